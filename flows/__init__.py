@@ -1,0 +1,1 @@
+"""Prefect flows and steps: order, fan-out, retries and artifacts."""

@@ -1,0 +1,1 @@
+"""Records, tables, settings and errors."""

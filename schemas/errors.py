@@ -1,0 +1,48 @@
+"""Errors that are shown to a person: a cause and a fix, with no traceback."""
+
+from pathlib import Path
+
+
+class OwnbenchError(Exception):
+    """The command could not do its work."""
+
+    exit_status = 1
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause, fix)
+        self.cause = cause
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return self.cause
+
+
+class UsageError(OwnbenchError):
+    """The arguments or the settings are wrong."""
+
+    exit_status = 2
+
+
+class SandboxUnavailableError(OwnbenchError):
+    """No sandbox of the chosen kind can start, whatever the task."""
+
+
+class DiskFullError(OwnbenchError):
+    """Results cannot be trusted or stored, so the whole batch stops."""
+
+    @classmethod
+    def at(cls, path: Path | str) -> "DiskFullError":
+        return cls(
+            f"the disk that holds {path} is full.",
+            "free some space (`ownbench clean` removes caches and images), then run the same command "
+            "again: finished work is kept",
+        )
+
+
+class UnbuildableError(Exception):
+    """One pull request cannot become a task. The batch goes on without it."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+        self.detail = detail

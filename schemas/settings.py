@@ -1,0 +1,128 @@
+"""The contents of `ownbench.toml`."""
+
+import difflib
+import hashlib
+import re
+import tomllib
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from ownbench.schemas.errors import UsageError
+
+MAX_SETTINGS_BYTES = 1_000_000
+
+
+def _shaped_like(pattern: str, expectation: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"{value!r} is not {expectation}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _folder_in_repository(value: str) -> str:
+    path = PurePosixPath(value.replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError(f"{value!r} is not a folder inside the repository")
+    return str(path)
+
+
+def _names_its_report(command: str) -> str:
+    if "{report}" not in command:
+        raise ValueError("it must write a JUnit report to {report}, as in `pytest --junitxml={report} {files}`")
+    return command
+
+
+def refuse_credentials(source: str) -> str:
+    if re.match(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", source, re.IGNORECASE):
+        raise ValueError("the URL holds credentials; give them to git's credential helper instead")
+    return source
+
+
+_one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+RepoName = Annotated[str, _shaped_like(r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}", "a name of letters, digits and .-_")]
+ImageName = Annotated[str, _shaped_like(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", "an image name")]
+PackageName = Annotated[str, _shaped_like(r"[a-z0-9][A-Za-z0-9.+:=~-]*", "one Debian package name")]
+VariableName = Annotated[str, _shaped_like(r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable's name")]
+Commands = Annotated[tuple[str, ...], _one_or_many]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class ProjectSettings(_Table):
+    """Overrides for one folder of a repository. What is left out is detected."""
+
+    path: Annotated[str, AfterValidator(_folder_in_repository)] = "."
+    image: ImageName | None = None
+    packages: Annotated[tuple[PackageName, ...], _one_or_many] = ()
+    setup: Commands | None = None
+    services: Commands = ()
+    env: dict[VariableName, str] = {}
+    test: Annotated[str, AfterValidator(_names_its_report)] | None = None
+    agent_seconds: int = Field(default=1800, ge=1, le=86_400, strict=True)
+    test_seconds: int = Field(default=600, ge=1, le=86_400, strict=True)
+    memory_mb: int = Field(default=4096, ge=64, le=1_048_576, strict=True)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+
+
+class RepoSettings(_Table):
+    source: Annotated[str, Field(min_length=1), AfterValidator(refuse_credentials)]
+    project: Annotated[
+        tuple[ProjectSettings, ...],
+        BeforeValidator(lambda value: [value] if isinstance(value, dict) else value),
+        Field(min_length=1),
+    ] = (ProjectSettings(),)
+
+
+class Settings(_Table):
+    format_version: Literal[1] = 1
+    repo: dict[RepoName, RepoSettings] = {}
+
+
+def read_settings(path: Path) -> Settings:
+    if not path.exists():
+        return Settings()
+    if path.stat().st_size > MAX_SETTINGS_BYTES:
+        raise UsageError(f"{path} is over 1 MB.", "keep only settings in it")
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text.", "save it as UTF-8") from error
+    except RecursionError as error:
+        raise UsageError(f"{path} nests values too deeply.", "keep only settings in it") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f"{path} is not valid TOML: {error}.", 'correct that line; text goes in straight "quotes"'
+        ) from error
+    except ValidationError as error:
+        # A mistyped key also shows as a missing one; the typo is the cause.
+        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise _explain(path, problem) from None
+
+
+def _explain(path: Path, problem: ErrorDetails) -> UsageError:
+    *table, key = (str(part) for part in problem["loc"] if not isinstance(part, int) and part != "[key]")
+    place = f" under [{'.'.join(table)}]" if table else ""
+    if problem["type"] == "extra_forbidden":
+        known = list({0: Settings, 2: RepoSettings}.get(len(table), ProjectSettings).model_fields)
+        if close := difflib.get_close_matches(key.lower(), known, n=1):
+            fix = f"did you mean `{close[0]}`?"
+        elif key in ProjectSettings.model_fields:
+            fix = f"move it under [[repo.{table[1] if table else 'NAME'}.project]]"
+        else:
+            fix = f"remove it; the keys there are {', '.join(known)}"
+        return UsageError(f"{path} has an unknown key `{key}`{place}.", fix)
+    if problem["type"] == "missing":
+        return UsageError(f"{path} has no `{key}`{place}.", f'add a line such as {key} = "/path/to/clone"')
+    message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
+    return UsageError(f"{path} has a wrong `{key}`{place}: {message}.", f"correct `{key}` in that file")

@@ -1,0 +1,251 @@
+"""The warehouse's tables. A column is defined here once: its type, its checks, its comment and its docs."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+import pandera.polars as pa
+import polars as pl
+from pandera.engines.polars_engine import DateTime
+from pandera.polars import PolarsData
+
+from ownbench.schemas.records import Difficulty, Outcome, SandboxKind, Status
+
+if TYPE_CHECKING:
+    Utc = datetime
+    Texts = list[str]
+else:
+    Utc = Annotated[DateTime, False, "UTC", "us"]
+    Texts = Annotated[pl.List, pl.String]
+
+COMMIT = r"^[0-9a-f]{40}$"
+DIGEST = r"^[0-9a-f]{64}$"
+SANDBOXES = [kind.value for kind in SandboxKind]
+SCORED = [outcome.value for outcome in Outcome if outcome.is_scored]
+
+
+def _column(description: str, **checks: Any) -> Any:
+    return pa.Field(description=description, **checks)
+
+
+def _optional(description: str, **checks: Any) -> Any:
+    return pa.Field(description=description, nullable=True, **checks)
+
+
+def _holds(data: PolarsData, rule: pl.Expr) -> pl.LazyFrame:
+    # pandera lets a null through, so a rule that cannot be decided counts as broken.
+    return data.lazyframe.select(rule.fill_null(False))
+
+
+def _is_key(data: PolarsData, *columns: str) -> pl.LazyFrame:
+    # Unlike pandera's `unique`, this keeps the first row and blames only the repeats.
+    return _holds(data, pl.struct(columns).is_first_distinct())
+
+
+class Table(pa.DataFrameModel):
+    class Config:
+        strict = True
+
+
+class Candidates(Table):
+    """One row per examined pull request."""
+
+    repo: str = _column("The repository's name in the settings.")
+    pr: int = _optional("The pull request's number; null for a commit that names none.", ge=1)
+    merge_commit: str = _column("The commit that brought the change in.", str_matches=COMMIT)
+    base_commit: str = _optional("The commit just before it; null for a first commit.", str_matches=COMMIT)
+    merged_at: Utc = _column("When it was merged.")
+    title: str = _column("The pull request's title.")
+    accepted: bool = _column("Whether a task was built from it. `tasks.status` says whether that is valid.")
+    reason: str = _optional("Why no task was built, in words that repeat from row to row.")
+    detail: str = _optional("The particulars, and what to do about them.")
+    task_id: str = _optional("The task that was built.")
+
+    @pa.dataframe_check(error="a commit is examined once")
+    def key(cls, data: PolarsData) -> pl.LazyFrame:
+        return _is_key(data, "repo", "merge_commit")
+
+    @pa.dataframe_check(error="a candidate has either a task or a reason")
+    def task_or_reason(cls, data: PolarsData) -> pl.LazyFrame:
+        accepted = pl.col("accepted")
+        return _holds(
+            data, (accepted == pl.col("reason").is_null()) & (accepted == pl.col("task_id").is_not_null())
+        )
+
+
+class Tasks(Table):
+    """One row per version of a task."""
+
+    task_id: str = _column("The repository's name, then the pull request's number or the short commit.")
+    task_digest: str = _column("SHA-256 of the task's files.", str_matches=DIGEST)
+    is_current: bool = _column("Whether this is the task's newest version.")
+    repo: str = _column("The repository's name in the settings.")
+    pr: int = _optional("The pull request's number; null for a commit that names none.", ge=1)
+    title: str = _column("The pull request's title.")
+    language: str = _column("The language of its recipe.")
+    difficulty: str = _column(
+        "`easy`, `medium` or `hard`, from the size of the reference.", isin=[tier.value for tier in Difficulty]
+    )
+    status: str = _column(
+        "`invalid`, `pending`, `approved`, `rejected` or `retired`.", isin=[status.value for status in Status]
+    )
+    fail_to_pass: Texts = _column("Tests that fail before the change and pass after it.")
+    pass_to_pass: Texts = _column("Tests that pass both before and after.")
+    warnings: Texts = _column("What a person should know before approving it.")
+    built_at: Utc = _column("When this version was built.")
+
+    @pa.dataframe_check(error="a version is listed once")
+    def key(cls, data: PolarsData) -> pl.LazyFrame:
+        return _is_key(data, "task_id", "task_digest")
+
+    @pa.dataframe_check(error="a valid task has a fail-to-pass test")
+    def can_fail(cls, data: PolarsData) -> pl.LazyFrame:
+        return _holds(data, (pl.col("status") == "invalid") | (pl.col("fail_to_pass").list.len() > 0))
+
+    @pa.dataframe_check(error="no test is both fail-to-pass and pass-to-pass")
+    def lists_are_apart(cls, data: PolarsData) -> pl.LazyFrame:
+        return _holds(data, pl.col("fail_to_pass").list.set_intersection("pass_to_pass").list.len() == 0)
+
+
+class Gates(Table):
+    """One row per version of a task, sandbox and gate. Gates after a failed one do not run."""
+
+    task_id: str = _column("The task.")
+    task_digest: str = _column("Its version.", str_matches=DIGEST)
+    sandbox: str = _column("Where the gate ran.", isin=SANDBOXES)
+    gate: str = _column("The gate's name.")
+    passed: bool = _column("Whether the task passed it.")
+    detail: str = _column("What the gate found.")
+    seconds: float = _column("How long it took.", ge=0)
+    log: str = _column("Its log, as a path inside the workspace.")
+
+    @pa.dataframe_check(error="a gate is listed once")
+    def key(cls, data: PolarsData) -> pl.LazyFrame:
+        return _is_key(data, "task_id", "task_digest", "sandbox", "gate")
+
+
+class Configs(Table):
+    """One row per config."""
+
+    config_id: str = _column("A hash of the other columns.")
+    name: str = _column("The name that follows a config through upgrades.")
+    harness: str = _column("The program that acts as the agent.")
+    harness_version: str = _column("Its version.")
+    model: str = _optional("The model asked for; null for a baseline.")
+    effort: str = _optional("The reasoning effort asked for.")
+    sandbox: str = _column("Where its trials run.", isin=SANDBOXES)
+    is_baseline: bool = _column("Whether it is `oracle`, `nop` or `partial`.")
+
+    @pa.dataframe_check(error="a config is listed once")
+    def key(cls, data: PolarsData) -> pl.LazyFrame:
+        return _is_key(data, "config_id")
+
+
+class Runs(Table):
+    """One row per run."""
+
+    run_id: str = _column("The run, and its folder under `runs/`.")
+    started_at: Utc = _column("When it started.")
+    finished_at: Utc = _optional("When it finished; null while it has trials left.")
+    k: int = _column("Repeats of each task and config.", ge=1)
+    workers: int = _column("Trials at a time, when it started.", ge=1)
+    config_ids: Texts = _column("The configs that it runs.")
+    task_digests: Texts = _column("The versions of the tasks that it runs.")
+    ownbench_version: str = _column("The version of ownbench that started it.")
+    harbor_version: str = _column("The version of Harbor that started it.")
+
+    @pa.dataframe_check(error="a run is listed once")
+    def key(cls, data: PolarsData) -> pl.LazyFrame:
+        return _is_key(data, "run_id")
+
+    @pa.dataframe_check(error="a run ends after it starts")
+    def ends_after_start(cls, data: PolarsData) -> pl.LazyFrame:
+        return _holds(data, pl.col("finished_at").is_null() | (pl.col("finished_at") >= pl.col("started_at")))
+
+
+class Trials(Table):
+    """One row per run, version of a task, config, repeat and attempt. Average `scored_trials` instead."""
+
+    trial_id: str = _column("The attempt, and its folder in the run.")
+    run_id: str = _column("The run.")
+    task_id: str = _column("The task.")
+    task_digest: str = _column("Its version.", str_matches=DIGEST)
+    config_id: str = _column("The config.")
+    repeat: int = _column("1 to k.", ge=1)
+    attempt: int = _column("1, or more after an environment error or a cancellation.", ge=1)
+    outcome: str = _column(
+        "`pass`, `fail`, `timeout`, `hack`, `env_error` or `cancelled`.", isin=[o.value for o in Outcome]
+    )
+    reward: float = _optional("What the verifier gave; null where it does not count.", ge=0, le=1)
+    error: str = _optional("What went wrong, if anything did.")
+    answering_model: str = _optional("The model that answered.")
+    input_tokens: int = _optional("Input tokens, cached ones included.", ge=0)
+    cached_tokens: int = _optional("Input tokens read from the provider's cache.", ge=0)
+    output_tokens: int = _optional("Output tokens.", ge=0)
+    cost_usd: float = _optional("Model cost; null when unknown, and 0 for a baseline.", ge=0)
+    agent_seconds: float = _optional("How long the agent worked.", ge=0)
+    started_at: Utc = _column("When the attempt started.")
+
+    @pa.dataframe_check(error="an attempt is listed once")
+    def key(cls, data: PolarsData) -> pl.LazyFrame:
+        attempt = pl.struct("run_id", "task_id", "task_digest", "config_id", "repeat", "attempt")
+        return _holds(data, attempt.is_first_distinct() & pl.col("trial_id").is_first_distinct())
+
+    @pa.dataframe_check(error="a repeat is scored once")
+    def scored_once(cls, data: PolarsData) -> pl.LazyFrame:
+        scored = pl.col("outcome").is_in(SCORED)
+        repeat = pl.struct("run_id", "task_id", "task_digest", "config_id", "repeat", scored)
+        return _holds(data, ~scored | repeat.is_first_distinct())
+
+    @pa.dataframe_check(error="the outcome agrees with the reward")
+    def outcome_fits_reward(cls, data: PolarsData) -> pl.LazyFrame:
+        outcome, reward = pl.col("outcome"), pl.col("reward")
+        fits = (
+            pl.when(outcome == "pass")
+            .then(reward == 1)
+            .when(outcome.is_in(["fail", "timeout"]))
+            .then(reward < 1)
+            .otherwise(True)
+        )
+        return _holds(data, fits)
+
+    @pa.dataframe_check(error="an env_error names its error")
+    def error_is_named(cls, data: PolarsData) -> pl.LazyFrame:
+        return _holds(data, (pl.col("outcome") != "env_error") | pl.col("error").is_not_null())
+
+    @pa.dataframe_check(error="cached tokens are a part of the input tokens")
+    def cache_within_input(cls, data: PolarsData) -> pl.LazyFrame:
+        return _holds(data, pl.col("cached_tokens").is_null() | (pl.col("cached_tokens") <= pl.col("input_tokens")))
+
+
+class Calls(Table):
+    """One row per model call. The baselines make none."""
+
+    trial_id: str = _optional("The trial that made it, if one did.")
+    status: int = _optional("The provider's HTTP status.", ge=100, le=599)
+    model: str = _optional("The model that answered.")
+    effort: str = _optional("The reasoning effort that was sent.")
+    input_tokens: int = _optional("Input tokens, cached ones included.", ge=0)
+    cached_tokens: int = _optional("Input tokens read from the provider's cache.", ge=0)
+    cache_write_tokens: int = _optional("Input tokens written to the provider's cache.", ge=0)
+    output_tokens: int = _optional("Output tokens.", ge=0)
+    cost_usd: float = _optional("Its cost; null when unknown.", ge=0)
+    prices_version: str = _optional("The version of the prices used.")
+
+
+class SetAside(Table):
+    """One row per record that was left out of the other tables."""
+
+    record: str = _column("Its file, as a path inside the workspace.")
+    problem: str = _column("What is wrong with it.")
+
+
+TABLES: dict[str, type[Table]] = {
+    "candidates": Candidates,
+    "tasks": Tasks,
+    "gates": Gates,
+    "configs": Configs,
+    "runs": Runs,
+    "trials": Trials,
+    "calls": Calls,
+    "set_aside": SetAside,
+}

@@ -1,0 +1,1 @@
+"""A candidate to a Harbor task."""

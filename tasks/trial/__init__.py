@@ -1,0 +1,1 @@
+"""A task and a config to a trial."""

@@ -1,0 +1,1 @@
+"""A task to its gates and its lists of expected tests."""

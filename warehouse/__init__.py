@@ -1,0 +1,1 @@
+"""The record store, and the DuckDB database derived from it."""

@@ -1,0 +1,61 @@
+"""What the records say about each candidate and task today."""
+
+from dataclasses import dataclass
+
+from ownbench.schemas.records import Candidate, Decision, SandboxKind, Status, TaskRef, TaskVersion, Validation
+from ownbench.warehouse.store import Reader
+from ownbench.warehouse.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Catalog:
+    candidates: dict[tuple[str, str], Candidate]
+    """By repository and merge commit."""
+    versions: dict[TaskRef, TaskVersion]
+    current: dict[str, TaskVersion]
+    validations: dict[tuple[TaskRef, SandboxKind], Validation]
+    decisions: dict[TaskRef, Decision]
+    last_decisions: dict[str, Decision]
+    files: dict[int, str]
+    """The file that each of the records above came from, by the record's `id()`."""
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "Catalog":
+        return cls.read(Reader(workspace))
+
+    @classmethod
+    def read(cls, reader: Reader) -> "Catalog":
+        candidates = reader.read_log(Candidate)
+        versions = reader.read_log(TaskVersion)
+        validations = reader.read_log(Validation)
+        decisions = reader.read_log(Decision).values()
+        return cls(
+            candidates={(c.repo, c.merge_commit): c for c in candidates.values()},
+            versions={version.ref: version for version in versions.values()},
+            current={version.task_id: version for version in versions.values()},
+            validations={(v.task, v.sandbox): v for v in validations.values()},
+            decisions={decision.task: decision for decision in decisions},
+            last_decisions={decision.task.task_id: decision for decision in decisions},
+            files={id(record): path for path, record in (candidates | versions | validations).items()},
+        )
+
+    def validations_of(self, task: TaskRef) -> list[Validation]:
+        return [self.validations[task, kind] for kind in SandboxKind if (task, kind) in self.validations]
+
+    def valid_in(self, task: TaskRef) -> list[SandboxKind]:
+        return [found.sandbox for found in self.validations_of(task) if found.failed_gate is None]
+
+    def decision(self, task: TaskRef) -> Decision | None:
+        """An approval is for one version; a rejection holds for every version until it is reversed."""
+        last = self.last_decisions.get(task.task_id)
+        return last if last and last.status is Status.REJECTED else self.decisions.get(task)
+
+    def status(self, task: TaskRef) -> Status:
+        if not self.valid_in(task):
+            return Status.INVALID
+        decision = self.decision(task)
+        return decision.status if decision else Status.PENDING
+
+    def tasks(self, *statuses: Status) -> list[TaskVersion]:
+        """The current versions that have one of these statuses."""
+        return [task for _, task in sorted(self.current.items()) if self.status(task.ref) in statuses]

@@ -1,0 +1,62 @@
+"""Writes a new generation of the database and swaps it in, so that no reader ever blocks a load."""
+
+import uuid
+from importlib.resources import files
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from ownbench.schemas.tables import TABLES
+from ownbench.warehouse.workspace import Workspace
+
+# In the order of their dependencies.
+SQL_FILES = ("statistics", "scored_trials", "task_results", "history", "standings", "leaderboard", "pareto", "funnel")
+FORMAT_VERSION = 1
+
+
+class _ArrowStream:
+    """Hands DuckDB a frame through the Arrow C interface, which needs no pyarrow."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.__arrow_c_stream__ = frame.__arrow_c_stream__
+
+
+def replace_database(workspace: Workspace, frames: dict[str, pl.DataFrame], source: str) -> None:
+    # A new name each time: a file renamed over the old one could pick up that one's write-ahead log.
+    generation = workspace.root / "generations" / f"warehouse-{uuid.uuid4().hex[:12]}.duckdb"
+    generation.parent.mkdir(exist_ok=True)
+    link = generation.with_suffix(".link")
+    try:
+        _write(generation, frames, source)
+    except BaseException:
+        generation.unlink(missing_ok=True)
+        raise
+    link.symlink_to(generation.relative_to(workspace.root))
+    link.replace(workspace.database)
+    for old in generation.parent.iterdir():
+        if old != generation:
+            old.unlink()
+
+
+def _write(path: Path, frames: dict[str, pl.DataFrame], source: str) -> None:
+    with duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"}) as database:
+        database.execute("SET timezone = 'UTC'")
+        for name, model in TABLES.items():
+            database.register("frame", _ArrowStream(frames[name]))
+            database.execute(f"CREATE TABLE {name} AS SELECT * FROM frame")
+            database.unregister("frame")
+            database.execute(f"COMMENT ON TABLE {name} IS {_literal(model.__doc__)}")
+            for column in model.to_schema().columns.values():
+                database.execute(f'COMMENT ON COLUMN {name}."{column.name}" IS {_literal(column.description)}')
+        database.execute(
+            "CREATE TABLE warehouse_info AS SELECT ?::INTEGER AS format_version, ?::VARCHAR AS source",
+            [FORMAT_VERSION, source],
+        )
+        for name in SQL_FILES:
+            database.execute((files(__package__) / "sql" / f"{name}.sql").read_text(encoding="utf-8"))
+        database.execute("CHECKPOINT")
+
+
+def _literal(text: str | None) -> str:
+    return str(duckdb.ConstantExpression(text))

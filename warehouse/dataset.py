@@ -1,0 +1,54 @@
+"""Task folders: their digests, their archive in `records/`, and the Harbor dataset in `tasks/`."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+from ownbench.schemas.records import Status, TaskRef
+from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.workspace import Workspace
+
+LITTER = {"__pycache__", ".DS_Store"}
+
+
+def folder_digest(folder: Path) -> str:
+    """A hash of the names and contents of a folder's files; for a task, the one that Harbor computes."""
+    names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    digest = hashlib.sha256()
+    for name in sorted(name.as_posix() for name in names if LITTER.isdisjoint(name.parts)):
+        with (folder / name).open("rb") as file:
+            digest.update(f"{name}\0{hashlib.file_digest(file, 'sha256').hexdigest()}\n".encode())
+    return digest.hexdigest()
+
+
+def archive(workspace: Workspace, task_id: str, folder: Path) -> TaskRef:
+    """Moves a folder from the workspace's scratch space into the records."""
+    task = TaskRef(task_id=task_id, task_digest=folder_digest(folder))
+    destination = workspace.task_folder(task)
+    if not destination.exists():
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        folder.rename(destination)
+    return task
+
+
+def sync_dataset(workspace: Workspace) -> list[str]:
+    """Makes `tasks/` hold the current valid tasks. Folders that a person changed are left, and returned."""
+    with workspace.lock("dataset"):
+        catalog = Catalog.of(workspace)
+        wanted = {task.ref for task in catalog.tasks(Status.PENDING, Status.APPROVED)}
+        present = {
+            TaskRef(task_id=folder.name, task_digest=folder_digest(folder))
+            for folder in workspace.dataset.glob("*/")
+        }
+        edited = {task.task_id for task in present if task not in catalog.versions}
+        for task in present - wanted:
+            if task.task_id not in edited:
+                with workspace.scratch() as scratch:
+                    (workspace.dataset / task.task_id).rename(scratch / "outdated")
+        for task in wanted - present:
+            if task.task_id not in edited and workspace.task_folder(task).is_dir():
+                workspace.dataset.mkdir(exist_ok=True)
+                with workspace.scratch() as scratch:
+                    shutil.copytree(workspace.task_folder(task), scratch / "new")
+                    (scratch / "new").rename(workspace.dataset / task.task_id)
+        return sorted(edited)

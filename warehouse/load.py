@@ -1,0 +1,46 @@
+"""Brings the database up to date with the records."""
+
+from importlib.metadata import version
+
+import duckdb
+
+from ownbench.schemas.errors import DiskFullError
+from ownbench.warehouse.store import Reader, fingerprint
+from ownbench.warehouse.workspace import Workspace
+
+
+def load(workspace: Workspace, *, rebuild: bool = False) -> bool:
+    """Says whether anything had to be done."""
+    if not rebuild and _loaded_source(workspace) == _source(workspace):
+        return False
+
+    # Polars and pandera take a second to import, which a query of a current database need not pay.
+    from ownbench.warehouse.checks import checked_frames
+    from ownbench.warehouse.database import replace_database
+    from ownbench.warehouse.rows import read_rows
+
+    with workspace.lock("load"):
+        source = _source(workspace)
+        reader = Reader(workspace)
+        frames = checked_frames(read_rows(reader), reader.problems)
+        try:
+            replace_database(workspace, frames, source)
+        except duckdb.Error as error:
+            # DuckDB has no error class for a full disk.
+            if "No space left" in str(error):
+                raise DiskFullError.at(workspace.root) from error
+            raise
+    return True
+
+
+def _source(workspace: Workspace) -> str:
+    return f"ownbench {version('ownbench')}, records {fingerprint(workspace)}"
+
+
+def _loaded_source(workspace: Workspace) -> str | None:
+    try:
+        with duckdb.connect(workspace.database.resolve(), read_only=True) as database:
+            return str(database.execute("SELECT source FROM warehouse_info").fetchall()[0][0])
+    except duckdb.Error:
+        # Missing, damaged, or held by a client that writes: a new generation answers all three.
+        return None

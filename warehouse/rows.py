@@ -1,0 +1,58 @@
+"""Records to rows. Each row is paired with the file that it came from, so that a bad one can be named."""
+
+from collections.abc import Iterator
+
+from ownbench.schemas.records import Manifest, RunEnd, Trial
+from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.store import Reader
+
+type Row = tuple[str, dict[str, object]]
+
+
+def read_rows(reader: Reader) -> dict[str, list[Row]]:
+    """The rows of each table, unchecked."""
+    # Trials are read first: whatever they refer to was written before them, even while a run goes on.
+    trials = reader.read(Trial)
+    manifests = reader.read(Manifest)
+    catalog = Catalog.read(reader)
+    return {
+        "candidates": [(catalog.files[id(record)], record.model_dump()) for record in catalog.candidates.values()],
+        "tasks": list(_tasks(catalog)),
+        "gates": list(_gates(catalog)),
+        "configs": list(_configs(manifests)),
+        "runs": list(_runs(manifests, reader.read(RunEnd))),
+        "trials": [(path, trial.model_dump()) for path, trial in trials.items()],
+    }
+
+
+def _tasks(catalog: Catalog) -> Iterator[Row]:
+    for task, version in catalog.versions.items():
+        derived = {
+            "is_current": catalog.current[task.task_id] is version,
+            "status": catalog.status(task),
+            "built_at": version.recorded_at,
+        }
+        yield catalog.files[id(version)], version.model_dump() | derived
+
+
+def _gates(catalog: Catalog) -> Iterator[Row]:
+    for (task, sandbox), validation in catalog.validations.items():
+        for gate in validation.gates:
+            yield catalog.files[id(validation)], task.model_dump() | gate.model_dump() | {"sandbox": sandbox}
+
+
+def _configs(manifests: dict[str, Manifest]) -> Iterator[Row]:
+    configs = {config: path for path, manifest in manifests.items() for config in manifest.configs}
+    for config, path in configs.items():
+        yield path, config.model_dump() | {"config_id": config.config_id, "is_baseline": config.is_baseline}
+
+
+def _runs(manifests: dict[str, Manifest], ends: dict[str, RunEnd]) -> Iterator[Row]:
+    finished_at = {end.run_id: end.finished_at for end in ends.values()}
+    for path, manifest in manifests.items():
+        derived = {
+            "finished_at": finished_at.get(manifest.run_id),
+            "config_ids": [config.config_id for config in manifest.configs],
+            "task_digests": [task.task_digest for task in manifest.tasks],
+        }
+        yield path, manifest.model_dump() | derived

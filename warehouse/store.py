@@ -1,0 +1,89 @@
+"""Reads and writes records. Files are the truth; everything else is derived from them."""
+
+import hashlib
+import os
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ownbench.schemas.records import Candidate, Decision, LogEntry, Manifest, Record, RunEnd, TaskVersion, Trial, Validation
+from ownbench.warehouse.workspace import Workspace
+
+RECORD_KINDS = (Candidate, TaskVersion, Validation, Decision, Manifest, RunEnd, Trial)
+
+
+def write_atomically(path: Path, content: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with unfinished.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def write(workspace: Workspace, record: Record) -> None:
+    match record:
+        case LogEntry():
+            wildcards = [f"{record.recorded_at:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}"]
+        case Trial():
+            wildcards = [record.run_id, record.trial_id]
+        case Manifest() | RunEnd():
+            wildcards = [record.run_id]
+    path = workspace.root / record.pattern.replace("*", "{}").format(*wildcards)
+    write_atomically(path, record.model_dump_json(indent=2) + "\n")
+
+
+def keep_log(workspace: Workspace, text: str) -> str:
+    """Stores a log under its hash, and gives its path inside the workspace."""
+    path = f"records/logs/{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}.log"
+    write_atomically(workspace.root / path, text)
+    return path
+
+
+@dataclass
+class Reader:
+    """Reads records, and remembers the files that it could not read."""
+
+    workspace: Workspace
+    problems: dict[str, str] = field(default_factory=dict)
+
+    def read[R: Record](self, kind: type[R], *, run_id: str = "*") -> dict[str, R]:
+        """The records of one kind, by their path inside the workspace."""
+        records = {}
+        for path in sorted(self.workspace.root.glob(kind.pattern.replace("runs/*", f"runs/{run_id}"))):
+            name = path.relative_to(self.workspace.root).as_posix()
+            try:
+                records[name] = kind.model_validate_json(path.read_bytes())
+            except ValidationError as error:
+                self.problems[name] = _describe(error)
+            except OSError as error:
+                self.problems[name] = f"cannot be read: {error.strerror}"
+        return records
+
+    def read_log[R: LogEntry](self, kind: type[R]) -> dict[str, R]:
+        """Like `read`, oldest first."""
+        return dict(sorted(self.read(kind).items(), key=lambda item: item[1].recorded_at))
+
+
+def _describe(error: ValidationError) -> str:
+    problems = error.errors()
+    if any(problem["loc"] == ("format_version",) for problem in problems):
+        return "its format is newer than this ownbench; upgrade ownbench"
+    column = ".".join(map(str, problems[0]["loc"]))
+    return f"{column}: {problems[0]['msg']}" if column else problems[0]["msg"]
+
+
+def fingerprint(workspace: Workspace) -> str:
+    """Changes whenever a record is added, altered or removed."""
+    digest = hashlib.sha256()
+    for kind in RECORD_KINDS:
+        for path in sorted(workspace.root.glob(kind.pattern)):
+            status = path.lstat()
+            digest.update(f"{path.parent.name}/{path.name} {status.st_size} {status.st_mtime_ns}\n".encode())
+    return digest.hexdigest()

@@ -1,0 +1,109 @@
+"""The one folder that holds everything ownbench knows."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ownbench.schemas.errors import DiskFullError, OwnbenchError, UsageError
+from ownbench.schemas.records import TaskRef
+from ownbench.schemas.settings import Settings, read_settings
+
+MIN_FREE_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def open(cls, path: Path) -> "Workspace":
+        workspace = cls(path.expanduser().resolve())
+        if not (workspace.settings_file.is_file() or (workspace.root / "records").is_dir()):
+            raise UsageError(
+                f"there is no workspace at {workspace.root}.",
+                "run `ownbench init REPO` or `ownbench try`, or name a workspace with --workspace",
+            )
+        return workspace
+
+    @classmethod
+    def create(cls, path: Path) -> "Workspace":
+        workspace = cls(path.expanduser().resolve())
+        if not workspace.root.exists():
+            workspace.root.mkdir(parents=True)
+            # A workspace often lies inside the repository that it measures.
+            (workspace.root / ".gitignore").write_text("*\n")
+        elif not workspace.settings_file.exists() and _holds_other_files(workspace.root):
+            raise UsageError(
+                f"{workspace.root} holds files that are not ownbench's.", "give --workspace a new or empty folder"
+            )
+        return workspace
+
+    @property
+    def id(self) -> str:
+        """Marks the containers, images and temporary folders that belong to this workspace."""
+        return hashlib.sha256(bytes(self.root)).hexdigest()[:10]
+
+    @property
+    def settings_file(self) -> Path:
+        return self.root / "ownbench.toml"
+
+    @property
+    def dataset(self) -> Path:
+        return self.root / "tasks"
+
+    @property
+    def cache(self) -> Path:
+        """What can be made again, and so what `clean` removes."""
+        return self.root / "cache"
+
+    @property
+    def database(self) -> Path:
+        return self.root / "warehouse.duckdb"
+
+    def settings(self) -> Settings:
+        return read_settings(self.settings_file)
+
+    def run_folder(self, run_id: str) -> Path:
+        return self.root / "runs" / run_id
+
+    def task_folder(self, task: TaskRef) -> Path:
+        # Harbor names a task after its folder.
+        return self.root / "records" / "tasks" / task.task_digest / task.task_id
+
+    def lock(self, name: str) -> FileLock:
+        return FileLock(self.root / "locks" / f"{name}.lock")
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder on the workspace's disk, so that its contents can be renamed into place."""
+        (self.cache / "scratch").mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.cache / "scratch") as folder:
+            yield Path(folder)
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Keeps a second build, run or clean out. The system frees the lock when its holder dies."""
+        try:
+            held = self.lock("work").acquire(blocking=False)
+        except Timeout as error:
+            raise OwnbenchError(
+                f"another ownbench command is at work in {self.root}.", "wait for it to end, or stop it"
+            ) from error
+        with held:
+            yield
+
+    def require_space(self) -> None:
+        for folder in (self.root, tempfile.gettempdir()):
+            if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
+                raise DiskFullError.at(folder)
+
+
+def _holds_other_files(folder: Path) -> bool:
+    ours = {"cache", "locks", "sample", "records", "runs", "lost+found"}
+    return any(entry.name not in ours and not entry.name.startswith(".") for entry in folder.iterdir())
