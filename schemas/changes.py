@@ -30,8 +30,10 @@ class Change:
 
     pull: PullRequest
     base_commit: str
-    description: str
+    project: str
+    """The folder of the project whose source it changes."""
+    messages: tuple[str, ...]
     reference: bytes
     hidden_tests: bytes
-    source_paths: tuple[str, ...]
+    reference_paths: tuple[str, ...]
     test_paths: tuple[str, ...]

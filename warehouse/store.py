@@ -53,22 +53,26 @@ class Reader:
     workspace: Workspace
     problems: dict[str, str] = field(default_factory=dict)
 
-    def read[R: Record](self, kind: type[R], *, run_id: str = "*") -> dict[str, R]:
+    def read[R: Record](self, kind: type[R]) -> dict[str, R]:
         """The records of one kind, by their path inside the workspace."""
-        records = {}
-        for path in sorted(self.workspace.root.glob(kind.pattern.replace("runs/*", f"runs/{run_id}"))):
-            name = path.relative_to(self.workspace.root).as_posix()
-            try:
-                records[name] = kind.model_validate_json(path.read_bytes())
-            except ValidationError as error:
-                self.problems[name] = _describe(error)
-            except OSError as error:
-                self.problems[name] = f"cannot be read: {error.strerror}"
-        return records
+        paths = sorted(self.workspace.root.glob(kind.pattern))
+        return {self._name(path): record for path in paths if (record := self.read_file(kind, path))}
+
+    def read_file[R: Record](self, kind: type[R], path: Path) -> R | None:
+        try:
+            return kind.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            self.problems[self._name(path)] = _describe(error)
+        except OSError as error:
+            self.problems[self._name(path)] = f"it cannot be read: {error.strerror}"
+        return None
 
     def read_log[R: LogEntry](self, kind: type[R]) -> dict[str, R]:
         """Like `read`, oldest first."""
         return dict(sorted(self.read(kind).items(), key=lambda item: item[1].recorded_at))
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.workspace.root).as_posix()
 
 
 def _describe(error: ValidationError) -> str:

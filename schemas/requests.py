@@ -1,0 +1,43 @@
+"""What a person asks of a flow. These are the flows' typed parameters."""
+
+import os
+from datetime import date
+
+from pydantic import Field
+
+from ownbench.schemas.records import Frozen, SandboxKind
+
+MAX_WORKERS = 256
+MAX_REPEATS = 1000
+
+
+def default_workers() -> int:
+    return min(os.cpu_count() or 1, 8)
+
+
+class Selection(Frozen):
+    """Which of a repository's pull requests to examine."""
+
+    limit: int | None = Field(default=None, ge=1)
+    """How many candidates with both test and source changes, counted from the newest."""
+    numbers: tuple[int, ...] = ()
+    since: date | None = None
+    revision: str = "HEAD"
+
+
+class BuildRequest(Frozen):
+    repos: tuple[str, ...]
+    selection: Selection
+    sandbox: SandboxKind = SandboxKind.DOCKER
+    workers: int = Field(default_factory=default_workers, ge=1, le=MAX_WORKERS)
+
+
+class RunRequest(Frozen):
+    configs: tuple[str, ...] = ()
+    """None named means all of them."""
+    task_ids: frozenset[str] | None = None
+    k: int = Field(default=5, ge=1, le=MAX_REPEATS)
+    sandbox: SandboxKind = SandboxKind.DOCKER
+    workers: int = Field(default_factory=default_workers, ge=1, le=MAX_WORKERS)
+    resume: bool = False
+    run_id: str | None = None

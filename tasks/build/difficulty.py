@@ -1,0 +1,20 @@
+"""A task's tier, from the size and spread of the source changes in its reference."""
+
+from ownbench.schemas.changes import Change
+from ownbench.schemas.records import Difficulty
+from ownbench.tasks.patches import file_patches
+from ownbench.tasks.paths import is_source, within
+
+
+def difficulty_of(change: Change) -> Difficulty:
+    sources = {path for path in change.reference_paths if is_source(within(change.project, path) or ".")}
+    # Git lists files in one order everywhere; only a file that becomes a link has two parts.
+    by_file = {file.first_line: file for file in file_patches(change.reference)}.values()
+    lines = sum(
+        len(file.lines(b"+")) + len(file.lines(b"-"))
+        for path, file in zip(change.reference_paths, by_file, strict=True)
+        if path in sources
+    )
+    if len(sources) == 1 and lines <= 20:
+        return Difficulty.EASY
+    return Difficulty.HARD if len(sources) > 3 or lines > 150 else Difficulty.MEDIUM

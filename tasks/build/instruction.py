@@ -1,0 +1,71 @@
+"""The instruction, from what git knows: the title, the commit messages and the changelog entry."""
+
+import re
+import textwrap
+
+from ownbench.schemas.changes import Change
+from ownbench.tasks.patches import file_patches
+from ownbench.tasks.templating import render
+
+MAX_PARAGRAPHS = 20
+MAX_PARAGRAPH_CHARACTERS = 2000
+MAX_CHANGELOG_LINES = 40
+
+_CHANGELOG = re.compile(rb" b/(.*/)?(change(s|log)|history|news|releases?)[^/]*(/[^/]+)?$", re.IGNORECASE)
+_CODE = re.compile(rb"\.(py|ya?ml|toml|json|html)$")
+_TRAILER = re.compile(r"^\s*([\w-]+-by|Change-Id|Made-with):.*$|^See merge request.*$|^-{3,}$", re.IGNORECASE | re.MULTILINE)
+# Numbers and links lead to the merged change, and mean nothing to someone who cannot follow them.
+_POINTER = re.compile(
+    r"""
+    [ \t]* \(?
+    (?: \b(?: fix(?:e[sd])? | close[sd]? | resolve[sd]? | refs? | see ):?[ ]+ )?
+    (?: (?: \{(?:issue|pr)\} | :(?:issue|pr|gh): ) `[^`\n]{1,80}`
+      | \[[^\]\n]{1,80}\] \( https?://\S{1,200}?/(?:issues|pull|merge_requests|commit)/\w+ \)
+      | https?://\S{1,200}?/(?:issues|pull|merge_requests|commit)/\w+ [^\s)]*
+      | (?: \b(?:issue|PR)[ ] | (?<![\w&'"`]) ) \#\d{1,9}\b
+    ) \)?
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def instruction_for(change: Change) -> str:
+    title = _scrub(change.pull.title) or "Make the change described here"
+    paragraphs = (
+        _scrub(paragraph[:MAX_PARAGRAPH_CHARACTERS])
+        for message in change.messages
+        for paragraph in re.split(r"\n\s*\n", message.replace("\r\n", "\n"))
+    )
+    distinct = [text for text in dict.fromkeys(paragraphs) if re.search(r"\w", text) and text != title]
+    return render(
+        __package__,
+        "instruction.md.j2",
+        title=title,
+        paragraphs=distinct[:MAX_PARAGRAPHS],
+        changelog=_changelog_entry(change.reference)[:MAX_CHANGELOG_LINES],
+        project=change.project,
+    )
+
+
+def _scrub(text: str) -> str:
+    return _POINTER.sub(_unmatched_bracket, _TRAILER.sub("", text)).strip()
+
+
+def _unmatched_bracket(pointer: re.Match[str]) -> str:
+    """A bracket that opens or closes more than the pointer stays."""
+    balance = pointer[0].count("(") - pointer[0].count(")")
+    return " (" if balance > 0 else ")" if balance < 0 else ""
+
+
+def _changelog_entry(reference: bytes) -> list[str]:
+    added = [
+        _scrub_line(line.decode(errors="replace")[:MAX_PARAGRAPH_CHARACTERS])
+        for file in file_patches(reference)
+        if _CHANGELOG.search(file.first_line) and not _CODE.search(file.first_line)
+        for line in file.lines(b"+")
+    ]
+    return textwrap.dedent("\n".join(line for line in added if re.search(r"\w", line))).splitlines()
+
+
+def _scrub_line(line: str) -> str:
+    return _POINTER.sub(_unmatched_bracket, line).rstrip()

@@ -1,0 +1,49 @@
+"""Reads the status of each test from a JUnit report. Logs are never read."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Iterable
+from xml.etree import ElementTree
+
+PASSED, SKIPPED, FAILED = "passed", "skipped", "failed"
+_BEST_TO_WORST = (PASSED, SKIPPED, FAILED)
+
+
+def read_statuses(report: Path, id_style: str, files: Iterable[str]) -> dict[str, str] | None:
+    """None if there is no whole report. A test that is listed twice has its worse status."""
+    try:
+        cases = ElementTree.parse(report).iter("testcase")
+    except (OSError, ElementTree.ParseError):
+        return None
+    modules = {re.sub(r"\.py$", "", path).replace("/", "."): path for path in sorted(files, key=_python_last)}
+    statuses: dict[str, str] = {}
+    for case in cases:
+        classname, name = case.get("classname", ""), case.get("name", "")
+        test = _node_id(classname, name, modules) if id_style == "pytest" else f"{classname}.{name}".lstrip(".")
+        statuses[test] = max(_status(case), statuses.get(test, PASSED), key=_BEST_TO_WORST.index)
+    return statuses
+
+
+def _python_last(path: str) -> bool:
+    return path.endswith(".py")
+
+
+def _status(case: ElementTree.Element) -> str:
+    tags = {child.tag for child in case}
+    if tags & {"failure", "error"}:
+        return FAILED
+    return SKIPPED if "skipped" in tags else PASSED
+
+
+def _node_id(classname: str, name: str, modules: dict[str, str]) -> str:
+    """Undoes pytest's spelling of `tests/test_a.py::TestB` as `tests.test_a.TestB`."""
+    if not classname:
+        return modules.get(name, name)  # a whole file that could not be collected
+    parts = classname.split(".")
+    for length in range(len(parts), 0, -1):
+        path = modules.get(".".join(parts[:length]))
+        if path:
+            return "::".join([path, *parts[length:], name])
+    return f"{classname}::{name}"

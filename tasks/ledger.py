@@ -1,0 +1,120 @@
+"""Records what became of each candidate, and tells what is left to do for one."""
+
+from dataclasses import dataclass
+
+from ownbench.schemas.changes import PullRequest, Rejection
+from ownbench.schemas.records import Candidate, GateResult, SandboxKind, TaskVersion, Validation
+from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.layout import Draft, TaskFolder
+from ownbench.warehouse import store
+from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.dataset import archive, folder_digest
+from ownbench.warehouse.workspace import Workspace
+
+# A failure here is as often the network's as the task's, so the next build tries again.
+RETRIED_GATE = "environment_builds"
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """One pull request's records, as they stood when the build began."""
+
+    workspace: Workspace
+    repo: str
+    pull: PullRequest
+    candidate: Candidate | None
+    version: TaskVersion | None
+    validations: tuple[Validation, ...]
+
+    @classmethod
+    def open(cls, workspace: Workspace, catalog: Catalog, repo: str, pull: PullRequest) -> "Ledger":
+        version = catalog.current.get(pull.task_id(repo))
+        if version and version.merge_commit != pull.merge_commit:
+            version = None
+        validations = tuple(catalog.validations_of(version.ref)) if version else ()
+        return cls(workspace, repo, pull, catalog.candidates.get((repo, pull.merge_commit)), version, validations)
+
+    @property
+    def task_id(self) -> str:
+        return self.pull.task_id(self.repo)
+
+    def keeps_its_task(self, settings: ProjectSettings) -> bool:
+        """A valid task is written anew only when its settings change, never by an upgrade of ownbench."""
+        return (
+            self.version is not None
+            and self.version.settings_digest == settings.digest
+            and any(found.failed_gate is None for found in self.validations)
+            and self.workspace.task_folder(self.version.ref).is_dir()
+        )
+
+    def verdict_in(self, sandbox: SandboxKind, *, retry_failures: bool) -> Validation | None:
+        """The validation that stands for the current version, if nothing calls for another."""
+        found = next((found for found in self.validations if found.sandbox is sandbox), None)
+        if found and (failed := found.failed_gate) and (retry_failures or failed.gate == RETRIED_GATE):
+            return None
+        return found
+
+    def is_unchanged(self, draft: Draft) -> bool:
+        return self.version is not None and self.version.task_digest == folder_digest(draft.folder.path)
+
+    def reject(self, rejection: Rejection) -> None:
+        if not any(found.failed_gate is None for found in self.validations):
+            self._record_candidate(accepted=False, reason=rejection.reason, detail=rejection.detail)
+
+    def accept(self) -> None:
+        self._record_candidate(accepted=True, task_id=self.task_id)
+
+    def record(
+        self,
+        draft: Draft,
+        settings: ProjectSettings,
+        sandbox: SandboxKind,
+        gates: tuple[GateResult, ...],
+        left_out: dict[str, str],
+    ) -> Validation:
+        """Archives a task with its gates. The version is written after all that it relies on."""
+        task = archive(self.workspace, self.task_id, draft.folder.path)
+        validation = Validation(task=task, sandbox=sandbox, gates=gates, left_out=left_out)
+        store.write(self.workspace, validation)
+        if self.version and self.keeps_its_task(settings) and task != self.version.ref:
+            # This sandbox only dropped tests from the lists, so what the others found still holds.
+            for other in self.validations:
+                if other.sandbox is not sandbox:
+                    store.write(self.workspace, other.model_copy(update={"task": task}))
+        if not (self.version and task == self.version.ref and settings.digest == self.version.settings_digest):
+            expected = TaskFolder(self.workspace.task_folder(task)).expected()
+            version = TaskVersion(
+                task_id=task.task_id,
+                task_digest=task.task_digest,
+                repo=self.repo,
+                pr=self.pull.number,
+                merge_commit=self.pull.merge_commit,
+                title=self.pull.title,
+                language=draft.language,
+                difficulty=draft.difficulty,
+                settings_digest=settings.digest,
+                warnings=draft.warnings,
+                fail_to_pass=expected.fail_to_pass if expected else (),
+                pass_to_pass=expected.pass_to_pass if expected else (),
+            )
+            store.write(self.workspace, version)
+        self.accept()
+        return validation
+
+    def _record_candidate(
+        self, *, accepted: bool, reason: str | None = None, detail: str | None = None, task_id: str | None = None
+    ) -> None:
+        candidate = Candidate(
+            repo=self.repo,
+            pr=self.pull.number,
+            merge_commit=self.pull.merge_commit,
+            base_commit=self.pull.base_commit,
+            merged_at=self.pull.merged_at,
+            title=self.pull.title,
+            accepted=accepted,
+            reason=reason,
+            detail=detail and detail.encode(errors="replace").decode(),
+            task_id=task_id,
+        )
+        if self.candidate is None or self.candidate.model_copy(update={"recorded_at": candidate.recorded_at}) != candidate:
+            store.write(self.workspace, candidate)

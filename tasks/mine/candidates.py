@@ -1,0 +1,57 @@
+"""Walks history from the newest work back, until it has the candidates asked for."""
+
+from collections.abc import Iterator, Sequence
+
+from git import GitCommandError
+
+from ownbench.schemas.changes import Change, PullRequest, Rejection
+from ownbench.schemas.errors import UnbuildableError, UsageError
+from ownbench.schemas.requests import Selection
+from ownbench.tasks.mine.commits import read_commits
+from ownbench.tasks.mine.history import Merged, merged_work
+from ownbench.tasks.mine.screening import screen
+from ownbench.tasks.mine.split import changed_files, project_of, split
+from ownbench.tasks.repository import Repository
+
+
+def mine(
+    repository: Repository, projects: Sequence[str], selection: Selection
+) -> Iterator[tuple[PullRequest, Change | Rejection]]:
+    """Every piece of merged work that is examined, with its patches or the reason that it has none."""
+    tip = repository.resolve(selection.revision)
+    history = merged_work(read_commits(repository, tip), tip)
+    if missing := set(selection.numbers) - {work.commit.number for work in history}:
+        raise UsageError(
+            f"no commit in the history of {repository.source} says that it merged #{min(missing)}.",
+            "check the number, fetch the latest commits, or name the branch that has it with --rev",
+        )
+    examined = 0
+    for work, rejection in screen(history):
+        if examined == selection.limit:
+            return
+        if _is_selected(work.pull, selection):
+            verdict, counts = (rejection, False) if rejection else _examine(repository, work, projects)
+            examined += counts
+            yield work.pull, verdict
+
+
+def _is_selected(pull: PullRequest, selection: Selection) -> bool:
+    if selection.since and pull.merged_at.date() < selection.since:
+        return False
+    return not selection.numbers or pull.number in selection.numbers
+
+
+def _examine(repository: Repository, work: Merged, projects: Sequence[str]) -> tuple[Change | Rejection, bool]:
+    """The verdict, and whether the work changes both tests and source."""
+    if (base := work.base) is None:
+        return Rejection("is a first commit", "There is no earlier tree for an agent to start from."), False
+    project = None
+    try:
+        files = changed_files(repository, base, work.commit.id)
+        project = project_of(files, projects)
+        return split(repository, work, base, files, project), True
+    except UnbuildableError as error:
+        return Rejection(error.reason, error.detail), project is not None
+    except GitCommandError as error:
+        detail = f"Check the repository with `git fsck`. Git said: {error.stderr.strip()}"
+        return Rejection("cannot be split", detail), project is not None

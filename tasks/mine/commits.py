@@ -1,0 +1,52 @@
+"""Commits, and what their messages say about them."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from ownbench.tasks.repository import Repository
+
+_NUMBER_IN_SUBJECT = re.compile(r"^Merge (?:pull request|PR) #(\d{1,9})\b|\((?:pull request )?#(\d{1,9})\)\.?$")
+_NUMBER_IN_BODY = re.compile(r"^See merge request \S*!(\d{1,9})$", re.MULTILINE)
+_GENERATED_SUBJECT = re.compile(r"Merge (pull request #|PR #|(remote-tracking )?branch ')|Merged in ")
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    parents: tuple[str, ...]
+    author: str
+    authored_at: int
+    committer: str
+    committed_at: int
+    subject: str
+    body: str
+
+    @property
+    def is_merge(self) -> bool:
+        return len(self.parents) > 1
+
+    @cached_property
+    def number(self) -> int | None:
+        """The pull request that this commit merged, as GitHub, GitLab or Bitbucket wrote it."""
+        match = _NUMBER_IN_SUBJECT.search(self.subject) or _NUMBER_IN_BODY.search(self.body)
+        return int(match[match.lastindex or 0]) or None if match else None
+
+    @property
+    def has_generated_subject(self) -> bool:
+        return self.is_merge and _GENERATED_SUBJECT.match(self.subject) is not None
+
+
+def read_commits(repository: Repository, *revisions: str) -> dict[str, Commit]:
+    """The commits in a range, newest first, and a child always before its parents."""
+    fields = "%x00".join(["%H", "%P", "%an <%ae>", "%at", "%cn <%ce>", "%ct", "%s", "%b"])
+    output = repository.run("log", "-z", "--date-order", f"--format={fields}", *revisions, "--")
+    values = iter(output.decode(errors="replace").split("\0"))
+    return {
+        commit_id: Commit(
+            commit_id, tuple(parents.split()), author, int(authored or 0), committer, int(committed or 0), subject, body
+        )
+        for commit_id, parents, author, authored, committer, committed, subject, body in zip(
+            *[values] * 8, strict=False
+        )
+    }

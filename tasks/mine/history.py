@@ -1,0 +1,122 @@
+"""Finds each unit of merged work in a commit graph, once.
+
+A *line* is a chain of first parents. A merge on a line either brings in one pull request, or another line
+with pull requests of its own, such as a maintenance branch; those lines are then walked too.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from ownbench.schemas.changes import PullRequest
+from ownbench.tasks.mine.commits import Commit
+
+MAX_REBASED_COMMITS = 20
+
+_LONG_LIVED = r"(main|master|trunk|stable|dev|develop|next|(release|maint|maintenance)([/-][\w.-]*)?|v?\d+(\.\d+)*\.(x|\d+))"
+_MERGES_A_LINE = re.compile(
+    rf"Merge ((remote-tracking )?branch |tag )?['`\"]?((origin|upstream)/)?{_LONG_LIVED}['`\"]?"
+    r"( (branch )?(into|to|of|back|in)\b|\.? *(\(#\d+\))?$)",
+    re.IGNORECASE,
+)
+_FROM_A_LINE = re.compile(rf"Merge pull request #\d+ from [^/ ]+/{_LONG_LIVED}$")
+
+
+@dataclass(frozen=True)
+class Merged:
+    commit: Commit
+    """Where the work arrived."""
+    base: str | None
+    parts: tuple[Commit, ...]
+    """The commits that hold the work, oldest first."""
+    joins_lines: bool = False
+
+    @property
+    def title(self) -> str:
+        if self.commit.has_generated_subject:
+            # The title opens the body of a merge that a forge made.
+            opening = self.commit.body.strip().partition("\n")[0].strip()
+            if self.commit.number and opening and not opening.startswith("See merge request"):
+                return opening
+            if self.parts and not self.joins_lines:
+                return self.parts[0].subject
+        subject = self.commit.subject if self.commit.is_merge else self.parts[0].subject
+        return re.sub(r"(\s*\(#\d+\))+$", "", subject).strip()
+
+    @property
+    def pull(self) -> PullRequest:
+        merged_at = datetime.fromtimestamp(self.commit.committed_at, UTC)
+        return PullRequest(self.commit.number, self.commit.id, self.base, merged_at, self.title)
+
+
+def merged_work(commits: Mapping[str, Commit], tip: str) -> list[Merged]:
+    """Newest first."""
+    found: list[Merged] = []
+    lines = [((tip,), set(commits))]
+    while lines:
+        tips, unclaimed = lines.pop()
+        for line_tip in tips:
+            line = _claim_line(commits, line_tip, unclaimed)
+            for is_merge, stretch in itertools.groupby(line, key=lambda commit: commit.is_merge):
+                if not is_merge:
+                    found += _direct_work(list(stretch))
+                    continue
+                for merge in stretch:
+                    brought = _claim_ancestors(commits, merge.parents[1:], unclaimed)
+                    found.append(_merge(merge, brought))
+                    if found[-1].joins_lines:
+                        lines.append((merge.parents[1:], {commit.id for commit in brought}))
+    position = {commit_id: index for index, commit_id in enumerate(commits)}
+    return sorted(found, key=lambda work: position[work.commit.id])
+
+
+def _claim_line(commits: Mapping[str, Commit], tip: str | None, unclaimed: set[str]) -> list[Commit]:
+    """Oldest first, so that each merge claims only what it was the first to bring in."""
+    line = []
+    while tip in unclaimed:
+        unclaimed.remove(tip)
+        line.append(commits[tip])
+        tip = next(iter(commits[tip].parents), None)
+    return line[::-1]
+
+
+def _claim_ancestors(commits: Mapping[str, Commit], tips: tuple[str, ...], unclaimed: set[str]) -> list[Commit]:
+    claimed, waiting = [], list(tips)
+    while waiting:
+        if (commit_id := waiting.pop()) in unclaimed:
+            unclaimed.remove(commit_id)
+            claimed.append(commits[commit_id])
+            waiting += commits[commit_id].parents
+    return claimed[::-1]
+
+
+def _merge(merge: Commit, brought: list[Commit]) -> Merged:
+    parts = tuple(commit for commit in brought if not commit.is_merge)
+    return Merged(merge, merge.parents[0], parts, joins_lines=_joins_lines(merge, brought))
+
+
+def _joins_lines(merge: Commit, brought: list[Commit]) -> bool:
+    if len(merge.parents) > 2 or _MERGES_A_LINE.match(merge.subject):
+        return True
+    numbered = [commit for commit in brought if commit.number not in (None, merge.number)]
+    if merge.number is None or _FROM_A_LINE.match(merge.subject):
+        return bool(numbered)
+    # Inside a pull request, "(#12)" in a subject that a person wrote is more often an issue.
+    return any(commit.is_merge or commit.committer.startswith("GitHub <") for commit in numbered)
+
+
+def _direct_work(commits: list[Commit]) -> Iterator[Merged]:
+    """Squashes and plain commits, with the commits of one rebase taken together."""
+    for _, group in itertools.groupby(commits, key=_rebase):
+        series = tuple(group)
+        for parts in [series] if len(series) <= MAX_REBASED_COMMITS else [(commit,) for commit in series]:
+            yield Merged(parts[-1], next(iter(parts[0].parents), None), parts)
+
+
+def _rebase(commit: Commit) -> object:
+    """A rebase gives one author's commits a single, later committer's date."""
+    if commit.number is None and commit.parents and commit.committed_at > commit.authored_at:
+        return commit.author, commit.committer, commit.committed_at
+    return commit.id

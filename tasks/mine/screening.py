@@ -1,0 +1,41 @@
+"""Rules out merged work by its messages and authors, before any diff is taken."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ownbench.schemas.changes import Rejection
+from ownbench.tasks.mine.history import Merged
+
+_BOT = re.compile(r"\[bot\]|^(dependabot|renovate|pyup-bot|pre-commit-ci|github-actions)\b", re.IGNORECASE)
+_BOT_BRANCH = re.compile(r"^Merge .*[/'](dependabot/|renovate/|pre-commit-ci-)")
+_REVERT = re.compile(r"revert\b", re.IGNORECASE)
+_BACKPORT = re.compile(r"\W*back-?port|\[v?\d+\.(\d+|x)[\w.]*\]|.*[(\[]back-?port", re.IGNORECASE)
+_CHERRY_PICK = re.compile(r"^\(cherry picked from commit [0-9a-f]+\)", re.MULTILINE)
+
+
+def screen(history: Sequence[Merged]) -> Iterator[tuple[Merged, Rejection | None]]:
+    # Newest first, so the oldest holder of each identity is the one that stays.
+    originals = {_identity(work): work for work in history if not work.joins_lines}
+    for work in history:
+        yield work, _rejection(work, originals.get(_identity(work), work))
+
+
+def _identity(work: Merged) -> object:
+    """What a copy of the work on another branch would share with it."""
+    return work.commit.number or (
+        tuple((part.author, part.authored_at, part.subject) for part in work.parts) or work.commit.id
+    )
+
+
+def _rejection(work: Merged, original: Merged) -> Rejection | None:
+    if work.joins_lines:
+        return Rejection("merges one branch into another", "The work that it brings in is examined piece by piece.")
+    if _BOT_BRANCH.match(work.commit.subject) or (work.parts and all(_BOT.search(p.author) for p in work.parts)):
+        return Rejection("is a bot's update", "Nobody would hand this work to an agent.")
+    if _REVERT.match(work.title):
+        return Rejection("is a revert", "Undoing a change takes no understanding of the code.")
+    if original is not work:
+        return Rejection("is a backport", f"It repeats {original.commit.id[:8]}, which is examined instead.")
+    if _BACKPORT.match(work.title) or (work.parts and all(_CHERRY_PICK.search(p.body) for p in work.parts)):
+        return Rejection("is a backport", "The original is examined instead, if it is in this history.")
+    return None

@@ -1,0 +1,72 @@
+"""A Python project's own files, read without running them."""
+
+import configparser
+import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ownbench.schemas.errors import UnbuildableError
+from ownbench.tasks.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Manifests:
+    snapshot: Snapshot
+
+    @cached_property
+    def pyproject(self) -> dict[str, Any]:
+        return self.toml("pyproject.toml")
+
+    @cached_property
+    def setup_cfg(self) -> configparser.ConfigParser:
+        return self.ini("setup.cfg")
+
+    @cached_property
+    def packaging_text(self) -> str:
+        return "\n".join(self.snapshot.text(name) for name in ("pyproject.toml", "setup.cfg", "setup.py"))
+
+    @property
+    def name(self) -> str | None:
+        name: str | None = (
+            self.table("project").get("name")
+            or self.table("tool", "poetry").get("name")
+            or self.setup_cfg.get("metadata", "name", fallback=None)
+        )
+        return name
+
+    @property
+    def is_package(self) -> bool:
+        """Whether it can be installed, as against run from its folder."""
+        if False in (self.table("tool", "poetry").get("package-mode"), self.table("tool", "uv").get("package")):
+            return False
+        return "setup.py" in self.snapshot.files or "build-system" in self.pyproject or self.name is not None
+
+    def table(self, *keys: str) -> dict[str, Any]:
+        return table_in(self.pyproject, *keys)
+
+    def toml(self, path: str) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.snapshot.text(path))
+        except tomllib.TOMLDecodeError as error:
+            raise self._broken(path, error) from error
+
+    def ini(self, path: str) -> configparser.ConfigParser:
+        parser = configparser.ConfigParser(interpolation=None, strict=False)
+        try:
+            parser.read_string(self.snapshot.text(path))
+        except configparser.Error as error:
+            raise self._broken(path, error) from error
+        return parser
+
+    def _broken(self, path: str, error: Exception) -> UnbuildableError:
+        return UnbuildableError(
+            "has a manifest that cannot be read", f"{path} at {self.snapshot.commit[:8]} is malformed: {error}"
+        )
+
+
+def table_in(document: dict[str, Any], *keys: str) -> dict[str, Any]:
+    for key in keys:
+        found = document.get(key)
+        document = found if isinstance(found, dict) else {}
+    return document

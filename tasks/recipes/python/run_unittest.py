@@ -1,0 +1,73 @@
+"""Runs unittest tests and writes a JUnit report. It is copied into tasks, and uses the standard library alone.
+
+Usage: run_unittest.py REPORT [--ignore=FILE]... [FILE]...
+"""
+
+from __future__ import annotations
+
+import importlib
+import sys
+import traceback
+import unittest
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+NOT_TESTS = {"build", "dist", "node_modules", "venv", "site-packages"}
+
+
+class JUnitResult(unittest.TextTestResult):
+    """Lists a test each time that something is known of it. A test that never ends is not listed."""
+
+    suite = ElementTree.Element("testsuite")
+
+    def note(self, test_id: str, problem: str | None = None) -> None:
+        case = ElementTree.SubElement(self.suite, "testcase", name=test_id)
+        if problem:
+            ElementTree.SubElement(case, problem)
+
+    def addSuccess(self, test: unittest.TestCase) -> None:  # noqa: N802
+        super().addSuccess(test)
+        self.note(test.id())
+
+    def stopTestRun(self) -> None:  # noqa: N802
+        super().stopTestRun()
+        failed = [test for test, _ in self.failures + self.errors] + self.unexpectedSuccesses
+        skipped = [test for test, _ in self.skipped + self.expectedFailures]
+        for tests, problem in ((failed, "failure"), (skipped, "skipped")):
+            for test in tests:
+                # A subtest counts for the test that holds it.
+                self.note(getattr(test, "test_case", test).id(), problem)
+
+
+def load(path: Path) -> Any:
+    """One file's tests. If it cannot be imported it has none, and the other files still run."""
+    top = path.resolve().parent
+    while (top / "__init__.py").exists():
+        top = top.parent
+    if str(top) not in sys.path:
+        sys.path.insert(0, str(top))
+    name = ".".join(path.resolve().relative_to(top).with_suffix("").parts)
+    try:
+        return unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(name))
+    except (Exception, SystemExit):
+        traceback.print_exc()
+        return unittest.TestSuite()
+
+
+def discover() -> list[Path]:
+    found = {path for pattern in ("test*.py", "*_test.py", "*_tests.py") for path in Path().rglob(pattern)}
+    return sorted(path for path in found if not any(p in NOT_TESTS or p.startswith(".") for p in path.parts))
+
+
+def main(report: str, *arguments: str) -> None:
+    sys.path[0] = str(Path.cwd())
+    ignored = {Path(argument.partition("=")[2]) for argument in arguments if argument.startswith("--ignore=")}
+    files = [Path(argument) for argument in arguments if not argument.startswith("--ignore=")] or discover()
+    suite = unittest.TestSuite(load(path) for path in files if path not in ignored)
+    unittest.TextTestRunner(resultclass=JUnitResult).run(suite)
+    ElementTree.ElementTree(JUnitResult.suite).write(report, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

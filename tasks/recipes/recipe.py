@@ -1,0 +1,73 @@
+"""What a language must provide."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, Protocol
+
+from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How one project is installed and tested at one commit.
+
+    Scripts run under bash, and find the sandbox's folders below `$OWNBENCH_ROOT`.
+    """
+
+    language: str
+    summary: str
+    image: str
+    packages: tuple[str, ...]
+    toolchain: str
+    """A command that adds the installer to the image. The local sandbox has it already."""
+    activate: str
+    """A script that every shell in the sandbox starts with."""
+    install: str
+    """A script that installs the dependencies, and does not see the repository: tasks share its result."""
+    setup: tuple[str, ...]
+    """Commands that run in the project's folder, once for each task."""
+    test: str
+    """A command that writes a JUnit report to `{report}`, on the files in `{files}` or else on all."""
+    id_style: Literal["pytest", "dotted"]
+    test_file_pattern: str
+    """The files that may be named in `{files}`."""
+    skip_argument: str | None = None
+    """What to put in `{files}` to run everything but `{file}`."""
+    helpers: tuple[Path, ...] = ()
+    """Files that the test command needs in `/tests`."""
+    dependency_files: Mapping[str, str] = field(default_factory=dict)
+    services: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    def overridden_by(self, settings: ProjectSettings) -> "Recipe":
+        recipe = replace(
+            self,
+            image=settings.image or self.image,
+            packages=(*self.packages, *settings.packages),
+            setup=self.setup if settings.setup is None else settings.setup,
+            services=settings.services,
+            env=settings.env,
+        )
+        if settings.test is None:
+            return recipe
+        return replace(recipe, test=settings.test, skip_argument=None, helpers=())
+
+
+class Language(Protocol):
+    name: str
+    manifests: tuple[str, ...]
+    """Files that mark a folder as one of its projects."""
+
+    def recognises(self, snapshot: Snapshot) -> bool: ...
+
+    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
+        """The recipe as the files give it, without the network."""
+
+    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
+        """The same recipe with an exact version for every dependency."""
+
+    def tests_near(self, snapshot: Snapshot, source_paths: list[str]) -> list[str]:
+        """Files that probably test the given source, the likeliest first."""

@@ -1,0 +1,173 @@
+"""The workspace's own copy of a repository.
+
+Everything is read from the copy with git's settings switched off, so the original is never written to and
+neither its settings nor the user's can change a byte of a task.
+"""
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from git import Git, GitCommandError
+
+from ownbench.schemas.errors import DiskFullError, OwnbenchError, UsageError
+from ownbench.warehouse.workspace import Workspace
+
+HEAD = "refs/ownbench/head"
+NO_SETTINGS = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "0",
+    "GIT_CONFIG_PARAMETERS": "",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_DIFF_OPTS": "",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "XDG_CONFIG_HOME": os.devnull,
+}
+
+
+def is_url(source: str) -> bool:
+    return re.match(r"\w+://|[\w.-]+@[\w.-]+:", source) is not None
+
+
+def locate(source: str, relative_to: Path) -> str:
+    """A URL as it is, or a path made absolute."""
+    return source if is_url(source) else str((relative_to / Path(source).expanduser()).resolve())
+
+
+@dataclass(frozen=True)
+class Repository:
+    path: Path
+    source: str
+
+    @classmethod
+    def fetch(cls, workspace: Workspace, source: str) -> "Repository":
+        """Brings the copy up to date. The caller holds the workspace's lock."""
+        source = locate(source, workspace.root)
+        name = hashlib.sha256(os.fsencode(source)).hexdigest()[:12]
+        repository = cls(workspace.cache / "repositories" / f"{name}.git", source)
+        head = _head_of(source)
+        repository._create()
+        for left_by_a_kill in repository.path.rglob("*.lock"):
+            left_by_a_kill.unlink()
+        repository._fetch(head)
+        repository._refuse_shallow()
+        return repository
+
+    def command(self) -> Git:
+        """A handle of its own for each caller, since GitPython's are not safe across threads."""
+        git = Git(self.path)
+        git.update_environment(**NO_SETTINGS, GIT_DIR=str(self.path))
+        return git
+
+    def run(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
+        with tempfile.TemporaryFile() as stream:
+            stream.write(stdin)
+            stream.seek(0)
+            output: bytes = self.command().execute(  # type: ignore[call-overload]
+                ["git", *arguments],
+                istream=stream,
+                env={"GIT_INDEX_FILE": str(index or self.path / "index")},
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+            )
+        return output
+
+    def text(self, *arguments: str) -> str:
+        return self.run(*arguments).decode(errors="replace").strip()
+
+    def resolve(self, revision: str) -> str:
+        try:
+            return self.text("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        except GitCommandError as error:
+            raise UsageError(
+                f"{self.source} has no revision {revision}.", "give --rev a branch, a tag or a commit that it has"
+            ) from error
+
+    def git_folder_of_source(self) -> Path | None:
+        """Where a local source keeps its submodules and LFS files."""
+        if is_url(self.source):
+            return None
+        marker = Path(self.source) / ".git"
+        if marker.is_file():
+            return Path(self.source) / Git(self.source).rev_parse("--git-common-dir")
+        return marker if marker.is_dir() else Path(self.source)
+
+    def _create(self) -> None:
+        if (self.path / "info" / "attributes").exists():
+            return
+        shutil.rmtree(self.path, ignore_errors=True)
+        self.path.mkdir(parents=True)
+        self.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
+        self.run("symbolic-ref", "HEAD", HEAD)
+        (self.path / "info").mkdir()
+        (self.path / "info" / "attributes").write_text("* !diff\n")
+
+    def _fetch(self, head: str) -> None:
+        # The user's settings stay on here: they hold the credentials and the proxies.
+        quiet = ("core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", "fetch.fsckObjects=false")
+        refs = [f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes")]
+        options = ["--quiet", "--prune", "--update-shallow", "--update-head-ok", "--no-recurse-submodules"]
+        try:
+            Git(self.path)(c=quiet).fetch(
+                *options,
+                "--",
+                self.source,
+                *refs,
+                f"+{head}:{HEAD}",
+                env={"GIT_DIR": str(self.path), "GIT_TERMINAL_PROMPT": "0"},
+            )
+        except GitCommandError as error:
+            if "No space left" in str(error) or shutil.disk_usage(self.path).free < 2**20:
+                raise DiskFullError.at(self.path) from error
+            raise _unreadable(self.source, error) from error
+
+    def _refuse_shallow(self) -> None:
+        if self.text("rev-parse", "--is-shallow-repository") == "true":
+            commits = self.text("rev-list", "--count", "HEAD")
+            shutil.rmtree(self.path)
+            raise OwnbenchError(
+                f"{self.source} is a shallow clone, so only {commits} of its commits can be seen.",
+                f"git -C {shlex.quote(self.source.removeprefix('file://'))} fetch --unshallow",
+            )
+
+
+def _head_of(source: str) -> str:
+    """The ref that history is read from by default."""
+    if not is_url(source):
+        _require_top_of_repository(Path(source))
+    try:
+        listing = Git().ls_remote("--", source, "HEAD", "refs/heads/*", env={"GIT_TERMINAL_PROMPT": "0"})
+    except GitCommandError as error:
+        raise _unreadable(source, error) from error
+    refs = [line.split("\t")[1] for line in listing.splitlines()]
+    if not refs:
+        raise OwnbenchError(
+            f"{source} is empty: it has no commits.", "give a repository that has merged pull requests"
+        )
+    # A bare repository's HEAD often names a branch that was never pushed.
+    return next((ref for ref in ("HEAD", "refs/heads/main", "refs/heads/master") if ref in refs), refs[0])
+
+
+def _require_top_of_repository(path: Path) -> None:
+    if (path / ".git").exists() or ((path / "HEAD").is_file() and (path / "objects").is_dir()):
+        return
+    fix = "give the path of a clone, or a git URL such as https://github.com/OWNER/NAME"
+    if not path.exists():
+        raise UsageError(f"{path} does not exist.", fix)
+    if top := next((parent for parent in path.parents if (parent / ".git").exists()), None):
+        fix = f"if you meant the repository around it, give {top}; otherwise {fix}"
+    raise UsageError(f"{path} is not a git repository.", fix)
+
+
+def _unreadable(source: str, error: GitCommandError) -> OwnbenchError:
+    said = error.stderr.strip().removeprefix("stderr: '").removesuffix("'").strip().splitlines()
+    return OwnbenchError(
+        f"git cannot read {source}: {said[0] if said else 'it gave no reason'}",
+        f"check the address and your access with `git ls-remote {shlex.quote(source)}`",
+    )

@@ -1,0 +1,127 @@
+"""The Docker engine: reaching it, building images on it, and clearing up."""
+
+import contextlib
+import hashlib
+import os
+import re
+import time
+from functools import cache
+from pathlib import Path
+
+import docker
+from docker.context import ContextAPI
+from docker.errors import APIError, DockerException, ImageNotFound
+
+from ownbench.schemas.errors import DiskFullError, SandboxUnavailableError
+from ownbench.tasks.sandbox.provider import BUILD_SECONDS, EnvironmentBuildError
+from ownbench.warehouse.dataset import folder_digest
+from ownbench.warehouse.workspace import Workspace
+
+WORKSPACE_LABEL = "ownbench.workspace"
+PING_SECONDS = 10
+
+
+def _connect(timeout: int) -> docker.DockerClient:
+    # Docker Desktop, Colima and the like are reached through a context, which `from_env` does not read.
+    context = None if os.environ.get("DOCKER_HOST") else ContextAPI.get_current_context()
+    if context is None or context.Name == "default":
+        return docker.from_env(timeout=timeout, max_pool_size=64)
+    return docker.DockerClient(context.Host, tls=context.TLSConfig, timeout=timeout, max_pool_size=64)
+
+
+@cache
+def engine() -> docker.DockerClient:
+    return _connect(timeout=300)
+
+
+class DockerProvider:
+    environment_class = "ownbench.tasks.sandbox.docker_environment:DockerEnvironment"
+
+    def check(self) -> None:
+        try:
+            with contextlib.closing(_connect(PING_SECONDS)) as client:
+                client.ping()
+        except (DockerException, OSError) as error:
+            denied = "Permission denied" in str(error)
+            raise SandboxUnavailableError(
+                f"the Docker engine {'refuses this user' if denied else 'does not answer'}"
+                + (f" at {host}." if (host := os.environ.get("DOCKER_HOST")) else "."),
+                ("add yourself to the `docker` group" if denied else "start Docker (check it with `docker info`)")
+                + ", or use --sandbox local",
+            ) from error
+
+    def can_have(self, image: str) -> bool:
+        if _exists(image):
+            return True
+        try:
+            engine().images.pull(image)
+        except (DockerException, OSError):
+            return False
+        return True
+
+    def prepare(self, workspace: Workspace, environment: Path) -> str:
+        return task_image(workspace, environment)[1]
+
+    def sweep(self, workspace: Workspace) -> int:
+        containers = engine().api.containers(all=True, filters={"label": f"{WORKSPACE_LABEL}={workspace.id}"})
+        for container in containers:
+            remove_container(container["Id"])
+        return len(containers)
+
+
+def remove_container(container_id: str) -> None:
+    try:
+        engine().api.remove_container(container_id, force=True, v=True)
+    except APIError as error:
+        if error.status_code not in (404, 409):  # gone, or already on its way
+            raise
+
+
+def remove_images(workspace: Workspace) -> int:
+    tags = [tag for image in engine().images.list(_repository(workspace)) for tag in image.tags]
+    ours = sorted((tag for tag in tags if tag.startswith(f"{_repository(workspace)}:")), reverse=True)
+    for tag in ours:  # `task-` before the `dependencies-` that it is built on
+        engine().images.remove(tag)
+    engine().images.prune(filters={"dangling": True, "label": "ownbench=task"})
+    return len(ours)
+
+
+def task_image(workspace: Workspace, environment: Path) -> tuple[str, str]:
+    """The tag of a task's image, which is one thin layer on a shared one, and the log of building it."""
+    tag = f"{_repository(workspace)}:task-{folder_digest(environment)[:16]}"
+    if _exists(tag):
+        return tag, f"Reused the image {tag}.\n"
+    recipe = (environment / "Dockerfile").read_text(encoding="utf-8") + folder_digest(environment / "dependencies")
+    shared = f"{_repository(workspace)}:dependencies-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
+    # One at a time: two builds at once would each make their own copy of the layers that they share.
+    with workspace.lock("dependencies-image"):
+        log = f"Reused the image {shared}.\n" if _exists(shared) else _build(environment, shared, "dependencies")
+    with workspace.lock(f"image-{tag[-2:]}"):
+        return tag, log if _exists(tag) else log + _build(environment, tag, None)
+
+
+def _repository(workspace: Workspace) -> str:
+    return f"ownbench-{workspace.id}"
+
+
+def _exists(image: str) -> bool:
+    try:
+        engine().api.inspect_image(image)
+    except ImageNotFound:
+        return False
+    return True
+
+
+def _build(environment: Path, tag: str, stage: str | None) -> str:
+    log, deadline = [], time.monotonic() + BUILD_SECONDS
+    events = engine().api.build(
+        str(environment), tag=tag, target=stage, rm=True, forcerm=True, decode=True, timeout=BUILD_SECONDS
+    )
+    for event in events:
+        log.append(re.sub(r"\x1b\[[0-9;]*m", "", event.get("stream", "")))
+        if "error" in event or time.monotonic() > deadline:
+            text = "".join(log) + event.get("error", f"Stopped after {BUILD_SECONDS} s.")
+            if "no space left on device" in text.lower():
+                raise DiskFullError.at("Docker's images")
+            raise EnvironmentBuildError.from_log(re.sub(r"Removing intermediate container \w+\n", "", text))
+    return "".join(log)

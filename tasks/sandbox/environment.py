@@ -1,0 +1,63 @@
+"""What ownbench's Harbor environments have in common."""
+
+from abc import abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from harbor.environments.base import BaseEnvironment, SandboxBuildFailedError
+from harbor.environments.factory import EnvironmentFactory
+from harbor.models.task.config import TaskConfig
+from harbor.models.trial.config import EnvironmentConfig
+from harbor.models.trial.paths import TrialPaths
+
+from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.sandbox.provider import EnvironmentBuildError
+from ownbench.tasks.sandbox.threads import to_the_end
+from ownbench.warehouse.workspace import Workspace
+
+LOG_FOLDERS = ("logs", "logs/agent", "logs/verifier", "logs/artifacts")
+
+
+class Sandbox(BaseEnvironment):
+    def __init__(self, *args: Any, workspace: str, **kwargs: Any) -> None:
+        self.workspace = Workspace(Path(workspace))
+        super().__init__(*args, **kwargs)
+
+    def _validate_definition(self) -> None:
+        if not (self.environment_dir / "dependencies" / "install.sh").is_file():
+            raise FileNotFoundError(f"{self.environment_dir} is not the environment of a task that ownbench built")
+
+    async def start(self, force_build: bool) -> None:
+        try:
+            await to_the_end(self._start)
+        except EnvironmentBuildError as error:
+            raise SandboxBuildFailedError(error.summary) from error
+
+    @abstractmethod
+    def _start(self) -> None: ...
+
+
+def environment_config(workspace: Workspace, kind: SandboxKind) -> EnvironmentConfig:
+    return EnvironmentConfig(import_path=PROVIDERS[kind].environment_class, kwargs={"workspace": str(workspace.root)})
+
+
+@asynccontextmanager
+async def open_sandbox(workspace: Workspace, kind: SandboxKind, task: TaskFolder) -> AsyncIterator[BaseEnvironment]:
+    """A fresh sandbox, the same as a trial would get."""
+    sandbox = EnvironmentFactory.create_environment_from_config(
+        environment_config(workspace, kind),
+        environment_dir=task.environment,
+        environment_name=task.path.name,
+        session_id=f"{task.path.name}__gate",
+        trial_paths=TrialPaths(task.path),
+        task_env_config=TaskConfig.model_validate_toml(task.config.read_text(encoding="utf-8")).environment,
+    )
+    try:
+        await sandbox.start(force_build=False)
+        yield sandbox
+    finally:
+        await sandbox.stop(delete=True)

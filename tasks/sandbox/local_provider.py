@@ -1,0 +1,140 @@
+"""Sandboxes that are temporary folders on this machine. They isolate nothing."""
+
+import os
+import shutil
+import stat
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from ownbench.schemas.errors import DiskFullError, SandboxUnavailableError
+from ownbench.tasks.sandbox.layers import Layer
+from ownbench.tasks.sandbox.provider import BUILD_SECONDS, EnvironmentBuildError
+from ownbench.warehouse.dataset import folder_digest
+from ownbench.warehouse.workspace import Workspace
+
+# What an installer needs to reach a package index. Tests get none of it.
+_INSTALLER_VARIABLES = (
+    "HOME", "XDG_CONFIG_HOME", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY", "SSL_CERT_", "REQUESTS_CA_BUNDLE",
+    "PIP_CERT", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL",
+    "UV_SYSTEM_CERTS", "UV_NATIVE_TLS", "UV_HTTP_TIMEOUT", "UV_OFFLINE",
+)  # fmt: skip
+
+
+class LocalProvider:
+    environment_class = "ownbench.tasks.sandbox.local_environment:LocalEnvironment"
+
+    def check(self) -> None:
+        for program in ("bash", "git", "tar"):
+            if shutil.which(program) is None:
+                raise SandboxUnavailableError(f"the local sandbox needs `{program}`.", f"install {program}")
+
+    def can_have(self, image: str) -> bool:
+        return True
+
+    def prepare(self, workspace: Workspace, environment: Path) -> str:
+        return task_layer(workspace, environment)[1]
+
+    def sweep(self, workspace: Workspace) -> int:
+        roots = list(Path(tempfile.gettempdir()).glob(f"ownbench-{workspace.id}-*"))
+        for root in roots:
+            remove_root(root)
+        return len(roots)
+
+
+def new_root(workspace: Workspace) -> Path:
+    # Not inside the workspace: test runners look upwards for settings, and would find the user's own.
+    return Path(tempfile.mkdtemp(prefix=f"ownbench-{workspace.id}-")).resolve()
+
+
+def remove_root(root: Path) -> None:
+    shutil.rmtree(root, ignore_errors=True)
+    # Tests sometimes leave folders that forbid their own removal.
+    for parent, folders, _ in os.walk(root):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                folder.chmod(stat.S_IRWXU)
+    shutil.rmtree(root, ignore_errors=True)
+
+
+def scrubbed_environment(workspace: Workspace, root: Path) -> dict[str, str]:
+    """A sandbox's variables. None of the user's reach it but `PATH`, less ownbench's own packages."""
+    own = Path(sys.prefix) / "bin" if sys.prefix != sys.base_prefix else None
+    search = [folder for folder in os.get_exec_path() if Path(folder) != own]
+    for folder in ("home", "tmp"):
+        (root / folder).mkdir(exist_ok=True)
+    return {
+        "OWNBENCH_ROOT": str(root),
+        "BASH_ENV": str(root / "opt/ownbench/dependencies/activate.sh"),
+        "PATH": os.pathsep.join([str(_tools(workspace)), *search]),
+        "HOME": str(root / "home"),
+        "TMPDIR": str(root / "tmp"),
+        "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }
+
+
+def task_layer(workspace: Workspace, environment: Path) -> tuple[Layer, str]:
+    """A task's installed tree, cloned from a layer of dependencies that tasks share, and the log of building it."""
+    task = _layer(workspace, "task", environment)
+    if task.exists:
+        return task, f"Reused the environment {task.path.name}.\n"
+    shared = _layer(workspace, "dependencies", environment / "dependencies")
+    log = _build(workspace, shared, None, environment / "dependencies" / "install.sh")
+    return task, log + _build(workspace, task, shared, environment / "project" / "setup.sh")
+
+
+def _layer(workspace: Workspace, kind: str, folder: Path) -> Layer:
+    return Layer(workspace.cache / "environments" / f"{kind}-{folder_digest(folder)[:16]}")
+
+
+def _build(workspace: Workspace, layer: Layer, parent: Layer | None, script: Path) -> str:
+    with workspace.lock(f"{'task' if parent else 'dependencies'}-layer-{layer.path.name[-2:]}"):
+        if layer.exists:
+            return f"Reused the environment {layer.path.name}.\n"
+        root = new_root(workspace)
+        try:
+            if parent:
+                parent.clone(root)
+            folder = shutil.copytree(script.parent, root / "opt/ownbench" / script.parent.name)
+            log = _install(workspace, root, folder / script.name)
+            with workspace.scratch() as scratch:
+                layer.save(root, scratch)
+        finally:
+            remove_root(root)
+    return log
+
+
+def _install(workspace: Workspace, root: Path, script: Path) -> str:
+    for_installer = {name: value for name, value in os.environ.items() if name.upper().startswith(_INSTALLER_VARIABLES)}
+    env = scrubbed_environment(workspace, root) | for_installer | {"UV_CACHE_DIR": str(workspace.cache / "uv")}
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
+        try:
+            status = subprocess.call(
+                ["bash", script], cwd=root, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=BUILD_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            status = output.write(f"Stopped after {BUILD_SECONDS} s.")
+        output.seek(0)
+        log = output.read()
+    if status and "No space left on device" in log:
+        raise DiskFullError.at(root.parent)
+    if status:
+        raise EnvironmentBuildError.from_log(log)
+    return log
+
+
+def _tools(workspace: Workspace) -> Path:
+    """A folder that gives sandboxes uv and a Python, and nothing else of ownbench's."""
+    folder = workspace.cache / "tools"
+    programs = {"uv": Path(find_uv_bin()).resolve(), "python3": Path(sys.executable).resolve()}
+    if any((folder / name).resolve() != program for name, program in programs.items()):
+        with workspace.lock("tools"), workspace.scratch() as scratch:
+            folder.mkdir(exist_ok=True)
+            for name, program in programs.items():
+                (scratch / name).symlink_to(program)
+                (scratch / name).replace(folder / name)
+    return folder

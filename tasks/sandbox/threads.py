@@ -1,0 +1,23 @@
+"""Runs blocking calls without holding up the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+# asyncio's own pool has a thread for each core. Commands that block for minutes would fill it, and the calls
+# that stop them would wait behind them.
+_POOL = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="ownbench")
+
+
+async def in_thread[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_POOL, partial(function, *args, **kwargs))
+
+
+async def to_the_end[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Like `in_thread`, but a cancellation waits for the call, so that what it made can be cleared up."""
+    call = asyncio.ensure_future(in_thread(function, *args, **kwargs))
+    try:
+        return await asyncio.shield(call)
+    finally:
+        await asyncio.wait([call])

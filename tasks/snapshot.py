@@ -1,0 +1,86 @@
+"""The files of one commit, read straight from git's objects."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+from git import GitCommandError
+
+from ownbench.tasks.repository import Repository
+
+SUBMODULE = "160000"
+SYMLINK = "120000"
+EXECUTABLE = "100755"
+MAX_TEXT_BYTES = 16 * 2**20
+LFS_POINTER_SIZES = range(100, 300)
+
+
+def lfs_object_id(content: bytes) -> str | None:
+    pointer = re.match(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n", content)
+    return pointer[1].decode() if pointer else None
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    mode: str
+    object_id: str
+    size: int
+
+
+def list_tree(repository: Repository, commit: str) -> Iterator[Entry]:
+    for line in repository.run("ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]:
+        facts, path = line.split(b"\t", 1)
+        mode, _, object_id, size = facts.decode().split()
+        yield Entry(os.fsdecode(path), mode, object_id, 0 if mode == SUBMODULE else int(size))
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One project at one commit. Paths are relative to the project's folder."""
+
+    repository: Repository
+    commit: str
+    folder: str = "."
+
+    @property
+    def prefix(self) -> str:
+        return "" if self.folder == "." else f"{self.folder}/"
+
+    @cached_property
+    def files(self) -> dict[str, Entry]:
+        return {
+            entry.path.removeprefix(self.prefix): entry
+            for entry in list_tree(self.repository, self.commit)
+            if entry.path.startswith(self.prefix) and entry.mode != SUBMODULE
+        }
+
+    @cached_property
+    def committed_at(self) -> datetime:
+        return datetime.fromtimestamp(int(self.repository.text("log", "-1", "--format=%ct", self.commit)), UTC)
+
+    def text(self, path: str) -> str:
+        """A file's text, or nothing if it is absent or over the size limit."""
+        entry = self.files.get(path)
+        if entry is None or entry.size > MAX_TEXT_BYTES:
+            return ""
+        return self.repository.run("cat-file", "blob", entry.object_id).decode("utf-8-sig", errors="replace")
+
+    def files_matching(self, pattern: str) -> list[str]:
+        """The text files in which an extended regular expression is found."""
+        try:
+            found = self.repository.run("grep", "-lzIE", "-e", pattern, self.commit, "--", self.folder)
+        except GitCommandError as error:
+            if error.status == 1:
+                return []
+            raise
+        return [os.fsdecode(path).removeprefix(f"{self.commit}:{self.prefix}") for path in found.split(b"\0")[:-1]]
+
+    def latest_tag(self) -> str | None:
+        try:
+            return self.repository.text("describe", "--tags", "--abbrev=0", "--match=*[0-9]*", self.commit)
+        except GitCommandError:
+            return None

@@ -1,0 +1,17 @@
+"""Fills the templates that lie beside a package's code."""
+
+import shlex
+
+import jinja2
+
+
+def render(package: str, template: str, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(package),
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["quote"] = shlex.quote
+    return environment.get_template(template).render(values)

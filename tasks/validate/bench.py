@@ -1,0 +1,74 @@
+"""Runs a task's own scripts in fresh sandboxes, the way that a trial would."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harbor.environments.base import BaseEnvironment
+
+from ownbench.schemas.records import Frozen, SandboxKind
+from ownbench.tasks.layout import AGENT_PATCH, AGENT_USER, COLLECT_COMMAND, Expected, Stage, TaskFolder, write_json
+from ownbench.tasks.sandbox.environment import open_sandbox
+from ownbench.tasks.validate.sorting import StageRun
+from ownbench.warehouse.workspace import Workspace
+
+
+class ScriptFailedError(Exception):
+    """One of the task's scripts broke, so nothing was measured."""
+
+
+class _Results(Frozen):
+    format_version: int
+    stages: tuple[StageRun, ...]
+
+
+@dataclass
+class Bench:
+    workspace: Workspace
+    kind: SandboxKind
+    task: TaskFolder
+    scratch: Path
+    log: list[str] = field(default_factory=list)
+    _solution: bytes | None = None
+
+    def sandbox(self) -> AbstractAsyncContextManager[BaseEnvironment]:
+        return open_sandbox(self.workspace, self.kind, self.task)
+
+    async def run(self, sandbox: BaseEnvironment, command: str, *, user: str = "root") -> str:
+        result = await sandbox.exec(command, user=user)
+        output = f"{result.stdout or ''}{result.stderr or ''}"
+        if result.return_code != 0:
+            self.log.append(output)
+            raise ScriptFailedError(f"`{command.splitlines()[0]}` failed: {' '.join(output.split())[-300:]}")
+        return output
+
+    async def run_tests(self, stages: Sequence[Stage], *, solved: bool) -> tuple[StageRun, ...]:
+        """Runs the stages in one fresh sandbox, with the hidden tests and with or without the reference."""
+        patch = self.scratch / "agent.patch"
+        patch.write_bytes(await self._solution_as_collected() if solved else b"")
+        tests = TaskFolder(self.scratch)
+        shutil.copytree(self.task.tests, tests.tests, dirs_exist_ok=True)
+        write_json(tests.expected_file, Expected(stages=tuple(stages), keep_statuses=True))
+        self.log.append(f"#### {'With' if solved else 'Without'} the reference, in a fresh sandbox\n")
+        async with self.sandbox() as sandbox:
+            await sandbox.upload_dir(tests.tests, "/tests")
+            await sandbox.upload_file(patch, AGENT_PATCH)
+            self.log.append(await self.run(sandbox, "bash /tests/test.sh"))
+            await sandbox.download_file("/logs/verifier/results.json", self.scratch / "results.json")
+        runs = _Results.model_validate_json((self.scratch / "results.json").read_bytes()).stages
+        if len(runs) != len(stages):
+            raise ScriptFailedError("The reference does not apply beside the hidden tests.")
+        return runs
+
+    async def _solution_as_collected(self) -> bytes:
+        """The oracle's work, after the same journey from sandbox to verifier as any agent's."""
+        if self._solution is None:
+            async with self.sandbox() as sandbox:
+                await sandbox.upload_dir(self.task.solution, "/solution")
+                await self.run(sandbox, "bash /solution/solve.sh", user=AGENT_USER)
+                await self.run(sandbox, COLLECT_COMMAND)
+                await sandbox.download_file(AGENT_PATCH, self.scratch / "solution.patch")
+            self._solution = (self.scratch / "solution.patch").read_bytes()
+        return self._solution

@@ -1,0 +1,102 @@
+"""The checks that a task must pass, in order. A new gate is a function here and an entry in `GATES`."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+
+from ownbench.tasks.layout import AGENT_USER
+from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.sandbox.provider import EnvironmentBuildError
+from ownbench.tasks.sandbox.threads import to_the_end
+from ownbench.tasks.validate.examination import Examination
+from ownbench.tasks.validate.leaks import find_leaks, inventory_command
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    detail: str
+
+
+type Gate = Callable[[Examination], Awaitable[Verdict]]
+
+
+async def environment_builds(exam: Examination) -> Verdict:
+    bench = exam.bench
+    try:
+        bench.log.append(await to_the_end(PROVIDERS[bench.kind].prepare, bench.workspace, bench.task.environment))
+    except EnvironmentBuildError as error:
+        bench.log.append(error.log)
+        return Verdict(False, error.summary)
+    return Verdict(True, "The dependencies and the project install.")
+
+
+async def fails_before(exam: Examination) -> Verdict:
+    evidence = await exam.deciding_stages()
+    if not any(found.after[0].statuses for found in evidence):
+        hung = any(found.after[0].timed_out for found in evidence)
+        return Verdict(
+            False,
+            "Even with the reference the tests run out of time; `test_seconds` in ownbench.toml sets the limit."
+            if hung
+            else "Even with the reference no test is reported; `setup` and `test` in ownbench.toml say how to run them.",
+        )
+    failing = {test for found in evidence for test in found.failing_before}
+    if not failing:
+        return Verdict(False, "The changed tests pass or are skipped without the change, so doing nothing would score.")
+    return Verdict(True, f"{_count(failing)} failing without the change.")
+
+
+async def passes_after(exam: Examination) -> Verdict:
+    evidence = await exam.deciding_stages()
+    if not any(found.sorted().fail_to_pass for found in evidence):
+        failing = {test for found in evidence for test in found.failing_before}
+        return Verdict(
+            False,
+            f"What fails without the change also fails with it: {_some(failing)}. It may need a package or a "
+            "service; `packages` and `services` in ownbench.toml add them.",
+        )
+    scope = " and the ".join(found.stage.name for found in await exam.all_stages())
+    expected, _ = exam.expected()
+    return Verdict(
+        True,
+        f"{_count(expected.fail_to_pass)} from failing to passing and {len(expected.pass_to_pass)} passing "
+        f"throughout, in the {scope}.",
+    )
+
+
+async def rerun_agrees(exam: Examination) -> Verdict:
+    _, known = exam.expected()
+    await exam.rerun()
+    if any(len({run.statuses is None for run in runs}) > 1 for f in exam.evidence for runs in (f.before, f.after)):
+        return Verdict(False, "The tests hang or crash in some runs and not in others.")
+    expected, left_out = exam.expected()
+    unsteady = left_out.keys() - known.keys()
+    if not expected.fail_to_pass:
+        return Verdict(False, f"No test goes from failing to passing every time: {_some(unsteady or left_out)}.")
+    if unsteady:
+        return Verdict(True, f"Left out, as {_count(unsteady)} did not agree: {_some(unsteady)}.")
+    return Verdict(True, "Every test agrees in fresh sandboxes.")
+
+
+async def hides_the_future(exam: Examination) -> Verdict:
+    bench = exam.bench
+    async with bench.sandbox() as sandbox:
+        inventory = await bench.run(sandbox, inventory_command(exam.plan), user=AGENT_USER)
+    bench.log.append(inventory)
+    if leaks := find_leaks(inventory, bench.task, exam.plan):
+        return Verdict(False, f"The agent's sandbox holds {_some(leaks)}. Check what the set-up installs.")
+    return Verdict(True, "The agent's sandbox holds one commit, and no file as the change leaves it.")
+
+
+# The cheap gates come first, since the first failure ends the examination.
+GATES: tuple[Gate, ...] = (environment_builds, hides_the_future, fails_before, passes_after, rerun_agrees)
+
+
+def _count(tests: Iterable[str]) -> str:
+    number = len(list(tests))
+    return f"{number} test{'' if number == 1 else 's'}"
+
+
+def _some(items: Iterable[str], shown: int = 3) -> str:
+    names = sorted(items)
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")

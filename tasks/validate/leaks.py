@@ -1,0 +1,54 @@
+"""Looks in the agent's sandbox for anything from after the base commit."""
+
+import hashlib
+import os
+import re
+import shlex
+import tarfile
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path, PurePosixPath
+
+from ownbench.tasks.layout import Plan, TaskFolder
+from ownbench.tasks.patches import new_blob_ids
+from ownbench.tasks.paths import is_source, is_test
+
+
+def inventory_command(plan: Plan) -> str:
+    names = {re.sub(r"([*?\[\\])", r"\\\1", PurePosixPath(path).name) for path in _telling_paths(plan)}
+    script = (files(__package__) / "inventory.sh").read_text(encoding="utf-8")
+    return f"set -- {shlex.join(sorted(names))}\n{script}"
+
+
+def find_leaks(inventory: str, task: TaskFolder, plan: Plan) -> list[str]:
+    facts: dict[str, list[str]] = {}
+    for line in inventory.splitlines():
+        kind, _, value = line.partition(" ")
+        facts.setdefault(kind, []).append(value)
+    base = set(_blob_ids(task.tree))
+    future = new_blob_ids(task.reference.read_bytes() + task.hidden_tests.read_bytes()) - base
+    # A copy of the project keeps a file's name and its folder's, wherever it is installed.
+    endings = tuple("/" + "/".join(PurePosixPath(path).parts[-2:]) for path in _telling_paths(plan))
+
+    leaks = [f"the remote {name}" for name in facts.get("remote", [])]
+    leaks += [f"the folder {name}" for name in facts.get("folder", [])]
+    if len(history := facts.get("commit", []) + facts.get("tag", [])) != 1:
+        leaks.append(f"{len(history)} commits and tags instead of one")
+    if foreign := set(facts.get("blob", [])) - base:
+        leaks.append(f"{len(foreign)} git object(s) that the base commit lacks")
+    for blob, _, path in (fact.partition(" ") for fact in facts.get("file", [])):
+        if blob in future and path.endswith(endings):
+            leaks.append(f"{path} as the change leaves it")
+    return leaks
+
+
+def _telling_paths(plan: Plan) -> list[str]:
+    return [path for path in plan.changed_paths if is_source(path) or is_test(path)]
+
+
+def _blob_ids(tree: Path) -> Iterator[str]:
+    with tarfile.open(tree, encoding="utf-8") as archive:
+        for member in archive:
+            stream = archive.extractfile(member) if member.isfile() else None
+            content = stream.read() if stream else os.fsencode(member.linkname)
+            yield hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
