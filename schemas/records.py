@@ -167,6 +167,10 @@ class Manifest(Record):
     ownbench_version: str
     harbor_version: str
 
+    @property
+    def sandboxes(self) -> set[SandboxKind]:
+        return {config.sandbox for config in self.configs}
+
 
 class RunEnd(Record):
     pattern = "runs/*/finished.json"

@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from ownbench.schemas.errors import UsageError
 
 MAX_SETTINGS_BYTES = 1_000_000
+REPO_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}"
 
 
 def _shaped_like(pattern: str, expectation: str) -> AfterValidator:
@@ -45,7 +46,7 @@ def refuse_credentials(source: str) -> str:
 
 _one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
-RepoName = Annotated[str, _shaped_like(r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}", "a name of letters, digits and .-_")]
+RepoName = Annotated[str, _shaped_like(REPO_NAME, "a name of letters, digits and .-_")]
 ImageName = Annotated[str, _shaped_like(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", "an image name")]
 PackageName = Annotated[str, _shaped_like(r"[a-z0-9][A-Za-z0-9.+:=~-]*", "one Debian package name")]
 VariableName = Annotated[str, _shaped_like(r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable's name")]

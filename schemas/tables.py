@@ -67,9 +67,7 @@ class Candidates(Table):
     @pa.dataframe_check(error="a candidate has either a task or a reason")
     def task_or_reason(cls, data: PolarsData) -> pl.LazyFrame:
         accepted = pl.col("accepted")
-        return _holds(
-            data, (accepted == pl.col("reason").is_null()) & (accepted == pl.col("task_id").is_not_null())
-        )
+        return _holds(data, (accepted == pl.col("reason").is_null()) & (accepted == pl.col("task_id").is_not_null()))
 
 
 class Tasks(Table):

@@ -116,5 +116,8 @@ class Ledger:
             detail=detail and detail.encode(errors="replace").decode(),
             task_id=task_id,
         )
-        if self.candidate is None or self.candidate.model_copy(update={"recorded_at": candidate.recorded_at}) != candidate:
+        if (
+            self.candidate is None
+            or self.candidate.model_copy(update={"recorded_at": candidate.recorded_at}) != candidate
+        ):
             store.write(self.workspace, candidate)

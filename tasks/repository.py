@@ -147,9 +147,7 @@ def _head_of(source: str) -> str:
         raise _unreadable(source, error) from error
     refs = [line.split("\t")[1] for line in listing.splitlines()]
     if not refs:
-        raise OwnbenchError(
-            f"{source} is empty: it has no commits.", "give a repository that has merged pull requests"
-        )
+        raise OwnbenchError(f"{source} is empty: it has no commits.", "give a repository that has merged pull requests")
     # A bare repository's HEAD often names a branch that was never pushed.
     return next((ref for ref in ("HEAD", "refs/heads/main", "refs/heads/master") if ref in refs), refs[0])
 

@@ -19,9 +19,7 @@ def checked_frames(rows: dict[str, list[Row]], unreadable: dict[str, str]) -> di
         for orphans, problem in _orphans(name, frame, frames):
             problems |= dict.fromkeys(orphans[ORIGIN], problem)
         frames[name] = _without_bad_rows(model, frame, problems)
-    frames["set_aside"] = pl.DataFrame(
-        sorted(problems.items()), schema=frames["set_aside"].schema, orient="row"
-    )
+    frames["set_aside"] = pl.DataFrame(sorted(problems.items()), schema=frames["set_aside"].schema, orient="row")
     return frames
 
 

@@ -37,8 +37,7 @@ def sync_dataset(workspace: Workspace) -> list[str]:
         catalog = Catalog.of(workspace)
         wanted = {task.ref for task in catalog.tasks(Status.PENDING, Status.APPROVED)}
         present = {
-            TaskRef(task_id=folder.name, task_digest=folder_digest(folder))
-            for folder in workspace.dataset.glob("*/")
+            TaskRef(task_id=folder.name, task_digest=folder_digest(folder)) for folder in workspace.dataset.glob("*/")
         }
         edited = {task.task_id for task in present if task not in catalog.versions}
         for task in present - wanted:

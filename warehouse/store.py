@@ -8,7 +8,17 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ownbench.schemas.records import Candidate, Decision, LogEntry, Manifest, Record, RunEnd, TaskVersion, Trial, Validation
+from ownbench.schemas.records import (
+    Candidate,
+    Decision,
+    LogEntry,
+    Manifest,
+    Record,
+    RunEnd,
+    TaskVersion,
+    Trial,
+    Validation,
+)
 from ownbench.warehouse.workspace import Workspace
 
 RECORD_KINDS = (Candidate, TaskVersion, Validation, Decision, Manifest, RunEnd, Trial)

@@ -13,7 +13,9 @@ MAX_CHANGELOG_LINES = 40
 
 _CHANGELOG = re.compile(rb" b/(.*/)?(change(s|log)|history|news|releases?)[^/]*(/[^/]+)?$", re.IGNORECASE)
 _CODE = re.compile(rb"\.(py|ya?ml|toml|json|html)$")
-_TRAILER = re.compile(r"^\s*([\w-]+-by|Change-Id|Made-with):.*$|^See merge request.*$|^-{3,}$", re.IGNORECASE | re.MULTILINE)
+_TRAILER = re.compile(
+    r"^\s*([\w-]+-by|Change-Id|Made-with):.*$|^See merge request.*$|^-{3,}$", re.IGNORECASE | re.MULTILINE
+)
 # Numbers and links lead to the merged change, and mean nothing to someone who cannot follow them.
 _POINTER = re.compile(
     r"""

@@ -32,14 +32,13 @@ TEMPLATED = (
 SERVICES = "environment/project/services.sh"
 
 
+def detect_recipe(repository: Repository, change: Change, settings: ProjectSettings) -> Recipe:
+    language, base, merged = _project(repository, change)
+    return language.detect(base, merged, settings).overridden_by(settings)
+
+
 def write_task(repository: Repository, change: Change, settings: ProjectSettings, path: Path, cache: Path) -> Draft:
-    base = Snapshot(repository, change.base_commit, change.project)
-    merged = Snapshot(repository, change.pull.merge_commit, change.project)
-    language = language_of(merged)
-    if language is None or not base.files:
-        raise UnbuildableError(
-            "has no recipe", f"At that commit `{change.project}` was not yet a project that ownbench can build."
-        )
+    language, base, merged = _project(repository, change)
     recipe = language.freeze(language.detect(base, merged, settings), base, merged, cache).overridden_by(settings)
 
     folder = TaskFolder(path)
@@ -57,6 +56,17 @@ def write_task(repository: Repository, change: Change, settings: ProjectSettings
     _copy_verifier(folder, recipe)
     warnings = write_tree(repository, change.base_commit, folder.tree)
     return Draft(folder, recipe.language, difficulty_of(change), (*recipe.warnings, *warnings))
+
+
+def _project(repository: Repository, change: Change) -> tuple[Language, Snapshot, Snapshot]:
+    base = Snapshot(repository, change.base_commit, change.project)
+    merged = Snapshot(repository, change.pull.merge_commit, change.project)
+    language = language_of(merged)
+    if language is None or not base.files:
+        raise UnbuildableError(
+            "has no recipe", f"At that commit `{change.project}` was not yet a project that ownbench can build."
+        )
+    return language, base, merged
 
 
 def _rendered(change: Change, recipe: Recipe, settings: ProjectSettings) -> dict[str, str]:

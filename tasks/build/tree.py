@@ -45,7 +45,9 @@ class _TreeWriter:
                 if entry.mode == SUBMODULE:
                     self._add_submodule(entry, _submodule_folder(repository, commit, entry, git_folder), prefix)
                 else:
-                    self._add_file(replace(entry, path=prefix + entry.path), git.get_object_data(entry.object_id)[3], git_folder)
+                    self._add_file(
+                        replace(entry, path=prefix + entry.path), git.get_object_data(entry.object_id)[3], git_folder
+                    )
         finally:
             git.clear_cache()
 

@@ -15,7 +15,9 @@ from ownbench.tasks.mine.commits import Commit
 
 MAX_REBASED_COMMITS = 20
 
-_LONG_LIVED = r"(main|master|trunk|stable|dev|develop|next|(release|maint|maintenance)([/-][\w.-]*)?|v?\d+(\.\d+)*\.(x|\d+))"
+_LONG_LIVED = (
+    r"(main|master|trunk|stable|dev|develop|next|(release|maint|maintenance)([/-][\w.-]*)?|v?\d+(\.\d+)*\.(x|\d+))"
+)
 _MERGES_A_LINE = re.compile(
     rf"Merge ((remote-tracking )?branch |tag )?['`\"]?((origin|upstream)/)?{_LONG_LIVED}['`\"]?"
     r"( (branch )?(into|to|of|back|in)\b|\.? *(\(#\d+\))?$)",

@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import PurePosixPath
 
-from ownbench.schemas.errors import OwnbenchError
+from ownbench.schemas.errors import OwnbenchError, UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.paths import is_source
 from ownbench.tasks.recipes.python.language import Python
@@ -33,7 +33,10 @@ def recipe_at(repository: Repository, commit: str, settings: ProjectSettings) ->
     language = language_of(snapshot)
     if language is None:
         raise _no_recipe(snapshot)
-    return language.detect(snapshot, snapshot, settings).overridden_by(settings)
+    try:
+        return language.detect(snapshot, snapshot, settings).overridden_by(settings)
+    except UnbuildableError as error:
+        raise OwnbenchError(error.detail, "commit a correction, or read an earlier commit with --rev") from error
 
 
 def project_folders(repository: Repository, commit: str) -> list[str]:

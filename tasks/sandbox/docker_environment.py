@@ -95,7 +95,9 @@ class DockerEnvironment(Sandbox):
     def _exec(self, arguments: list[str], user: str, cwd: str | None, env: dict[str, str] | None) -> ExecResult:
         api = engine().api
         process = api.exec_create(self._container, arguments, user=user, workdir=cwd, environment=env)["Id"]
-        stdout, stderr = (bytes(stream or b"").decode(errors="replace") for stream in api.exec_start(process, demux=True))
+        stdout, stderr = (
+            bytes(stream or b"").decode(errors="replace") for stream in api.exec_start(process, demux=True)
+        )
         status = api.exec_inspect(process)["ExitCode"]
         return ExecResult(stdout=stdout, stderr=stderr, return_code=-1 if status is None else status)
 
@@ -103,7 +105,9 @@ class DockerEnvironment(Sandbox):
         await in_thread(self._upload, {Path(source_path): PurePosixPath(target_path)})
 
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
-        await in_thread(self._upload, {path: PurePosixPath(target_dir, path.name) for path in Path(source_dir).iterdir()})
+        await in_thread(
+            self._upload, {path: PurePosixPath(target_dir, path.name) for path in Path(source_dir).iterdir()}
+        )
 
     def _upload(self, targets: dict[Path, PurePosixPath]) -> None:
         if targets:

@@ -114,7 +114,13 @@ def _install(workspace: Workspace, root: Path, script: Path) -> str:
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
         try:
             status = subprocess.call(
-                ["bash", script], cwd=root, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=BUILD_SECONDS
+                ["bash", script],
+                cwd=root,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                timeout=BUILD_SECONDS,
             )
         except subprocess.TimeoutExpired:
             status = output.write(f"Stopped after {BUILD_SECONDS} s.")

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Protocol
 
+from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.warehouse.workspace import Workspace
 
 BUILD_SECONDS = 1800
@@ -24,6 +25,13 @@ class EnvironmentBuildError(Exception):
             f"The set-up failed; `image`, `packages` and `setup` in ownbench.toml override it. It ended: {last_words}",
             log,
         )
+
+
+def missing_images(images: list[str]) -> SandboxUnavailableError:
+    return SandboxUnavailableError(
+        f"the base image {' and '.join(images)} cannot be had.",
+        f"make `docker pull {images[0]}` work, name another `image` in ownbench.toml, or use --sandbox local",
+    )
 
 
 class Provider(Protocol):

@@ -20,7 +20,8 @@ from ownbench.warehouse import store
 STOPPED = Evidence(exception="CancelledError", message="the run was stopped")
 
 
-async def run_attempt(slot: Slot, attempt: int) -> Trial:
+async def run_attempt(slot: Slot) -> Trial:
+    attempt = len(slot.attempts()) + 1
     task = TaskFolder(slot.workspace.task_folder(slot.task))
     config = TrialConfig(
         task=TaskConfig(path=task.path),
@@ -47,9 +48,9 @@ async def run_attempt(slot: Slot, attempt: int) -> Trial:
 
 def record_interrupted_attempts(slot: Slot) -> None:
     """After a kill: an attempt that Harbor had scored keeps its score, and any other is cancelled."""
-    for attempt, _ in slot.attempts():
+    for attempt in slot.attempts():
         paths = TrialPaths(slot.folder(attempt))
-        if (paths.trial_dir / "trial.json").exists():
+        if slot.record(attempt).exists():
             continue
         try:
             result = TrialResult.model_validate_json(paths.result_path.read_bytes())

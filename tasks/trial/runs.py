@@ -1,7 +1,7 @@
 """Plans a run, or finds the one to resume."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -23,6 +23,16 @@ class RunPlan:
     is_resumed: bool
     unproven: tuple[str, ...] = ()
     """Approved tasks that are left out, since they have not passed their gates in this sandbox."""
+
+    def remarks(self, trials_left: int) -> Iterator[str]:
+        run = self.manifest
+        shape = f"{len(run.tasks)} tasks, {len(run.configs)} configs, k={run.k}"
+        yield f"{'Resuming' if self.is_resumed else 'Starting'} run {run.run_id} ({shape}): {trials_left} trials to go."
+        if self.unproven:
+            yield (
+                f"Left out, as they have not passed their gates in this sandbox: {', '.join(self.unproven)}. "
+                f"`ownbench build --sandbox {run.configs[0].sandbox}` validates them there."
+            )
 
 
 def plan_run(workspace: Workspace, request: RunRequest) -> RunPlan:
@@ -57,7 +67,7 @@ def open_run(workspace: Workspace, plan: RunPlan) -> list[Slot]:
     slots = list(slots_of(workspace, plan.manifest))
     for slot in slots:
         record_interrupted_attempts(slot)
-    return [slot for slot in slots if slot.next_attempt()]
+    return [slot for slot in slots if not slot.is_settled()]
 
 
 def close_run(workspace: Workspace, manifest: Manifest) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from ownbench.schemas.records import Config, Manifest, Outcome, TaskRef, Trial
@@ -32,19 +32,18 @@ class Slot:
     def folder(self, attempt: int) -> Path:
         return self.workspace.run_folder(self.run_id) / self.trial_id(attempt)
 
-    def attempts(self) -> Iterator[tuple[int, Trial | None]]:
-        """Each attempt that was begun, with its record if it has one that can be read."""
-        for attempt in count(1):
-            if not self.folder(attempt).exists():
-                return
-            yield attempt, Reader(self.workspace).read_file(Trial, self.folder(attempt) / "trial.json")
+    def record(self, attempt: int) -> Path:
+        return self.folder(attempt) / "trial.json"
 
-    def next_attempt(self) -> int | None:
-        """None once the slot is scored, or has had all its tries."""
-        outcomes = [trial.outcome if trial else Outcome.CANCELLED for _, trial in self.attempts()]
-        if any(outcome.is_scored for outcome in outcomes) or outcomes.count(Outcome.ENV_ERROR) >= MAX_ENV_ERRORS:
-            return None
-        return len(outcomes) + 1
+    def attempts(self) -> list[int]:
+        """The attempts that were begun."""
+        return list(takewhile(lambda attempt: self.folder(attempt).exists(), count(1)))
+
+    def is_settled(self) -> bool:
+        """Whether it is scored, or has had all its tries. An attempt with no readable record is neither."""
+        records = (Reader(self.workspace).read_file(Trial, self.record(attempt)) for attempt in self.attempts())
+        outcomes = [trial.outcome for trial in records if trial]
+        return any(outcome.is_scored for outcome in outcomes) or outcomes.count(Outcome.ENV_ERROR) >= MAX_ENV_ERRORS
 
 
 def slots_of(workspace: Workspace, manifest: Manifest) -> Iterator[Slot]:

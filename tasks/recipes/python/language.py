@@ -38,8 +38,11 @@ class Python:
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
         # Dependencies come from the merged commit, so that one which the change adds is there beforehand.
         before, after = Manifests(base), Manifests(merged)
-        python = choose_python(before, after)
-        requirements = requirements_of(after) if settings.setup is None else ["pip"]
+        try:
+            python = choose_python(before, after)
+            requirements = requirements_of(after) if settings.setup is None else ["pip"]
+        except (AttributeError, ExceptionGroup, TypeError, ValueError) as error:
+            raise after.broken("the list of dependencies", error) from error
         uses_pytest = "pytest" in (settings.test or "") or _uses_pytest(after, requirements)
         if uses_pytest:
             requirements.append("pytest")

@@ -49,17 +49,17 @@ class Manifests:
         try:
             return tomllib.loads(self.snapshot.text(path))
         except tomllib.TOMLDecodeError as error:
-            raise self._broken(path, error) from error
+            raise self.broken(path, error) from error
 
     def ini(self, path: str) -> configparser.ConfigParser:
         parser = configparser.ConfigParser(interpolation=None, strict=False)
         try:
             parser.read_string(self.snapshot.text(path))
         except configparser.Error as error:
-            raise self._broken(path, error) from error
+            raise self.broken(path, error) from error
         return parser
 
-    def _broken(self, path: str, error: Exception) -> UnbuildableError:
+    def broken(self, path: str, error: Exception) -> UnbuildableError:
         return UnbuildableError(
             "has a manifest that cannot be read", f"{path} at {self.snapshot.commit[:8]} is malformed: {error}"
         )

@@ -31,7 +31,9 @@ def requirements_of(project: Manifests) -> list[str]:
 
 
 def locked_versions(project: Manifests) -> list[str]:
-    packages = (package for lock in ("uv.lock", "poetry.lock", "pdm.lock") for package in project.toml(lock).get("package", []))
+    packages = (
+        package for lock in ("uv.lock", "poetry.lock", "pdm.lock") for package in project.toml(lock).get("package", [])
+    )
     return [f"{package['name']}=={package['version']}" for package in packages if "version" in package]
 
 
@@ -50,7 +52,14 @@ def _named(project: Manifests, names: Iterable[str]) -> Iterator[str]:
         yield from _from_poetry(project.table("tool", "poetry", "group", name, "dependencies"))
         yield from project.table("tool", "pdm", "dev-dependencies").get(name, [])
         yield from _from_hatch(project, name)
-        for path in ("requirements-{}", "requirements_{}", "{}-requirements", "{}_requirements", "requirements/{}", "{}/requirements"):
+        for path in (
+            "requirements-{}",
+            "requirements_{}",
+            "{}-requirements",
+            "{}_requirements",
+            "requirements/{}",
+            "{}/requirements",
+        ):
             yield from _from_file(project, f"{path.format(name)}.txt")
 
 

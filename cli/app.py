@@ -1,0 +1,73 @@
+"""The `ownbench` command."""
+
+import errno
+import logging
+import os
+import shutil
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ownbench.cli import answers, output, pipeline, repos, review, show, upkeep
+from ownbench.cli.options import WORKSPACE_VARIABLE
+from ownbench.schemas.errors import DiskFullError, OwnbenchError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+app.command("try")(pipeline.try_)
+for command in (
+    repos.init,
+    pipeline.build,
+    review.tasks,
+    show.show,
+    review.approve,
+    review.reject,
+    pipeline.run,
+    answers.results,
+    answers.sql,
+    answers.load,
+    upkeep.doctor,
+    upkeep.clean,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        output.say(f"ownbench {version('ownbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    workspace: Annotated[Path | None, typer.Option(help="The folder that holds tasks and results.")] = None,
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Find out which coding agent to pay for, measured on your own merged pull requests."""
+    if workspace:
+        os.environ[WORKSPACE_VARIABLE] = str(workspace)
+    if shutil.which("git") is None:
+        raise OwnbenchError("git is not installed.", "install git, and put it on PATH")
+
+
+def main() -> None:
+    # Prefect's logs still go to its server, and Harbor's to each trial's folder.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    logging.getLogger().addHandler(logging.NullHandler())
+    try:
+        app(prog_name="ownbench")
+    except (OwnbenchError, OSError) as error:
+        explained = error if isinstance(error, OwnbenchError) else _explain(error)
+        output.fail(explained.cause, explained.fix)
+        sys.exit(explained.exit_status)
+
+
+def _explain(error: OSError) -> OwnbenchError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error):
+        return DiskFullError.at(error.filename or "the workspace")
+    if error.filename:
+        return OwnbenchError(f"{error.filename}: {error.strerror}.", "check that path and its permissions")
+    return OwnbenchError(f"{error}.", "`ownbench doctor` checks what ownbench needs")

@@ -1,0 +1,26 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ownbench.schemas.records import SandboxKind
+from ownbench.schemas.requests import MAX_REPEATS, MAX_WORKERS
+
+WORKSPACE_VARIABLE = "OWNBENCH_WORKSPACE"
+DEFAULT_WORKSPACE = Path(".ownbench")
+
+WorkspaceOption = Annotated[
+    Path, typer.Option("--workspace", envvar=WORKSPACE_VARIABLE, help="The folder that holds tasks and results.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+SandboxOption = Annotated[SandboxKind, typer.Option(help="Where code runs. `local` isolates nothing.")]
+RepeatsOption = Annotated[int, typer.Option("-k", min=1, max=MAX_REPEATS, help="Repeats of each task and config.")]
+WorkersOption = Annotated[
+    int | None, typer.Option(min=1, max=MAX_WORKERS, help="Sandboxes at a time. By default one a core, up to 8.")
+]
+LimitOption = Annotated[
+    int, typer.Option(min=1, help="How many of the newest candidates with test and source changes to examine.")
+]
+RevisionOption = Annotated[str, typer.Option("--rev", help="The branch, tag or commit that history is read from.")]

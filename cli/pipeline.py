@@ -1,0 +1,178 @@
+"""The commands that run flows: `try`, `build` and `run`."""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from ownbench.cli import output, repos
+from ownbench.cli.answers import print_funnel, print_standings
+from ownbench.cli.options import (
+    DEFAULT_WORKSPACE,
+    JsonOption,
+    LimitOption,
+    RepeatsOption,
+    RevisionOption,
+    SandboxOption,
+    WorkersOption,
+    WorkspaceOption,
+)
+from ownbench.schemas.errors import OwnbenchError, SandboxUnavailableError, UsageError
+from ownbench.schemas.records import SandboxKind, Status
+from ownbench.schemas.requests import BuildRequest, RunRequest, Selection, default_workers
+from ownbench.warehouse import query
+from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.workspace import Workspace
+
+BUILD_LIMIT = 20
+
+
+def try_(
+    repo: Annotated[str | None, typer.Argument(help="A path or a git URL. By default a generated sample.")] = None,
+    limit: LimitOption = 5,
+    k: RepeatsOption = 5,
+    rev: RevisionOption = "HEAD",
+    sandbox: Annotated[
+        SandboxKind | None, typer.Option(help="By default docker where it can be had, and otherwise local.")
+    ] = None,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Run the whole pipeline with the three baselines, and print the results. It needs no key."""
+    from ownbench.cli.progress import follow
+    from ownbench.tasks.survey import require_sandbox, survey
+
+    selection = Selection(limit=limit, revision=rev)
+    with repos.creating(workspace) as opened:
+        name = repos.add(opened, None) if repo is None else repos.name_for(opened, repo)
+        surveys = [survey(opened, name, selection)]
+    try:
+        require_sandbox(sandbox or SandboxKind.DOCKER, surveys, all_images=sandbox is None)
+    except SandboxUnavailableError as error:
+        if sandbox:
+            raise
+        output.warn(f"{error.cause} Working without Docker, in the local sandbox.")
+        sandbox = SandboxKind.LOCAL
+
+    from ownbench.flows.tryout import try_out
+
+    request = BuildRequest(
+        repos=(name,), selection=selection, sandbox=sandbox or SandboxKind.DOCKER, workers=workers or default_workers()
+    )
+    run_id = follow(opened, lambda: try_out(opened.root, request, k))
+    if not as_json:
+        print_funnel(opened, request.repos)
+    _finish_run(opened, run_id, as_json=as_json)
+    own = "`ownbench try PATH` does this on a repository of yours" if repo is None else "`ownbench build` makes more"
+    output.next_step(f"`ownbench tasks` lists the tasks, `ownbench sql 'FROM leaderboard'` queries, and {own}.")
+
+
+def build(
+    repo: Annotated[str | None, typer.Argument(help="A name in the settings, a path or a URL. By default all.")] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="How many of the newest candidates with test and source changes to examine. "
+            f"By default {BUILD_LIMIT}, or with --pr or --since all that they select.",
+        ),
+    ] = None,
+    pr: Annotated[list[int] | None, typer.Option(help="Only this pull request, even if it failed before.")] = None,
+    since: Annotated[
+        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Only those merged on or after this day (UTC).")
+    ] = None,
+    rev: RevisionOption = "HEAD",
+    sandbox: SandboxOption = SandboxKind.DOCKER,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Mine merged pull requests, build a task from each, and validate it."""
+    from ownbench.cli.progress import follow
+    from ownbench.tasks.survey import require_sandbox, survey
+
+    selection = Selection(
+        limit=limit or (None if pr or since else BUILD_LIMIT),
+        numbers=tuple(pr or ()),
+        since=since.date() if since else None,
+        revision=rev,
+    )
+    if repo is None:
+        Workspace.open(workspace)
+    # Bad input is met here, before the seconds that Prefect takes to start.
+    with repos.creating(workspace) as opened:
+        names = tuple(opened.settings().repo) if repo is None else (repos.name_for(opened, repo),)
+        if not names:
+            raise UsageError(f"{opened.settings_file} names no repository.", "add one with `ownbench init REPO`")
+        if pr and len(names) > 1:
+            raise UsageError(
+                "--pr needs to know the repository.", f"name one, as in `ownbench build {names[0]} --pr N`"
+            )
+        require_sandbox(sandbox, [survey(opened, name, selection) for name in names], all_images=False)
+
+    from ownbench.flows.build import build_tasks
+    from ownbench.tasks.candidate import require_valid
+
+    request = BuildRequest(repos=names, selection=selection, sandbox=sandbox, workers=workers or default_workers())
+    fates = follow(opened, lambda: build_tasks(opened.root, request))
+    print_funnel(opened, names, as_json=as_json)
+    require_valid(fates)
+    if pending := Catalog.of(opened).tasks(Status.PENDING):
+        output.next_step(
+            f"{len(pending)} tasks wait for you. Read one with `ownbench show {pending[0].task_id}`, "
+            "then `ownbench approve --all`."
+        )
+    else:
+        output.next_step(f"`ownbench run --sandbox {sandbox}` runs the approved tasks.")
+
+
+def run(
+    run_id: Annotated[str | None, typer.Argument(metavar="[RUN]", help="With --resume, the run to resume.")] = None,
+    config: Annotated[list[str] | None, typer.Option(help="A config to run. By default all three baselines.")] = None,
+    k: RepeatsOption = 5,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Finish RUN, or the latest unfinished run, as it was planned.")
+    ] = False,
+    sandbox: SandboxOption = SandboxKind.DOCKER,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Run each config k times on each approved task. Asking again for a run that was cut short resumes it."""
+    from ownbench.cli.progress import follow
+    from ownbench.tasks.sandbox import PROVIDERS
+    from ownbench.tasks.trial.runs import plan_run
+
+    if run_id and not resume:
+        raise UsageError(
+            f"`{run_id}` is taken as a run's id.", "add --resume to finish that run, or name a config with --config"
+        )
+    opened = Workspace.open(workspace)
+    opened.settings()
+    request = RunRequest(
+        configs=tuple(config or ()),
+        k=k,
+        sandbox=sandbox,
+        workers=workers or default_workers(),
+        resume=resume,
+        run_id=run_id,
+    )
+    with opened.exclusively():
+        opened.require_space()
+        for kind in plan_run(opened, request).manifest.sandboxes:
+            PROVIDERS[kind].check()
+
+    from ownbench.flows.run import run_trials
+
+    _finish_run(opened, follow(opened, lambda: run_trials(opened.root, request)), as_json=as_json)
+    output.next_step("`ownbench results` ranks every config, and `ownbench sql 'FROM trials'` lists the trials.")
+
+
+def _finish_run(workspace: Workspace, run_id: str, *, as_json: bool) -> None:
+    standings = print_standings(workspace, [run_id], as_json=as_json)
+    if not any(row["trials"] for row in standings):
+        with query.connect(workspace) as database:
+            failed = query.rows(database, "FROM trials WHERE run_id = ? AND outcome = 'env_error' LIMIT 1", [run_id])
+        fix = f"see why with `ownbench show {failed[0]['trial_id']}`" if failed else "run `ownbench load` to see why"
+        raise OwnbenchError("no trial could be scored.", fix)

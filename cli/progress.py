@@ -1,0 +1,59 @@
+"""Shows a flow's progress and the time left: as a bar on a terminal, and as lines in a log."""
+
+import time
+from collections.abc import Callable, Coroutine
+from datetime import timedelta
+from typing import Any
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from ownbench.cli.output import err, remark
+from ownbench.flows.progress import Listener, listener
+from ownbench.warehouse.workspace import Workspace
+
+SECONDS_BETWEEN_LINES = 15
+
+
+def follow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    from ownbench.flows.session import run_flow
+
+    listener.set(TerminalListener())
+    return run_flow(workspace, call)
+
+
+class TerminalListener(Listener):
+    def note(self, text: str) -> None:
+        remark(text, "dim")
+
+    def begin(self, label: str, total: int) -> None:
+        self._label, self._total, self._done = label, total, 0
+        self._started = self._last_line = time.monotonic()
+        columns = (
+            TextColumn(label),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}"),
+        )
+        self._bar = Progress(*columns, console=err, disable=not err.is_terminal, refresh_per_second=2)
+        self._task = self._bar.add_task("", total=total)
+        if err.is_terminal:
+            self._bar.start()
+        else:
+            remark(f"{label}: 0/{total}")
+
+    def advance(self, news: str | None) -> None:
+        self._done += 1
+        if news:
+            remark(f"  {news}")
+        left = (time.monotonic() - self._started) / self._done * (self._total - self._done)
+        estimate = f"about {timedelta(seconds=round(left))} left" if self._done < self._total else "done"
+        self._bar.update(self._task, completed=self._done, description=estimate)
+        is_due = self._done == self._total or time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES
+        if is_due and not err.is_terminal:
+            self._last_line = time.monotonic()
+            remark(f"{self._label}: {self._done}/{self._total}, {estimate}")
+
+    def end(self) -> None:
+        if err.is_terminal:
+            self._bar.stop()

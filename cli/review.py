@@ -1,0 +1,80 @@
+"""The commands that list and decide on tasks: `tasks`, `approve` and `reject`."""
+
+from typing import Annotated
+
+import typer
+
+from ownbench.cli import output
+from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
+from ownbench.schemas.errors import UsageError
+from ownbench.schemas.records import SandboxKind, Status
+from ownbench.tasks.decisions import approve_pending, decide
+from ownbench.warehouse import query
+from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.workspace import Workspace
+
+TaskIds = Annotated[list[str] | None, typer.Argument(metavar="TASK...", show_default=False)]
+MAX_TITLE_CHARACTERS = 60
+
+
+def tasks(as_json: JsonOption = False, workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
+    """List the current version of each task."""
+    with query.connect(Workspace.open(workspace)) as database:
+        # A suite's ids can run to megabytes, which the table only counts.
+        lists = "" if as_json else "REPLACE (len(fail_to_pass) AS fail_to_pass, len(pass_to_pass) AS pass_to_pass)"
+        rows = query.rows(database, f"SELECT * {lists} FROM tasks WHERE is_current ORDER BY repo, pr DESC, task_id")
+    if as_json:
+        output.document(rows)
+    elif rows:
+        columns = ["task_id", "status", "difficulty", "fail_to_pass", "pass_to_pass"]
+        output.table(
+            [*columns, "warnings", "title"],
+            ([*(row[name] for name in columns), len(row["warnings"]), _shorten(row["title"])] for row in rows),
+        )
+    statuses = {row["status"]: row["task_id"] for row in reversed(rows)}
+    if Status.PENDING in statuses:
+        output.next_step(f"read one with `ownbench show {statuses[Status.PENDING]}`, then `ownbench approve --all`.")
+    elif Status.APPROVED in statuses:
+        output.next_step("`ownbench show TASK` shows one, and `ownbench run` runs the approved ones.")
+    else:
+        output.next_step(
+            "no task is ready; `ownbench build` makes some, and `ownbench sql 'FROM funnel'` counts the rest."
+        )
+
+
+def approve(
+    task_ids: TaskIds = None,
+    everything: Annotated[bool, typer.Option("--all", help="Approve every pending task.")] = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Approve tasks, so that runs use them."""
+    if bool(task_ids) == everything:
+        raise UsageError(
+            "approve takes either tasks or --all.", "use `ownbench approve TASK...` or `ownbench approve --all`"
+        )
+    opened = Workspace.open(workspace)
+    if task_ids:
+        decide(opened, task_ids, Status.APPROVED)
+    approved = set(task_ids or approve_pending(opened))
+    output.say(f"Approved {len(approved)} task(s)." if approved else "No task is pending.")
+    catalog = Catalog.of(opened)
+    sandboxes = {kind for task in catalog.tasks(Status.APPROVED) for kind in catalog.valid_in(task.ref)}
+    flag = "" if SandboxKind.DOCKER in sandboxes else " --sandbox local"
+    output.next_step(f"`ownbench run{flag}` runs the approved tasks." if sandboxes else "`ownbench build` makes tasks.")
+
+
+def reject(
+    task_ids: Annotated[list[str], typer.Argument(metavar="TASK...")],
+    reason: Annotated[str, typer.Option(help="Why, for whoever reads the record later.")],
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Reject tasks. They leave the dataset and later runs; their past trials stay."""
+    if not reason.strip():
+        raise UsageError("the reason is empty.", 'say why, as in --reason "the tests need a private name"')
+    decide(Workspace.open(workspace), task_ids, Status.REJECTED, reason.encode(errors="replace").decode())
+    output.say(f"Rejected {len(set(task_ids))} task(s).")
+    output.next_step(f"`ownbench tasks` lists the rest, and `ownbench approve {task_ids[0]}` undoes this.")
+
+
+def _shorten(title: str) -> str:
+    return title if len(title) <= MAX_TITLE_CHARACTERS else title[: MAX_TITLE_CHARACTERS - 3] + "..."

@@ -1,0 +1,34 @@
+"""Runs a step for each item, a few at a time."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from ownbench.flows.progress import listener
+
+
+async def fan_out[T, R](
+    label: str,
+    step: Callable[[T], Awaitable[R]],
+    items: Sequence[T],
+    *,
+    workers: int,
+    news: Callable[[R], str | None],
+) -> list[R]:
+    """An error in one step stops the others, and is raised as it is."""
+    waiting, results = iter(items), []
+
+    async def work() -> None:
+        for item in waiting:
+            results.append(result := await step(item))
+            listener.get().advance(news(result))
+
+    listener.get().begin(label, len(items))
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(min(workers, len(items))):
+                group.create_task(work())
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from errors.exceptions[0].__cause__
+    finally:
+        listener.get().end()
+    return results

@@ -1,0 +1,51 @@
+"""What the flows share: holding a workspace, loading it, and showing its tables in the Prefect UI.
+
+Every step turns Prefect's cache off: the records decide what is done, and it would turn five repeats into one.
+"""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from prefect import get_run_logger, task
+from prefect.artifacts import acreate_table_artifact
+from prefect.cache_policies import NO_CACHE
+
+from ownbench.flows.progress import listener
+from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.warehouse.dataset import sync_dataset
+from ownbench.warehouse.load import load
+from ownbench.warehouse.query import Row
+from ownbench.warehouse.workspace import Workspace
+
+
+@contextlib.contextmanager
+def holding(path: Path) -> Iterator[Workspace]:
+    workspace = Workspace.open(path)
+    with workspace.exclusively():
+        workspace.require_space()
+        yield workspace
+
+
+def tell(text: str) -> None:
+    get_run_logger().info(text)
+    listener.get().note(text)
+
+
+def ready_sandbox(workspace: Workspace, kind: SandboxKind) -> None:
+    PROVIDERS[kind].check()
+    PROVIDERS[kind].sweep(workspace)
+    if kind is SandboxKind.LOCAL:
+        tell("The local sandbox isolates nothing: the repository's code runs on this machine, as you.")
+
+
+@task(name="load", cache_policy=NO_CACHE, persist_result=False)
+async def load_step(workspace: Workspace) -> None:
+    if edited := sync_dataset(workspace):
+        tell(f"Changed by hand in tasks/, and left as it is: {', '.join(edited)}. Runs use the validated version.")
+    load(workspace)
+
+
+async def publish(key: str, description: str, rows: Sequence[Row]) -> None:
+    await acreate_table_artifact(list(rows), key=key, description=description)

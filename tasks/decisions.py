@@ -1,0 +1,53 @@
+"""A person's decisions on tasks."""
+
+import difflib
+from collections.abc import Container, Sequence
+from typing import Literal
+
+from ownbench.schemas.errors import OwnbenchError, UsageError
+from ownbench.schemas.records import Decision, Status, TaskVersion
+from ownbench.warehouse import store
+from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.dataset import sync_dataset
+from ownbench.warehouse.load import load
+from ownbench.warehouse.workspace import Workspace
+
+
+def find_task(catalog: Catalog, task_id: str) -> TaskVersion:
+    if task_id in catalog.current:
+        return catalog.current[task_id]
+    close = difflib.get_close_matches(task_id, catalog.current, n=1)
+    raise UsageError(
+        f"there is no task {task_id}.", (f"did you mean {close[0]}? " if close else "") + "`ownbench tasks` lists them"
+    )
+
+
+def decide(
+    workspace: Workspace,
+    task_ids: Sequence[str],
+    status: Literal[Status.APPROVED, Status.REJECTED],
+    reason: str | None = None,
+) -> None:
+    """Decides on all of the tasks or, if one of them cannot be decided on, on none."""
+    catalog = Catalog.of(workspace)
+    tasks = [find_task(catalog, task_id).ref for task_id in dict.fromkeys(task_ids)]
+    for task in tasks:
+        if status is Status.APPROVED and catalog.status(task) is Status.INVALID:
+            raise OwnbenchError(
+                f"{task.task_id} failed a gate, so it cannot be approved.",
+                f"see why with `ownbench show {task.task_id}`",
+            )
+    for task in tasks:
+        standing = catalog.decision(task)
+        if standing is None or (standing.status, standing.reason) != (status, reason):
+            store.write(workspace, Decision(task=task, status=status, reason=reason))
+    sync_dataset(workspace)
+    load(workspace)
+
+
+def approve_pending(workspace: Workspace, among: Container[str] | None = None) -> list[str]:
+    """Leaves alone what a person has rejected."""
+    pending = [task.task_id for task in Catalog.of(workspace).tasks(Status.PENDING)]
+    chosen = [task_id for task_id in pending if among is None or task_id in among]
+    decide(workspace, chosen, Status.APPROVED)
+    return chosen

@@ -1,0 +1,83 @@
+"""Adds a repository to a workspace's settings."""
+
+import json
+import re
+import tomllib
+from dataclasses import dataclass
+
+from ownbench.schemas.errors import UsageError
+from ownbench.schemas.settings import REPO_NAME, ProjectSettings, refuse_credentials
+from ownbench.tasks.recipes import project_folders, recipe_at
+from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.repository import Repository, locate
+from ownbench.tasks.templating import render
+from ownbench.warehouse.store import write_atomically
+from ownbench.warehouse.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Onboarded:
+    name: str
+    recipes: dict[str, Recipe]
+    """By project folder, at the newest commit."""
+    is_new: bool
+
+
+def add_repository(workspace: Workspace, source: str, name: str | None = None) -> Onboarded:
+    """Changes nothing unless the repository can be read and built. The caller holds the workspace's lock."""
+    try:
+        refuse_credentials(source)
+    except ValueError:
+        raise UsageError(
+            "the URL holds credentials, and ownbench stores no secrets.",
+            "leave them out, and give them to git's credential helper (see `git help credentials`)",
+        ) from None
+    known = workspace.settings().repo
+    repository = Repository.fetch(workspace, source)
+    head = repository.resolve("HEAD")
+    for known_name, repo in known.items():
+        if locate(repo.source, workspace.root) == repository.source:
+            return Onboarded(known_name, {p.path: recipe_at(repository, head, p) for p in repo.project}, is_new=False)
+
+    name = name or _name_of(repository.source)
+    if not re.fullmatch(REPO_NAME, name):
+        raise UsageError(f"`{name}` cannot name a repository.", "give --name up to 60 letters, digits and .-_")
+    if name in known:
+        raise UsageError(
+            f"the name `{name}` is taken by {known[name].source}.", "add it with `ownbench init REPO --name OTHER`"
+        )
+    recipes = {
+        path: recipe_at(repository, head, ProjectSettings(path=path)) for path in project_folders(repository, head)
+    }
+    _append_to_settings(workspace, name, source, recipes)
+    return Onboarded(name, recipes, is_new=True)
+
+
+def _name_of(source: str) -> str:
+    last = re.split(r"[/:]", source.rstrip("/").removesuffix("/.git").removesuffix(".git"))[-1]
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", last).strip("._-")[:60] or "repo"
+
+
+def _append_to_settings(workspace: Workspace, name: str, source: str, recipes: dict[str, Recipe]) -> None:
+    """Appends text, so that the user's comments and layout stay."""
+    path = workspace.settings_file
+    text = path.read_bytes().decode("utf-8-sig") if path.exists() else render(__package__, "settings.toml.j2")
+    text += render(
+        __package__,
+        "repo.toml.j2",
+        key=_quoted(name) if "." in name else name,
+        source=_quoted(source),
+        projects=[(_quoted(folder), recipe) for folder, recipe in recipes.items()],
+        defaults=ProjectSettings(),
+    )
+    try:
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f"a repository cannot be appended to {path}.", "write each repository as a [repo.NAME] section"
+        ) from error
+    write_atomically(path, text)
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)  # TOML's strings are JSON's
