@@ -36,7 +36,8 @@ def clean(as_json: JsonOption = False, workspace: WorkspaceOption = DEFAULT_WORK
         output.document(asdict(freed))
     else:
         output.say(
-            f"Removed {freed.sandboxes} sandbox(es), {freed.images or 0} image(s) and {freed.cache_bytes >> 20} MB of caches."
+            f"Removed {freed.sandboxes} sandbox(es), {freed.images or 0} image(s) "
+            f"and {freed.cache_bytes >> 20} MB of caches."
         )
     if freed.images is None:
         output.warn("the Docker engine does not answer, so any images on it are still there.")

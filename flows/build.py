@@ -4,7 +4,6 @@ from pathlib import Path
 
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
-from prefect.utilities.annotations import opaque
 
 from ownbench.flows.fan_out import fan_out
 from ownbench.flows.steps import holding, load_step, publish, ready_sandbox
@@ -25,7 +24,7 @@ async def build_tasks(workspace: Path, request: BuildRequest) -> list[Fate]:
         jobs = jobs_for(held, surveys, request)
         fates = await fan_out(
             "Building tasks",
-            lambda job: candidate_step(job.ledger.task_id, opaque(job)),
+            candidate_step,
             jobs,
             workers=request.workers,
             news=lambda fate: f"{fate.task_id}: {fate.detail}",
@@ -45,8 +44,8 @@ async def mine_step(workspace: Workspace, repo: str, request: BuildRequest) -> S
     return found
 
 
-@task(name="candidate", task_run_name="build {task_id}", cache_policy=NO_CACHE, persist_result=False)
-async def candidate_step(task_id: str, job: CandidateJob) -> Fate:
+@task(name="candidate", task_run_name="build {job.ledger.task_id}", cache_policy=NO_CACHE, persist_result=False)
+async def candidate_step(job: CandidateJob) -> Fate:
     fate = await job.run()
     get_run_logger().info("%s", fate.detail)
     return fate

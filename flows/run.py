@@ -6,7 +6,6 @@ from typing import Any
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
-from prefect.utilities.annotations import opaque
 
 from ownbench.flows.fan_out import fan_out
 from ownbench.flows.steps import holding, load_step, publish, ready_sandbox, tell
@@ -53,7 +52,7 @@ async def run_trials(workspace: Path, request: RunRequest) -> str:
 async def _fill(slot: Slot) -> str | None:
     """Gives what went wrong, if the slot is left without a score."""
     try:
-        await trial_step(slot.name, opaque(slot))
+        await trial_step(slot)
     except EnvError as error:
         return f"{slot.name}: env_error: {error}"
     return None
@@ -65,14 +64,14 @@ def _has_tries_left(task: Any, task_run: Any, state: State[Any]) -> bool:
 
 @task(
     name="trial",
-    task_run_name="{name}",
+    task_run_name="{slot.name}",
     cache_policy=NO_CACHE,
     persist_result=False,
     retries=MAX_ENV_ERRORS - 1,
     retry_delay_seconds=[1, 4],
     retry_condition_fn=_has_tries_left,
 )
-async def trial_step(name: str, slot: Slot) -> None:
+async def trial_step(slot: Slot) -> None:
     slot.workspace.require_space()
     trial = await run_attempt(slot)
     get_run_logger().info("%s: %s", trial.trial_id, trial.outcome)

@@ -115,7 +115,8 @@ def _explain(path: Path, problem: ErrorDetails) -> UsageError:
     *table, key = (str(part) for part in problem["loc"] if not isinstance(part, int) and part != "[key]")
     place = f" under [{'.'.join(table)}]" if table else ""
     if problem["type"] == "extra_forbidden":
-        known = list({0: Settings, 2: RepoSettings}.get(len(table), ProjectSettings).model_fields)
+        by_depth: dict[int, type[_Table]] = {0: Settings, 2: RepoSettings}
+        known = list(by_depth.get(len(table), ProjectSettings).model_fields)
         if close := difflib.get_close_matches(key.lower(), known, n=1):
             fix = f"did you mean `{close[0]}`?"
         elif key in ProjectSettings.model_fields:

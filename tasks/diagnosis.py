@@ -72,7 +72,10 @@ def _sandbox(kind: SandboxKind) -> str:
 
 
 def _disk(path: Path) -> str:
-    folders = [next(folder for folder in (path, *path.resolve().parents) if folder.exists()), tempfile.gettempdir()]
+    folders = [
+        next(folder for folder in (path, *path.resolve().parents) if folder.exists()),
+        Path(tempfile.gettempdir()),
+    ]
     free, folder = min((shutil.disk_usage(folder).free, str(folder)) for folder in folders)
     if free < LOW_DISK_BYTES:
         raise OwnbenchError(f"only {free >> 20} MB are free for {folder}.", "free some space; `ownbench clean` helps")

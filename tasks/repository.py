@@ -69,7 +69,7 @@ class Repository:
         with tempfile.TemporaryFile() as stream:
             stream.write(stdin)
             stream.seek(0)
-            output: bytes = self.command().execute(  # type: ignore[call-overload]
+            output: bytes = self.command().execute(
                 ["git", *arguments],
                 istream=stream,
                 env={"GIT_INDEX_FILE": str(index or self.path / "index")},
@@ -95,7 +95,7 @@ class Repository:
             return None
         marker = Path(self.source) / ".git"
         if marker.is_file():
-            return Path(self.source) / Git(self.source).rev_parse("--git-common-dir")
+            return Path(self.source) / str(Git(self.source).rev_parse("--git-common-dir"))
         return marker if marker.is_dir() else Path(self.source)
 
     def _create(self) -> None:
@@ -145,7 +145,7 @@ def _head_of(source: str) -> str:
         listing = Git().ls_remote("--", source, "HEAD", "refs/heads/*", env={"GIT_TERMINAL_PROMPT": "0"})
     except GitCommandError as error:
         raise _unreadable(source, error) from error
-    refs = [line.split("\t")[1] for line in listing.splitlines()]
+    refs = [line.split("\t")[1] for line in str(listing).splitlines()]
     if not refs:
         raise OwnbenchError(f"{source} is empty: it has no commits.", "give a repository that has merged pull requests")
     # A bare repository's HEAD often names a branch that was never pushed.

@@ -56,7 +56,7 @@ class Merged:
 def merged_work(commits: Mapping[str, Commit], tip: str) -> list[Merged]:
     """Newest first."""
     found: list[Merged] = []
-    lines = [((tip,), set(commits))]
+    lines: list[tuple[tuple[str, ...], set[str]]] = [((tip,), set(commits))]
     while lines:
         tips, unclaimed = lines.pop()
         for line_tip in tips:

@@ -106,7 +106,7 @@ def _repository(workspace: Workspace) -> str:
 
 def _exists(image: str) -> bool:
     try:
-        engine().api.inspect_image(image)
+        engine().images.get(image)
     except ImageNotFound:
         return False
     return True

@@ -95,7 +95,8 @@ def _approved_tasks(catalog: Catalog, request: RunRequest) -> tuple[tuple[TaskRe
     if not proven:
         raise OwnbenchError(
             f"no approved task has passed its gates in the {request.sandbox} sandbox.",
-            f"run `ownbench build --sandbox {request.sandbox}` first, or use --sandbox {catalog.valid_in(approved[0])[0]}",
+            f"run `ownbench build --sandbox {request.sandbox}` first, "
+            f"or use --sandbox {catalog.valid_in(approved[0])[0]}",
         )
     return proven, tuple(task.task_id for task in approved if task not in proven)
 

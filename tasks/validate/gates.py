@@ -38,7 +38,7 @@ async def fails_before(exam: Examination) -> Verdict:
             False,
             "Even with the reference the tests run out of time; `test_seconds` in ownbench.toml sets the limit."
             if hung
-            else "Even with the reference no test is reported; `setup` and `test` in ownbench.toml say how to run them.",
+            else "Even with the reference no test is reported; `setup` and `test` in ownbench.toml set how they run.",
         )
     failing = {test for found in evidence for test in found.failing_before}
     if not failing:

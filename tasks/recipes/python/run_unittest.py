@@ -65,7 +65,8 @@ def main(report: str, *arguments: str) -> None:
     ignored = {Path(argument.partition("=")[2]) for argument in arguments if argument.startswith("--ignore=")}
     files = [Path(argument) for argument in arguments if not argument.startswith("--ignore=")] or discover()
     suite = unittest.TestSuite(load(path) for path in files if path not in ignored)
-    unittest.TextTestRunner(resultclass=JUnitResult).run(suite)
+    result_class: Any = JUnitResult
+    unittest.TextTestRunner(resultclass=result_class).run(suite)
     ElementTree.ElementTree(JUnitResult.suite).write(report, encoding="utf-8")
 
 

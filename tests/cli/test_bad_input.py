@@ -1,0 +1,114 @@
+import subprocess
+
+import pytest
+
+from support.machine import closed_port, missing
+from support.repos import FIX, Repo
+from support.stages import configure
+
+
+@pytest.mark.parametrize("command", ["init", "try", "build"])
+def test_a_repository_that_cannot_be_used_gets_one_message_and_no_workspace(cli, repo, tmp_path, command):
+    repo.commit("Fix add (#1)", FIX)
+    repo.git("clone", "--quiet", "--depth=1", repo.path.as_uri(), tmp_path / "shallow")
+    (tmp_path / "plain").mkdir()
+    Repo(tmp_path / "empty", files={})
+    Repo(tmp_path / "rusty", {"Cargo.toml": "", "src/lib.rs": "", "tools/release.py": ""})
+    assert "is not a git repository" in cli.error(command, "plain", status=2)
+    assert "is empty" in cli.error(command, "empty")
+    assert "fetch --unshallow" in cli.error(command, "shallow")
+    assert "it is written in Rust" in cli.error(command, "rusty")
+    assert not (tmp_path / ".ownbench").exists()
+
+
+def test_a_token_in_a_url_is_neither_stored_nor_printed(cli, tmp_path):
+    message = cli.error("init", f"http://me:hunter2@127.0.0.1:{closed_port()}/calc", status=2)
+    assert "credential helper" in message
+    assert "hunter2" not in message
+    assert not (tmp_path / ".ownbench").exists()
+
+
+def test_a_mistyped_key_is_named_and_the_file_is_left_alone(cli, workspace, repo):
+    configure(workspace, repo, pakages=["less"])
+    before = workspace.settings_file.read_text()
+    for arguments in (["build"], ["run"], ["init", "calc"]):
+        assert "did you mean `packages`?" in cli.error(*arguments, status=2)
+    assert "did you mean `packages`?" in cli("doctor", status=1).stdout
+    assert workspace.settings_file.read_text() == before
+
+
+def test_an_engine_that_does_not_answer_is_named_with_the_way_round(cli, repo, tmp_path):
+    repo.commit("Fix add (#1)", FIX)
+    cli.env["DOCKER_HOST"] = f"unix://{tmp_path}/absent.sock"
+    for arguments in (["build", "calc"], ["try", "calc", "--sandbox", "docker"]):
+        message = cli.error(*arguments)
+        assert "the Docker engine does not answer" in message
+        assert "--sandbox local" in message
+    assert {found["check"]: found["ok"] for found in cli.json("doctor")}["docker sandbox"] is False
+
+
+def test_a_prefect_server_that_does_not_answer_is_named(cli, repo):
+    repo.commit("Fix add (#1)", FIX)
+    url = f"http://127.0.0.1:{closed_port()}/api"
+    assert f"Prefect server at {url}" in cli.error("build", "calc", "--sandbox", "local", PREFECT_API_URL=url)
+
+
+def test_a_second_command_at_work_in_the_workspace_is_refused(cli, workspace, repo):
+    with workspace.exclusively():
+        assert "another ownbench command" in cli.error("clean")
+
+
+def test_a_folder_of_other_files_is_not_taken_for_a_workspace(cli, repo):
+    assert "not ownbench's" in cli.error("init", "calc", "--workspace", repo.path, status=2)
+
+
+@pytest.mark.slow
+def test_a_history_with_no_usable_pull_request_says_what_it_has(flow_cli, repo):
+    repo.commit("Docs (#1)", {"README.md": "hello"})
+    repo.commit("No tests (#2)", {"calc.py": FIX["calc.py"]})
+    message = flow_cli.error("try", "calc", "--sandbox", "local")
+    assert "no usable pull request among the 3 examined" in message
+    assert "changes no tests: 1" in message
+    assert "since it changes no tests" in flow_cli("show", "calc-2").stdout
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", disk], capture_output=True).returncode:
+        missing("the right to mount a small disk")
+    yield disk
+    subprocess.run(["umount", disk], check=True)
+
+
+@pytest.mark.slow
+def test_a_disk_that_fills_stops_the_work_and_loses_nothing(flow_cli, repo, small_disk, tmp_path):
+    repo.commit("Fix add (#1)", FIX)
+    flow_cli.env["OWNBENCH_WORKSPACE"] = str(small_disk / "workspace")
+    flow_cli("init", "calc")
+    # The third trial to start fills the disk under itself. Each starts its services twice.
+    counter, filler = tmp_path / "starts", small_disk / "filler"
+    fill = f"if [ -e {counter} ]; then echo >>{counter}; [ $(wc -l <{counter}) != 5 ] || cat /dev/zero >{filler} || true; fi"
+    with (small_disk / "workspace/ownbench.toml").open("a") as settings:
+        settings.write(f"services = ['{fill}']\n")
+    flow_cli("build", "--sandbox", "local")
+    flow_cli("approve", "--all")
+    counter.touch()
+
+    run = ["run", "--sandbox", "local", "--config", "oracle", "--workers", 1]
+    for arguments in (
+        run,
+        run,
+        ["build", "--sandbox", "local"],
+        ["load", "--rebuild"],
+        ["reject", "calc-1", "--reason", "x"],
+    ):
+        assert "is full" in flow_cli.error(*arguments)
+    filler.unlink()
+    flow_cli(*run)
+    assert flow_cli.json("sql", "SELECT outcome, count(*) AS n FROM trials GROUP BY ALL ORDER BY ALL") == [
+        {"outcome": "cancelled", "n": 1},
+        {"outcome": "pass", "n": 5},
+    ]
+    assert flow_cli.json("load")["set_aside"] == []

@@ -1,0 +1,65 @@
+import pytest
+
+from ownbench.schemas.errors import UsageError
+from ownbench.schemas.settings import ProjectSettings, read_settings
+
+CLEAN = '[repo.shop]\nsource = "/code/shop"\n\n[[repo.shop.project]]\npath = "backend"\npackages = ["libpq-dev"]\n'
+
+
+def read(tmp_path, content):
+    path = tmp_path / "ownbench.toml"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_settings(path)
+
+
+def test_only_the_source_is_needed(tmp_path):
+    assert read(tmp_path, '[repo.shop]\nsource = "x"').repo["shop"].project == (ProjectSettings(),)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        "\ufeff" + CLEAN,
+        CLEAN.replace('["libpq-dev"]', '"libpq-dev"'),
+        CLEAN.replace("[[", "[").replace("]]", "]"),
+        CLEAN.replace('"backend"', '"./backend/"'),
+    ],
+)
+def test_a_file_as_people_save_it_reads_the_same(tmp_path, saved):
+    assert read(tmp_path, saved) == read(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "fix"),
+    [
+        (CLEAN.replace("source", "sorce"), "unknown key `sorce` under [repo.shop]", "did you mean `source`?"),
+        (CLEAN.replace("packages", "Packages"), "unknown key `Packages`", "did you mean `packages`?"),
+        (CLEAN.replace("[repo.shop]", "[repos.shop]"), "unknown key `repos`", "did you mean `repo`?"),
+        ('[repo.shop]\nsource = "x"\nimage = "y"', "unknown key `image`", "under [[repo.shop.project]]"),
+        ("[repo.shop]", "no `source`", "add a line"),
+        (CLEAN + "image = 'a\\nRUN evil'", "is not an image name", "`image`"),
+        (CLEAN.replace("libpq-dev", "a; rm -rf /"), "is not one Debian package name", "`packages`"),
+        (CLEAN + "env = {'A B' = 'c'}", "is not an environment variable's name", "correct"),
+        (CLEAN + "test = 'pytest'", "{report}", "`test`"),
+        (CLEAN + "memory_mb = '4 GB'", "wrong `memory_mb`", "`memory_mb`"),
+        (CLEAN.replace("backend", "../other"), "inside the repository", "`path`"),
+        (CLEAN.replace('"/code/shop"', "\u201c/code/shop\u201d"), "line 2", "straight"),
+        (CLEAN.encode("utf-16"), "not UTF-8", "save it as UTF-8"),
+        ("format_version = 2", "wrong `format_version`", "correct"),
+        ("a = " + "[" * 5000 + "]" * 5000, "too deeply", "keep only settings"),
+        ("#" * 1_000_001, "over 1 MB", "keep only settings"),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_a_mistake_is_named_with_its_fix(tmp_path, content, cause, fix):
+    with pytest.raises(UsageError) as raised:
+        read(tmp_path, content)
+    assert cause in raised.value.cause
+    assert fix in raised.value.fix
+
+
+def test_a_token_in_a_url_is_refused_and_not_repeated(tmp_path):
+    with pytest.raises(UsageError, match="credentials") as raised:
+        read(tmp_path, '[repo.shop]\nsource = "https://me:hunter2@git.example.invalid/shop"')
+    assert "hunter2" not in raised.value.cause + raised.value.fix

@@ -1,0 +1,76 @@
+"""Calls the stages as the flows do, without Prefect."""
+
+import asyncio
+import json
+
+from ownbench.schemas.changes import Change
+from ownbench.schemas.records import SandboxKind
+from ownbench.schemas.requests import BuildRequest, RunRequest, Selection
+from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.build.task import write_task
+from ownbench.tasks.candidate import jobs_for
+from ownbench.tasks.decisions import approve_pending
+from ownbench.tasks.mine.candidates import mine
+from ownbench.tasks.repository import Repository
+from ownbench.tasks.survey import survey
+from ownbench.tasks.trial.attempt import run_attempt
+from ownbench.tasks.trial.runs import open_run, plan_run
+from ownbench.warehouse import query
+from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.dataset import sync_dataset
+
+
+def mined(workspace, repo, projects=(".",), **selection):
+    return list(mine(Repository.fetch(workspace, str(repo.path)), projects, Selection(**selection)))
+
+
+def newest_change(workspace, repo):
+    return next(verdict for _, verdict in mined(workspace, repo, limit=1) if isinstance(verdict, Change))
+
+
+def draft(workspace, repo, path, **settings):
+    repository = Repository.fetch(workspace, str(repo.path))
+    return write_task(repository, newest_change(workspace, repo), ProjectSettings(**settings), path, workspace.cache)
+
+
+def configure(workspace, repo, **settings):
+    def value(item):
+        if isinstance(item, dict):
+            return "{" + ", ".join(f"{key} = {json.dumps(text)}" for key, text in item.items()) + "}"
+        return json.dumps(item)
+
+    lines = ["[repo.calc]", f"source = {value(str(repo.path))}", "[[repo.calc.project]]"]
+    workspace.settings_file.write_text("\n".join([*lines, *(f"{k} = {value(v)}" for k, v in settings.items()), ""]))
+
+
+def build(workspace, repo, sandbox=SandboxKind.LOCAL, limit=None, **settings):
+    """The fate of each candidate, by task id."""
+    configure(workspace, repo, **settings)
+    request = BuildRequest(repos=("calc",), selection=Selection(limit=limit), sandbox=sandbox)
+    jobs = jobs_for(workspace, [survey(workspace, "calc", request.selection)], request)
+    fates = [asyncio.run(job.run()) for job in jobs]
+    sync_dataset(workspace)
+    return {fate.task_id: fate for fate in fates}
+
+
+def build_one(workspace, repo, sandbox=SandboxKind.LOCAL, **settings):
+    """The newest candidate's version, and its validation."""
+    (fate,) = build(workspace, repo, sandbox, limit=1, **settings).values()
+    catalog = Catalog.of(workspace)
+    assert fate.task_id in catalog.current, fate.detail
+    version = catalog.current[fate.task_id]
+    return version, catalog.validations[version.ref, sandbox]
+
+
+def slots(workspace, sandbox=SandboxKind.LOCAL, **request):
+    approve_pending(workspace)
+    return open_run(workspace, plan_run(workspace, RunRequest(sandbox=sandbox, **request)))
+
+
+def trial(workspace, config, sandbox=SandboxKind.LOCAL):
+    return asyncio.run(run_attempt(slots(workspace, sandbox, configs=(config,), k=1)[0]))
+
+
+def ask(workspace, sql):
+    with query.connect(workspace) as database:
+        return query.rows(database, sql)

@@ -1,0 +1,102 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from ownbench.schemas.errors import OwnbenchError
+from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.recipes import project_folders, recipe_at
+from ownbench.tasks.repository import Repository
+from support.repos import BASE, Repo
+
+PROJECT = '[project]\nname = "calc"\nversion = "1"\n'
+
+
+@pytest.fixture
+def detect(workspace, tmp_path):
+    def recipe(files, *, year=2024, **settings):
+        repo = Repo(tmp_path / "calc", files={})
+        repo.clock = datetime(year, 6, 1, tzinfo=UTC)
+        head = repo.commit("Start", BASE | files)
+        return recipe_at(Repository.fetch(workspace, str(repo.path)), head, ProjectSettings(**settings))
+
+    return recipe
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": '[dependency-groups]\nb = ["six>=1,<2"]\ntests = [{include-group = "b"}]\ndev = ["x"]'},
+        {"pyproject.toml": '[dependency-groups]\ndev = ["six>=1,<2", "mypy", "sphinx-tabs"]'},
+        {"pyproject.toml": PROJECT + 'optional-dependencies.test = ["six>=1,<2"]'},
+        {
+            "pyproject.toml": PROJECT
+            + 'optional-dependencies = {test = ["calc[all]"], all = ["six>=1,<2", "calc[test]"]}'
+        },
+        {"pyproject.toml": PROJECT + 'dependencies = ["six>=1,<2"]'},
+        {"pyproject.toml": '[tool.poetry.group.dev.dependencies]\nsix = "^1"\nmine = {path = "../mine"}'},
+        {"pyproject.toml": '[tool.poetry.dependencies]\npython = "^3.9"\nsix = {version = "^1"}'},
+        {"pyproject.toml": '[tool.hatch.envs.default]\ndependencies = ["six>=1,<2"]'},
+        {"hatch.toml": '[envs.hatch-test]\nextra-dependencies = ["six>=1,<2"]'},
+        {"pyproject.toml": '[tool.uv]\ndev-dependencies = ["six>=1,<2"]'},
+        {"pyproject.toml": '[tool.tox.env_run_base]\ndeps = ["six>=1,<2"]'},
+        {"tox.ini": "[testenv]\ndeps =\n  py27: mock\n  -r{toxinidir}/pins.txt", "pins.txt": "six>=1,<2"},
+        {"setup.cfg": "[options.extras_require]\ntesting =\n  six>=1,<2"},
+        {"requirements-dev.txt": "\ufeff# tools\r\n-e .\r\n--pre\r\nsix>=1,<2  # why\r\n"},
+        {"requirements/test.txt": "-r base.txt", "requirements/base.txt": "-r test.txt\nsix>=1,<2 \\\n --hash=a:b"},
+    ],
+    ids=str,
+)
+def test_dependencies_are_found_wherever_they_are_declared(detect, files):
+    assert detect(files).dependency_files["requirements.txt"] == "six<2,>=1\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "runner"),
+    [
+        ({}, "unittest"),
+        ({"tests/test_plain.py": "def test_a(): pass"}, "pytest"),
+        ({"tests/conftest.py": ""}, "pytest"),
+        ({"requirements-test.txt": "pytest-cov"}, "pytest"),
+    ],
+)
+def test_the_runner_is_the_one_that_the_tests_need(detect, files, runner):
+    assert detect(files).summary.endswith(runner)
+
+
+@pytest.mark.parametrize(
+    ("files", "year", "python"),
+    [
+        ({"pyproject.toml": PROJECT + 'requires-python = ">=3.8"'}, 2024, "3.12"),
+        ({"pyproject.toml": PROJECT + 'requires-python = ">=3.8"'}, 2022, "3.10"),
+        ({"pyproject.toml": PROJECT + 'requires-python = ">=3.8,<3.11"'}, 2024, "3.10"),
+        ({"pyproject.toml": PROJECT + 'requires-python = ">=3.13"'}, 2024, "3.13"),
+        ({"pyproject.toml": '[tool.poetry.dependencies]\npython = "~3.9"'}, 2024, "3.9"),
+        (
+            {"setup.py": "'Programming Language :: Python :: 3.11', 'Programming Language :: Python :: 3.13'"},
+            2024,
+            "3.11",
+        ),
+        ({".python-version": "3.10.4\n"}, 2024, "3.10"),
+        ({}, 2015, "3.8"),
+    ],
+)
+def test_python_is_the_newest_that_the_project_supported_on_the_day(detect, files, year, python):
+    assert detect(files, year=year).image == f"python:{python}-slim-bookworm"
+
+
+def test_settings_override_what_is_detected(detect):
+    recipe = detect({"requirements.txt": "six"}, image="mine:1", setup=["make"], test="go {report}", packages=["less"])
+    assert (recipe.image, recipe.setup, recipe.test, recipe.packages) == ("mine:1", ("make",), "go {report}", ("less",))
+    assert "six" not in recipe.dependency_files["requirements.txt"]
+
+
+@pytest.mark.parametrize("manifest", ["[project", "[dependency-groups]\ntest = [{include-group = 'test'}]"])
+def test_a_broken_manifest_is_named(detect, manifest):
+    with pytest.raises(OwnbenchError, match="malformed"):
+        detect({"pyproject.toml": manifest})
+
+
+def test_projects_in_folders_are_found(workspace, tmp_path):
+    files = {f"{folder}/{name}": "" for folder in ("api", "docs", "libs/core") for name in ("pyproject.toml", "a.py")}
+    repository = Repository.fetch(workspace, str(Repo(tmp_path / "mono", files).path))
+    assert project_folders(repository, "HEAD") == ["api", "libs/core"]

@@ -1,0 +1,42 @@
+"""Installed outside the checkout, ownbench has all its files and claims one import name."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from support.machine import BIN, CHECKOUT, Cli
+from support.repos import Repo
+
+pytestmark = pytest.mark.slow
+
+PACKAGES = ("cli", "flows", "schemas", "tasks", "warehouse")
+
+
+def uv(*arguments):
+    subprocess.run([BIN / "uv", "--quiet", "--system-certs", *arguments], check=True, cwd="/")
+
+
+@pytest.mark.parametrize("route", ["wheel", "git URL"])
+def test_try_works_when_installed(tmp_path, prefect_url, route):
+    source = Repo(
+        tmp_path / "source", {name: (CHECKOUT / name).read_text() for name in ("pyproject.toml", "README.md")}
+    )
+    for package in PACKAGES:
+        shutil.copytree(CHECKOUT / package, source.path / package, ignore=shutil.ignore_patterns("__pycache__"))
+    source.commit("ownbench")
+    target = f"git+{source.path.as_uri()}"
+    if route == "wheel":
+        uv("build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path / "dist", source.path)
+        (target,) = (tmp_path / "dist").glob("*.whl")
+        shipped = {name for name in zipfile.ZipFile(target).namelist() if ".dist-info/" not in name}
+        assert shipped == {f"ownbench/{name}" for name in source.git("ls-files", *PACKAGES).splitlines()}
+    uv("venv", "--python", sys.executable, tmp_path / "venv")
+    uv("pip", "install", "--python", tmp_path / "venv", "--constraints", CHECKOUT / "constraints.txt", target)
+    shutil.rmtree(source.path)
+
+    installed = Cli(tmp_path, tmp_path / "venv/bin/ownbench")
+    standings = installed.json("try", "--sandbox", "local", "--limit", 1, "-k", 1, PREFECT_API_URL=prefect_url)
+    assert {row["name"]: row["accuracy"] for row in standings}.items() >= {"oracle": 1, "nop": 0}.items()
