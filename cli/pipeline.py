@@ -28,7 +28,9 @@ BUILD_LIMIT = 20
 
 
 def try_(
-    repo: Annotated[str | None, typer.Argument(help="A path or a git URL. By default a generated sample.")] = None,
+    repo: Annotated[
+        str | None, typer.Argument(metavar="REPO", help="A path or a git URL. By default a generated sample.")
+    ] = None,
     limit: LimitOption = 5,
     k: RepeatsOption = 5,
     rev: RevisionOption = "HEAD",
@@ -69,7 +71,9 @@ def try_(
 
 
 def build(
-    repo: Annotated[str | None, typer.Argument(help="A name in the settings, a path or a URL. By default all.")] = None,
+    repo: Annotated[
+        str | None, typer.Argument(metavar="REPO", help="A name in the settings, a path or a URL. By default all.")
+    ] = None,
     limit: Annotated[
         int | None,
         typer.Option(
@@ -128,7 +132,7 @@ def build(
 
 
 def run(
-    run_id: Annotated[str | None, typer.Argument(metavar="[RUN]", help="With --resume, the run to resume.")] = None,
+    run_id: Annotated[str | None, typer.Argument(metavar="RUN", help="With --resume, the run to resume.")] = None,
     config: Annotated[list[str] | None, typer.Option(help="A config to run. By default all three baselines.")] = None,
     k: RepeatsOption = 5,
     resume: Annotated[

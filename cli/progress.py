@@ -1,5 +1,7 @@
 """Shows a flow's progress and the time left: as a bar on a terminal, and as lines in a log."""
 
+import os
+import signal
 import time
 from collections.abc import Callable, Coroutine
 from datetime import timedelta
@@ -7,7 +9,7 @@ from typing import Any
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from ownbench.cli.output import err, remark
+from ownbench.cli.output import err, next_step, remark
 from ownbench.flows.progress import Listener, listener
 from ownbench.warehouse.workspace import Workspace
 
@@ -18,12 +20,24 @@ def follow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]) 
     from ownbench.flows.session import run_flow
 
     listener.set(TerminalListener())
-    return run_flow(workspace, call)
+    # Prefect passes a SIGTERM on to the handler that it found, and the default one would skip the clearing up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return run_flow(workspace, call)
+    except KeyboardInterrupt:
+        next_step("stopped, with all finished work kept; run the same command again to go on.")
+        # The sandboxes are gone by now. Python would still wait for a thread that is building an image.
+        os._exit(128 + signal.SIGINT)
 
 
 class TerminalListener(Listener):
+    def __init__(self) -> None:
+        self._noted: set[str] = set()
+
     def note(self, text: str) -> None:
-        remark(text, "dim")
+        if text not in self._noted:
+            self._noted.add(text)
+            remark(text, "dim")
 
     def begin(self, label: str, total: int) -> None:
         self._label, self._total, self._done = label, total, 0

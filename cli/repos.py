@@ -15,7 +15,7 @@ from ownbench.warehouse.workspace import Workspace
 
 
 def init(
-    repo: Annotated[str, typer.Argument(help="A path or a git URL.")],
+    repo: Annotated[str, typer.Argument(metavar="REPO", help="A path or a git URL.")],
     name: Annotated[str | None, typer.Option(help="Its name in task ids. By default its folder's.")] = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:

@@ -82,7 +82,7 @@ def _show_task(workspace: Workspace, catalog: Catalog, task: TaskVersion, *, as_
         for label, text in texts.items():
             _print_text(label.replace("_", " ").capitalize(), text)
         _print_tests("Fail to pass", task.fail_to_pass)
-        output.heading(f"Pass to pass ({len(task.pass_to_pass)})")
+        _print_tests("Pass to pass", task.pass_to_pass)
         for validation in validations:
             _print_gates(workspace, validation)
     again = f" --pr {task.pr}" if task.pr else ""

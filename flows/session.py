@@ -13,6 +13,7 @@ from typing import Any
 import httpx
 from prefect.client.orchestration import get_client
 from prefect.events.worker import EventsWorker
+from prefect.exceptions import TerminationSignal
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
@@ -35,11 +36,15 @@ def run_flow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]
     with contextlib.ExitStack() as stack:
         if get_current_settings().api.url:
             _require_answer()
+            listener.get().note(f"Follow it in Prefect: {_without_credentials(get_current_settings().ui_url)}/runs")
         else:
             url = stack.enter_context(temporary_server(workspace))
             stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
         stack.callback(_send_what_is_queued)
-        return asyncio.run(call())
+        try:
+            return asyncio.run(call())
+        except TerminationSignal as stop:
+            raise KeyboardInterrupt from stop
 
 
 @contextlib.contextmanager
@@ -84,11 +89,15 @@ def temporary_server(workspace: Workspace) -> Iterator[str]:
 def _require_answer() -> None:
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
-            address = httpx.URL(str(client.api_url)).copy_with(userinfo=b"")
+            address = _without_credentials(client.api_url)
             raise OwnbenchError(
                 f"the Prefect server at {address} does not answer ({type(error).__name__}).",
                 "start it, or unset PREFECT_API_URL (also in `prefect profile inspect`) to do without",
             ) from error
+
+
+def _without_credentials(url: object) -> str:
+    return str(httpx.URL(str(url)).copy_with(userinfo=b"")).rstrip("/")
 
 
 def _send_what_is_queued() -> None:

@@ -1,6 +1,9 @@
 """Tells tests from source, and both from everything else, by path alone."""
 
+import posixpath
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 # `testing/` counts only at the top: deeper down it is usually a library's own helpers for its users.
 TEST_PATH = re.compile(
@@ -20,6 +23,18 @@ _NOT_SOURCE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+
+_LANGUAGE_OF_SUFFIX = {
+    ".py": "Python", ".go": "Go", ".rs": "Rust", ".js": "JavaScript", ".ts": "TypeScript", ".java": "Java",
+    ".kt": "Kotlin", ".rb": "Ruby", ".php": "PHP", ".cs": "C#", ".c": "C", ".cpp": "C++", ".swift": "Swift",
+}  # fmt: skip
+
+
+def main_language(paths: Iterable[str]) -> str | None:
+    """The language that has the most files."""
+    files = Counter(_LANGUAGE_OF_SUFFIX.get(posixpath.splitext(path)[1]) for path in paths)
+    del files[None]
+    return max(files, key=files.__getitem__, default=None)
 
 
 def within(folder: str, path: str) -> str | None:

@@ -24,7 +24,7 @@ class Workspace:
     @classmethod
     def open(cls, path: Path) -> "Workspace":
         workspace = cls(path.expanduser().resolve())
-        if not (workspace.settings_file.is_file() or (workspace.root / "records").is_dir()):
+        if not workspace.exists:
             raise UsageError(
                 f"there is no workspace at {workspace.root}.",
                 "run `ownbench init REPO` or `ownbench try`, or name a workspace with --workspace",
@@ -38,11 +38,15 @@ class Workspace:
             workspace.root.mkdir(parents=True)
             # A workspace often lies inside the repository that it measures.
             (workspace.root / ".gitignore").write_text("*\n")
-        elif not workspace.settings_file.exists() and _holds_other_files(workspace.root):
+        elif not workspace.exists and _holds_other_files(workspace.root):
             raise UsageError(
                 f"{workspace.root} holds files that are not ownbench's.", "give --workspace a new or empty folder"
             )
         return workspace
+
+    @property
+    def exists(self) -> bool:
+        return self.settings_file.is_file() or (self.root / "records" / "versions").is_dir()
 
     @property
     def id(self) -> str:
@@ -105,5 +109,5 @@ class Workspace:
 
 
 def _holds_other_files(folder: Path) -> bool:
-    ours = {"cache", "locks", "sample", "records", "runs", "lost+found"}
+    ours = {"cache", "locks", "sample", "lost+found"}
     return any(entry.name not in ours and not entry.name.startswith(".") for entry in folder.iterdir())

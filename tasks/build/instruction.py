@@ -19,8 +19,8 @@ _TRAILER = re.compile(
 # Numbers and links lead to the merged change, and mean nothing to someone who cannot follow them.
 _POINTER = re.compile(
     r"""
-    [ \t]* \(?
-    (?: \b(?: fix(?:e[sd])? | close[sd]? | resolve[sd]? | refs? | see ):?[ ]+ )?
+    ,? [ \t]* \(?
+    (?: \b(?: fix(?:e[sd]|ing)? | clos(?:e[sd]?|ing) | resolv(?:e[sd]?|ing) | refs? | see ):?[ ]+ )?
     (?: (?: \{(?:issue|pr)\} | :(?:issue|pr|gh): ) `[^`\n]{1,80}`
       | \[[^\]\n]{1,80}\] \( https?://\S{1,200}?/(?:issues|pull|merge_requests|commit)/\w+ \)
       | https?://\S{1,200}?/(?:issues|pull|merge_requests|commit)/\w+ [^\s)]*

@@ -1,22 +1,16 @@
 """How projects install and test. A language is a module here and an entry in `LANGUAGES`."""
 
-from collections import Counter
 from pathlib import PurePosixPath
 
 from ownbench.schemas.errors import OwnbenchError, UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.paths import is_source
+from ownbench.tasks.paths import is_source, main_language
 from ownbench.tasks.recipes.python.language import Python
 from ownbench.tasks.recipes.recipe import Language, Recipe
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.snapshot import Snapshot
 
 LANGUAGES: tuple[Language, ...] = (Python(),)
-
-_LANGUAGE_OF_SUFFIX = {
-    ".go": "Go", ".rs": "Rust", ".js": "JavaScript", ".ts": "TypeScript", ".java": "Java", ".kt": "Kotlin",
-    ".rb": "Ruby", ".php": "PHP", ".cs": "C#", ".c": "C", ".cpp": "C++", ".swift": "Swift",
-}  # fmt: skip
 
 
 def language_of(snapshot: Snapshot) -> Language | None:
@@ -51,10 +45,14 @@ def project_folders(repository: Repository, commit: str) -> list[str]:
 
 
 def _no_recipe(snapshot: Snapshot) -> OwnbenchError:
-    found = Counter(_LANGUAGE_OF_SUFFIX.get(PurePosixPath(path).suffix) for path in snapshot.files)
-    del found[None]
+    found = main_language(snapshot.files)
     known = ", ".join(language.name.capitalize() for language in LANGUAGES)
-    what = f"it is written in {found.most_common(1)[0][0]}" if found else "it has no code that ownbench knows"
+    if (found or "").lower() in (language.name for language in LANGUAGES):
+        return OwnbenchError(
+            f"`{snapshot.folder}` in {snapshot.repository.source} holds projects, but is not one itself.",
+            "give each project's folder as the `path` of a project in ownbench.toml",
+        )
+    what = f"it is written in {found}" if found else "it has no code that ownbench knows"
     return OwnbenchError(
         f"{snapshot.repository.source} has no usable pull request: {what}, and there is a recipe for {known} only.",
         f"give a {known} repository, or name the folder of its {known} project as `path` in ownbench.toml",

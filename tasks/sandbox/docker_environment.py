@@ -21,7 +21,7 @@ from ownbench.tasks.sandbox.threads import in_thread, to_the_end
 MAX_PROCESSES = 4096
 
 
-class DockerEnvironment(Sandbox):
+class DockerEnvironment(Sandbox[str]):
     _container: str = ""
     _lifeline: Any = None
 
@@ -33,9 +33,11 @@ class DockerEnvironment(Sandbox):
     def capabilities(self) -> EnvironmentCapabilities:
         return EnvironmentCapabilities(disable_internet=True)
 
-    def _start(self) -> None:
+    def _build(self) -> str:
+        return task_image(self.workspace, self.environment_dir)[0]
+
+    def _start(self, built: str) -> None:
         api = engine().api
-        image, _ = task_image(self.workspace, self.environment_dir)
         memory = f"{self.task_env_config.memory_mb}m" if self.task_env_config.memory_mb else None
         limits = api.create_host_config(
             init=True,
@@ -49,7 +51,7 @@ class DockerEnvironment(Sandbox):
         labels = {WORKSPACE_LABEL: self.workspace.id, "ownbench.session": self.session_id}
         # `cat` ends when this process lets go of its input, so even a `kill -9` leaves no container behind.
         created = api.create_container(
-            image, entrypoint=["cat"], stdin_open=True, host_config=limits, labels=labels, use_config_proxy=False
+            built, entrypoint=["cat"], stdin_open=True, host_config=limits, labels=labels, use_config_proxy=False
         )
         self._container = created["Id"]
         self._lifeline = api.attach_socket(self._container, params={"stdin": 1, "stream": 1})

@@ -19,6 +19,7 @@ from ownbench.warehouse.workspace import Workspace
 
 WORKSPACE_LABEL = "ownbench.workspace"
 PING_SECONDS = 10
+_DECORATION = re.compile(r"\x1b\[[0-9;]*m|Removing intermediate container \w+\n")
 
 
 def _connect(timeout: int) -> docker.DockerClient:
@@ -113,15 +114,28 @@ def _exists(image: str) -> bool:
 
 
 def _build(environment: Path, tag: str, stage: str | None) -> str:
+    # A `clean` in another workspace, or a prune, can take a cached layer from under a build.
+    with contextlib.suppress(_EngineFaultError):
+        return _build_once(environment, tag, stage)
+    return _build_once(environment, tag, stage)
+
+
+class _EngineFaultError(EnvironmentBuildError):
+    """The build failed, but not because one of its commands did."""
+
+
+def _build_once(environment: Path, tag: str, stage: str | None) -> str:
     log, deadline = [], time.monotonic() + BUILD_SECONDS
     events = engine().api.build(
         str(environment), tag=tag, target=stage, rm=True, forcerm=True, decode=True, timeout=BUILD_SECONDS
     )
     for event in events:
-        log.append(re.sub(r"\x1b\[[0-9;]*m", "", event.get("stream", "")))
-        if "error" in event or time.monotonic() > deadline:
-            text = "".join(log) + event.get("error", f"Stopped after {BUILD_SECONDS} s.")
+        log.append(_DECORATION.sub("", event.get("stream", "")))
+        if time.monotonic() > deadline:
+            raise EnvironmentBuildError.from_log("".join(log) + f"Stopped after {BUILD_SECONDS} s.")
+        if "error" in event:
+            text = "".join(log) + event["error"]
             if "no space left on device" in text.lower():
                 raise DiskFullError.at("Docker's images")
-            raise EnvironmentBuildError.from_log(re.sub(r"Removing intermediate container \w+\n", "", text))
+            raise (EnvironmentBuildError if "code" in event["errorDetail"] else _EngineFaultError).from_log(text)
     return "".join(log)

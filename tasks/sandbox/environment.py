@@ -16,13 +16,15 @@ from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
-from ownbench.tasks.sandbox.threads import to_the_end
+from ownbench.tasks.sandbox.threads import in_thread, to_the_end
 from ownbench.warehouse.workspace import Workspace
 
 LOG_FOLDERS = ("logs", "logs/agent", "logs/verifier", "logs/artifacts")
 
 
-class Sandbox(BaseEnvironment):
+class Sandbox[Built](BaseEnvironment):
+    """`Built` is what a sandbox starts from, such as an image's tag."""
+
     def __init__(self, *args: Any, workspace: str, **kwargs: Any) -> None:
         self.workspace = Workspace(Path(workspace))
         super().__init__(*args, **kwargs)
@@ -33,12 +35,16 @@ class Sandbox(BaseEnvironment):
 
     async def start(self, force_build: bool) -> None:
         try:
-            await to_the_end(self._start)
+            built = await in_thread(self._build)
         except EnvironmentBuildError as error:
             raise SandboxBuildFailedError(error.summary) from error
+        await to_the_end(self._start, built)
 
     @abstractmethod
-    def _start(self) -> None: ...
+    def _build(self) -> Built: ...
+
+    @abstractmethod
+    def _start(self, built: Built) -> None: ...
 
 
 def environment_config(workspace: Workspace, kind: SandboxKind) -> EnvironmentConfig:

@@ -15,6 +15,7 @@ from harbor.environments.base import ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities
 
 from ownbench.tasks.sandbox.environment import LOG_FOLDERS, Sandbox
+from ownbench.tasks.sandbox.layers import Layer
 from ownbench.tasks.sandbox.local_provider import new_root, remove_root, scrubbed_environment, task_layer
 from ownbench.tasks.sandbox.threads import to_the_end
 
@@ -23,7 +24,7 @@ _SANDBOX_PATH = re.compile(r"(?<![^\s(])(?=/(logs|tests|solution|opt/ownbench)(/
 GRACE_SECONDS = 2
 
 
-class LocalEnvironment(Sandbox):
+class LocalEnvironment(Sandbox[Layer]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._root: Path | None = None
@@ -43,10 +44,12 @@ class LocalEnvironment(Sandbox):
             raise RuntimeError("the sandbox is not running")
         return self._root
 
-    def _start(self) -> None:
-        layer, _ = task_layer(self.workspace, self.environment_dir)
+    def _build(self) -> Layer:
+        return task_layer(self.workspace, self.environment_dir)[0]
+
+    def _start(self, built: Layer) -> None:
         self._root = new_root(self.workspace)
-        layer.clone(self.root)
+        built.clone(self.root)
         for folder in LOG_FOLDERS:
             (self.root / folder).mkdir()
 

@@ -1,8 +1,8 @@
 """Runs a task's own scripts in fresh sandboxes, the way that a trial would."""
 
 import shutil
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from ownbench.tasks.layout import AGENT_PATCH, AGENT_USER, COLLECT_COMMAND, Expe
 from ownbench.tasks.sandbox.environment import open_sandbox
 from ownbench.tasks.validate.sorting import StageRun
 from ownbench.warehouse.workspace import Workspace
+
+SCRIPT_SECONDS = 300
 
 
 class ScriptFailedError(Exception):
@@ -33,15 +35,24 @@ class Bench:
     log: list[str] = field(default_factory=list)
     _solution: bytes | None = None
 
-    def sandbox(self) -> AbstractAsyncContextManager[BaseEnvironment]:
-        return open_sandbox(self.workspace, self.kind, self.task)
+    @asynccontextmanager
+    async def agents_sandbox(self) -> AsyncIterator[BaseEnvironment]:
+        async with open_sandbox(self.workspace, self.kind, self.task) as sandbox:
+            # Harbor starts the services of an agent's sandbox through its health check.
+            if check := sandbox.task_env_config.healthcheck:
+                await self.run(sandbox, check.command, seconds=int(check.timeout_sec))
+            yield sandbox
 
-    async def run(self, sandbox: BaseEnvironment, command: str, *, user: str = "root") -> str:
-        result = await sandbox.exec(command, user=user)
+    async def run(
+        self, sandbox: BaseEnvironment, command: str, *, user: str = "root", seconds: int = SCRIPT_SECONDS
+    ) -> str:
+        result = await sandbox.exec(command, user=user, timeout_sec=seconds)
         output = f"{result.stdout or ''}{result.stderr or ''}"
         if result.return_code != 0:
             self.log.append(output)
-            raise ScriptFailedError(f"`{command.splitlines()[0]}` failed: {' '.join(output.split())[-300:]}")
+            raise ScriptFailedError(
+                f"`{command.splitlines()[0]}` ended with status {result.return_code}: {' '.join(output.split())[-300:]}"
+            )
         return output
 
     async def run_tests(self, stages: Sequence[Stage], *, solved: bool) -> tuple[StageRun, ...]:
@@ -52,10 +63,11 @@ class Bench:
         shutil.copytree(self.task.tests, tests.tests, dirs_exist_ok=True)
         write_json(tests.expected_file, Expected(stages=tuple(stages), keep_statuses=True))
         self.log.append(f"#### {'With' if solved else 'Without'} the reference, in a fresh sandbox\n")
-        async with self.sandbox() as sandbox:
+        async with open_sandbox(self.workspace, self.kind, self.task) as sandbox:
             await sandbox.upload_dir(tests.tests, "/tests")
             await sandbox.upload_file(patch, AGENT_PATCH)
-            self.log.append(await self.run(sandbox, "bash /tests/test.sh"))
+            limit = SCRIPT_SECONDS + sum(stage.seconds for stage in stages)
+            self.log.append(await self.run(sandbox, "bash /tests/test.sh", seconds=limit))
             await sandbox.download_file("/logs/verifier/results.json", self.scratch / "results.json")
         runs = _Results.model_validate_json((self.scratch / "results.json").read_bytes()).stages
         if len(runs) != len(stages):
@@ -65,7 +77,7 @@ class Bench:
     async def _solution_as_collected(self) -> bytes:
         """The oracle's work, after the same journey from sandbox to verifier as any agent's."""
         if self._solution is None:
-            async with self.sandbox() as sandbox:
+            async with self.agents_sandbox() as sandbox:
                 await sandbox.upload_dir(self.task.solution, "/solution")
                 await self.run(sandbox, "bash /solution/solve.sh", user=AGENT_USER)
                 await self.run(sandbox, COLLECT_COMMAND)

@@ -59,6 +59,8 @@ class Examination:
         for found in self.evidence:
             lists = found.sorted()
             known = next((s for s in self.earlier.stages if s.name == found.stage.name), None) if self.earlier else None
+            if self.earlier and not known:
+                continue
             stage = known or (self._impatient(found) if any(run.timed_out for run in found.before) else found.stage)
             kept = {
                 "fail_to_pass": _kept(lists.fail_to_pass, taken, known.fail_to_pass if known else None),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ownbench.tasks.layout import AGENT_USER
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
-from ownbench.tasks.sandbox.threads import to_the_end
+from ownbench.tasks.sandbox.threads import in_thread
 from ownbench.tasks.validate.examination import Examination
 from ownbench.tasks.validate.leaks import find_leaks, inventory_command
 
@@ -23,7 +23,7 @@ type Gate = Callable[[Examination], Awaitable[Verdict]]
 async def environment_builds(exam: Examination) -> Verdict:
     bench = exam.bench
     try:
-        bench.log.append(await to_the_end(PROVIDERS[bench.kind].prepare, bench.workspace, bench.task.environment))
+        bench.log.append(await in_thread(PROVIDERS[bench.kind].prepare, bench.workspace, bench.task.environment))
     except EnvironmentBuildError as error:
         bench.log.append(error.log)
         return Verdict(False, error.summary)
@@ -80,7 +80,7 @@ async def rerun_agrees(exam: Examination) -> Verdict:
 
 async def hides_the_future(exam: Examination) -> Verdict:
     bench = exam.bench
-    async with bench.sandbox() as sandbox:
+    async with bench.agents_sandbox() as sandbox:
         inventory = await bench.run(sandbox, inventory_command(exam.plan), user=AGENT_USER)
     bench.log.append(inventory)
     if leaks := find_leaks(inventory, bench.task, exam.plan):

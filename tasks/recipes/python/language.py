@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.paths import is_test
+from ownbench.tasks.paths import is_source, is_test, main_language
 from ownbench.tasks.recipes.python.interpreter import allowed_pythons, choose_python
 from ownbench.tasks.recipes.python.manifests import Manifests
 from ownbench.tasks.recipes.python.pinning import pin
@@ -31,9 +31,8 @@ class Python:
     def recognises(self, snapshot: Snapshot) -> bool:
         if any(manifest in snapshot.files for manifest in self.manifests):
             return any(path.endswith(".py") for path in snapshot.files)
-        # With no manifest, a stray script in another language's project must not count.
-        has_tests = any(path.endswith(".py") and is_test(path) for path in snapshot.files)
-        return has_tests and not any(path.endswith(("/pyproject.toml", "/setup.py")) for path in snapshot.files)
+        holds_projects = any(path.endswith("/pyproject.toml") and is_source(path) for path in snapshot.files)
+        return main_language(snapshot.files) == "Python" and not holds_projects
 
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
         # Dependencies come from the merged commit, so that one which the change adds is there beforehand.
