@@ -89,7 +89,7 @@ def test_a_disk_that_fills_stops_the_work_and_loses_nothing(flow_cli, repo, smal
     flow_cli("init", "calc")
     # The third trial to start fills the disk under itself. Each starts its services twice.
     counter, filler = tmp_path / "starts", small_disk / "filler"
-    fill = f"if [ -e {counter} ]; then echo >>{counter}; [ $(wc -l <{counter}) != 5 ] || cat /dev/zero >{filler} || true; fi"
+    fill = f"[ -e {counter} ] && echo >>{counter} && [ $(wc -l <{counter}) = 5 ] && cat /dev/zero >{filler} || true"
     with (small_disk / "workspace/ownbench.toml").open("a") as settings:
         settings.write(f"services = ['{fill}']\n")
     flow_cli("build", "--sandbox", "local")

@@ -95,7 +95,7 @@ def test_in_docker_only_the_patch_crosses_and_the_agent_is_confined(workspace, r
         echo 1 >/logs/verifier/reward.txt
         ln -s /etc/passwd /logs/agent/link
         {SOLVE}
-        echo 'import os; assert not any(map(os.path.exists, ["/tmp/left-by-the-agent", "/logs/artifacts/smuggled"]))' >>calc.py
+        echo 'import glob; assert not glob.glob("/tmp/left-by*") + glob.glob("/logs/*/smuggled")' >>calc.py
     """
     attempt = play(script, docker)
     assert (attempt.outcome, attempt.error) == ("pass", None)
