@@ -46,7 +46,7 @@ def sql(
             raise UsageError(
                 str(error).strip(), "the warehouse is read-only; `ownbench sql 'SHOW TABLES'` lists what it holds"
             ) from error
-        _warn_of_bad_records(database)
+        warn_of_bad_records(database)
     if as_json:
         output.document([dict(zip(columns, row, strict=True)) for row in rows])
     elif columns:
@@ -99,13 +99,15 @@ def print_standings(
             output.document(standings)
         elif standings:
             _print_leaderboard(standings)
-        _warn_of_bad_records(database)
+        warn_of_bad_records(database)
     for run_id in sorted({*run_ids, *(row["run_id"] for row in standings)}.intersection(unfinished)):
         output.warn(f"run {run_id} is unfinished; `ownbench run --resume {run_id}` completes it.")
     if sum(bool(row["tasks"]) for row in standings) > 1 and not standings[0]["on_common_tasks"]:
         output.warn("these configs have no task in common, so each is scored on its own: do not compare them.")
     elif uneven := [f"{row['name']} ({row['tasks_left_out']})" for row in standings if row["tasks_left_out"]]:
-        output.warn(f"only tasks that every config was scored on count. Tasks left out: {', '.join(uneven)}.")
+        output.warn(
+            f"only the latest versions of tasks that every config was scored on count. Left out: {', '.join(uneven)}."
+        )
     return standings
 
 
@@ -144,6 +146,6 @@ def _cost(row: Row) -> str:
     return f"${cost:.{4 if 0 < cost < 0.1 else 2}f}{known_for}"
 
 
-def _warn_of_bad_records(database: duckdb.DuckDBPyConnection) -> None:
+def warn_of_bad_records(database: duckdb.DuckDBPyConnection) -> None:
     if bad := query.rows(database, "SELECT record FROM set_aside"):
         output.warn(f"{len(bad)} bad record(s) are left out, such as {bad[0]['record']}; `ownbench load` names them.")

@@ -48,6 +48,7 @@ def try_(
     selection = Selection(limit=limit, revision=rev)
     with repos.creating(workspace) as opened:
         name = repos.add(opened, None) if repo is None else repos.name_for(opened, repo)
+        output.remark("Reading its history, to see which base images it needs.", "dim")
         surveys = [survey(opened, name, selection)]
     try:
         require_sandbox(sandbox or SandboxKind.DOCKER, surveys, all_images=sandbox is None)
@@ -82,11 +83,12 @@ def build(
             f"By default {BUILD_LIMIT}, or with --pr or --since all that they select.",
         ),
     ] = None,
-    pr: Annotated[list[int] | None, typer.Option(help="Only this pull request, even if it failed before.")] = None,
+    pr: Annotated[list[int] | None, typer.Option(help="Only this pull request.")] = None,
     since: Annotated[
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Only those merged on or after this day (UTC).")
     ] = None,
     rev: RevisionOption = "HEAD",
+    retry: Annotated[bool, typer.Option("--retry", help="Validate again the tasks that failed a gate.")] = False,
     sandbox: SandboxOption = SandboxKind.DOCKER,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
@@ -94,7 +96,8 @@ def build(
 ) -> None:
     """Mine merged pull requests, build a task from each, and validate it."""
     from ownbench.cli.progress import follow
-    from ownbench.tasks.survey import require_sandbox, survey
+    from ownbench.tasks.sandbox import PROVIDERS
+    from ownbench.tasks.survey import open_repository
 
     selection = Selection(
         limit=limit or (None if pr or since else BUILD_LIMIT),
@@ -106,23 +109,27 @@ def build(
         Workspace.open(workspace)
     # Bad input is met here, before the seconds that Prefect takes to start.
     with repos.creating(workspace) as opened:
-        names = tuple(opened.settings().repo) if repo is None else (repos.name_for(opened, repo),)
+        names = opened.settings().measured_repos if repo is None else (repos.name_for(opened, repo),)
         if not names:
             raise UsageError(f"{opened.settings_file} names no repository.", "add one with `ownbench init REPO`")
         if pr and len(names) > 1:
             raise UsageError(
                 "--pr needs to know the repository.", f"name one, as in `ownbench build {names[0]} --pr N`"
             )
-        require_sandbox(sandbox, [survey(opened, name, selection) for name in names], all_images=False)
+        for name in names:
+            open_repository(opened, name, rev)
+    PROVIDERS[sandbox].check()
 
     from ownbench.flows.build import build_tasks
     from ownbench.tasks.candidate import require_valid
 
-    request = BuildRequest(repos=names, selection=selection, sandbox=sandbox, workers=workers or default_workers())
+    request = BuildRequest(
+        repos=names, selection=selection, retry_failures=retry, sandbox=sandbox, workers=workers or default_workers()
+    )
     fates = follow(opened, lambda: build_tasks(opened.root, request))
     print_funnel(opened, names, as_json=as_json)
     require_valid(fates)
-    if pending := Catalog.of(opened).tasks(Status.PENDING):
+    if pending := [task for task in Catalog.of(opened).tasks(Status.PENDING) if task.repo in names]:
         output.next_step(
             f"{len(pending)} tasks wait for you. Read one with `ownbench show {pending[0].task_id}`, "
             "then `ownbench approve --all`."
@@ -153,7 +160,6 @@ def run(
             f"`{run_id}` is taken as a run's id.", "add --resume to finish that run, or name a config with --config"
         )
     opened = Workspace.open(workspace)
-    opened.settings()
     request = RunRequest(
         configs=tuple(config or ()),
         k=k,

@@ -11,6 +11,7 @@ import typer
 from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, WorkspaceOption
 from ownbench.schemas.errors import UsageError
+from ownbench.schemas.settings import SAMPLE_SOURCE
 from ownbench.warehouse.workspace import Workspace
 
 
@@ -47,7 +48,7 @@ def add(workspace: Workspace, source: str | None, name: str | None = None) -> st
 
     if source is None:
         sample.write_sample(workspace)
-    added = add_repository(workspace, sample.FOLDER if source is None else locate(source, Path.cwd()), name)
+    added = add_repository(workspace, SAMPLE_SOURCE if source is None else locate(source, Path.cwd()), name)
     if added.is_new:
         output.remark(f"Added {added.name} to {workspace.settings_file}.")
     else:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from ownbench.cli import output
+from ownbench.cli.answers import warn_of_bad_records
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import SandboxKind, Status
@@ -23,6 +24,7 @@ def tasks(as_json: JsonOption = False, workspace: WorkspaceOption = DEFAULT_WORK
         # A suite's ids can run to megabytes, which the table only counts.
         lists = "" if as_json else "REPLACE (len(fail_to_pass) AS fail_to_pass, len(pass_to_pass) AS pass_to_pass)"
         rows = query.rows(database, f"SELECT * {lists} FROM tasks WHERE is_current ORDER BY repo, pr DESC, task_id")
+        warn_of_bad_records(database)
     if as_json:
         output.document(rows)
     elif rows:

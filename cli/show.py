@@ -87,7 +87,7 @@ def _show_task(workspace: Workspace, catalog: Catalog, task: TaskVersion, *, as_
             _print_gates(workspace, validation)
     again = f" --pr {task.pr}" if task.pr else ""
     advice = {
-        Status.INVALID: f"mend the recipe in ownbench.toml if need be, then `ownbench build {task.repo}{again}`.",
+        Status.INVALID: f"mend ownbench.toml if need be, then `ownbench build --retry {task.repo}{again}`.",
         Status.APPROVED: f"`ownbench run` includes it, unless you `ownbench reject {task.task_id} --reason ...`.",
         Status.PENDING: f"`ownbench approve {task.task_id}`, or `ownbench reject {task.task_id} --reason ...`.",
     }

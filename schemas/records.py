@@ -108,7 +108,7 @@ class GateResult(Frozen):
     gate: str
     passed: bool
     detail: str
-    seconds: float
+    seconds: float = Field(ge=0)
     log: str
     """The log's path inside the workspace."""
 

@@ -28,6 +28,7 @@ class Selection(Frozen):
 class BuildRequest(Frozen):
     repos: tuple[str, ...]
     selection: Selection
+    retry_failures: bool = False
     sandbox: SandboxKind = SandboxKind.DOCKER
     workers: int = Field(default_factory=default_workers, ge=1, le=MAX_WORKERS)
 

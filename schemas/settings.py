@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from ownbench.schemas.errors import UsageError
 
 MAX_SETTINGS_BYTES = 1_000_000
+SAMPLE_SOURCE = "sample"
 REPO_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}"
 
 
@@ -88,6 +89,11 @@ class RepoSettings(_Table):
 class Settings(_Table):
     format_version: Literal[1] = 1
     repo: dict[RepoName, RepoSettings] = {}
+
+    @property
+    def measured_repos(self) -> tuple[str, ...]:
+        """The repositories to build and run. The sample steps aside once there is a real one."""
+        return tuple(name for name, repo in self.repo.items() if repo.source != SAMPLE_SOURCE) or tuple(self.repo)
 
 
 def read_settings(path: Path) -> Settings:

@@ -78,6 +78,7 @@ class Tasks(Table):
     is_current: bool = _column("Whether this is the task's newest version.")
     repo: str = _column("The repository's name in the settings.")
     pr: int = _optional("The pull request's number; null for a commit that names none.", ge=1)
+    merge_commit: str = _column("The commit that it was built from.", str_matches=COMMIT)
     title: str = _column("The pull request's title.")
     language: str = _column("The language of its recipe.")
     difficulty: str = _column(

@@ -30,9 +30,11 @@ class Fate:
     detail: str
 
     @classmethod
-    def after(cls, validation: Validation) -> "Fate":
+    def after(cls, validation: Validation, *, is_reused: bool) -> "Fate":
         failed = validation.failed_gate
         detail = f"failed {failed.gate}: {failed.detail}" if failed else "valid"
+        if is_reused:
+            detail += " (Found earlier; --retry checks again.)" if failed else ", as found earlier"
         return cls(validation.task.task_id, failed is None, detail)
 
 
@@ -51,7 +53,8 @@ class CandidateJob:
         workspace.require_space()
         try:
             with workspace.scratch() as scratch:
-                return Fate.after(await self._settle(scratch / self.ledger.task_id))
+                validation = await self._settle(scratch / self.ledger.task_id)
+            return Fate.after(validation, is_reused=validation in self.ledger.validations)
         except OwnbenchError:
             raise
         except UnbuildableError as error:
@@ -98,7 +101,7 @@ def jobs_for(workspace: Workspace, surveys: Sequence[Survey], request: BuildRequ
             change,
             found.projects[change.project],
             request.sandbox,
-            retry_failures=bool(request.selection.numbers),
+            retry_failures=request.retry_failures,
         )
         for found in surveys
         for change in found.changes

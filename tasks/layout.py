@@ -1,10 +1,12 @@
 """The files of a task, which building writes and validation and trials read. docs/tasks.md describes them."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from ownbench.schemas.records import Difficulty, Frozen
+from ownbench.tasks.paths import within
 
 AGENT_USER = "agent"
 COLLECT_COMMAND = "bash /opt/ownbench/project/collect.sh"
@@ -29,6 +31,12 @@ class Plan(Frozen):
     nearby_files: tuple[str, ...] | None
     """What stands in for a slow suite; None if the command takes no files."""
     changed_paths: tuple[str, ...]
+
+    @property
+    def source_paths(self) -> list[str]:
+        """What the reference changes, from the project's folder."""
+        changed = (path for path in self.changed_paths if not re.search(self.test_path_pattern, path))
+        return [inside for path in changed if (inside := within(self.project, path))]
 
 
 class Stage(Frozen):

@@ -15,7 +15,8 @@ TEST_PATH = re.compile(
 _NOT_SOURCE = re.compile(
     r"""
     (^|/)\.
-    | ^(docs?|examples?|benchmarks?|requirements|changes|changelog(\.d)?|news|newsfragments)/
+    | ^(docs?|examples?|benchmarks?)/
+    | ^(requirements|changes|changelog(\.d)?|news|newsfragments)/(?!.*\.(py|html)$)
     | \.(md|rst|adoc|lock)$
     | ^[^/]*\.(txt|toml|ini|cfg|in|ya?ml|json)$
     | ^(setup\.py|noxfile\.py|Makefile|Dockerfile|justfile)$

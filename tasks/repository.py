@@ -4,6 +4,7 @@ Everything is read from the copy with git's settings switched off, so the origin
 neither its settings nor the user's can change a byte of a task.
 """
 
+import contextlib
 import hashlib
 import os
 import re
@@ -19,6 +20,7 @@ from ownbench.schemas.errors import DiskFullError, OwnbenchError, UsageError
 from ownbench.warehouse.workspace import Workspace
 
 HEAD = "refs/ownbench/head"
+SHA1_CHARACTERS = 40
 NO_SETTINGS = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -26,9 +28,11 @@ NO_SETTINGS = {
     "GIT_CONFIG_PARAMETERS": "",
     "GIT_ATTR_NOSYSTEM": "1",
     "GIT_DIFF_OPTS": "",
+    "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_LITERAL_PATHSPECS": "1",
     "XDG_CONFIG_HOME": os.devnull,
 }
+_UNOBTRUSIVE = ("core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", "fetch.fsckObjects=false")
 
 
 def is_url(source: str) -> bool:
@@ -103,18 +107,21 @@ class Repository:
             return
         shutil.rmtree(self.path, ignore_errors=True)
         self.path.mkdir(parents=True)
+        if not is_url(self.source):
+            # Copying the files is quicker than a fetch, which also gives up if one old object is missing.
+            with contextlib.suppress(GitCommandError):
+                Git()(c=_UNOBTRUSIVE).clone("--mirror", "--no-hardlinks", "--template=", "--", self.source, self.path)
         self.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
         self.run("symbolic-ref", "HEAD", HEAD)
-        (self.path / "info").mkdir()
+        (self.path / "info").mkdir(exist_ok=True)
         (self.path / "info" / "attributes").write_text("* !diff\n")
 
     def _fetch(self, head: str) -> None:
         # The user's settings stay on here: they hold the credentials and the proxies.
-        quiet = ("core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", "fetch.fsckObjects=false")
         refs = [f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes")]
         options = ["--quiet", "--prune", "--update-shallow", "--update-head-ok", "--no-recurse-submodules"]
         try:
-            Git(self.path)(c=quiet).fetch(
+            Git(self.path)(c=_UNOBTRUSIVE).fetch(
                 *options,
                 "--",
                 self.source,
@@ -141,6 +148,7 @@ def _head_of(source: str) -> str:
     """The ref that history is read from by default."""
     if not is_url(source):
         _require_top_of_repository(Path(source))
+        _refuse_partial_clone(source)
     try:
         listing = Git().ls_remote("--", source, "HEAD", "refs/heads/*", env={"GIT_TERMINAL_PROMPT": "0"})
     except GitCommandError as error:
@@ -148,6 +156,8 @@ def _head_of(source: str) -> str:
     refs = [line.split("\t")[1] for line in str(listing).splitlines()]
     if not refs:
         raise OwnbenchError(f"{source} is empty: it has no commits.", "give a repository that has merged pull requests")
+    if len(str(listing).split()[0]) != SHA1_CHARACTERS:
+        raise OwnbenchError(f"{source} names its objects by SHA-256.", "give a copy in git's usual format, SHA-1")
     # A bare repository's HEAD often names a branch that was never pushed.
     return next((ref for ref in ("HEAD", "refs/heads/main", "refs/heads/master") if ref in refs), refs[0])
 
@@ -163,9 +173,18 @@ def _require_top_of_repository(path: Path) -> None:
     raise UsageError(f"{path} is not a git repository.", fix)
 
 
+def _refuse_partial_clone(source: str) -> None:
+    if Git(source).config("--local", "--get-regexp", r"^remote\..*\.promisor$", with_exceptions=False):
+        raise OwnbenchError(
+            f"{source} is a partial clone, so the files of its older commits are missing.",
+            "give its URL instead, or a clone that was made without --filter",
+        )
+
+
 def _unreadable(source: str, error: GitCommandError) -> OwnbenchError:
     said = error.stderr.strip().removeprefix("stderr: '").removesuffix("'").strip().splitlines()
+    reason = next((line for line in said if line.startswith("fatal:")), " ".join(said))
     return OwnbenchError(
-        f"git cannot read {source}: {said[0] if said else 'it gave no reason'}",
+        f"git cannot read {source}: {reason.removeprefix('fatal: ')}",
         f"check the address and your access with `git ls-remote {shlex.quote(source)}`",
     )

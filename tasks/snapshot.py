@@ -29,13 +29,15 @@ class Entry:
     mode: str
     object_id: str
     size: int
+    is_present: bool
+    """False for a submodule, and for a file whose object the repository has lost."""
 
 
 def list_tree(repository: Repository, commit: str) -> Iterator[Entry]:
     for line in repository.run("ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]:
         facts, path = line.split(b"\t", 1)
         mode, _, object_id, size = facts.decode().split()
-        yield Entry(os.fsdecode(path), mode, object_id, 0 if mode == SUBMODULE else int(size))
+        yield Entry(os.fsdecode(path), mode, object_id, int(size) if size.isdigit() else 0, size.isdigit())
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Snapshot:
         return {
             entry.path.removeprefix(self.prefix): entry
             for entry in list_tree(self.repository, self.commit)
-            if entry.path.startswith(self.prefix) and entry.mode != SUBMODULE
+            if entry.path.startswith(self.prefix) and entry.is_present
         }
 
     @cached_property
@@ -74,7 +76,7 @@ class Snapshot:
         try:
             found = self.repository.run("grep", "-lzIE", "-e", pattern, self.commit, "--", self.folder)
         except GitCommandError as error:
-            if error.status == 1:
+            if error.status == 1:  # no match
                 return []
             raise
         return [os.fsdecode(path).removeprefix(f"{self.commit}:{self.prefix}") for path in found.split(b"\0")[:-1]]

@@ -35,13 +35,18 @@ class Survey:
         return images
 
 
-def survey(workspace: Workspace, repo: str, selection: Selection) -> Survey:
-    """The caller holds the workspace's lock."""
+def open_repository(workspace: Workspace, repo: str, revision: str) -> Repository:
+    """Fetches it, and checks that each of its projects has a recipe. The caller holds the workspace's lock."""
     settings = workspace.settings().repo[repo]
     repository = Repository.fetch(workspace, settings.source)
     for project in settings.project:
-        recipe_at(repository, repository.resolve(selection.revision), project)
-    projects = {project.path: project for project in settings.project}
+        recipe_at(repository, repository.resolve(revision), project)
+    return repository
+
+
+def survey(workspace: Workspace, repo: str, selection: Selection) -> Survey:
+    repository = open_repository(workspace, repo, selection.revision)
+    projects = {project.path: project for project in workspace.settings().repo[repo].project}
     examined = list(mine(repository, list(projects), selection))
     return Survey(
         repo,

@@ -16,8 +16,6 @@ class Catalog:
     validations: dict[tuple[TaskRef, SandboxKind], Validation]
     decisions: dict[TaskRef, Decision]
     last_decisions: dict[str, Decision]
-    files: dict[int, str]
-    """The file that each of the records above came from, by the record's `id()`."""
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Catalog":
@@ -25,18 +23,15 @@ class Catalog:
 
     @classmethod
     def read(cls, reader: Reader) -> "Catalog":
-        candidates = reader.read_log(Candidate)
         versions = reader.read_log(TaskVersion)
-        validations = reader.read_log(Validation)
-        decisions = reader.read_log(Decision).values()
+        decisions = reader.read_log(Decision)
         return cls(
-            candidates={(c.repo, c.merge_commit): c for c in candidates.values()},
-            versions={version.ref: version for version in versions.values()},
-            current={version.task_id: version for version in versions.values()},
-            validations={(v.task, v.sandbox): v for v in validations.values()},
+            candidates={(c.repo, c.merge_commit): c for c in reader.read_log(Candidate)},
+            versions={version.ref: version for version in versions},
+            current={version.task_id: version for version in versions},
+            validations={(v.task, v.sandbox): v for v in reader.read_log(Validation)},
             decisions={decision.task: decision for decision in decisions},
             last_decisions={decision.task.task_id: decision for decision in decisions},
-            files={id(record): path for path, record in (candidates | versions | validations).items()},
         )
 
     def validations_of(self, task: TaskRef) -> list[Validation]:

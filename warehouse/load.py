@@ -33,13 +33,18 @@ def load(workspace: Workspace, *, rebuild: bool = False) -> bool:
     return True
 
 
+def open_database(workspace: Workspace) -> duckdb.DuckDBPyConnection:
+    # By its real name: within a process DuckDB reuses an open database of the same path.
+    return duckdb.connect(workspace.database.resolve(), read_only=True)
+
+
 def _source(workspace: Workspace) -> str:
     return f"ownbench {version('ownbench')}, records {fingerprint(workspace)}"
 
 
 def _loaded_source(workspace: Workspace) -> str | None:
     try:
-        with duckdb.connect(workspace.database.resolve(), read_only=True) as database:
+        with open_database(workspace) as database:
             return str(database.execute("SELECT source FROM warehouse_info").fetchall()[0][0])
     except duckdb.Error:
         # Missing, damaged, or held by a client that writes: a new generation answers all three.

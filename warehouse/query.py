@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from ownbench.schemas.errors import UsageError
-from ownbench.warehouse.load import load
+from ownbench.warehouse.load import load, open_database
 from ownbench.warehouse.workspace import Workspace
 
 type Row = dict[str, Any]
@@ -16,8 +16,11 @@ type Row = dict[str, Any]
 @contextmanager
 def connect(workspace: Workspace) -> Iterator[duckdb.DuckDBPyConnection]:
     load(workspace)
-    # By its real name: within a process DuckDB reuses an open database of the same path.
-    with duckdb.connect(workspace.database.resolve(), read_only=True) as database:
+    try:
+        database = open_database(workspace)
+    except duckdb.IOException:  # another process has just swapped in a newer generation
+        database = open_database(workspace)
+    with database:
         database.execute("SET timezone = 'UTC'")
         yield database
 

@@ -16,29 +16,29 @@ def read_rows(reader: Reader) -> dict[str, list[Row]]:
     manifests = reader.read(Manifest)
     catalog = Catalog.read(reader)
     return {
-        "candidates": [(catalog.files[id(record)], record.model_dump()) for record in catalog.candidates.values()],
-        "tasks": list(_tasks(catalog)),
-        "gates": list(_gates(catalog)),
+        "candidates": [(reader.file_of(record), record.model_dump()) for record in catalog.candidates.values()],
+        "tasks": list(_tasks(reader, catalog)),
+        "gates": list(_gates(reader, catalog)),
         "configs": list(_configs(manifests)),
         "runs": list(_runs(manifests, reader.read(RunEnd))),
         "trials": [(path, trial.model_dump()) for path, trial in trials.items()],
     }
 
 
-def _tasks(catalog: Catalog) -> Iterator[Row]:
+def _tasks(reader: Reader, catalog: Catalog) -> Iterator[Row]:
     for task, version in catalog.versions.items():
         derived = {
             "is_current": catalog.current[task.task_id] is version,
             "status": catalog.status(task),
             "built_at": version.recorded_at,
         }
-        yield catalog.files[id(version)], version.model_dump() | derived
+        yield reader.file_of(version), version.model_dump() | derived
 
 
-def _gates(catalog: Catalog) -> Iterator[Row]:
+def _gates(reader: Reader, catalog: Catalog) -> Iterator[Row]:
     for (task, sandbox), validation in catalog.validations.items():
         for gate in validation.gates:
-            yield catalog.files[id(validation)], task.model_dump() | gate.model_dump() | {"sandbox": sandbox}
+            yield reader.file_of(validation), task.model_dump() | gate.model_dump() | {"sandbox": sandbox}
 
 
 def _configs(manifests: dict[str, Manifest]) -> Iterator[Row]:

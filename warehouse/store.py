@@ -4,6 +4,7 @@ import hashlib
 import os
 import uuid
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -62,6 +63,7 @@ class Reader:
 
     workspace: Workspace
     problems: dict[str, str] = field(default_factory=dict)
+    _files: dict[tuple[type, datetime], str] = field(default_factory=dict)
 
     def read[R: Record](self, kind: type[R]) -> dict[str, R]:
         """The records of one kind, by their path inside the workspace."""
@@ -77,9 +79,14 @@ class Reader:
             self.problems[self._name(path)] = f"it cannot be read: {error.strerror}"
         return None
 
-    def read_log[R: LogEntry](self, kind: type[R]) -> dict[str, R]:
-        """Like `read`, oldest first."""
-        return dict(sorted(self.read(kind).items(), key=lambda item: item[1].recorded_at))
+    def read_log[R: LogEntry](self, kind: type[R]) -> list[R]:
+        """The records of one kind, oldest first."""
+        records = self.read(kind)
+        self._files |= {(type(record), record.recorded_at): name for name, record in records.items()}
+        return sorted(records.values(), key=lambda record: record.recorded_at)
+
+    def file_of(self, record: LogEntry) -> str:
+        return self._files[type(record), record.recorded_at]
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.workspace.root).as_posix()

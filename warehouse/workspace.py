@@ -15,6 +15,8 @@ from ownbench.schemas.records import TaskRef
 from ownbench.schemas.settings import Settings, read_settings
 
 MIN_FREE_BYTES = 64 * 2**20
+# A workspace often lies inside the repository that it measures.
+IGNORE_EVERYTHING = b"# An ownbench workspace\n*\n"
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,15 @@ class Workspace:
     @classmethod
     def create(cls, path: Path) -> "Workspace":
         workspace = cls(path.expanduser().resolve())
-        if not workspace.root.exists():
-            workspace.root.mkdir(parents=True)
-            # A workspace often lies inside the repository that it measures.
-            (workspace.root / ".gitignore").write_text("*\n")
-        elif not workspace.exists and _holds_other_files(workspace.root):
+        ignore_file = workspace.root / ".gitignore"
+        if workspace.exists or (ignore_file.is_file() and ignore_file.read_bytes() == IGNORE_EVERYTHING):
+            return workspace
+        if workspace.root.exists() and any(entry.name != "lost+found" for entry in workspace.root.iterdir()):
             raise UsageError(
                 f"{workspace.root} holds files that are not ownbench's.", "give --workspace a new or empty folder"
             )
+        workspace.root.mkdir(parents=True, exist_ok=True)
+        ignore_file.write_bytes(IGNORE_EVERYTHING)
         return workspace
 
     @property
@@ -64,7 +67,7 @@ class Workspace:
     @property
     def cache(self) -> Path:
         """What can be made again, and so what `clean` removes."""
-        return self.root / "cache"
+        return self.root / "ownbench-cache"
 
     @property
     def database(self) -> Path:
@@ -106,8 +109,3 @@ class Workspace:
         for folder in (self.root, tempfile.gettempdir()):
             if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
                 raise DiskFullError.at(folder)
-
-
-def _holds_other_files(folder: Path) -> bool:
-    ours = {"cache", "locks", "sample", "lost+found"}
-    return any(entry.name not in ours and not entry.name.startswith(".") for entry in folder.iterdir())

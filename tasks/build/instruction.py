@@ -11,20 +11,26 @@ MAX_PARAGRAPHS = 20
 MAX_PARAGRAPH_CHARACTERS = 2000
 MAX_CHANGELOG_LINES = 40
 
-_CHANGELOG = re.compile(rb" b/(.*/)?(change(s|log)|history|news|releases?)[^/]*(/[^/]+)?$", re.IGNORECASE)
-_CODE = re.compile(rb"\.(py|ya?ml|toml|json|html)$")
+_CHANGELOG = re.compile(
+    rb" b/(.*/)?(changes|changelog|history|news|release[-_]?notes)(\.(md|rst|txt))?$"
+    rb"| b/(docs?/)?(changes|changelog(\.d)?|news|newsfragments)/[^/]+\.(md|rst)$",
+    re.IGNORECASE,
+)
 _TRAILER = re.compile(
-    r"^\s*([\w-]+-by|Change-Id|Made-with):.*$|^See merge request.*$|^-{3,}$", re.IGNORECASE | re.MULTILINE
+    r"^[ \t]*((signed-off|co-authored|reviewed|acked|tested|reported|assisted|approved)-by|change-id):.*$"
+    r"|^See merge request.*$|^-{3,}$",
+    re.IGNORECASE | re.MULTILINE,
 )
 # Numbers and links lead to the merged change, and mean nothing to someone who cannot follow them.
 _POINTER = re.compile(
     r"""
     ,? [ \t]* \(?
-    (?: \b(?: fix(?:e[sd]|ing)? | clos(?:e[sd]?|ing) | resolv(?:e[sd]?|ing) | refs? | see ):?[ ]+ )?
+    (?P<verb> \b(?: fix(?:e[sd]|ing)? | clos(?:e[sd]?|ing) | resolv(?:e[sd]?|ing) | refs? | see ):?[ ]+ )?
     (?: (?: \{(?:issue|pr)\} | :(?:issue|pr|gh): ) `[^`\n]{1,80}`
       | \[[^\]\n]{1,80}\] \( https?://\S{1,200}?/(?:issues|pull|merge_requests|commit)/\w+ \)
       | https?://\S{1,200}?/(?:issues|pull|merge_requests|commit)/\w+ [^\s)]*
-      | (?: \b(?:issue|PR)[ ] | (?<![\w&'"`]) ) \#\d{1,9}\b
+      | \b(?:issue|PR):?[ ] \#\d{1,9}\b
+      | (?(verb) \#\d{1,9}\b | (?<=\() \#\d{1,9} (?=\)) )  # a bare number may be a colour
     ) \)?
     """,
     re.IGNORECASE | re.VERBOSE,
@@ -63,7 +69,7 @@ def _changelog_entry(reference: bytes) -> list[str]:
     added = [
         _scrub_line(line.decode(errors="replace")[:MAX_PARAGRAPH_CHARACTERS])
         for file in file_patches(reference)
-        if _CHANGELOG.search(file.first_line) and not _CODE.search(file.first_line)
+        if _CHANGELOG.search(file.first_line)
         for line in file.lines(b"+")
     ]
     return textwrap.dedent("\n".join(line for line in added if re.search(r"\w", line))).splitlines()

@@ -116,5 +116,6 @@ def _plan(change: Change, language: Language, recipe: Recipe, merged: Snapshot, 
         support_changed=len(changed) < len(change.test_paths),
         rest_arguments=tuple(skip.format(file=path) for path in changed) if skip else (),
         nearby_files=tuple(path for path in nearby if path not in changed)[:MAX_NEARBY_FILES] if takes_files else None,
-        changed_paths=(*change.reference_paths, *change.test_paths),
+        # JSON cannot hold a name that is not UTF-8; the patches, which can, are what counts.
+        changed_paths=tuple(p.encode(errors="replace").decode() for p in (*change.reference_paths, *change.test_paths)),
     )

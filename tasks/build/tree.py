@@ -34,6 +34,7 @@ class _TreeWriter:
     archive: tarfile.TarFile
     missing_submodules: list[str] = field(default_factory=list)
     missing_lfs_files: list[str] = field(default_factory=list)
+    lost_files: list[str] = field(default_factory=list)
 
     def add_commit(self, repository: Repository, commit: str, git_folder: Path | None, prefix: str) -> None:
         entries = list(list_tree(repository, commit))
@@ -44,6 +45,8 @@ class _TreeWriter:
             for entry in entries:
                 if entry.mode == SUBMODULE:
                     self._add_submodule(entry, _submodule_folder(repository, commit, entry, git_folder), prefix)
+                elif not entry.is_present:
+                    self.lost_files.append(prefix + entry.path)
                 else:
                     self._add_file(
                         replace(entry, path=prefix + entry.path), git.get_object_data(entry.object_id)[3], git_folder
@@ -56,6 +59,11 @@ class _TreeWriter:
             yield (
                 f"The submodule {path} is empty, so tests that need it are left out. To include it, use a local "
                 "clone after `git submodule update --init --recursive`."
+            )
+        if files := self.lost_files:
+            yield (
+                f"The repository lacks the contents of {len(files)} file(s), such as {files[0]}, so they are left "
+                "out. To include them, use a fresh clone."
             )
         if files := self.missing_lfs_files:
             yield (

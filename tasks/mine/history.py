@@ -14,6 +14,7 @@ from ownbench.schemas.changes import PullRequest
 from ownbench.tasks.mine.commits import Commit
 
 MAX_REBASED_COMMITS = 20
+REBASE_STEP_SECONDS = 3
 
 _LONG_LIVED = (
     r"(main|master|trunk|stable|dev|develop|next|(release|maint|maintenance)([/-][\w.-]*)?|v?\d+(\.\d+)*\.(x|\d+))"
@@ -30,6 +31,7 @@ _FROM_A_LINE = re.compile(rf"Merge pull request #\d+ from [^/ ]+/{_LONG_LIVED}$"
 class Merged:
     commit: Commit
     """Where the work arrived."""
+    number: int | None
     base: str | None
     parts: tuple[Commit, ...]
     """The commits that hold the work, oldest first."""
@@ -50,7 +52,7 @@ class Merged:
     @property
     def pull(self) -> PullRequest:
         merged_at = datetime.fromtimestamp(self.commit.committed_at, UTC)
-        return PullRequest(self.commit.number, self.commit.id, self.base, merged_at, self.title)
+        return PullRequest(self.number, self.commit.id, self.base, merged_at, self.title)
 
 
 def merged_work(commits: Mapping[str, Commit], tip: str) -> list[Merged]:
@@ -96,7 +98,7 @@ def _claim_ancestors(commits: Mapping[str, Commit], tips: tuple[str, ...], uncla
 
 def _merge(merge: Commit, brought: list[Commit]) -> Merged:
     parts = tuple(commit for commit in brought if not commit.is_merge)
-    return Merged(merge, merge.parents[0], parts, joins_lines=_joins_lines(merge, brought))
+    return Merged(merge, merge.number, merge.parents[0], parts, joins_lines=_joins_lines(merge, brought))
 
 
 def _joins_lines(merge: Commit, brought: list[Commit]) -> bool:
@@ -111,14 +113,21 @@ def _joins_lines(merge: Commit, brought: list[Commit]) -> bool:
 
 def _direct_work(commits: list[Commit]) -> Iterator[Merged]:
     """Squashes and plain commits, with the commits of one rebase taken together."""
-    for _, group in itertools.groupby(commits, key=_rebase):
-        series = tuple(group)
-        for parts in [series] if len(series) <= MAX_REBASED_COMMITS else [(commit,) for commit in series]:
-            yield Merged(parts[-1], next(iter(parts[0].parents), None), parts)
+    stretches: list[list[Commit]] = []
+    for commit in commits:
+        if stretches and _rebased_together(stretches[-1][-1], commit):
+            stretches[-1].append(commit)
+        else:
+            stretches.append([commit])
+    for series in stretches:
+        for parts in [series] if len(series) <= MAX_REBASED_COMMITS else [[commit] for commit in series]:
+            yield Merged(parts[-1], parts[-1].number, next(iter(parts[0].parents), None), tuple(parts))
 
 
-def _rebase(commit: Commit) -> object:
-    """A rebase gives one author's commits a single, later committer's date."""
-    if commit.number is None and commit.parents and commit.committed_at > commit.authored_at:
-        return commit.author, commit.committer, commit.committed_at
-    return commit.id
+def _rebased_together(first: Commit, second: Commit) -> bool:
+    """A rebase commits one author's work again, later and all within moments."""
+    return (
+        all(c.number is None and c.parents and c.committed_at > c.authored_at for c in (first, second))
+        and (first.author, first.committer) == (second.author, second.committer)
+        and 0 <= second.committed_at - first.committed_at <= REBASE_STEP_SECONDS
+    )

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ownbench.schemas.changes import Rejection
 from ownbench.tasks.mine.history import Merged
 
 _BOT = re.compile(r"\[bot\]|^(dependabot|renovate|pyup-bot|pre-commit-ci|github-actions)\b", re.IGNORECASE)
 _BOT_BRANCH = re.compile(r"^Merge .*[/'](dependabot/|renovate/|pre-commit-ci-)")
-_REVERT = re.compile(r"revert\b", re.IGNORECASE)
+_REVERT = re.compile(r"revert(?! (to|back)\b)\b", re.IGNORECASE)
+_REVERT_BRANCH = re.compile(r"^Merge .*[/']revert-")
 _BACKPORT = re.compile(r"\W*back-?port|\[v?\d+\.(\d+|x)[\w.]*\]|.*[(\[]back-?port", re.IGNORECASE)
 _CHERRY_PICK = re.compile(r"^\(cherry picked from commit [0-9a-f]+\)", re.MULTILINE)
 
@@ -16,15 +18,19 @@ _CHERRY_PICK = re.compile(r"^\(cherry picked from commit [0-9a-f]+\)", re.MULTIL
 def screen(history: Sequence[Merged]) -> Iterator[tuple[Merged, Rejection | None]]:
     # Newest first, so the oldest holder of each identity is the one that stays.
     originals = {_identity(work): work for work in history if not work.joins_lines}
+    first_with_number = {work.number: work for work in history if not work.joins_lines}
     for work in history:
-        yield work, _rejection(work, originals.get(_identity(work), work))
+        rejection = _rejection(work, originals.get(_identity(work), work))
+        # Different work that cites the same number is citing an issue, and needs an id of its own.
+        is_issue = rejection is None and first_with_number.get(work.number, work) is not work
+        yield replace(work, number=None) if is_issue else work, rejection
 
 
 def _identity(work: Merged) -> object:
     """What a copy of the work on another branch would share with it."""
-    return work.commit.number or (
-        tuple((part.author, part.authored_at, part.subject) for part in work.parts) or work.commit.id
-    )
+    if work.number:
+        return work.number, work.title
+    return tuple((part.author, part.authored_at, part.subject) for part in work.parts) or work.commit.id
 
 
 def _rejection(work: Merged, original: Merged) -> Rejection | None:
@@ -32,7 +38,8 @@ def _rejection(work: Merged, original: Merged) -> Rejection | None:
         return Rejection("merges one branch into another", "The work that it brings in is examined piece by piece.")
     if _BOT_BRANCH.match(work.commit.subject) or (work.parts and all(_BOT.search(p.author) for p in work.parts)):
         return Rejection("is a bot's update", "Nobody would hand this work to an agent.")
-    if _REVERT.match(work.title):
+    undoes = work.parts and all("This reverts commit" in part.body for part in work.parts)
+    if undoes or _REVERT.match(work.title) or _REVERT_BRANCH.match(work.commit.subject):
         return Rejection("is a revert", "Undoing a change takes no understanding of the code.")
     if original is not work:
         return Rejection("is a backport", f"It repeats {original.commit.id[:8]}, which is examined instead.")

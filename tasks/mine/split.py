@@ -106,6 +106,8 @@ def _require_patchable(repository: Repository, files: Sequence[ChangedFile]) -> 
         )
     blobs = {blob: file.path for file in files for blob in (file.old_id, file.object_id) if blob.strip("0")}
     listing = repository.run("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(blobs).encode())
+    if b"missing" in listing:
+        raise UnbuildableError("cannot be split", "The repository lacks a file that it changes. Use a fresh clone.")
     if sum(map(int, listing.split())) > MAX_CHANGED_BYTES:
         raise UnbuildableError("is too large", f"The files that it changes hold over {MAX_CHANGED_BYTES >> 20} MB.")
     for (blob, path), size in zip(blobs.items(), map(int, listing.split()), strict=True):

@@ -43,7 +43,8 @@ class Recipe:
     warnings: tuple[str, ...] = ()
 
     def overridden_by(self, settings: ProjectSettings) -> "Recipe":
-        recipe = replace(
+        """All but `test`, which the language takes in, since it knows the runners."""
+        return replace(
             self,
             image=settings.image or self.image,
             packages=(*self.packages, *settings.packages),
@@ -51,9 +52,6 @@ class Recipe:
             services=settings.services,
             env=settings.env,
         )
-        if settings.test is None:
-            return recipe
-        return replace(recipe, test=settings.test, skip_argument=None, helpers=())
 
 
 class Language(Protocol):

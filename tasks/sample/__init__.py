@@ -7,19 +7,18 @@ from pathlib import Path
 
 from git import Git
 
+from ownbench.schemas.settings import SAMPLE_SOURCE
 from ownbench.tasks.repository import NO_SETTINGS
 from ownbench.warehouse.workspace import Workspace
-
-FOLDER = "sample"
 
 
 def write_sample(workspace: Workspace) -> None:
     """The same commits, with the same ids, on every machine."""
-    if (workspace.root / FOLDER).exists():
+    if (workspace.root / SAMPLE_SOURCE).exists():
         return
     history = tomllib.loads((files(__package__) / "history.toml").read_text(encoding="utf-8"))
     with workspace.scratch() as scratch:
-        path = scratch / FOLDER
+        path = scratch / SAMPLE_SOURCE
         path.mkdir()
         git = Git(path)
         git.update_environment(**NO_SETTINGS, GIT_DIR=os.fspath(path / ".git"), GIT_WORK_TREE=os.fspath(path))
@@ -33,7 +32,7 @@ def write_sample(workspace: Workspace) -> None:
                 message=commit["message"],
                 env={f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in stamp.items()},
             )
-        path.rename(workspace.root / FOLDER)
+        path.rename(workspace.root / SAMPLE_SOURCE)
 
 
 def _apply(path: Path, old: str | None, new: str) -> None:

@@ -4,9 +4,10 @@ import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
-from ownbench.schemas.records import Config, Manifest, RunEnd, SandboxKind, Status, TaskRef, now
+from ownbench.schemas.records import Candidate, Config, Manifest, RunEnd, SandboxKind, Status, TaskRef, now
 from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.trial.attempt import record_interrupted_attempts
 from ownbench.tasks.trial.harnesses import HARNESSES
@@ -42,7 +43,7 @@ def plan_run(workspace: Workspace, request: RunRequest) -> RunPlan:
         plan = RunPlan(_run_to_resume(workspace, unfinished, request.run_id), is_resumed=True)
     else:
         configs = _configs(request.configs, request.sandbox)
-        tasks, unproven = _approved_tasks(Catalog.of(workspace), request)
+        tasks, unproven = _approved_tasks(workspace, request)
         started_at = now()
         new = Manifest(
             run_id=f"{started_at:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
@@ -83,12 +84,27 @@ def _configs(names: Sequence[str], sandbox: SandboxKind) -> tuple[Config, ...]:
     )
 
 
-def _approved_tasks(catalog: Catalog, request: RunRequest) -> tuple[tuple[TaskRef, ...], tuple[str, ...]]:
-    approved = [task.ref for task in catalog.tasks(Status.APPROVED)]
-    if request.task_ids is not None:
-        approved = [task for task in approved if task.task_id in request.task_ids]
+def _approved_tasks(workspace: Workspace, request: RunRequest) -> tuple[tuple[TaskRef, ...], tuple[str, ...]]:
+    repos, reader = workspace.settings().measured_repos, store.Reader(workspace)
+    catalog = Catalog.read(reader)
+    for record, problem in reader.problems.items():
+        # It may be the rejection of a task, or its newest version.
+        if not Path(record).match(Candidate.pattern):
+            raise OwnbenchError(
+                f"{workspace.root / record} cannot be read ({problem}), so it is unsure which tasks are approved.",
+                "restore that file or remove it, and check `ownbench tasks`",
+            )
+
+    def chosen(status: Status) -> list[TaskRef]:
+        return [
+            task.ref
+            for task in catalog.tasks(status)
+            if (task.repo in repos if request.task_ids is None else task.task_id in request.task_ids)
+        ]
+
+    approved = chosen(Status.APPROVED)
     if not approved:
-        pending = catalog.tasks(Status.PENDING)
+        pending = chosen(Status.PENDING)
         fix = f"approve the {len(pending)} pending with `ownbench approve --all`" if pending else "run `ownbench build`"
         raise OwnbenchError("no task is approved.", fix)
     proven = tuple(task for task in approved if request.sandbox in catalog.valid_in(task))

@@ -10,6 +10,7 @@ from harbor.environments.base import BaseEnvironment
 
 from ownbench.schemas.records import Frozen, SandboxKind
 from ownbench.tasks.layout import AGENT_PATCH, AGENT_USER, COLLECT_COMMAND, Expected, Stage, TaskFolder, write_json
+from ownbench.tasks.patches import file_patches
 from ownbench.tasks.sandbox.environment import open_sandbox
 from ownbench.tasks.validate.sorting import StageRun
 from ownbench.warehouse.workspace import Workspace
@@ -73,6 +74,12 @@ class Bench:
         if len(runs) != len(stages):
             raise ScriptFailedError("The reference does not apply beside the hidden tests.")
         return runs
+
+    def ignored_files(self) -> list[str]:
+        """The files of the reference that never reach the verifier, since the repository ignores them."""
+        collected = {file.first_line for file in file_patches(self._solution or b"")}
+        lost = (file.first_line for file in file_patches(self.task.reference.read_bytes()))
+        return [line.decode().rpartition(" b/")[2] for line in lost if line not in collected]
 
     async def _solution_as_collected(self) -> bytes:
         """The oracle's work, after the same journey from sandbox to verifier as any agent's."""

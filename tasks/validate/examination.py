@@ -99,7 +99,7 @@ class Examination:
         await self._add(stage, after)
 
     async def _add(self, stage: Stage, after: StageRun) -> None:
-        found = Evidence(stage, after=[after])
+        found = Evidence(stage, self.plan.source_paths, after=[after])
         if after.statuses:
             found.before += await self.bench.run_tests([self._impatient(found)], solved=False)
         if after.statuses or stage.name == CHANGED or not self.evidence:

@@ -49,12 +49,7 @@ async def fails_before(exam: Examination) -> Verdict:
 async def passes_after(exam: Examination) -> Verdict:
     evidence = await exam.deciding_stages()
     if not any(found.sorted().fail_to_pass for found in evidence):
-        failing = {test for found in evidence for test in found.failing_before}
-        return Verdict(
-            False,
-            f"What fails without the change also fails with it: {_some(failing)}. It may need a package or a "
-            "service; `packages` and `services` in ownbench.toml add them.",
-        )
+        return Verdict(False, _why_nothing_passes(exam))
     scope = " and the ".join(found.stage.name for found in await exam.all_stages())
     expected, _ = exam.expected()
     return Verdict(
@@ -90,6 +85,20 @@ async def hides_the_future(exam: Examination) -> Verdict:
 
 # The cheap gates come first, since the first failure ends the examination.
 GATES: tuple[Gate, ...] = (environment_builds, hides_the_future, fails_before, passes_after, rerun_agrees)
+
+
+def _why_nothing_passes(exam: Examination) -> str:
+    if ignored := exam.bench.ignored_files():
+        return f"It adds {_some(ignored)}, which the repository ignores, so no agent's patch would hold that."
+    why = {
+        f"{test} ({found.sorted().left_out.get(test, 'not reported with the reference')})"
+        for found in exam.evidence
+        for test in sorted(found.failing_before)[:3]
+    }
+    return (
+        f"Of the tests that fail without the change, none counts as passing with it: {_some(why)}. If one needs a "
+        "package or a service, `packages` and `services` in ownbench.toml add them."
+    )
 
 
 def _count(tests: Iterable[str]) -> str:

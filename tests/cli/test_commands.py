@@ -86,7 +86,7 @@ def test_results_warn_of_whatever_makes_them_partial(cli, workspace):
     add_run(workspace, {"a": {"t1": "1", "t2": "1"}, "b": {"t1": "1", "t2": "1"}}, finished=False)
     (workspace.root / "runs/run-0/t2-b-1-1-0/trial.json").write_text("{")
     stderr = cli("results").stderr
-    assert "Tasks left out: a (1)" in stderr
+    assert "Left out: a (1)" in stderr
     assert "run run-0 is unfinished" in stderr
     assert "set aside runs/run-0/t2-b-1-1-0/trial.json" in cli("load").stderr
 

@@ -43,10 +43,12 @@ def configure(workspace, repo, **settings):
     workspace.settings_file.write_text("\n".join([*lines, *(f"{k} = {value(v)}" for k, v in settings.items()), ""]))
 
 
-def build(workspace, repo, sandbox=SandboxKind.LOCAL, limit=None, **settings):
+def build(workspace, repo, sandbox=SandboxKind.LOCAL, limit=None, retry_failures=False, **settings):
     """The fate of each candidate, by task id."""
     configure(workspace, repo, **settings)
-    request = BuildRequest(repos=("calc",), selection=Selection(limit=limit), sandbox=sandbox)
+    request = BuildRequest(
+        repos=("calc",), selection=Selection(limit=limit), sandbox=sandbox, retry_failures=retry_failures
+    )
     jobs = jobs_for(workspace, [survey(workspace, "calc", request.selection)], request)
     fates = [asyncio.run(job.run()) for job in jobs]
     sync_dataset(workspace)

@@ -21,7 +21,7 @@ def test_tests_and_their_support_are_tests(path):
 
 
 @pytest.mark.parametrize(
-    "path", ["src/pkg/testing.py", "pkg/testing/tools.py", "pkg/latest.py", "pkg/templates/a.html"]
+    "path", ["src/pkg/testing.py", "pkg/testing/tools.py", "pkg/latest.py", "news/views.py", "pkg/templates/a.html"]
 )
 def test_code_and_its_data_are_source(path):
     assert is_source(path)

@@ -71,3 +71,13 @@ def test_a_folder_inside_a_repository_points_to_its_top(workspace, repo):
 def test_an_unknown_revision_is_refused(workspace, repo, revision):
     with pytest.raises(OwnbenchError, match="has no revision"):
         Repository.fetch(workspace, str(repo.path)).resolve(revision)
+
+
+def test_a_partial_clone_and_a_sha_256_repository_are_refused_for_what_they_are(workspace, repo, tmp_path):
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "--quiet", "--filter=blob:none", repo.path.as_uri(), tmp_path / "partial")
+    repo.git("init", "--quiet", "--object-format=sha256", tmp_path / "sha256")
+    repo.git("-C", tmp_path / "sha256", "commit", "--allow-empty", "--message", "Start")
+    for name, cause in {"partial": "is a partial clone", "sha256": "SHA-256"}.items():
+        with pytest.raises(OwnbenchError, match=cause):
+            Repository.fetch(workspace, str(tmp_path / name))

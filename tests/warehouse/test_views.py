@@ -116,3 +116,10 @@ def test_the_task_interval_covers_the_truth(tasks, shape):
         {"truth": shape[0] / sum(shape), "shares": " ".join(map(str, shares)), "count": len(shares)},
     ).fetchone()
     assert coverage >= 0.93
+
+
+def test_pooled_runs_count_a_task_once_in_its_latest_version(workspace):
+    first = add_run(workspace, {"a": {"t": "0"}})
+    add_task(workspace, "t", revision=1)
+    row = board(workspace, first, add_run(workspace, {"a": {"t": "1"}}, day=1))["a"]
+    assert (row["tasks"], row["accuracy"], row["tasks_left_out"]) == (1, 1, 1)

@@ -10,9 +10,9 @@ WITH failed_gates AS (
 fates AS (
     SELECT
         candidates.repo,
-        coalesce(tasks.status IN ('pending', 'approved'), false) AS is_task,
         CASE
             WHEN NOT candidates.accepted THEN candidates.reason
+            WHEN tasks.merge_commit <> candidates.merge_commit THEN 'replaced by a rewritten commit'
             WHEN tasks.status IN ('pending', 'approved') THEN 'valid task'
             WHEN tasks.status = 'rejected' THEN 'rejected by a person'
             ELSE coalesce('failed the gate ' || failed_gates.gate, 'its records were set aside')
@@ -25,5 +25,5 @@ fates AS (
 
 SELECT repo, reason, count(*) AS candidates, count(*) / sum(count(*)) OVER (PARTITION BY repo) AS share
 FROM fates
-GROUP BY repo, reason, is_task
-ORDER BY repo, is_task DESC, candidates DESC, reason;
+GROUP BY repo, reason
+ORDER BY repo, reason <> 'valid task', candidates DESC, reason;

@@ -18,10 +18,18 @@ chosen_runs AS (
 ),
 
 attempts AS (
-    SELECT trials.*, scored_trials.score
+    SELECT trials.*, scored_trials.score, chosen_runs.started_at AS run_started_at
     FROM trials
     JOIN chosen_runs USING (config_id, run_id)
     LEFT JOIN scored_trials USING (trial_id)
+),
+
+-- Versions of one task are never pooled: of those in a config's runs, the latest stands.
+latest_versions AS (
+    SELECT config_id, task_id, arg_max(task_digest, run_started_at) AS task_digest
+    FROM attempts
+    WHERE outcome <> 'cancelled'
+    GROUP BY config_id, task_id
 ),
 
 -- One row per repeat that counts. A repeat has at most one scored attempt.
@@ -35,6 +43,7 @@ repeats AS (
         max(cost_usd) FILTER (WHERE score IS NOT NULL) AS cost_usd,
         max(agent_seconds) FILTER (WHERE score IS NOT NULL) AS agent_seconds
     FROM attempts
+    JOIN latest_versions USING (config_id, task_id, task_digest)
     GROUP BY config_id, run_id, task_id, task_digest, "repeat"
     HAVING count(score) > 0 OR (errors_as_failures AND bool_or(outcome = 'env_error'))
 ),

@@ -17,10 +17,10 @@ from ownbench.tasks.templating import render
 UV_RELEASE = "0.13.15"
 REQUIREMENTS = "requirements.txt"
 TEST_FILE = r"(^|/)(test[^/]*|[^/]*_tests?)\.py$"
-PYTEST = (
-    "python -m pytest --rootdir=. --junitxml={report} --continue-on-collection-errors --maxfail=0"
-    " -p no:randomly -q --tb=short {files}"
-)
+PYTEST = "python -m pytest -q --tb=short --junitxml={report} {files}"
+# Ids start at the project's folder, and neither a file that cannot be imported nor `-x` stops the other tests.
+PYTEST_OPTIONS = "--rootdir=. --continue-on-collection-errors --maxfail=0 -p no:randomly"
+PYTEST_REPORT_OPTION = r"(?<!\S)(?=--junit-?xml)"
 UNITTEST = 'python "$OWNBENCH_ROOT/tests/run_unittest.py" {report} {files}'
 
 
@@ -45,6 +45,8 @@ class Python:
         uses_pytest = "pytest" in (settings.test or "") or _uses_pytest(after, requirements)
         if uses_pytest:
             requirements.append("pytest")
+        command = settings.test or (PYTEST if uses_pytest else UNITTEST)
+        command, calls_pytest = re.subn(PYTEST_REPORT_OPTION, f"{PYTEST_OPTIONS} ", command)
         has_extensions = any(path.endswith((".c", ".cpp", ".pyx")) and not is_test(path) for path in base.files)
         return Recipe(
             language=self.name,
@@ -55,11 +57,11 @@ class Python:
             activate=render(__package__, "activate.sh.j2"),
             install=render(__package__, "install.sh.j2", python=python, allowed=allowed_pythons(before, after)),
             setup=(_setup(before, merged),),
-            test=PYTEST if uses_pytest else UNITTEST,
+            test=command,
             id_style="pytest" if uses_pytest else "dotted",
             test_file_pattern=TEST_FILE,
-            skip_argument="--ignore={file}",
-            helpers=() if uses_pytest else (Path(__file__).with_name("run_unittest.py"),),
+            skip_argument="--ignore={file}" if calls_pytest or command == UNITTEST else None,
+            helpers=(Path(__file__).with_name("run_unittest.py"),) if command == UNITTEST else (),
             dependency_files={REQUIREMENTS: "".join(f"{line}\n" for line in requirements)},
         )
 

@@ -9,7 +9,9 @@ import importlib
 import sys
 import traceback
 import unittest
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 from xml.etree import ElementTree
 
@@ -21,8 +23,9 @@ class JUnitResult(unittest.TextTestResult):
 
     suite = ElementTree.Element("testsuite")
 
-    def note(self, test_id: str, problem: str | None = None) -> None:
-        case = ElementTree.SubElement(self.suite, "testcase", name=test_id)
+    @classmethod
+    def note(cls, test_id: str, problem: str | None = None) -> None:
+        case = ElementTree.SubElement(cls.suite, "testcase", name=test_id)
         if problem:
             ElementTree.SubElement(case, problem)
 
@@ -40,18 +43,30 @@ class JUnitResult(unittest.TextTestResult):
                 self.note(getattr(test, "test_case", test).id(), problem)
 
 
-def load(path: Path) -> Any:
-    """One file's tests. If it cannot be imported it has none, and the other files still run."""
+def import_file(path: Path) -> ModuleType:
     top = path.resolve().parent
     while (top / "__init__.py").exists():
         top = top.parent
     if str(top) not in sys.path:
         sys.path.insert(0, str(top))
     name = ".".join(path.resolve().relative_to(top).with_suffix("").parts)
+    if "." in name and Path(str(importlib.import_module(name).__file__)).resolve() == path.resolve():
+        return sys.modules[name]
+    # Outside a package, files in two folders may share a name, so the whole path names the module.
+    loader = SourceFileLoader(".".join(path.with_suffix("").parts), str(path.resolve()))
+    module = sys.modules[loader.name] = ModuleType(loader.name)
+    module.__file__ = loader.path
+    loader.exec_module(module)
+    return module
+
+
+def load(path: Path) -> unittest.TestSuite:
+    """One file's tests. If it cannot be imported it is reported as a whole, and the other files still run."""
     try:
-        return unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(name))
-    except (Exception, SystemExit):
+        return unittest.defaultTestLoader.loadTestsFromModule(import_file(path))
+    except (Exception, SystemExit) as error:
         traceback.print_exc()
+        JUnitResult.note(path.as_posix(), "skipped" if isinstance(error, unittest.SkipTest) else "error")
         return unittest.TestSuite()
 
 

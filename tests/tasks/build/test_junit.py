@@ -3,6 +3,7 @@ import sys
 
 from ownbench.tasks.build.verifier.junit import read_statuses
 from ownbench.tasks.recipes.python import run_unittest
+from support.repos import unit_tests
 
 PYTEST_FILE = """
 import pytest
@@ -65,12 +66,20 @@ def test_unittest_s_results_are_reported_although_one_file_cannot_be_imported(re
     command = [sys.executable, run_unittest.__file__, "report.xml", "--ignore=tests/test_same.py"]
     subprocess.run(command, cwd=repo.path, capture_output=True, check=True)
     assert read_statuses(repo.path / "report.xml", "dotted", []) == {
+        "tests/test_a.py": "failed",
         "tests.test_b.T.test_passes": "passed",
         "tests.test_b.T.test_errs": "failed",
         "tests.test_b.T.test_skips": "skipped",
         "tests.test_b.T.test_xfails": "skipped",
         "tests.test_b.T.test_one_subtest_fails": "failed",
     }
+
+
+def test_unittest_files_of_one_name_in_two_folders_both_run(repo):
+    repo.write({f"tests/{folder}/test_x.py": unit_tests(test_x="pass") for folder in "ab"})
+    subprocess.run([sys.executable, run_unittest.__file__, "report.xml"], cwd=repo.path, capture_output=True)
+    statuses = read_statuses(repo.path / "report.xml", "dotted", [])
+    assert statuses.keys() == {"tests.a.test_x.T.test_x", "tests.b.test_x.T.test_x", "tests.test_same.T.test_same"}
 
 
 def test_a_report_that_is_cut_short_or_absent_is_no_report(tmp_path):

@@ -1,5 +1,7 @@
 import json
+import os
 import subprocess
+import sys
 import tarfile
 import tomllib
 
@@ -151,3 +153,28 @@ def test_the_instruction_has_the_words_of_the_change_and_no_way_to_find_it(works
         "# Make {{ add }} add\n\nIt subtracts. The colour '#123' stays.\n\n"
         "The changelog will describe the change like this:\n\n> - `add` adds.\n"
     )
+
+
+def test_the_instruction_keeps_what_only_looks_like_a_pointer_and_takes_no_code_for_a_changelog(
+    workspace, repo, tmp_path
+):
+    code = dict.fromkeys(["app/sql/history.sql", "app/newsletter.j2", "news/feed.js", "release.sh"], "the fix\n")
+    repo.commit("group-by: paint #000 as #333333 (#2)", FIX | code)
+    instruction = draft(workspace, repo, tmp_path / "task").folder.instruction.read_text()
+    assert instruction.partition("\n---")[0] == "# group-by: paint #000 as #333333\n"
+
+
+def test_a_file_that_the_repository_has_lost_is_named_and_the_rest_is_built(workspace, repo, tmp_path):
+    repo.commit("Add a film", {"film.bin": "too large to mirror"})
+    repo.commit("Fix add (#1)", FIX)
+    lost = repo.git("rev-parse", "HEAD:film.bin")
+    (repo.path / ".git/objects" / lost[:2] / lost[2:]).unlink()
+    task = draft(workspace, repo, tmp_path / "task")
+    assert tree_of(task).keys() == BASE.keys()
+    assert "film.bin" in task.warnings[0]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="its file systems take only UTF-8 names")
+def test_a_name_that_is_not_utf_8_is_built(workspace, repo, tmp_path):
+    repo.commit("Fix add (#1)", FIX | {os.fsdecode(b"tests/caf\xe9.txt"): "x"})
+    assert rb"caf\351.txt" in draft(workspace, repo, tmp_path / "task").folder.hidden_tests.read_bytes()

@@ -39,7 +39,9 @@ def test_a_squash_a_merge_and_a_rebase_each_give_the_whole_change_once(workspace
         repo.switch("main")
     repo.merge("merged", "Merge pull request #2 from dev/merged")
     repo.clock += timedelta(hours=1)
-    repo.git("cherry-pick", "main..rebased")
+    for commit in ("rebased~", "rebased"):
+        repo.clock += timedelta(seconds=1)
+        repo.git("cherry-pick", commit)
     assert [(c.pull.number, c.reference_paths, c.test_paths) for c in changes(workspace, repo)] == [
         (None, ("rebased.py",), ("tests/test_rebased.py",)),
         (2, ("merged.py",), ("tests/test_merged.py",)),
@@ -111,7 +113,6 @@ def test_everything_that_gives_no_task_has_its_reason(workspace, repo):
     repo.work('Revert "Add z" (#2)', "b")
     repo.work("Backport the fix (#3)", "c")
     repo.work("Fix d (#4)\n\n(cherry picked from commit 1234abc)", "d")
-    repo.work("Add a again (#1)", "e")
     repo.work("Bump f (#5)", "f", author="dependabot[bot]")
     repo.commit("Docs (#6)", {"README.md": "hello"})
     repo.commit("Only tests (#7)", {"tests/test_more.py": "x = 1"})
@@ -122,7 +123,6 @@ def test_everything_that_gives_no_task_has_its_reason(workspace, repo):
         'Revert "Add z"': "is a revert",
         "Backport the fix": "is a backport",
         "Fix d": "is a backport",
-        "Add a again": "is a backport",
         "Bump f": "is a bot's update",
         "Docs": "changes no source",
         "Only tests": "changes no source",
@@ -155,3 +155,19 @@ def test_pull_requests_are_picked_by_number_day_and_revision(workspace, repo):
     assert numbers(workspace, repo, revision="main~1") == [2, 1]
     with pytest.raises(UsageError, match="#44"):
         numbers(workspace, repo, numbers=(44,))
+
+
+def test_a_number_that_comes_again_is_a_backport_only_with_the_same_title(workspace, repo):
+    for name, title in [("a", "Parse dates"), ("b", "Parse dates"), ("c", "Format dates")]:
+        repo.work(f"{title} (#40)", name)
+    found = [(pull.number, getattr(verdict, "reason", None)) for pull, verdict in mined(workspace, repo)]
+    assert found[:3] == [(None, None), (40, "is a backport"), (40, None)]
+
+
+def test_a_revert_is_known_by_more_than_its_first_word(workspace, repo):
+    repo.work("Revert to the default when it is empty (#1)", "a")
+    repo.work("Undo b (#2)\n\nThis reverts commit 1234abc.", "b")
+    repo.branch("revert-1-a")
+    repo.work("Take it out", "c")
+    repo.merge("revert-1-a", "Merge pull request #3 from acme/revert-1-a\n\nUndo c")
+    assert list(reasons(workspace, repo).values())[:3] == ["is a revert", "is a revert", None]

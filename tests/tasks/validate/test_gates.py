@@ -26,7 +26,10 @@ def counting(counter):
 def test_a_sound_change_passes_every_gate_each_with_its_log(workspace, repo, sandbox):
     repo.commit("Fix add (#1)", FIX)
     version, validation = build_one(workspace, repo, sandbox)
-    assert (version.fail_to_pass, version.pass_to_pass) == (("test_add.T.test_add",), ("test_same.T.test_same",))
+    assert (version.fail_to_pass, version.pass_to_pass) == (
+        ("tests.test_add.T.test_add",),
+        ("tests.test_same.T.test_same",),
+    )
     assert [(gate.gate, gate.passed) for gate in validation.gates] == [(gate, True) for gate in GATES]
     assert "AssertionError" in (workspace.root / validation.gates[2].log).read_text()
     assert (workspace.dataset / "calc-1" / "task.toml").is_file()
@@ -45,7 +48,7 @@ def test_tests_that_still_fail_after_are_named(workspace, repo):
     repo.commit("Fix add (#1)", FIX | {"calc.py": CALC.replace("a - b", "a * b")})
     failed = build_one(workspace, repo)[1].failed_gate
     assert failed.gate == "passes_after"
-    assert "test_add.T.test_add" in failed.detail
+    assert "tests.test_add.T.test_add" in failed.detail
 
 
 def test_a_set_up_that_fails_is_logged_and_tried_again_by_the_next_build(workspace, repo, tmp_path):
@@ -58,14 +61,15 @@ def test_a_set_up_that_fails_is_logged_and_tried_again_by_the_next_build(workspa
     assert build_one(workspace, repo, setup=setup)[1].failed_gate is None
 
 
-def test_a_file_that_cannot_be_imported_before_fails_and_the_others_still_run(workspace, repo):
+@pytest.mark.parametrize("settings", [{}, {"test": "pytest -x --junitxml={report} {files}"}], ids=["detected", "own"])
+def test_a_file_that_cannot_be_imported_before_fails_and_the_others_still_run(workspace, repo, settings):
     tests = {
         "tests/test_double.py": "import pytest\nfrom calc import double\n\n"
         "@pytest.mark.parametrize('text', ['a b', 'c::[d]'])\ndef test_double(text): assert double(text) == text * 2\n",
         "tests/test_other.py": "def test_other(): pass\n",
     }
     repo.commit("Add double (#1)", {"calc.py": CALC + "def double(a): return a * 2\n", **tests})
-    version, _ = build_one(workspace, repo)
+    version, _ = build_one(workspace, repo, **settings)
     assert version.fail_to_pass == (
         "tests/test_double.py::test_double[a b]",
         "tests/test_double.py::test_double[c::[d]]",
@@ -83,9 +87,12 @@ def test_unsteady_tests_are_left_out_and_named(workspace, repo, tmp_path):
     tests += "setattr(T, f'test_at_{time.time_ns()}', lambda self: None)\n"
     repo.commit("Fix add (#1)", FIX | {"tests/test_add.py": tests})
     version, validation = build_one(workspace, repo)
-    assert (version.fail_to_pass, version.pass_to_pass) == (("test_add.T.test_add",), ("test_same.T.test_same",))
+    assert (version.fail_to_pass, version.pass_to_pass) == (
+        ("tests.test_add.T.test_add",),
+        ("tests.test_same.T.test_same",),
+    )
     assert {
-        (test.removeprefix("test_add.T.").rstrip("0123456789"), why) for test, why in validation.left_out.items()
+        (test.removeprefix("tests.test_add.T.").rstrip("0123456789"), why) for test, why in validation.left_out.items()
     } == {
         ("test_at_", "not reported in every run; its id may change"),
         ("test_flaky", "flaky"),
@@ -106,7 +113,7 @@ def test_tests_that_always_hang_before_give_a_task_with_a_short_limit(workspace,
         "Fix add (#1)", FIX | {"tests/test_add.py": unit_tests(test_add="while calc.add(1, 2) != 3: time.sleep(1)")}
     )
     version, _ = build_one(workspace, repo)
-    assert version.fail_to_pass == ("test_add.T.test_add",)
+    assert version.fail_to_pass == ("tests.test_add.T.test_add",)
     assert stages_of(workspace, version)[0].seconds in examination.SHORT_LIMITS
     assert trial(workspace, "nop").outcome == "fail"
 
@@ -121,7 +128,7 @@ def test_a_change_to_a_fixture_alone_is_found_in_the_rest_of_the_suite(workspace
     test = unit_tests(test_table="assert calc.add(1, 2) == int(open('tests/sum.txt').read())")
     repo.commit("Add a table", {"tests/test_table.py": test, "tests/sum.txt": "-1"})
     repo.commit("Fix add (#1)", {"calc.py": FIXED, "tests/sum.txt": "3"})
-    assert build_one(workspace, repo)[0].fail_to_pass == ("test_table.T.test_table",)
+    assert build_one(workspace, repo)[0].fail_to_pass == ("tests.test_table.T.test_table",)
 
 
 def test_a_slow_suite_gives_way_to_the_tests_near_the_change(workspace, repo, monkeypatch):
@@ -130,7 +137,7 @@ def test_a_slow_suite_gives_way_to_the_tests_near_the_change(workspace, repo, mo
     repo.commit("Add a slow test", {"tests/test_far.py": far})
     repo.commit("Fix add (#1)", FIX)
     version, _ = build_one(workspace, repo)
-    assert version.pass_to_pass == ("test_same.T.test_same",)
+    assert version.pass_to_pass == ("tests.test_same.T.test_same",)
     assert [stage.name for stage in stages_of(workspace, version)] == ["changed test files", "tests near the change"]
 
 
@@ -159,7 +166,7 @@ def test_a_package_versioned_by_tags_installs_with_the_dependencies_of_its_day(w
     repo.git("tag", "v2.5.0")
     body = f"import six, calc._version\nassert (calc._version.version, six.__version__) == ('2.5.0', '1.16.0')\n{ADDS}"
     repo.commit("Fix add (#1)", {"src/calc/__init__.py": FIXED, "tests/test_add.py": unit_tests(test_add=body)})
-    assert build_one(workspace, repo, sandbox)[0].fail_to_pass == ("test_add.T.test_add",)
+    assert build_one(workspace, repo, sandbox)[0].fail_to_pass == ("tests.test_add.T.test_add",)
     assert [trial(workspace, config, sandbox).outcome for config in ("oracle", "nop")] == ["pass", "fail"]
 
 
@@ -194,7 +201,11 @@ def test_a_test_that_one_sandbox_skips_is_dropped_for_both(workspace, repo, dock
     repo.commit("Fix add (#1)", FIX)
     local, _ = build_one(workspace, repo)
     both, validation = build_one(workspace, repo, docker)
-    assert set(local.pass_to_pass) - set(both.pass_to_pass) == set(validation.left_out) == {"test_picky.T.test_picky"}
+    assert (
+        set(local.pass_to_pass) - set(both.pass_to_pass)
+        == set(validation.left_out)
+        == {"tests.test_picky.T.test_picky"}
+    )
     assert both.task_digest != local.task_digest
     assert Catalog.of(workspace).valid_in(both.ref) == list(SandboxKind)
 
@@ -224,7 +235,34 @@ def test_a_second_build_runs_no_test_and_writes_no_record_until_the_settings_cha
         return (tmp_path / "runs").read_text(), sorted((workspace.root / "records").rglob("*"))
 
     first, left = build(workspace, repo), traces()
-    assert (build(workspace, repo), traces()) == (first, left)
+    second = build(workspace, repo)
+    assert traces() == left
+    assert [fate.is_valid for fate in second.values()] == [fate.is_valid for fate in first.values()] == [False, True]
+    assert all("earlier" in fate.detail for fate in second.values())
     build(workspace, repo, memory_mb=999)
     catalog = Catalog.of(workspace)
     assert (len(catalog.versions), [task.task_id for task in catalog.tasks(Status.PENDING)]) == (4, ["calc-1"])
+
+
+def test_a_needed_file_that_the_repository_ignores_is_named(workspace, repo):
+    repo.commit("Ignore tables", {".gitignore": "*.csv\n"})
+    repo.commit("Add rates (#1)", {"rates.csv": "1", "tests/test_rates.py": unit_tests(test_rates="open('rates.csv')")})
+    assert "adds rates.csv, which the repository ignores" in build_one(workspace, repo)[1].failed_gate.detail
+
+
+def test_a_failed_task_is_validated_again_only_when_asked(workspace, repo, tmp_path):
+    tests = unit_tests(test_add=f"open({str(tmp_path / 'outside')!r})\n{ADDS}")
+    repo.commit("Fix add (#1)", FIX | {"tests/test_add.py": tests})
+    assert not build(workspace, repo)["calc-1"].is_valid
+    (tmp_path / "outside").touch()
+    assert not build(workspace, repo)["calc-1"].is_valid
+    assert build(workspace, repo, retry_failures=True)["calc-1"].is_valid
+
+
+def test_a_rewritten_commit_replaces_its_task(workspace, repo):
+    repo.commit("Fix add (#1)", FIX)
+    build(workspace, repo, limit=1)
+    repo.git("commit", "--amend", "--message", "Mend add (#1)")
+    build(workspace, repo, limit=1)
+    funnel = {row["reason"]: row["candidates"] for row in ask(workspace, "FROM funnel")}
+    assert funnel == {"valid task": 1, "replaced by a rewritten commit": 1}

@@ -1,15 +1,21 @@
+from datetime import date
+
 import pytest
 
 from ownbench.tasks.validate.sorting import StageRun, sort_tests
 
-STATUSES = {"p": {"t": "passed"}, "f": {"t": "failed"}, "s": {"t": "skipped"}, "-": {}, "x": None}
+STATUSES = {"p": "passed", "f": "failed", "s": "skipped"}
 
 
-def sort(before, after):
-    def runs(letters):
-        return [StageRun(name="", seconds=0, timed_out=False, missed=(), statuses=STATUSES[key]) for key in letters]
+def sort(before, after, test="t"):
+    """A letter for each run: one of STATUSES, `-` for a report without the test, or `x` for no report."""
 
-    return sort_tests(runs(before), runs(after))
+    def run(letter):
+        statuses = {"-": {}, "x": None}.get(letter, {test: STATUSES.get(letter)})
+        return StageRun(name="", seconds=0, timed_out=False, missed=(), statuses=statuses)
+
+    source_paths = ["src/calc/core.py", "src/calc/__init__.py"]
+    return sort_tests([*map(run, before)], [*map(run, after)], source_paths, date(2024, 6, 9))
 
 
 @pytest.mark.parametrize("before", ["ff", "--", "xx", "f-"])
@@ -37,3 +43,19 @@ def test_any_other_test_is_in_neither_list_and_named(before, after, why):
     lists = sort(before, after)
     assert lists.fail_to_pass == lists.pass_to_pass == ()
     assert why in lists.left_out["t"]
+
+
+@pytest.mark.parametrize("test", ["src/calc/core.py::calc.core._helper", "calc.core._helper", "calc.core"])
+def test_a_doctest_that_the_reference_adds_is_not_asked_of_a_solution(test):
+    assert "part of the reference" in sort("--", "pp", test).left_out[test]
+    assert sort("p", "pp", test).pass_to_pass == (test,)
+
+
+@pytest.mark.parametrize("test", ["calc.tests.test_core.T.test_a", "tests/test_core.py::t[2024-06-01]", "calculus.T.t"])
+def test_a_test_that_only_looks_like_those_is_kept(test):
+    assert sort("ff", "pp", test).fail_to_pass == (test,)
+
+
+@pytest.mark.parametrize("day", ["2024-06-09", "06/10/2024", "20240609", "Sun, 09 Jun 2024"])
+def test_an_id_that_holds_today_s_date_is_left_out(day):
+    assert "today's date" in sort("p", "pp", f"t[{day}]").left_out[f"t[{day}]"]
