@@ -10,7 +10,7 @@ from typing import Any
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from ownbench.cli.output import err, next_step, remark
-from ownbench.flows.progress import Listener, listener
+from ownbench.tasks.progress import Listener, listener
 from ownbench.warehouse.workspace import Workspace
 
 SECONDS_BETWEEN_LINES = 15

@@ -17,8 +17,8 @@ from prefect.exceptions import TerminationSignal
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
-from ownbench.flows.progress import listener
 from ownbench.schemas.errors import OwnbenchError
+from ownbench.tasks.progress import listener
 from ownbench.warehouse.workspace import Workspace
 
 START_SECONDS = 180

@@ -11,8 +11,8 @@ from prefect import get_run_logger, task
 from prefect.artifacts import acreate_table_artifact
 from prefect.cache_policies import NO_CACHE
 
-from ownbench.flows.progress import listener
 from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.progress import listener
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.warehouse.dataset import sync_dataset
 from ownbench.warehouse.load import load

@@ -1,7 +1,16 @@
 """What mining hands to building."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import datetime
+
+from ownbench.schemas.settings import ProjectSettings
+
+
+@dataclass(frozen=True)
+class Issue:
+    title: str
+    body: str
 
 
 @dataclass(frozen=True)
@@ -13,6 +22,10 @@ class PullRequest:
     base_commit: str | None
     merged_at: datetime
     title: str
+    body: str = ""
+    """This and the next two come from GitHub; git does not hold them."""
+    labels: tuple[str, ...] = ()
+    issues: tuple[Issue, ...] = ()
 
     def task_id(self, repo: str) -> str:
         return f"{repo}-{self.number or self.merge_commit[:8]}"
@@ -30,10 +43,16 @@ class Change:
 
     pull: PullRequest
     base_commit: str
-    project: str
-    """The folder of the project whose source it changes."""
+    projects: tuple[ProjectSettings, ...]
+    """Those whose source or tests it changes."""
     messages: tuple[str, ...]
     reference: bytes
     hidden_tests: bytes
+    """Empty only if an author is to write them."""
     reference_paths: tuple[str, ...]
     test_paths: tuple[str, ...]
+
+    @property
+    def settings_digest(self) -> str:
+        overrides = (project.model_dump_json(exclude_defaults=True) for project in self.projects)
+        return hashlib.sha256("".join(overrides).encode()).hexdigest()

@@ -72,6 +72,7 @@ class Candidate(LogEntry):
     base_commit: str | None
     merged_at: AwareDatetime
     title: str
+    labels: tuple[str, ...] = ()
     accepted: bool
     reason: str | None = None
     detail: str | None = None
@@ -81,6 +82,14 @@ class Candidate(LogEntry):
 class TaskRef(Frozen):
     task_id: str
     task_digest: str
+
+
+class ProbeResult(Frozen):
+    """A check of fairness. One that does not pass is a warning, and leaves the task valid."""
+
+    probe: str
+    passed: bool
+    detail: str
 
 
 class TaskVersion(LogEntry):
@@ -95,7 +104,10 @@ class TaskVersion(LogEntry):
     language: str
     difficulty: Difficulty
     settings_digest: str
+    edit_digest: str | None = None
+    """If a person edited the task: the digest of its folder in `tasks/` as they left it."""
     warnings: tuple[str, ...] = ()
+    probes: tuple[ProbeResult, ...] = ()
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
 

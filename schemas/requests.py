@@ -3,9 +3,9 @@
 import os
 from datetime import date
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
-from ownbench.schemas.records import Frozen, SandboxKind
+from ownbench.schemas.records import Difficulty, Frozen, SandboxKind
 
 MAX_WORKERS = 256
 MAX_REPEATS = 1000
@@ -23,6 +23,8 @@ class Selection(Frozen):
     numbers: tuple[int, ...] = ()
     since: date | None = None
     revision: str = "HEAD"
+    tiers: dict[Difficulty, PositiveInt] = Field(default_factory=dict)
+    """How many valid tasks of each tier to find, for each repository."""
 
 
 class BuildRequest(Frozen):

@@ -1,7 +1,6 @@
 """The contents of `ownbench.toml`."""
 
 import difflib
-import hashlib
 import re
 import tomllib
 from pathlib import Path, PurePosixPath
@@ -46,12 +45,13 @@ def refuse_credentials(source: str) -> str:
 
 
 _one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 RepoName = Annotated[str, _shaped_like(REPO_NAME, "a name of letters, digits and .-_")]
 ImageName = Annotated[str, _shaped_like(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", "an image name")]
 PackageName = Annotated[str, _shaped_like(r"[a-z0-9][A-Za-z0-9.+:=~-]*", "one Debian package name")]
 VariableName = Annotated[str, _shaped_like(r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable's name")]
-Commands = Annotated[tuple[str, ...], _one_or_many]
+Texts = Annotated[tuple[str, ...], _one_or_many]
 
 
 class _Table(BaseModel):
@@ -62,19 +62,17 @@ class ProjectSettings(_Table):
     """Overrides for one folder of a repository. What is left out is detected."""
 
     path: Annotated[str, AfterValidator(_folder_in_repository)] = "."
+    language: Annotated[Literal["python", "javascript", "go", "rust", "other"], _any_case] | None = None
     image: ImageName | None = None
     packages: Annotated[tuple[PackageName, ...], _one_or_many] = ()
-    setup: Commands | None = None
-    services: Commands = ()
+    setup: Texts | None = None
+    services: Texts = ()
     env: dict[VariableName, str] = {}
     test: Annotated[str, AfterValidator(_names_its_report)] | None = None
+    test_paths: Texts = ()
     agent_seconds: int = Field(default=1800, ge=1, le=86_400, strict=True)
     test_seconds: int = Field(default=600, ge=1, le=86_400, strict=True)
     memory_mb: int = Field(default=4096, ge=64, le=1_048_576, strict=True)
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()
 
 
 class RepoSettings(_Table):
@@ -82,13 +80,18 @@ class RepoSettings(_Table):
     project: Annotated[
         tuple[ProjectSettings, ...],
         BeforeValidator(lambda value: [value] if isinstance(value, dict) else value),
-        Field(min_length=1),
-    ] = (ProjectSettings(),)
+    ] = ()
+    """With none listed, they are detected at each commit."""
 
 
 class Settings(_Table):
     format_version: Literal[1] = 1
     repo: dict[RepoName, RepoSettings] = {}
+
+    @property
+    def writes_tests(self) -> bool:
+        """Whether a pull request with no tests can become a task."""
+        return False
 
     @property
     def measured_repos(self) -> tuple[str, ...]:

@@ -55,6 +55,7 @@ class Candidates(Table):
     base_commit: str = _optional("The commit just before it; null for a first commit.", str_matches=COMMIT)
     merged_at: Utc = _column("When it was merged.")
     title: str = _column("The pull request's title.")
+    labels: Texts = _column("Its labels on GitHub.")
     accepted: bool = _column("Whether a task was built from it. `tasks.status` says whether that is valid.")
     reason: str = _optional("Why no task was built, in words that repeat from row to row.")
     detail: str = _optional("The particulars, and what to do about them.")
@@ -80,7 +81,7 @@ class Tasks(Table):
     pr: int = _optional("The pull request's number; null for a commit that names none.", ge=1)
     merge_commit: str = _column("The commit that it was built from.", str_matches=COMMIT)
     title: str = _column("The pull request's title.")
-    language: str = _column("The language of its recipe.")
+    language: str = _column("The language of its recipe, or several joined by `+`.")
     difficulty: str = _column(
         "`easy`, `medium` or `hard`, from the size of the reference.", isin=[tier.value for tier in Difficulty]
     )
@@ -90,6 +91,7 @@ class Tasks(Table):
     fail_to_pass: Texts = _column("Tests that fail before the change and pass after it.")
     pass_to_pass: Texts = _column("Tests that pass both before and after.")
     warnings: Texts = _column("What a person should know before approving it.")
+    is_edited: bool = _column("Whether a person has edited its files.")
     built_at: Utc = _column("When this version was built.")
 
     @pa.dataframe_check(error="a version is listed once")

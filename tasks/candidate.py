@@ -3,14 +3,13 @@
 import errno
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ownbench.schemas.changes import Change, Rejection
 from ownbench.schemas.errors import OwnbenchError, UnbuildableError
 from ownbench.schemas.records import SandboxKind, Validation
 from ownbench.schemas.requests import BuildRequest
-from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.build.task import write_task
 from ownbench.tasks.layout import Draft, TaskFolder
 from ownbench.tasks.ledger import Ledger
@@ -43,7 +42,6 @@ class CandidateJob:
     ledger: Ledger
     repository: Repository
     change: Change
-    settings: ProjectSettings
     sandbox: SandboxKind
     retry_failures: bool
 
@@ -72,20 +70,23 @@ class CandidateJob:
     async def _settle(self, path: Path) -> Validation:
         ledger = self.ledger
         standing = ledger.verdict_in(self.sandbox, retry_failures=self.retry_failures)
-        if not (standing and ledger.keeps_its_task(self.settings)):
+        if not (standing and ledger.keeps_its_task(self.change.settings_digest)):
             draft = await to_the_end(self._draft, path)
             if not (standing and ledger.is_unchanged(draft)):
                 findings = await validate(ledger.workspace, self.sandbox, draft.folder)
-                return ledger.record(draft, self.settings, self.sandbox, findings.gates, findings.left_out)
+                draft = replace(draft, probes=findings.probes or draft.probes)
+                return ledger.record(
+                    draft, self.change.settings_digest, self.sandbox, findings.gates, findings.left_out
+                )
         ledger.accept()
         return standing
 
     def _draft(self, path: Path) -> Draft:
         workspace, version = self.ledger.workspace, self.ledger.version
-        if version and self.ledger.keeps_its_task(self.settings):
+        if version and self.ledger.keeps_its_task(self.change.settings_digest):
             shutil.copytree(workspace.task_folder(version.ref), path)
-            return Draft(TaskFolder(path), version.language, version.difficulty, version.warnings)
-        return write_task(self.repository, self.change, self.settings, path, workspace.cache)
+            return Draft(TaskFolder(path), version.language, version.difficulty, version.warnings, version.probes)
+        return write_task(self.repository, self.change, path, workspace.cache)
 
 
 def jobs_for(workspace: Workspace, surveys: Sequence[Survey], request: BuildRequest) -> list[CandidateJob]:
@@ -99,7 +100,6 @@ def jobs_for(workspace: Workspace, surveys: Sequence[Survey], request: BuildRequ
             Ledger.open(workspace, catalog, found.repo, change.pull),
             found.repository,
             change,
-            found.projects[change.project],
             request.sandbox,
             retry_failures=request.retry_failures,
         )

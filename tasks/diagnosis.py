@@ -10,7 +10,7 @@ from git import Git
 
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.recipes import recipe_at
+from ownbench.tasks.recipes.languages import projects_at, recipe_at
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import missing_images
@@ -87,7 +87,8 @@ def _repository(workspace: Workspace, name: str, *, check_images: bool) -> Itera
     try:
         with workspace.exclusively():
             repository = Repository.fetch(workspace, settings.source)
-        recipes = [recipe_at(repository, repository.resolve("HEAD"), project) for project in settings.project]
+        head = repository.resolve("HEAD")
+        recipes = [recipe_at(repository, head, p) for p in settings.project or projects_at(repository, head, ())]
     except OwnbenchError as error:
         yield Finding(name, False, error.cause, error.fix)
         return

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ownbench.schemas.records import Difficulty, Frozen
+from pydantic import Field
+
+from ownbench.schemas.records import Difficulty, Frozen, ProbeResult
 from ownbench.tasks.paths import within
 
 AGENT_USER = "agent"
@@ -13,15 +15,14 @@ COLLECT_COMMAND = "bash /opt/ownbench/project/collect.sh"
 AGENT_PATCH = "/logs/artifacts/agent.patch"
 
 
-class Plan(Frozen):
-    """How a task's tests are run, and which of them the change concerns."""
+class Suite(Frozen):
+    """How one project's tests are run, and which of them the change concerns."""
 
-    format_version: Literal[1] = 1
     project: str
     command: str
     id_style: Literal["pytest", "dotted"]
-    test_path_pattern: str
-    """An agent's changes to these paths are dropped."""
+    id_prefix: str
+    """Tells this project's tests from another's."""
     test_seconds: int
     changed_files: tuple[str, ...]
     """The changed test files that the runner can be pointed at."""
@@ -30,18 +31,27 @@ class Plan(Frozen):
     rest_arguments: tuple[str, ...]
     nearby_files: tuple[str, ...] | None
     """What stands in for a slow suite; None if the command takes no files."""
-    changed_paths: tuple[str, ...]
 
-    @property
-    def source_paths(self) -> list[str]:
-        """What the reference changes, from the project's folder."""
+
+class Plan(Frozen):
+    format_version: Literal[1] = 1
+    suites: tuple[Suite, ...] = Field(min_length=1)
+    test_path_pattern: str
+    """An agent's changes to these paths are dropped."""
+    changed_paths: tuple[str, ...]
+    ignored_tests: tuple[str, ...] = ()
+    """Tests that a person, or an author, has taken out of both lists."""
+
+    def source_paths(self, project: str) -> list[str]:
+        """What the reference changes, from a project's folder."""
         changed = (path for path in self.changed_paths if not re.search(self.test_path_pattern, path))
-        return [inside for path in changed if (inside := within(self.project, path))]
+        return [inside for path in changed if (inside := within(project, path))]
 
 
 class Stage(Frozen):
     """One call of the test runner, and the tests that it must report as passed."""
 
+    project: str
     name: str
     arguments: tuple[str, ...]
     seconds: int
@@ -126,6 +136,8 @@ class Draft:
     language: str
     difficulty: Difficulty
     warnings: tuple[str, ...]
+    probes: tuple[ProbeResult, ...] = ()
+    """Known already if the task has passed its gates in another sandbox."""
 
 
 def write_json(path: Path, model: Frozen) -> None:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from ownbench.schemas.changes import PullRequest, Rejection
 from ownbench.schemas.records import Candidate, GateResult, SandboxKind, TaskVersion, Validation
-from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.layout import Draft, TaskFolder
 from ownbench.warehouse import store
 from ownbench.warehouse.catalog import Catalog
@@ -29,7 +28,7 @@ class Ledger:
     @classmethod
     def open(cls, workspace: Workspace, catalog: Catalog, repo: str, pull: PullRequest) -> "Ledger":
         version = catalog.current.get(pull.task_id(repo))
-        if version and version.merge_commit != pull.merge_commit:
+        if version and version.merge_commit != pull.merge_commit and not version.edit_digest:
             version = None
         validations = tuple(catalog.validations_of(version.ref)) if version else ()
         return cls(workspace, repo, pull, catalog.candidates.get((repo, pull.merge_commit)), version, validations)
@@ -38,11 +37,11 @@ class Ledger:
     def task_id(self) -> str:
         return self.pull.task_id(self.repo)
 
-    def keeps_its_task(self, settings: ProjectSettings) -> bool:
+    def keeps_its_task(self, settings_digest: str) -> bool:
         """A valid task is written anew only when its settings change, never by an upgrade of ownbench."""
         return (
             self.version is not None
-            and self.version.settings_digest == settings.digest
+            and self.version.settings_digest == settings_digest
             and any(found.failed_gate is None for found in self.validations)
             and self.workspace.task_folder(self.version.ref).is_dir()
         )
@@ -67,21 +66,24 @@ class Ledger:
     def record(
         self,
         draft: Draft,
-        settings: ProjectSettings,
+        settings_digest: str,
         sandbox: SandboxKind,
         gates: tuple[GateResult, ...],
         left_out: dict[str, str],
+        edit_digest: str | None = None,
     ) -> Validation:
         """Archives a task with its gates. The version is written after all that it relies on."""
         task = archive(self.workspace, self.task_id, draft.folder.path)
         validation = Validation(task=task, sandbox=sandbox, gates=gates, left_out=left_out)
         store.write(self.workspace, validation)
-        if self.version and self.keeps_its_task(settings) and task != self.version.ref:
+        old = self.version
+        is_same_work = old and (old.settings_digest, old.edit_digest) == (settings_digest, edit_digest)
+        if old and is_same_work and self.keeps_its_task(settings_digest) and task != old.ref:
             # This sandbox only dropped tests from the lists, so what the others found still holds.
             for other in self.validations:
                 if other.sandbox is not sandbox:
                     store.write(self.workspace, other.model_copy(update={"task": task}))
-        if not (self.version and task == self.version.ref and settings.digest == self.version.settings_digest):
+        if not (old and is_same_work and task == old.ref):
             expected = TaskFolder(self.workspace.task_folder(task)).expected()
             version = TaskVersion(
                 task_id=task.task_id,
@@ -92,8 +94,10 @@ class Ledger:
                 title=self.pull.title,
                 language=draft.language,
                 difficulty=draft.difficulty,
-                settings_digest=settings.digest,
+                settings_digest=settings_digest,
+                edit_digest=edit_digest,
                 warnings=draft.warnings,
+                probes=draft.probes,
                 fail_to_pass=expected.fail_to_pass if expected else (),
                 pass_to_pass=expected.pass_to_pass if expected else (),
             )
@@ -111,6 +115,7 @@ class Ledger:
             base_commit=self.pull.base_commit,
             merged_at=self.pull.merged_at,
             title=self.pull.title,
+            labels=self.pull.labels,
             accepted=accepted,
             reason=reason,
             detail=detail and detail.encode(errors="replace").decode(),

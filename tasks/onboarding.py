@@ -3,11 +3,12 @@
 import json
 import re
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.settings import REPO_NAME, ProjectSettings, refuse_credentials
-from ownbench.tasks.recipes import project_folders, recipe_at
+from ownbench.tasks.recipes.languages import LANGUAGES, projects_at, recipe_at
 from ownbench.tasks.recipes.recipe import Recipe
 from ownbench.tasks.repository import Repository, locate
 from ownbench.tasks.templating import render
@@ -37,7 +38,7 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
     head = repository.resolve("HEAD")
     for known_name, repo in known.items():
         if locate(repo.source, workspace.root) == repository.source:
-            return Onboarded(known_name, {p.path: recipe_at(repository, head, p) for p in repo.project}, is_new=False)
+            return Onboarded(known_name, _recipes(repository, head, repo.project), is_new=False)
 
     name = name or _name_of(repository.source)
     if not re.fullmatch(REPO_NAME, name):
@@ -46,11 +47,15 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
         raise UsageError(
             f"the name `{name}` is taken by {known[name].source}.", "add it with `ownbench init REPO --name OTHER`"
         )
-    recipes = {
-        path: recipe_at(repository, head, ProjectSettings(path=path)) for path in project_folders(repository, head)
-    }
+    recipes = _recipes(repository, head, ())
     _append_to_settings(workspace, name, source, recipes)
     return Onboarded(name, recipes, is_new=True)
+
+
+def _recipes(repository: Repository, head: str, listed: Sequence[ProjectSettings]) -> dict[str, Recipe]:
+    return {
+        project.path: recipe_at(repository, head, project) for project in listed or projects_at(repository, head, ())
+    }
 
 
 def _name_of(source: str) -> str:
@@ -69,6 +74,7 @@ def _append_to_settings(workspace: Workspace, name: str, source: str, recipes: d
         source=_quoted(source),
         projects=[(_quoted(folder), recipe) for folder, recipe in recipes.items()],
         defaults=ProjectSettings(),
+        detected=LANGUAGES,
     )
     try:
         tomllib.loads(text)

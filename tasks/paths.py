@@ -5,20 +5,26 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from ownbench.schemas.settings import ProjectSettings
+
 # `testing/` counts only at the top: deeper down it is usually a library's own helpers for its users.
 TEST_PATH = re.compile(
-    r"(^|/)([Tt]ests?|__tests__|testdata|test_data|__snapshots__|(unit|integration|functional)_?tests?)/"
-    r"|^testing/"
+    r"(^|/)([Tt]ests?|testdata|test_data|__(tests|snapshots|mocks|fixtures)__|(unit|integration|functional)_?tests?)/"
+    r"|^(testing|spec)/|\.Tests?/"
+    r"|_(test|spec)\.(go|rb|exs|c|cc|cpp|dart|lua|sh)$"
+    r"|(^|/)([^/]*_)?tests?\.rs$"
+    r"|(^|[/.])(test|spec)(-d)?\.[cm]?[jt]sx?$"
     r"|(^|/)(test_[^/]*|[^/]*_tests?|tests|conftest)\.py$"
 )
 
 _NOT_SOURCE = re.compile(
     r"""
     (^|/)\.
-    | ^(docs?|examples?|benchmarks?)/
+    | ^(docs?|_?examples?|bench(es|marks?))/
     | ^(requirements|changes|changelog(\.d)?|news|newsfragments)/(?!.*\.(py|html)$)
     | \.(md|rst|adoc|lock)$
     | ^[^/]*\.(txt|toml|ini|cfg|in|ya?ml|json)$
+    | (^|/)(go\.(mod|sum)|Cargo\.toml|package\.json)$
     | ^(setup\.py|noxfile\.py|Makefile|Dockerfile|justfile)$
     | ^(README|LICEN[CS]E|AUTHORS|CHANGE(S|LOG)|HISTORY|NEWS|CONTRIBUT(ING|ORS))$
     """,
@@ -26,14 +32,20 @@ _NOT_SOURCE = re.compile(
 )
 
 _LANGUAGE_OF_SUFFIX = {
-    ".py": "Python", ".go": "Go", ".rs": "Rust", ".js": "JavaScript", ".ts": "TypeScript", ".java": "Java",
-    ".kt": "Kotlin", ".rb": "Ruby", ".php": "PHP", ".cs": "C#", ".c": "C", ".cpp": "C++", ".swift": "Swift",
+    ".py": "Python", ".go": "Go", ".rs": "Rust", ".java": "Java", ".kt": "Kotlin", ".rb": "Ruby", ".php": "PHP",
+    ".cs": "C#", ".c": "C", ".cpp": "C++", ".swift": "Swift", ".scala": "Scala", ".ex": "Elixir", ".dart": "Dart",
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"), "JavaScript"),
 }  # fmt: skip
+
+
+def language_of_file(path: str) -> str | None:
+    """TypeScript counts as JavaScript."""
+    return _LANGUAGE_OF_SUFFIX.get(posixpath.splitext(path)[1])
 
 
 def main_language(paths: Iterable[str]) -> str | None:
     """The language that has the most files."""
-    files = Counter(_LANGUAGE_OF_SUFFIX.get(posixpath.splitext(path)[1]) for path in paths)
+    files = Counter(map(language_of_file, paths))
     del files[None]
     return max(files, key=files.__getitem__, default=None)
 
@@ -45,6 +57,18 @@ def within(folder: str, path: str) -> str | None:
     return path.removeprefix(f"{folder}/") if path.startswith(f"{folder}/") else None
 
 
+def owner_of(path: str, folders: Iterable[str]) -> str | None:
+    """The innermost of these projects that holds a path."""
+    return max((folder for folder in folders if within(folder, path)), key=lambda f: len(f.strip(".")), default=None)
+
+
+def pattern_of_tests(projects: Iterable[ProjectSettings]) -> str:
+    """Matches the usual paths of tests, and those that the settings add."""
+    globs = (posixpath.normpath(f"{project.path}/{glob}") for project in projects for glob in project.test_paths)
+    added = ("^" + ".*".join(map(re.escape, re.split(r"\*\*/|\*+", glob))) + "(/|$)" for glob in globs)
+    return "|".join([TEST_PATH.pattern, *added])
+
+
 def is_test(path: str) -> bool:
     return TEST_PATH.search(path) is not None
 
@@ -52,3 +76,9 @@ def is_test(path: str) -> bool:
 def is_source(path: str) -> bool:
     """Whether a path inside a project can change its behaviour: code and data, not docs or packaging."""
     return not is_test(path) and _NOT_SOURCE.search(path) is None
+
+
+def is_source_of(folders: Iterable[str], path: str) -> bool:
+    """Whether a repository's path is source in one of these projects."""
+    owner = owner_of(path, folders)
+    return owner is not None and is_source(within(owner, path) or "")

@@ -33,8 +33,8 @@ class Entry:
     """False for a submodule, and for a file whose object the repository has lost."""
 
 
-def list_tree(repository: Repository, commit: str) -> Iterator[Entry]:
-    for line in repository.run("ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]:
+def list_tree(repository: Repository, commit: str, folder: str = ".") -> Iterator[Entry]:
+    for line in repository.run("ls-tree", "-r", "-l", "-z", commit, "--", folder).split(b"\0")[:-1]:
         facts, path = line.split(b"\t", 1)
         mode, _, object_id, size = facts.decode().split()
         yield Entry(os.fsdecode(path), mode, object_id, int(size) if size.isdigit() else 0, size.isdigit())
@@ -52,11 +52,15 @@ class Snapshot:
     def prefix(self) -> str:
         return "" if self.folder == "." else f"{self.folder}/"
 
+    def inside(self, folder: str) -> "Snapshot":
+        """The project in a folder of the repository, at the same commit."""
+        return self if folder == self.folder else Snapshot(self.repository, self.commit, folder)
+
     @cached_property
     def files(self) -> dict[str, Entry]:
         return {
             entry.path.removeprefix(self.prefix): entry
-            for entry in list_tree(self.repository, self.commit)
+            for entry in list_tree(self.repository, self.commit, self.folder)
             if entry.path.startswith(self.prefix) and entry.is_present
         }
 

@@ -8,10 +8,9 @@ from ownbench.schemas.changes import Change, PullRequest, Rejection
 from ownbench.schemas.errors import OwnbenchError, UnbuildableError
 from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import Selection
-from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.build.task import detect_recipe
+from ownbench.tasks.build.parts import detect_parts
 from ownbench.tasks.mine.candidates import mine
-from ownbench.tasks.recipes import recipe_at
+from ownbench.tasks.recipes.languages import projects_at, recipe_at
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import missing_images
@@ -22,7 +21,6 @@ from ownbench.warehouse.workspace import Workspace
 class Survey:
     repo: str
     repository: Repository
-    projects: dict[str, ProjectSettings]
     changes: tuple[Change, ...]
     rejections: tuple[tuple[PullRequest, Rejection], ...]
 
@@ -31,7 +29,7 @@ class Survey:
         for change in self.changes:
             # Building records the reason.
             with contextlib.suppress(UnbuildableError):
-                images.add(detect_recipe(self.repository, change, self.projects[change.project]).image)
+                images |= {part.recipe.image for part in detect_parts(self.repository, change)}
         return images
 
 
@@ -39,19 +37,19 @@ def open_repository(workspace: Workspace, repo: str, revision: str) -> Repositor
     """Fetches it, and checks that each of its projects has a recipe. The caller holds the workspace's lock."""
     settings = workspace.settings().repo[repo]
     repository = Repository.fetch(workspace, settings.source)
-    for project in settings.project:
-        recipe_at(repository, repository.resolve(revision), project)
+    commit = repository.resolve(revision)
+    for project in settings.project or projects_at(repository, commit, ()):
+        recipe_at(repository, commit, project)
     return repository
 
 
 def survey(workspace: Workspace, repo: str, selection: Selection) -> Survey:
     repository = open_repository(workspace, repo, selection.revision)
-    projects = {project.path: project for project in workspace.settings().repo[repo].project}
-    examined = list(mine(repository, list(projects), selection))
+    settings = workspace.settings()
+    examined = list(mine(repository, settings.repo[repo].project, selection, needs_tests=not settings.writes_tests))
     return Survey(
         repo,
         repository,
-        projects,
         changes=tuple(verdict for _, verdict in examined if isinstance(verdict, Change)),
         rejections=tuple((pull, verdict) for pull, verdict in examined if isinstance(verdict, Rejection)),
     )

@@ -51,6 +51,11 @@ class Catalog:
         decision = self.decision(task)
         return decision.status if decision else Status.PENDING
 
+    def warnings(self, task: TaskRef) -> list[str]:
+        """What a person should know before approving it."""
+        version = self.versions[task]
+        return [*version.warnings, *(probe.detail for probe in version.probes if not probe.passed)]
+
     def tasks(self, *statuses: Status) -> list[TaskVersion]:
         """The current versions that have one of these statuses."""
         return [task for _, task in sorted(self.current.items()) if self.status(task.ref) in statuses]

@@ -30,6 +30,8 @@ def _tasks(reader: Reader, catalog: Catalog) -> Iterator[Row]:
         derived = {
             "is_current": catalog.current[task.task_id] is version,
             "status": catalog.status(task),
+            "warnings": catalog.warnings(task),
+            "is_edited": version.edit_digest is not None,
             "built_at": version.recorded_at,
         }
         yield reader.file_of(version), version.model_dump() | derived

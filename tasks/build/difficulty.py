@@ -3,11 +3,12 @@
 from ownbench.schemas.changes import Change
 from ownbench.schemas.records import Difficulty
 from ownbench.tasks.patches import file_patches
-from ownbench.tasks.paths import is_source, within
+from ownbench.tasks.paths import is_source_of
 
 
 def difficulty_of(change: Change) -> Difficulty:
-    sources = {path for path in change.reference_paths if is_source(within(change.project, path) or ".")}
+    folders = [project.path for project in change.projects]
+    sources = {path for path in change.reference_paths if is_source_of(folders, path)}
     # Git lists files in one order everywhere; only a file that becomes a link has two parts.
     by_file = {file.first_line: file for file in file_patches(change.reference)}.values()
     lines = sum(

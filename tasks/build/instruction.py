@@ -2,8 +2,10 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 
 from ownbench.schemas.changes import Change
+from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.patches import file_patches
 from ownbench.tasks.templating import render
 
@@ -37,7 +39,7 @@ _POINTER = re.compile(
 )
 
 
-def instruction_for(change: Change) -> str:
+def instruction_for(change: Change, task: TaskFolder, added_dependencies: Sequence[str]) -> str:
     title = _scrub(change.pull.title) or "Make the change described here"
     paragraphs = (
         _scrub(paragraph[:MAX_PARAGRAPH_CHARACTERS])
@@ -51,7 +53,7 @@ def instruction_for(change: Change) -> str:
         title=title,
         paragraphs=distinct[:MAX_PARAGRAPHS],
         changelog=_changelog_entry(change.reference)[:MAX_CHANGELOG_LINES],
-        project=change.project,
+        projects=[project.path for project in change.projects],
     )
 
 

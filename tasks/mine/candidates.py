@@ -7,20 +7,20 @@ from git import GitCommandError
 from ownbench.schemas.changes import Change, PullRequest, Rejection
 from ownbench.schemas.errors import UnbuildableError, UsageError
 from ownbench.schemas.requests import Selection
-from ownbench.tasks.mine.commits import read_commits
-from ownbench.tasks.mine.history import Merged, merged_work
+from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.mine.history import Merged, read_history
 from ownbench.tasks.mine.screening import screen
-from ownbench.tasks.mine.split import changed_files, project_of, split
+from ownbench.tasks.mine.split import changed_files, projects_touched, split
+from ownbench.tasks.recipes.languages import projects_at
 from ownbench.tasks.repository import Repository
 
 
 def mine(
-    repository: Repository, projects: Sequence[str], selection: Selection
+    repository: Repository, listed: Sequence[ProjectSettings], selection: Selection, *, needs_tests: bool = True
 ) -> Iterator[tuple[PullRequest, Change | Rejection]]:
     """Every piece of merged work that is examined, with its patches or the reason that it has none."""
-    tip = repository.resolve(selection.revision)
-    history = merged_work(read_commits(repository, tip), tip)
-    if missing := set(selection.numbers) - {work.commit.number for work in history}:
+    history = read_history(repository, repository.resolve(selection.revision))
+    if missing := set(selection.numbers) - {work.number for work in history}:
         raise UsageError(
             f"no commit in the history of {repository.source} says that it merged #{min(missing)}.",
             "check the number, fetch the latest commits, or name the branch that has it with --rev",
@@ -30,7 +30,7 @@ def mine(
         if examined == selection.limit:
             return
         if _is_selected(work.pull, selection):
-            verdict, counts = (rejection, False) if rejection else _examine(repository, work, projects)
+            verdict, counts = (rejection, False) if rejection else _examine(repository, work, listed, needs_tests)
             examined += counts
             yield work.pull, verdict
 
@@ -41,17 +41,19 @@ def _is_selected(pull: PullRequest, selection: Selection) -> bool:
     return not selection.numbers or pull.number in selection.numbers
 
 
-def _examine(repository: Repository, work: Merged, projects: Sequence[str]) -> tuple[Change | Rejection, bool]:
+def _examine(
+    repository: Repository, work: Merged, listed: Sequence[ProjectSettings], needs_tests: bool
+) -> tuple[Change | Rejection, bool]:
     """The verdict, and whether the work changes both tests and source."""
     if (base := work.base) is None:
         return Rejection("is a first commit", "There is no earlier tree for an agent to start from."), False
-    project = None
+    projects = None
     try:
         files = changed_files(repository, base, work.commit.id)
-        project = project_of(files, projects)
-        return split(repository, work, base, files, project), True
+        projects = projects_touched(files, projects_at(repository, work.commit.id, listed), needs_tests=needs_tests)
+        return split(repository, work, base, files, projects), True
     except UnbuildableError as error:
-        return Rejection(error.reason, error.detail), project is not None
+        return Rejection(error.reason, error.detail), projects is not None
     except GitCommandError as error:
         detail = f"Check the repository with `git fsck`. Git said: {error.stderr.strip()}"
-        return Rejection("cannot be split", detail), project is not None
+        return Rejection("cannot be split", detail), projects is not None

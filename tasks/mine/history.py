@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from ownbench.schemas.changes import PullRequest
-from ownbench.tasks.mine.commits import Commit
+from ownbench.tasks.mine.commits import Commit, read_commits
+from ownbench.tasks.repository import Repository
 
 MAX_REBASED_COMMITS = 20
 REBASE_STEP_SECONDS = 3
@@ -53,6 +54,11 @@ class Merged:
     def pull(self) -> PullRequest:
         merged_at = datetime.fromtimestamp(self.commit.committed_at, UTC)
         return PullRequest(self.number, self.commit.id, self.base, merged_at, self.title)
+
+
+def read_history(repository: Repository, tip: str) -> list[Merged]:
+    """Newest first."""
+    return merged_work(read_commits(repository, tip), tip)
 
 
 def merged_work(commits: Mapping[str, Commit], tip: str) -> list[Merged]:

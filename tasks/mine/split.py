@@ -1,6 +1,7 @@
 """Splits merged work into the reference and the hidden tests."""
 
 import os
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +9,9 @@ from pathlib import Path
 
 from ownbench.schemas.changes import Change
 from ownbench.schemas.errors import UnbuildableError
+from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.mine.history import Merged
-from ownbench.tasks.paths import is_source, is_test, within
+from ownbench.tasks.paths import is_source_of, owner_of, pattern_of_tests
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.snapshot import LFS_POINTER_SIZES, SUBMODULE, lfs_object_id
 
@@ -34,39 +36,37 @@ def changed_files(repository: Repository, base: str, merge: str) -> list[Changed
     ]
 
 
-def project_of(files: Sequence[ChangedFile], folders: Sequence[str]) -> str:
-    """The one project whose source the work changes, given that it changes tests as well."""
-    touched = set()
-    for file in files:
-        owner = max((f for f in folders if within(f, file.path)), key=lambda f: len(f.strip(".")), default=None)
-        if owner and not is_test(file.path) and is_source(within(owner, file.path) or ""):
-            touched.add(owner)
-    has_tests = any(is_test(file.path) for file in files)
-    if not touched:
-        what = "tests" if has_tests else "docs, packaging or files outside the projects in ownbench.toml"
+def projects_touched(
+    files: Sequence[ChangedFile], projects: Sequence[ProjectSettings], *, needs_tests: bool
+) -> tuple[ProjectSettings, ...]:
+    """The projects whose source or tests the work changes, given that it changes both."""
+    folders = [project.path for project in projects]
+    tests = {file.path for file in files if re.search(pattern_of_tests(projects), file.path)}
+    sources = {file.path for file in files if file.path not in tests and is_source_of(folders, file.path)}
+    if not sources:
+        what = "tests" if tests else "docs, packaging or files outside the projects in ownbench.toml"
         raise UnbuildableError("changes no source", f"It changes only {what}, so there is nothing to solve.")
-    if not has_tests:
+    if needs_tests and not tests:
         raise UnbuildableError(
             "changes no tests",
-            "Nothing would tell a right solution from a wrong one. Changes that come with tests become tasks.",
+            "Nothing would tell a right solution from a wrong one. With an [author] in ownbench.toml, a model "
+            "writes tests for it.",
         )
-    if len(touched) > 1:
-        raise UnbuildableError(
-            "changes several projects",
-            f"It changes {' and '.join(sorted(touched))}. To test them together, list one project that holds both.",
-        )
-    return touched.pop()
+    touched = {owner_of(path, folders) for path in sources | tests}
+    return tuple(project for project in projects if project.path in touched)
 
 
-def split(repository: Repository, work: Merged, base: str, files: Sequence[ChangedFile], project: str) -> Change:
+def split(
+    repository: Repository, work: Merged, base: str, files: Sequence[ChangedFile], projects: tuple[ProjectSettings, ...]
+) -> Change:
     _require_patchable(repository, files)
-    tests = [file for file in files if is_test(file.path)]
-    rest = [file for file in files if not is_test(file.path)]
+    tests = [file for file in files if re.search(pattern_of_tests(projects), file.path)]
+    rest = [file for file in files if file not in tests]
     with tempfile.TemporaryDirectory() as scratch:
         index = Path(scratch) / "index"
         reference, hidden_tests = (_patch(repository, index, base, part) for part in (rest, tests))
         repository.run("read-tree", base, index=index)
-        for patch in (hidden_tests, reference):
+        for patch in filter(None, (hidden_tests, reference)):
             repository.run("apply", "--cached", "--whitespace=nowarn", stdin=patch, index=index)
         rebuilt = repository.run("write-tree", index=index).decode().strip()
     if rebuilt != repository.text("rev-parse", f"{work.commit.id}^{{tree}}"):
@@ -76,7 +76,7 @@ def split(repository: Repository, work: Merged, base: str, files: Sequence[Chang
     return Change(
         pull=work.pull,
         base_commit=base,
-        project=project,
+        projects=projects,
         messages=tuple(f"{part.subject}\n\n{part.body}" for part in work.parts) + _merge_message(work),
         reference=reference,
         hidden_tests=hidden_tests,

@@ -13,19 +13,20 @@ from ownbench.tasks.snapshot import Snapshot
 class Recipe:
     """How one project is installed and tested at one commit.
 
-    Scripts run under bash, and find the sandbox's folders below `$OWNBENCH_ROOT`.
+    Scripts run under bash, and find the sandbox's folders below `$OWNBENCH_ROOT`. `$OWNBENCH_PRIVATE` is a folder
+    outside the tree for this project's dependencies.
     """
 
     language: str
     summary: str
     image: str
     packages: tuple[str, ...]
-    toolchain: str
+    toolchain: str | None
     """A command that adds the installer to the image. The local sandbox has it already."""
     activate: str
     """A script that every shell in the sandbox starts with."""
     install: str
-    """A script that installs the dependencies, and does not see the repository: tasks share its result."""
+    """A script that installs from `dependency_files`, and does not see the repository: tasks share its result."""
     setup: tuple[str, ...]
     """Commands that run in the project's folder, once for each task."""
     test: str
@@ -38,6 +39,12 @@ class Recipe:
     helpers: tuple[Path, ...] = ()
     """Files that the test command needs in `/tests`."""
     dependency_files: Mapping[str, str] = field(default_factory=dict)
+    added_dependencies: tuple[str, ...] = ()
+    """Those that the change adds. The instruction names them."""
+    litter: tuple[str, ...] = ()
+    """Patterns, as in .gitignore, for what installing and testing leave in the tree."""
+    programs: tuple[str, ...] = ()
+    """What the local sandbox needs on the machine, in place of the image."""
     services: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
@@ -58,6 +65,8 @@ class Language(Protocol):
     name: str
     manifests: tuple[str, ...]
     """Files that mark a folder as one of its projects."""
+    has_workspaces: bool
+    """Whether a project installs and tests those of its language that lie inside it."""
 
     def recognises(self, snapshot: Snapshot) -> bool: ...
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 
 # asyncio's own pool has a thread for each core. Commands that block for minutes would fill it, and the calls
@@ -11,7 +12,9 @@ _POOL = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="ownbench")
 
 
 async def in_thread[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_POOL, partial(function, *args, **kwargs))
+    return await asyncio.get_running_loop().run_in_executor(
+        _POOL, copy_context().run, partial(function, *args, **kwargs)
+    )
 
 
 async def to_the_end[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

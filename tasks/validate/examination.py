@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ownbench.tasks.layout import Expected, Plan, Stage
+from ownbench.tasks.layout import Expected, Plan, Stage, Suite
 from ownbench.tasks.validate.bench import Bench
 from ownbench.tasks.validate.sorting import Evidence, StageRun
 
@@ -24,28 +24,29 @@ class Examination:
 
     async def deciding_stages(self) -> list[Evidence]:
         """The changed test files, and the rest only if they settle nothing and a changed fixture might."""
-        if not self.evidence and self.plan.changed_files:
-            await self._measure(self._stage(CHANGED, self.plan.changed_files))
-        if self.plan.support_changed and not any(found.sorted().fail_to_pass for found in self.evidence):
+        for suite in () if self.evidence else self.plan.suites:
+            if suite.changed_files:
+                await self._measure(suite, _stage(suite, CHANGED, suite.changed_files))
+        is_settled = any(found.sorted().fail_to_pass for found in self.evidence)
+        if not is_settled and any(suite.support_changed for suite in self.plan.suites):
             await self.all_stages()
         return self.evidence
 
     async def all_stages(self) -> list[Evidence]:
-        if not self._rest_is_done:
-            self._rest_is_done = True
-            if self.earlier:
-                for stage in self.earlier.stages:
-                    if stage.name != CHANGED:
-                        await self._measure(self._stage(stage.name, stage.arguments))
-            else:
-                await self._measure_rest()
+        suites, self._rest_is_done = () if self._rest_is_done else self.plan.suites, True
+        for suite in suites:
+            if self.earlier is None:
+                await self._measure_rest(suite)
+            for stage in self.earlier.stages if self.earlier else ():
+                if stage.project == suite.project and stage.name != CHANGED:
+                    await self._measure(suite, _stage(suite, stage.name, stage.arguments))
         return self.evidence
 
     async def rerun(self) -> None:
         """Everything once more with the reference, and whatever failed once more without it."""
         again = await self.bench.run_tests([found.stage for found in self.evidence], solved=True)
         failing = [found for found in self.evidence if found.sorted().fail_to_pass]
-        without = await self.bench.run_tests([self._impatient(found) for found in failing], solved=False)
+        without = await self.bench.run_tests([impatient(found) for found in failing], solved=False)
         for found, run in zip(self.evidence, again, strict=True):
             found.after.append(run)
         for found, run in zip(failing, without, strict=True):
@@ -55,13 +56,14 @@ class Examination:
         """The tests that a solution must pass, and why each other test is left out."""
         left_out = {test: why for found in self.evidence for test, why in found.sorted().left_out.items()}
         taken = set(left_out)
+        earlier = {(stage.project, stage.name): stage for stage in self.earlier.stages} if self.earlier else {}
         stages = []
         for found in self.evidence:
             lists = found.sorted()
-            known = next((s for s in self.earlier.stages if s.name == found.stage.name), None) if self.earlier else None
+            known = earlier.get((found.stage.project, found.stage.name))
             if self.earlier and not known:
                 continue
-            stage = known or (self._impatient(found) if any(run.timed_out for run in found.before) else found.stage)
+            stage = known or (impatient(found) if any(run.timed_out for run in found.before) else found.stage)
             kept = {
                 "fail_to_pass": _kept(lists.fail_to_pass, taken, known.fail_to_pass if known else None),
                 "pass_to_pass": _kept(lists.pass_to_pass, taken, known.pass_to_pass if known else None),
@@ -75,42 +77,47 @@ class Examination:
                 left_out[test] = "behaves differently from one sandbox to another"
         return expected, left_out
 
-    async def _measure_rest(self) -> None:
-        whole = self._stage(REST, self.plan.rest_arguments)
-        if self.plan.nearby_files is None:
-            await self._measure(whole)
+    async def _measure_rest(self, suite: Suite) -> None:
+        whole = _stage(suite, REST, suite.rest_arguments)
+        if suite.nearby_files is None:
+            await self._measure(suite, whole)
             return
         # Without an argument that skips them, the changed files are a part of this stage too.
-        spent = sum(found.after[0].seconds for found in self.evidence) if whole.arguments else 0
-        if not await self._measure_within(whole, WHOLE_SUITE_SECONDS - spent) and self.plan.nearby_files:
-            await self._measure_within(self._stage(NEARBY, self.plan.nearby_files), WHOLE_SUITE_SECONDS)
+        own = [found for found in self.evidence if found.stage.project == suite.project]
+        spent = sum(found.after[0].seconds for found in own) if whole.arguments else 0
+        if not await self._measure_within(suite, whole, WHOLE_SUITE_SECONDS - spent) and suite.nearby_files:
+            await self._measure_within(suite, _stage(suite, NEARBY, suite.nearby_files), WHOLE_SUITE_SECONDS)
 
-    async def _measure_within(self, stage: Stage, seconds: float) -> bool:
+    async def _measure_within(self, suite: Suite, stage: Stage, seconds: float) -> bool:
         if seconds < 1:
             return False
         (after,) = await self.bench.run_tests([_limited(stage, int(seconds))], solved=True)
         if after.statuses is not None:
-            await self._add(stage, after)
+            await self._add(suite, stage, after)
         return after.statuses is not None
 
-    async def _measure(self, stage: Stage) -> None:
+    async def _measure(self, suite: Suite, stage: Stage) -> None:
         # With the reference first: its time tells how long to wait for tests that may hang without it.
         (after,) = await self.bench.run_tests([stage], solved=True)
-        await self._add(stage, after)
+        await self._add(suite, stage, after)
 
-    async def _add(self, stage: Stage, after: StageRun) -> None:
-        found = Evidence(stage, self.plan.source_paths, after=[after])
+    async def _add(self, suite: Suite, stage: Stage, after: StageRun) -> None:
+        sources = self.plan.source_paths(suite.project)
+        found = Evidence(stage, sources, suite.id_prefix, self.plan.ignored_tests, after=[after])
         if after.statuses:
-            found.before += await self.bench.run_tests([self._impatient(found)], solved=False)
+            found.before += await self.bench.run_tests([impatient(found)], solved=False)
         if after.statuses or stage.name == CHANGED or not self.evidence:
             self.evidence.append(found)
 
-    def _stage(self, name: str, arguments: tuple[str, ...]) -> Stage:
-        return Stage(name=name, arguments=arguments, seconds=self.plan.test_seconds)
 
-    def _impatient(self, found: Evidence) -> Stage:
-        needed = HEADROOM * found.after[0].seconds
-        return _limited(found.stage, next((limit for limit in SHORT_LIMITS if limit >= needed), found.stage.seconds))
+def impatient(found: Evidence) -> Stage:
+    """The stage with a limit that fits how long it takes with the reference."""
+    needed = HEADROOM * found.after[0].seconds
+    return _limited(found.stage, next((limit for limit in SHORT_LIMITS if limit >= needed), found.stage.seconds))
+
+
+def _stage(suite: Suite, name: str, arguments: tuple[str, ...]) -> Stage:
+    return Stage(project=suite.project, name=name, arguments=arguments, seconds=suite.test_seconds)
 
 
 def _limited(stage: Stage, seconds: int) -> Stage:

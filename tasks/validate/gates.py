@@ -50,7 +50,7 @@ async def passes_after(exam: Examination) -> Verdict:
     evidence = await exam.deciding_stages()
     if not any(found.sorted().fail_to_pass for found in evidence):
         return Verdict(False, _why_nothing_passes(exam))
-    scope = " and the ".join(found.stage.name for found in await exam.all_stages())
+    scope = " and the ".join(dict.fromkeys(found.stage.name for found in await exam.all_stages()))
     expected, _ = exam.expected()
     return Verdict(
         True,

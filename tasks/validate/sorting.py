@@ -1,7 +1,7 @@
 """Sorts tests into fail-to-pass, pass-to-pass and neither, from what each run reported."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
@@ -38,6 +38,8 @@ class Evidence:
 
     stage: Stage
     source_paths: Sequence[str]
+    id_prefix: str
+    ignored: Collection[str]
     before: list[StageRun] = field(default_factory=list)
     after: list[StageRun] = field(default_factory=list)
 
@@ -48,24 +50,31 @@ class Evidence:
         return {test for test in reported if all(run.status(test) not in (PASSED, SKIPPED) for run in self.before)}
 
     def sorted(self) -> Sorted:
-        return sort_tests(self.before, self.after, self.source_paths, now().date())
+        return sort_tests(self.before, self.after, self.source_paths, now().date(), self.id_prefix, self.ignored)
 
 
 def sort_tests(
-    before: Sequence[StageRun], after: Sequence[StageRun], source_paths: Sequence[str], today: date
+    before: Sequence[StageRun],
+    after: Sequence[StageRun],
+    source_paths: Sequence[str],
+    today: date,
+    id_prefix: str = "",
+    ignored: Collection[str] = (),
 ) -> Sorted:
     """`source_paths` are the files that the reference changes."""
     in_source = _ids_in(source_paths)
     fail_to_pass, pass_to_pass, left_out = [], [], {}
     for test in sorted({test for run in after for test in run.statuses or {}}):
         earlier, later = ({run.status(test) for run in runs} for runs in (before, after))
-        if why := _why_left_out(earlier, later):
+        if test in ignored:
+            left_out[test] = "it is in `ignored_tests` in plan.json"
+        elif why := _why_left_out(earlier, later):
             left_out[test] = why
         elif _names_a_day_near(today, test):
             left_out[test] = "its id holds today's date, so it will change"
         elif PASSED in earlier:
             pass_to_pass.append(test)
-        elif in_source.match(test):
+        elif in_source.match(test.removeprefix(id_prefix)):
             left_out[test] = "it is a part of the reference, as a doctest is, so another solution would lack it"
         else:
             fail_to_pass.append(test)

@@ -3,12 +3,14 @@
 import time
 from dataclasses import dataclass
 
-from ownbench.schemas.records import GateResult, SandboxKind
+from ownbench.schemas.records import GateResult, ProbeResult, SandboxKind
 from ownbench.tasks.layout import TaskFolder, write_json
 from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.sandbox.threads import in_thread
 from ownbench.tasks.validate.bench import Bench, ScriptFailedError
 from ownbench.tasks.validate.examination import Examination
 from ownbench.tasks.validate.gates import GATES, Gate, Verdict
+from ownbench.tasks.validate.reading import read_task
 from ownbench.warehouse.store import keep_log
 from ownbench.warehouse.workspace import Workspace
 
@@ -17,6 +19,11 @@ from ownbench.warehouse.workspace import Workspace
 class Findings:
     gates: tuple[GateResult, ...]
     left_out: dict[str, str]
+    probes: tuple[ProbeResult, ...] = ()
+
+    @property
+    def failed_gate(self) -> GateResult | None:
+        return next((gate for gate in self.gates if not gate.passed), None)
 
 
 async def validate(workspace: Workspace, kind: SandboxKind, task: TaskFolder) -> Findings:
@@ -28,9 +35,11 @@ async def validate(workspace: Workspace, kind: SandboxKind, task: TaskFolder) ->
             results.append(await _face(gate, exam))
             if not results[-1].passed:
                 return Findings(tuple(results), {})
-    expected, left_out = exam.expected()
+        expected, left_out = exam.expected()
+        # What the probes found in one sandbox holds in the other.
+        probes = [] if exam.earlier else await in_thread(read_task, task, expected)
     write_json(task.expected_file, expected)
-    return Findings(tuple(results), left_out)
+    return Findings(tuple(results), left_out, tuple(probes))
 
 
 async def _face(gate: Gate, exam: Examination) -> GateResult:

@@ -13,11 +13,11 @@ def test_a_repository_that_cannot_be_used_gets_one_message_and_no_workspace(cli,
     repo.git("clone", "--quiet", "--depth=1", repo.path.as_uri(), tmp_path / "shallow")
     (tmp_path / "plain").mkdir()
     Repo(tmp_path / "empty", files={})
-    Repo(tmp_path / "rusty", {"Cargo.toml": "", "src/lib.rs": "", "tests/a.rs": "", "tests/generate.py": ""})
+    Repo(tmp_path / "gem", {"lib/a.rb": "", "spec/a_spec.rb": "", "tests/generate.py": ""})
     assert "is not a git repository" in cli.error(command, "plain", status=2)
     assert "is empty" in cli.error(command, "empty")
     assert "fetch --unshallow" in cli.error(command, "shallow")
-    assert "it is written in Rust" in cli.error(command, "rusty")
+    assert "it is written in Ruby" in cli.error(command, "gem")
     assert not (tmp_path / ".ownbench").exists()
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from ownbench.schemas.errors import UsageError
-from ownbench.schemas.settings import ProjectSettings, read_settings
+from ownbench.schemas.settings import read_settings
 
 CLEAN = '[repo.shop]\nsource = "/code/shop"\n\n[[repo.shop.project]]\npath = "backend"\npackages = ["libpq-dev"]\n'
 
@@ -13,7 +13,7 @@ def read(tmp_path, content):
 
 
 def test_only_the_source_is_needed(tmp_path):
-    assert read(tmp_path, '[repo.shop]\nsource = "x"').repo["shop"].project == (ProjectSettings(),)
+    assert read(tmp_path, '[repo.shop]\nsource = "x"').repo["shop"].project == ()
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import replace
 
 from ownbench.schemas.changes import Change
 from ownbench.schemas.records import SandboxKind
@@ -20,8 +21,9 @@ from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.dataset import sync_dataset
 
 
-def mined(workspace, repo, projects=(".",), **selection):
-    return list(mine(Repository.fetch(workspace, str(repo.path)), projects, Selection(**selection)))
+def mined(workspace, repo, projects=(), **selection):
+    listed = [ProjectSettings(path=path) for path in projects]
+    return list(mine(Repository.fetch(workspace, str(repo.path)), listed, Selection(**selection)))
 
 
 def newest_change(workspace, repo):
@@ -30,7 +32,8 @@ def newest_change(workspace, repo):
 
 def draft(workspace, repo, path, **settings):
     repository = Repository.fetch(workspace, str(repo.path))
-    return write_task(repository, newest_change(workspace, repo), ProjectSettings(**settings), path, workspace.cache)
+    change = replace(newest_change(workspace, repo), projects=(ProjectSettings(**settings),))
+    return write_task(repository, change, path, workspace.cache)
 
 
 def configure(workspace, repo, **settings):

@@ -26,23 +26,25 @@ LOG_TAIL_BYTES = 32_000
 MIN_FREE_BYTES = 16 * 2**20
 
 
-def run_stage(tree: Worktree, plan: dict[str, Any], stage: dict[str, Any]) -> dict[str, Any]:
+def run_stage(tree: Worktree, suite: dict[str, Any], stage: dict[str, Any]) -> dict[str, Any]:
     # A new folder each time, so that no report can be waiting at the path.
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         tree.give_to_owner(Path(folder))
         report = Path(folder) / "report.xml"
         values = {"report": shlex.quote(str(report)), "files": shlex.join(stage["arguments"])}
-        command = re.sub(r"\{(report|files)\}", lambda match: values[match.group(1)], plan["command"])
-        files = tree.files(plan["project"]) if (tree.path / plan["project"]).is_dir() else None
+        command = re.sub(r"\{(report|files)\}", lambda match: values[match.group(1)], suite["command"])
+        files = tree.files(suite["project"]) if (tree.path / suite["project"]).is_dir() else None
         print(f"== {stage['name']}: {command}", flush=True)
         started = time.monotonic()
-        in_time = files is None or tree.run_within(stage["seconds"], command, plan["project"], output)
+        in_time = files is None or tree.run_within(stage["seconds"], command, suite["project"], output)
         seconds = time.monotonic() - started
         output.seek(max(0, output.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
         print(output.read().decode(errors="replace"))
-        statuses = read_statuses(report, plan["id_style"], files or []) if in_time else None
+        statuses = read_statuses(report, suite["id_style"], files or []) if in_time else None
     if statuses is None:
         print("== the tests left no report" if in_time else f"== stopped after {stage['seconds']} s")
+    else:
+        statuses = {suite["id_prefix"] + test: status for test, status in statuses.items()}
     expected = stage["fail_to_pass"] + stage["pass_to_pass"]
     return {
         "name": stage["name"],
@@ -54,9 +56,10 @@ def run_stage(tree: Worktree, plan: dict[str, Any], stage: dict[str, Any]) -> di
 
 
 def run_stages(tree: Worktree, plan: dict[str, Any], expected: dict[str, Any]) -> list[dict[str, Any]]:
+    suites = {suite["project"]: suite for suite in plan["suites"]}
     results = []
     for stage in expected["stages"]:
-        results.append(run_stage(tree, plan, stage))
+        results.append(run_stage(tree, suites[stage["project"]], stage))
         if not expected["keep_statuses"]:
             del results[-1]["statuses"]
         if results[-1]["missed"]:

@@ -12,9 +12,10 @@ _BEST_TO_WORST = (PASSED, SKIPPED, FAILED)
 
 
 def read_statuses(report: Path, id_style: str, files: Iterable[str]) -> dict[str, str] | None:
-    """None if there is no whole report. A test that is listed twice has its worse status."""
+    """None if there is no whole report: one file, or a folder of them. A test listed twice has its worse status."""
     try:
-        cases = ElementTree.parse(report).iter("testcase")
+        parts = sorted(report.rglob("*.xml")) if report.is_dir() else []
+        cases = [case for part in parts or [report] for case in ElementTree.parse(part).iter("testcase")]
     except (OSError, ElementTree.ParseError):
         return None
     modules = {re.sub(r"\.py$", "", path).replace("/", "."): path for path in sorted(files, key=_python_last)}

@@ -27,11 +27,14 @@ UNITTEST = 'python "$OWNBENCH_ROOT/tests/run_unittest.py" {report} {files}'
 class Python:
     name = "python"
     manifests: tuple[str, ...] = ("pyproject.toml", "setup.py", "setup.cfg")
+    has_workspaces = False
 
     def recognises(self, snapshot: Snapshot) -> bool:
         if any(manifest in snapshot.files for manifest in self.manifests):
             return any(path.endswith(".py") for path in snapshot.files)
-        holds_projects = any(path.endswith("/pyproject.toml") and is_source(path) for path in snapshot.files)
+        holds_projects = any(
+            path.endswith(("/pyproject.toml", "/setup.py")) and is_source(path) for path in snapshot.files
+        )
         return main_language(snapshot.files) == "Python" and not holds_projects
 
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
@@ -63,6 +66,7 @@ class Python:
             skip_argument="--ignore={file}" if calls_pytest or command == UNITTEST else None,
             helpers=(Path(__file__).with_name("run_unittest.py"),) if command == UNITTEST else (),
             dependency_files={REQUIREMENTS: "".join(f"{line}\n" for line in requirements)},
+            litter=("__pycache__/", ".pytest_cache/", "*.egg-info/"),
         )
 
     def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:

@@ -131,12 +131,14 @@ def test_everything_that_gives_no_task_has_its_reason(workspace, repo):
     assert all(verdict.detail for _, verdict in mined(workspace, repo) if not isinstance(verdict, Change))
 
 
-def test_a_change_belongs_to_the_project_whose_source_it_touches(workspace, repo):
+def test_a_change_belongs_to_the_listed_projects_that_it_touches(workspace, repo):
     repo.commit("One (#1)", {"api/a.py": "1", "api/tests/test_a.py": "1"})
     repo.commit("Both (#2)", {"api/a.py": "2", "web/b.py": "2", "web/tests/test_b.py": "2"})
     repo.work("Neither (#3)", "c")
-    found = reasons(workspace, repo, projects=["api", "web"])
-    assert (found["One"], found["Both"], found["Neither"]) == (None, "changes several projects", "changes no source")
+    found = {pull.title: verdict for pull, verdict in mined(workspace, repo, projects=["api", "web"])}
+    assert [project.path for project in found["One"].projects] == ["api"]
+    assert [project.path for project in found["Both"].projects] == ["api", "web"]
+    assert found["Neither"].reason == "changes no source"
 
 
 def test_the_limit_counts_only_changes_to_both_tests_and_source(workspace, repo):

@@ -4,7 +4,7 @@ import pytest
 
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.recipes import project_folders, recipe_at
+from ownbench.tasks.recipes.languages import projects_at, recipe_at
 from ownbench.tasks.repository import Repository
 from support.repos import BASE, Repo
 
@@ -99,4 +99,4 @@ def test_a_broken_manifest_is_named(detect, manifest):
 def test_projects_in_folders_are_found(workspace, tmp_path):
     files = {f"{folder}/{name}": "" for folder in ("api", "docs", "libs/core") for name in ("pyproject.toml", "a.py")}
     repository = Repository.fetch(workspace, str(Repo(tmp_path / "mono", files).path))
-    assert project_folders(repository, "HEAD") == ["api", "libs/core"]
+    assert [project.path for project in projects_at(repository, "HEAD", ())] == ["api", "libs/core"]

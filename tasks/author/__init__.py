@@ -1,0 +1,1 @@
+"""A model that improves a task, and another that reviews it."""

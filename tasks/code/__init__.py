@@ -1,0 +1,1 @@
+"""Reads source code: what it defines, and what it uses."""

@@ -1,0 +1,1 @@
+"""Model calls, their prices, and the budget."""

@@ -1,0 +1,1 @@
+"""What GitHub knows of pull requests, and git does not."""

@@ -1,0 +1,43 @@
+"""A project in any other language, whose recipe is wholly in the settings."""
+
+from pathlib import Path
+
+from ownbench.schemas.errors import UnbuildableError
+from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.paths import main_language
+from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.snapshot import Snapshot
+
+
+class Other:
+    name = "other"
+    manifests: tuple[str, ...] = ()
+    has_workspaces = False
+
+    def recognises(self, snapshot: Snapshot) -> bool:
+        return False
+
+    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
+        if settings.test is None:
+            raise UnbuildableError("has no recipe", f"The project `{settings.path}` needs a `test` in ownbench.toml.")
+        language = main_language(merged.files)
+        return Recipe(
+            language=(language or self.name).lower(),
+            summary=f"{language or 'Another language'}, as ownbench.toml says",
+            image="debian:bookworm-slim",
+            packages=("python3",),  # for the grader
+            toolchain=None,
+            activate="",
+            install="",
+            setup=(),
+            test=settings.test,
+            id_style="dotted",
+            test_file_pattern=r"(?i)(^|/)[^/]*(test|spec)[^/]*$",
+        )
+
+    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
+        return recipe
+
+    def tests_near(self, snapshot: Snapshot, source_paths: list[str]) -> list[str]:
+        stems = {Path(path).stem.lower() for path in source_paths}
+        return [path for path in snapshot.files if any(stem in Path(path).stem.lower() for stem in stems)]
