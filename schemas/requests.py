@@ -1,6 +1,7 @@
 """What a person asks of a flow. These are the flows' typed parameters."""
 
 import os
+import uuid
 from datetime import date
 
 from pydantic import Field, PositiveInt
@@ -28,6 +29,8 @@ class Selection(Frozen):
 
 
 class BuildRequest(Frozen):
+    build_id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    """Ties together the model calls of one build, for the budget."""
     repos: tuple[str, ...]
     selection: Selection
     retry_failures: bool = False
