@@ -47,12 +47,19 @@ def instruction_for(change: Change, task: TaskFolder, added_dependencies: Sequen
         for paragraph in re.split(r"\n\s*\n", message.replace("\r\n", "\n"))
     )
     distinct = [text for text in dict.fromkeys(paragraphs) if re.search(r"\w", text) and text != title]
+    blocks = [f"# {title}", *distinct[:MAX_PARAGRAPHS]]
+    if entry := _changelog_entry(change.reference)[:MAX_CHANGELOG_LINES]:
+        blocks += ["The changelog will describe the change like this:", "\n".join(f"> {line}" for line in entry)]
+    return compose_instruction("\n\n".join(blocks), change, task, added_dependencies)
+
+
+def compose_instruction(statement: str, change: Change, task: TaskFolder, added_dependencies: Sequence[str]) -> str:
+    """The whole of instruction.md, from a Markdown statement. The task's tree and patches must be written."""
     return render(
         __package__,
         "instruction.md.j2",
-        title=title,
-        paragraphs=distinct[:MAX_PARAGRAPHS],
-        changelog=_changelog_entry(change.reference)[:MAX_CHANGELOG_LINES],
+        statement=_scrub(statement),
+        dependencies=list(dict.fromkeys(added_dependencies)),
         projects=[project.path for project in change.projects],
     )
 
