@@ -35,6 +35,11 @@ def mine(
             yield work.pull, verdict
 
 
+def count_merged(repository: Repository, revision: str) -> int:
+    """How many pieces of work the whole history holds, by git alone. A merge of one branch into another is none."""
+    return sum(not work.joins_lines for work in read_history(repository, repository.resolve(revision)))
+
+
 def _is_selected(pull: PullRequest, selection: Selection) -> bool:
     if selection.since and pull.merged_at.date() < selection.since:
         return False

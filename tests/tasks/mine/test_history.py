@@ -4,6 +4,8 @@ import pytest
 
 from ownbench.schemas.changes import Change
 from ownbench.schemas.errors import UsageError
+from ownbench.tasks.mine.candidates import count_merged
+from ownbench.tasks.repository import Repository
 from support.stages import mined
 
 
@@ -79,6 +81,19 @@ def test_work_merged_into_a_maintenance_branch_is_found_once(workspace, repo, su
     assert changes(workspace, repo)[1].base_commit == on_stable
     verdicts = {pull.merge_commit: verdict for pull, verdict in mined(workspace, repo)}
     assert verdicts[sync].reason == "merges one branch into another"
+
+
+def test_merged_work_is_counted_once_and_a_merge_of_two_branches_not_at_all(workspace, repo):
+    repo.branch("stable")
+    repo.branch("topic")
+    repo.work("Add a", "a")
+    repo.work("Add b", "b")
+    repo.merge("topic", "Add a and b (#1)", into="stable")
+    repo.switch("main")
+    repo.commit("Docs (#2)", {"README.md": "hello"})
+    repo.merge("stable", "Merge branch 'stable'")
+    repository = Repository.fetch(workspace, str(repo.path))
+    assert (count_merged(repository, "HEAD"), count_merged(repository, "main~1")) == (3, 2)
 
 
 def test_a_topic_that_merged_main_and_cites_an_issue_is_one_pull_request(workspace, repo):
