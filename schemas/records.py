@@ -63,6 +63,14 @@ class LogEntry(Record):
     recorded_at: AwareDatetime = Field(default_factory=now)
 
 
+class Census(LogEntry):
+    pattern = "records/census/*.json"
+
+    repo: str
+    head_commit: str
+    merged_prs: int
+
+
 class Candidate(LogEntry):
     pattern = "records/candidates/*.json"
 

@@ -46,6 +46,14 @@ class Table(pa.DataFrameModel):
         strict = True
 
 
+class Repos(Table):
+    """One row per repository, as its latest build found it."""
+
+    repo: str = _column("Its name in the settings.", unique=True)
+    head_commit: str = _column("The commit that history was read from.", str_matches=COMMIT)
+    merged_prs: int = _column("Pull requests in that history, and commits that had none.", ge=0)
+
+
 class Candidates(Table):
     """One row per examined pull request."""
 
@@ -241,6 +249,7 @@ class SetAside(Table):
 
 
 TABLES: dict[str, type[Table]] = {
+    "repos": Repos,
     "candidates": Candidates,
     "tasks": Tasks,
     "gates": Gates,

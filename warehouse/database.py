@@ -11,7 +11,9 @@ from ownbench.schemas.tables import TABLES
 from ownbench.warehouse.workspace import Workspace
 
 # In the order of their dependencies.
-SQL_FILES = ("statistics", "scored_trials", "task_results", "history", "standings", "leaderboard", "pareto", "funnel")
+SQL_FILES = (
+    "statistics", "scored_trials", "task_results", "history", "standings", "leaderboard", "pareto", "funnel", "coverage"
+)  # fmt: skip
 FORMAT_VERSION = 1
 
 

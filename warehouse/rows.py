@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ownbench.schemas.records import Manifest, RunEnd, Trial
+from ownbench.schemas.records import Census, Manifest, RunEnd, Trial
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.store import Reader
 
@@ -15,7 +15,9 @@ def read_rows(reader: Reader) -> dict[str, list[Row]]:
     trials = reader.read(Trial)
     manifests = reader.read(Manifest)
     catalog = Catalog.read(reader)
+    repos = {census.repo: census for census in reader.read_log(Census)}
     return {
+        "repos": [(reader.file_of(census), census.model_dump()) for census in repos.values()],
         "candidates": [(reader.file_of(record), record.model_dump()) for record in catalog.candidates.values()],
         "tasks": list(_tasks(reader, catalog)),
         "gates": list(_gates(reader, catalog)),

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from ownbench.schemas.records import (
     Candidate,
+    Census,
     Decision,
     LogEntry,
     Manifest,
@@ -22,7 +23,7 @@ from ownbench.schemas.records import (
 )
 from ownbench.warehouse.workspace import Workspace
 
-RECORD_KINDS = (Candidate, TaskVersion, Validation, Decision, Manifest, RunEnd, Trial)
+RECORD_KINDS = (Census, Candidate, TaskVersion, Validation, Decision, Manifest, RunEnd, Trial)
 
 
 def write_atomically(path: Path, content: str) -> None:

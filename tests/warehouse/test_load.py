@@ -119,6 +119,7 @@ def test_records_of_format_1_load_whole(workspace):
         (workspace.root / name).write_text(json.dumps(record))
     counts = {name: len(ask(workspace, f"FROM {name}")) for name in TABLES}
     assert counts == {
+        "repos": 1,
         "candidates": 1,
         "tasks": 1,
         "gates": 1,
