@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import ClassVar, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
 
 BASELINES = ("oracle", "partial", "nop")
 
@@ -44,6 +44,17 @@ class Outcome(StrEnum):
     @property
     def is_scored(self) -> bool:
         return self not in (Outcome.ENV_ERROR, Outcome.CANCELLED)
+
+
+class Role(StrEnum):
+    AUTHOR = "author"
+    REVIEWER = "reviewer"
+
+
+class Opinion(StrEnum):
+    FAIR = "fair"
+    UNFAIR = "unfair"
+    UNREVIEWED = "unreviewed"
 
 
 class Frozen(BaseModel):
@@ -155,6 +166,87 @@ class Decision(LogEntry):
     task: TaskRef
     status: Literal[Status.APPROVED, Status.REJECTED]
     reason: str | None = None
+
+
+class Authoring(LogEntry):
+    """What the author has done for a pull request, up to the version that it left standing."""
+
+    pattern = "records/authorings/*.json"
+
+    task_id: str
+    task_digest: str | None
+    """None if the pull request is still no task."""
+    settings_digest: str
+    model: str
+    notes: tuple[str, ...] = ()
+    statement: str | None = None
+    """The instruction as the author wrote it, before the interface and the footer."""
+    wrote_tests: bool = False
+    repair: dict[str, dict[str, JsonValue]] = {}
+    """The settings that it proposed, by the project's path."""
+    is_repaired: bool = False
+    """Whether the task is built with them."""
+    was_sent_back: bool = False
+    unfinished: Literal["interrupted", "needs docker"] | None = None
+
+    @property
+    def holds_model_code(self) -> bool:
+        return self.wrote_tests or self.is_repaired
+
+    @property
+    def changed_the_task(self) -> bool:
+        return self.statement is not None or self.holds_model_code
+
+
+class Review(LogEntry):
+    """A model's verdict on one version. The two answers are None if it gave none."""
+
+    pattern = "records/reviews/*.json"
+
+    task: TaskRef
+    model: str
+    instruction_is_enough: bool | None = None
+    other_solutions_pass: bool | None = None
+    reasons: str
+
+    @property
+    def opinion(self) -> Opinion:
+        if self.instruction_is_enough is None or self.other_solutions_pass is None:
+            return Opinion.UNREVIEWED
+        return Opinion.FAIR if self.instruction_is_enough and self.other_solutions_pass else Opinion.UNFAIR
+
+    @property
+    def objection(self) -> str:
+        faults = {
+            "the instruction is not enough": self.instruction_is_enough,
+            "another correct solution could fail": self.other_solutions_pass,
+        }
+        found = " and that ".join(fault for fault, is_sound in faults.items() if is_sound is False)
+        return f"The reviewer, a model ({self.model}), finds that {found}: {self.reasons}"
+
+
+class Call(LogEntry):
+    """One request to a model. Every budget is counted from these."""
+
+    pattern = "records/calls/*.json"
+
+    role: Role
+    task_id: str
+    build_id: str | None = None
+    trial_id: str | None = None
+    status: int | None = None
+    error: str | None = None
+    requested_model: str
+    model: str | None = None
+    effort: str | None = None
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    ceiling_usd: float | None = Field(default=None, ge=0)
+    """The most that it can have cost, which a budget counts where the cost is unknown."""
+    prices_version: str | None = None
 
 
 class Config(Frozen):

@@ -8,7 +8,7 @@ import polars as pl
 from pandera.engines.polars_engine import DateTime
 from pandera.polars import PolarsData
 
-from ownbench.schemas.records import Difficulty, Outcome, SandboxKind, Status
+from ownbench.schemas.records import Difficulty, Opinion, Outcome, Role, SandboxKind, Status
 
 if TYPE_CHECKING:
     Utc = datetime
@@ -100,6 +100,11 @@ class Tasks(Table):
     pass_to_pass: Texts = _column("Tests that pass both before and after.")
     warnings: Texts = _column("What a person should know before approving it.")
     is_edited: bool = _column("Whether a person has edited its files.")
+    author_model: str = _optional("The model that rewrote or repaired it; null for a task as it was mined.")
+    review: str = _column(
+        "A model's verdict on this version: `fair`, `unfair` or `unreviewed`.", isin=[o.value for o in Opinion]
+    )
+    reviewer_model: str = _optional("The model that was asked for that verdict.")
     built_at: Utc = _column("When this version was built.")
 
     @pa.dataframe_check(error="a version is listed once")
@@ -229,8 +234,14 @@ class Trials(Table):
 class Calls(Table):
     """One row per model call. The baselines make none."""
 
+    called_at: Utc = _column("When it ended.")
+    role: str = _column("Who made it: the `author` or the `reviewer`.", isin=[role.value for role in Role])
+    task_id: str = _column("The task, or the pull request, that it was made for.")
+    build_id: str = _optional("The build that made it, if one did.")
     trial_id: str = _optional("The trial that made it, if one did.")
-    status: int = _optional("The provider's HTTP status.", ge=100, le=599)
+    status: int = _optional("The provider's HTTP status; null if no answer came.", ge=100, le=599)
+    error: str = _optional("The kind of failure, if it failed.")
+    requested_model: str = _column("The model that was asked for.")
     model: str = _optional("The model that answered.")
     effort: str = _optional("The reasoning effort that was sent.")
     input_tokens: int = _optional("Input tokens, cached ones included.", ge=0)
@@ -239,6 +250,10 @@ class Calls(Table):
     output_tokens: int = _optional("Output tokens.", ge=0)
     cost_usd: float = _optional("Its cost; null when unknown.", ge=0)
     prices_version: str = _optional("The version of the prices used.")
+
+    @pa.dataframe_check(error="cached tokens are a part of the input tokens")
+    def cache_within_input(cls, data: PolarsData) -> pl.LazyFrame:
+        return _holds(data, pl.col("cached_tokens").is_null() | (pl.col("cached_tokens") <= pl.col("input_tokens")))
 
 
 class SetAside(Table):

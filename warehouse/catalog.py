@@ -2,7 +2,18 @@
 
 from dataclasses import dataclass
 
-from ownbench.schemas.records import Candidate, Decision, SandboxKind, Status, TaskRef, TaskVersion, Validation
+from ownbench.schemas.records import (
+    Authoring,
+    Candidate,
+    Decision,
+    Opinion,
+    Review,
+    SandboxKind,
+    Status,
+    TaskRef,
+    TaskVersion,
+    Validation,
+)
 from ownbench.warehouse.store import Reader
 from ownbench.warehouse.workspace import Workspace
 
@@ -16,6 +27,9 @@ class Catalog:
     validations: dict[tuple[TaskRef, SandboxKind], Validation]
     decisions: dict[TaskRef, Decision]
     last_decisions: dict[str, Decision]
+    authorings: dict[tuple[str, str | None], Authoring]
+    """By task and digest, which is None for a pull request that is still no task."""
+    reviews: dict[TaskRef, Review]
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Catalog":
@@ -32,6 +46,8 @@ class Catalog:
             validations={(v.task, v.sandbox): v for v in reader.read_log(Validation)},
             decisions={decision.task: decision for decision in decisions},
             last_decisions={decision.task.task_id: decision for decision in decisions},
+            authorings={(a.task_id, a.task_digest): a for a in reader.read_log(Authoring)},
+            reviews={review.task: review for review in reader.read_log(Review)},
         )
 
     def validations_of(self, task: TaskRef) -> list[Validation]:
@@ -51,10 +67,18 @@ class Catalog:
         decision = self.decision(task)
         return decision.status if decision else Status.PENDING
 
+    def authoring(self, task: TaskRef) -> Authoring | None:
+        return self.authorings.get((task.task_id, task.task_digest))
+
+    def opinion(self, task: TaskRef) -> Opinion:
+        """The reviewer's, which holds only for the version that it saw."""
+        return self.reviews[task].opinion if task in self.reviews else Opinion.UNREVIEWED
+
     def warnings(self, task: TaskRef) -> list[str]:
         """What a person should know before approving it."""
         version = self.versions[task]
-        return [*version.warnings, *(probe.detail for probe in version.probes if not probe.passed)]
+        objections = [self.reviews[task].objection] if self.opinion(task) is Opinion.UNFAIR else []
+        return [*version.warnings, *(probe.detail for probe in version.probes if not probe.passed), *objections]
 
     def tasks(self, *statuses: Status) -> list[TaskVersion]:
         """The current versions that have one of these statuses."""

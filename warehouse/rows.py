@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ownbench.schemas.records import Census, Manifest, RunEnd, Trial
+from ownbench.schemas.records import Call, Census, Manifest, RunEnd, Trial
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.store import Reader
 
@@ -24,16 +24,23 @@ def read_rows(reader: Reader) -> dict[str, list[Row]]:
         "configs": list(_configs(manifests)),
         "runs": list(_runs(manifests, reader.read(RunEnd))),
         "trials": [(path, trial.model_dump()) for path, trial in trials.items()],
+        "calls": [
+            (path, call.model_dump() | {"called_at": call.recorded_at}) for path, call in reader.read(Call).items()
+        ],
     }
 
 
 def _tasks(reader: Reader, catalog: Catalog) -> Iterator[Row]:
     for task, version in catalog.versions.items():
+        authoring, review = catalog.authoring(task), catalog.reviews.get(task)
         derived = {
             "is_current": catalog.current[task.task_id] is version,
             "status": catalog.status(task),
             "warnings": catalog.warnings(task),
             "is_edited": version.edit_digest is not None,
+            "author_model": authoring.model if authoring and authoring.changed_the_task else None,
+            "review": catalog.opinion(task),
+            "reviewer_model": review and review.model,
             "built_at": version.recorded_at,
         }
         yield reader.file_of(version), version.model_dump() | derived

@@ -10,12 +10,15 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ownbench.schemas.records import (
+    Authoring,
+    Call,
     Candidate,
     Census,
     Decision,
     LogEntry,
     Manifest,
     Record,
+    Review,
     RunEnd,
     TaskVersion,
     Trial,
@@ -23,7 +26,7 @@ from ownbench.schemas.records import (
 )
 from ownbench.warehouse.workspace import Workspace
 
-RECORD_KINDS = (Census, Candidate, TaskVersion, Validation, Decision, Manifest, RunEnd, Trial)
+RECORD_KINDS = (Census, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial)
 
 
 def write_atomically(path: Path, content: str) -> None:

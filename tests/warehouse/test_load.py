@@ -126,8 +126,10 @@ def test_records_of_format_1_load_whole(workspace):
         "configs": 1,
         "runs": 1,
         "trials": 1,
-        "calls": 0,
+        "calls": 1,
         "set_aside": 0,
     }
-    assert ask(workspace, "SELECT status FROM tasks") == [{"status": "approved"}]
+    assert ask(workspace, "SELECT status, author_model, review FROM tasks") == [
+        {"status": "approved", "author_model": "openai/gpt-4o", "review": "fair"}
+    ]
     assert ask(workspace, "SELECT name, accuracy FROM leaderboard") == [{"name": "oracle", "accuracy": 1}]

@@ -1,0 +1,36 @@
+"""Prints files and lists under a heading, cut to a length that can be read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ownbench.cli import output
+
+MAX_TESTS = 10
+MAX_LINES = 200
+LOG_LINES = 30
+
+
+def print_text(label: str, text: str) -> None:
+    output.heading(label)
+    lines = text.rstrip().split("\n")
+    for line in lines[:MAX_LINES]:
+        style = {"+": "green", "-": "red"}.get(line[:1], "") if text.startswith("diff --git") else ""
+        output.say(line.removesuffix("\r"), style)
+    if len(lines) > MAX_LINES:
+        output.say(f"... and {len(lines) - MAX_LINES} more lines; --json gives them all", "dim")
+
+
+def print_log_end(label: str, log: str) -> None:
+    print_text(label, "\n".join(log.splitlines()[-LOG_LINES:]))
+
+
+def print_tests(label: str, tests: Sequence[str]) -> None:
+    output.heading(f"{label} ({len(tests)})")
+    for test in tests[:MAX_TESTS]:
+        output.say(f"  {test}")
+    if len(tests) > MAX_TESTS:
+        output.say(f"  ... and {len(tests) - MAX_TESTS} more; --json gives them all", "dim")
+
+
+def read_text(path: Path) -> str:
+    return path.read_bytes().decode(errors="replace") if path.is_file() else ""

@@ -1,0 +1,141 @@
+"""The part of `show` that gives a task, or the reason that a pull request became none."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ownbench.cli import output
+from ownbench.cli.excerpts import print_log_end, print_tests, print_text, read_text
+from ownbench.cli.show_models import print_authoring, print_review, print_spending
+from ownbench.schemas.records import Authoring, Candidate, Status, TaskVersion, Validation
+from ownbench.tasks.layout import TaskFolder
+from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.query import Row
+from ownbench.warehouse.workspace import Workspace
+
+
+def show_candidate(
+    name: str, candidate: Candidate, authoring: Authoring | None, spending: Sequence[Row], *, as_json: bool
+) -> None:
+    if as_json:
+        output.document(
+            candidate.model_dump() | {"authoring": authoring and authoring.model_dump(), "spending": spending}
+        )
+    else:
+        output.say(f"{name}: {candidate.title}", "bold")
+        output.say(f"No task, since it {candidate.reason}. {candidate.detail}")
+        if authoring:
+            print_authoring(authoring, candidate.repo)
+        print_spending(spending)
+    output.next_step("`ownbench sql 'FROM funnel'` counts the reasons.")
+
+
+def show_task(
+    workspace: Workspace, catalog: Catalog, task: TaskVersion, spending: Sequence[Row], *, as_json: bool
+) -> None:
+    if as_json:
+        output.document(_document(workspace, catalog, task) | {"spending": spending})
+    else:
+        _print_summary(workspace, catalog, task)
+        _print_files(TaskFolder(workspace.task_folder(task.ref)))
+        print_tests("Fail to pass", task.fail_to_pass)
+        print_tests("Pass to pass", task.pass_to_pass)
+        for validation in catalog.validations_of(task.ref):
+            _print_gates(workspace, validation)
+        _print_probes(task)
+        if authoring := catalog.authoring(task.ref):
+            print_authoring(authoring, task.repo)
+        print_review(catalog.reviews.get(task.ref))
+        print_spending(spending)
+        _print_warnings(catalog.warnings(task.ref))
+    again = f" --pr {task.pr}" if task.pr else ""
+    mend = f"mend its files in {workspace.dataset / task.task_id}" if task.edit_digest else "mend ownbench.toml"
+    advice = {
+        Status.INVALID: f"{mend} if need be, then `ownbench build --retry {task.repo}{again}`.",
+        Status.APPROVED: f"`ownbench run` includes it, unless you `ownbench reject {task.task_id} --reason ...`.",
+        Status.PENDING: f"`ownbench approve {task.task_id}`, or `ownbench reject {task.task_id} --reason ...`.",
+    }
+    output.next_step(advice.get(catalog.status(task.ref), f"`ownbench approve {task.task_id}` brings it back."))
+
+
+def _document(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> dict[str, object]:
+    folder, editable = TaskFolder(workspace.task_folder(task.ref)), workspace.dataset / task.task_id
+    validations, decision = catalog.validations_of(task.ref), catalog.decision(task.ref)
+    authoring, review = catalog.authoring(task.ref), catalog.reviews.get(task.ref)
+    return task.model_dump() | {
+        "status": catalog.status(task.ref),
+        "reason": decision and decision.reason,
+        "warnings": catalog.warnings(task.ref),
+        "folder": folder.path,
+        "editable_folder": editable if editable.is_dir() else None,
+        "instruction": read_text(folder.instruction),
+        "dockerfile": read_text(folder.environment / "Dockerfile"),
+        "test_commands": _test_commands(folder),
+        "hidden_tests": read_text(folder.hidden_tests),
+        "reference": read_text(folder.reference),
+        "gates": [{"sandbox": found.sandbox, **gate.model_dump()} for found in validations for gate in found.gates],
+        "left_out": {test: why for found in validations for test, why in found.left_out.items()},
+        "authoring": authoring and authoring.model_dump(),
+        "review": catalog.opinion(task.ref),
+        "model_review": review and review.model_dump(),
+    }
+
+
+def _print_summary(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> None:
+    decision = catalog.decision(task.ref)
+    because = f" ({decision.reason})" if decision and decision.reason else ""
+    facts = [f"{catalog.status(task.ref)}{because}", task.language, task.difficulty, f"digest {task.task_digest[:12]}"]
+    if task.edit_digest:
+        facts.append("edited by a person")
+    if warnings := catalog.warnings(task.ref):
+        facts.append(f"{len(warnings)} warning(s), listed last")
+    output.say(f"{task.task_id}: {task.title}", "bold")
+    output.say("; ".join(facts))
+    output.say(f"Files: {workspace.task_folder(task.ref)}")
+    if (editable := workspace.dataset / task.task_id).is_dir():
+        output.say(f"To change it, edit its copy in {editable}; the next `ownbench build` validates that.")
+
+
+def _print_files(folder: TaskFolder) -> None:
+    print_text("Instruction", read_text(folder.instruction))
+    print_text("Environment", read_text(folder.environment / "Dockerfile"))
+    output.say(f"\nIts set-up and its pinned dependencies are in {folder.environment}", "dim")
+    for project, command in _test_commands(folder).items():
+        output.say(f"Tests run in `{project}` by: {command}")
+    print_text("Hidden tests", read_text(folder.hidden_tests))
+    print_text("Reference", read_text(folder.reference))
+
+
+def _test_commands(folder: TaskFolder) -> dict[str, str]:
+    try:
+        return {suite.project: suite.command for suite in folder.plan().suites}
+    except (OSError, ValueError):
+        # An edit can break the plan, and the rest of the task is then all the more worth seeing.
+        return {}
+
+
+def _print_gates(workspace: Workspace, validation: Validation) -> None:
+    output.heading(f"Gates in the {validation.sandbox} sandbox")
+    for gate in validation.gates:
+        output.say(f"{'passed' if gate.passed else 'FAILED'}  {gate.gate} ({gate.seconds:.0f} s): {gate.detail}")
+        output.say(f"        {workspace.root / gate.log}", "dim")
+    if failed := validation.failed_gate:
+        print_log_end("End of its log", read_text(workspace.root / failed.log))
+    by_reason = defaultdict(list)
+    for test, why in validation.left_out.items():
+        by_reason[why].append(test)
+    for why, tests in by_reason.items():
+        print_tests(f"Left out: {why}", tests)
+
+
+def _print_probes(task: TaskVersion) -> None:
+    if task.probes:
+        output.heading("Probes")
+    for probe in task.probes:
+        output.say(f"{'passed' if probe.passed else 'WARNS '}  {probe.probe}: {probe.detail}")
+
+
+def _print_warnings(warnings: Sequence[str]) -> None:
+    if warnings:
+        output.say()
+    for warning in warnings:
+        output.say(f"warning: {warning}", "yellow")
