@@ -81,12 +81,26 @@ def load(
 
 def print_funnel(workspace: Workspace, repos: Sequence[str], *, as_json: bool = False) -> None:
     with query.connect(workspace) as database:
-        funnel = query.funnel(database, repos)
+        funnel, coverage = query.funnel(database, repos), query.coverage(database, repos)
     if as_json:
         output.document(funnel)
-        return
-    output.heading("Where the examined pull requests ended")
-    output.table(["repo", "count", "fate"], ([row["repo"], row["candidates"], row["reason"]] for row in funnel))
+    else:
+        output.heading("Where the examined pull requests ended")
+        output.table(["repo", "count", "fate"], ([row["repo"], row["candidates"], row["reason"]] for row in funnel))
+    _print_coverage(coverage, as_json=as_json)
+
+
+def _print_coverage(coverage: Sequence[Row], *, as_json: bool) -> None:
+    lines = []
+    for row in coverage:
+        whole = f", and {row['share_of_merged']:.1%} of all {row['merged_prs']} merged" if row["merged_prs"] else ""
+        lines.append(
+            f"{row['repo']}: {row['tasks']} task(s) stand for {row['share_of_examined']:.0%} of the "
+            f"{row['examined_prs']} pull requests examined ({row['first_merged_at']:%Y-%m-%d} to "
+            f"{row['last_merged_at']:%Y-%m-%d}){whole}."
+        )
+    if lines:
+        (output.remark if as_json else output.say)("\n" + "\n".join(lines))
 
 
 def print_standings(
@@ -99,6 +113,8 @@ def print_standings(
             output.document(standings)
         elif standings:
             _print_leaderboard(standings)
+        coverage = query.coverage_of_standings(database, run_ids, errors_as_failures=errors_as_failures)
+        _print_coverage(coverage, as_json=as_json)
         warn_of_bad_records(database)
     for run_id in sorted({*run_ids, *(row["run_id"] for row in standings)}.intersection(unfinished)):
         output.warn(f"run {run_id} is unfinished; `ownbench run --resume {run_id}` completes it.")

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.schemas.requests import MAX_REPEATS, MAX_WORKERS
+from ownbench.schemas.requests import MAX_REPEATS, MAX_TASKS, MAX_WORKERS
 
 WORKSPACE_VARIABLE = "OWNBENCH_WORKSPACE"
 DEFAULT_WORKSPACE = Path(".ownbench")
+SOURCES = "A path, a git URL, or owner/name on GitHub."
 
 WorkspaceOption = Annotated[
     Path, typer.Option("--workspace", envvar=WORKSPACE_VARIABLE, help="The folder that holds tasks and results.")
@@ -22,5 +23,8 @@ WorkersOption = Annotated[
 ]
 LimitOption = Annotated[
     int, typer.Option(min=1, help="How many of the newest candidates with test and source changes to examine.")
+]
+TierOption = Annotated[
+    int | None, typer.Option(min=0, max=MAX_TASKS, help="Go on until there are this many valid tasks of that tier.")
 ]
 RevisionOption = Annotated[str, typer.Option("--rev", help="The branch, tag or commit that history is read from.")]

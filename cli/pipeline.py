@@ -1,5 +1,7 @@
 """The commands that run flows: `try`, `build` and `run`."""
 
+import re
+from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated
 
@@ -9,16 +11,18 @@ from ownbench.cli import output, repos
 from ownbench.cli.answers import print_funnel, print_standings
 from ownbench.cli.options import (
     DEFAULT_WORKSPACE,
+    SOURCES,
     JsonOption,
     LimitOption,
     RepeatsOption,
     RevisionOption,
     SandboxOption,
+    TierOption,
     WorkersOption,
     WorkspaceOption,
 )
 from ownbench.schemas.errors import OwnbenchError, SandboxUnavailableError, UsageError
-from ownbench.schemas.records import SandboxKind, Status
+from ownbench.schemas.records import Difficulty, SandboxKind, Status
 from ownbench.schemas.requests import BuildRequest, RunRequest, Selection, default_workers
 from ownbench.warehouse import query
 from ownbench.warehouse.catalog import Catalog
@@ -29,7 +33,7 @@ BUILD_LIMIT = 20
 
 def try_(
     repo: Annotated[
-        str | None, typer.Argument(metavar="REPO", help="A path or a git URL. By default a generated sample.")
+        str | None, typer.Argument(metavar="REPO", help=f"{SOURCES} By default a generated sample.")
     ] = None,
     limit: LimitOption = 5,
     k: RepeatsOption = 5,
@@ -51,12 +55,13 @@ def try_(
         output.remark("Reading its history, to see which base images it needs.", "dim")
         surveys = [survey(opened, name, selection)]
     try:
-        require_sandbox(sandbox or SandboxKind.DOCKER, surveys, all_images=sandbox is None)
+        require_sandbox(sandbox or SandboxKind.DOCKER, surveys, for_all=sandbox is None)
     except SandboxUnavailableError as error:
         if sandbox:
             raise
         output.warn(f"{error.cause} Working without Docker, in the local sandbox.")
         sandbox = SandboxKind.LOCAL
+        require_sandbox(sandbox, surveys, for_all=False)
 
     from ownbench.flows.tryout import try_out
 
@@ -73,22 +78,29 @@ def try_(
 
 def build(
     repo: Annotated[
-        str | None, typer.Argument(metavar="REPO", help="A name in the settings, a path or a URL. By default all.")
+        str | None, typer.Argument(metavar="REPO", help="A name in the settings, or what `init` takes. By default all.")
     ] = None,
     limit: Annotated[
         int | None,
         typer.Option(
             min=1,
             help="How many of the newest candidates with test and source changes to examine. "
-            f"By default {BUILD_LIMIT}, or with --pr or --since all that they select.",
+            f"By default {BUILD_LIMIT}; with --pr, --since or a tier, no limit.",
         ),
     ] = None,
     pr: Annotated[list[int] | None, typer.Option(help="Only this pull request.")] = None,
+    easy: TierOption = None,
+    medium: TierOption = None,
+    hard: TierOption = None,
     since: Annotated[
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Only those merged on or after this day (UTC).")
     ] = None,
     rev: RevisionOption = "HEAD",
     retry: Annotated[bool, typer.Option("--retry", help="Validate again the tasks that failed a gate.")] = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Hand the build to a deployment on your Prefect server, and return.")
+    ] = False,
+    pool: Annotated[str, typer.Option(help="With --detach, the work pool. It is made if it is new.")] = "ownbench",
     sandbox: SandboxOption = SandboxKind.DOCKER,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
@@ -99,8 +111,14 @@ def build(
     from ownbench.tasks.sandbox import PROVIDERS
     from ownbench.tasks.survey import open_repository
 
+    tiers = {tier: count for tier, count in zip(Difficulty, (easy, medium, hard), strict=True) if count}
+    if not tiers and 0 in (easy, medium, hard):
+        raise UsageError("no task of any tier is asked for.", "give --easy, --medium or --hard a number above 0")
+    if not re.fullmatch(r"(?!(?i:prefect))[\w.-]+", pool):
+        raise UsageError(f"`{pool}` cannot name a work pool.", "use letters, digits and .-_, and not `prefect` first")
     selection = Selection(
-        limit=limit or (None if pr or since else BUILD_LIMIT),
+        limit=limit or (None if pr or since or tiers else BUILD_LIMIT),
+        tiers=tiers,
         numbers=tuple(pr or ()),
         since=since.date() if since else None,
         revision=rev,
@@ -118,14 +136,17 @@ def build(
             )
         for name in names:
             open_repository(opened, name, rev)
+    request = BuildRequest(
+        repos=names, selection=selection, retry_failures=retry, sandbox=sandbox, workers=workers or default_workers()
+    )
+    if detach:
+        _hand_over(opened, request, pool, as_json=as_json)
+        return
     PROVIDERS[sandbox].check()
 
     from ownbench.flows.build import build_tasks
     from ownbench.tasks.candidate import require_valid
 
-    request = BuildRequest(
-        repos=names, selection=selection, retry_failures=retry, sandbox=sandbox, workers=workers or default_workers()
-    )
     fates = follow(opened, lambda: build_tasks(opened.root, request))
     print_funnel(opened, names, as_json=as_json)
     require_valid(fates)
@@ -136,6 +157,18 @@ def build(
         )
     else:
         output.next_step(f"`ownbench run --sandbox {sandbox}` runs the approved tasks.")
+
+
+def _hand_over(workspace: Workspace, request: BuildRequest, pool: str, *, as_json: bool) -> None:
+    from ownbench.flows.handover import hand_over
+
+    handover = hand_over(workspace, request, pool)
+    if as_json:
+        output.document(asdict(handover))
+    else:
+        output.say(f"Handed to Prefect: {handover.url}")
+    start = "" if handover.has_worker else f"it waits for a worker: run `prefect worker start --pool {pool}` here. "
+    output.next_step(f"{start}`ownbench tasks` lists the tasks as they come.")
 
 
 def run(

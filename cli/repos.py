@@ -9,14 +9,14 @@ from typing import Annotated
 import typer
 
 from ownbench.cli import output
-from ownbench.cli.options import DEFAULT_WORKSPACE, WorkspaceOption
+from ownbench.cli.options import DEFAULT_WORKSPACE, SOURCES, WorkspaceOption
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.settings import SAMPLE_SOURCE
 from ownbench.warehouse.workspace import Workspace
 
 
 def init(
-    repo: Annotated[str, typer.Argument(metavar="REPO", help="A path or a git URL.")],
+    repo: Annotated[str, typer.Argument(metavar="REPO", help=SOURCES)],
     name: Annotated[str | None, typer.Option(help="Its name in task ids. By default its folder's.")] = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
@@ -64,5 +64,7 @@ def name_for(workspace: Workspace, repo: str) -> str:
     if repo in known:
         return repo
     if known and repo.replace("-", "_").isidentifier() and not Path(repo).exists():
-        raise UsageError(f"there is no repository `{repo}`.", f"give one of {', '.join(known)}, a path or a git URL")
+        raise UsageError(
+            f"there is no repository `{repo}`.", f"give one of {', '.join(known)}, a path, a git URL or owner/name"
+        )
     return add(workspace, repo)

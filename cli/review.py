@@ -9,9 +9,10 @@ from ownbench.cli.answers import warn_of_bad_records
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import SandboxKind, Status
-from ownbench.tasks.decisions import approve_pending, decide
+from ownbench.tasks.decisions import approve_pending, decide, pending_with_warnings
 from ownbench.warehouse import query
 from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.dataset import sync_dataset
 from ownbench.warehouse.workspace import Workspace
 
 TaskIds = Annotated[list[str] | None, typer.Argument(metavar="TASK...", show_default=False)]
@@ -46,7 +47,10 @@ def tasks(as_json: JsonOption = False, workspace: WorkspaceOption = DEFAULT_WORK
 
 def approve(
     task_ids: TaskIds = None,
-    everything: Annotated[bool, typer.Option("--all", help="Approve every pending task.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Approve every pending task that has no warning.")] = False,
+    with_warnings: Annotated[
+        bool, typer.Option("--with-warnings", help="With --all, approve those that have warnings too.")
+    ] = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Approve tasks, so that runs use them."""
@@ -55,10 +59,21 @@ def approve(
             "approve takes either tasks or --all.", "use `ownbench approve TASK...` or `ownbench approve --all`"
         )
     opened = Workspace.open(workspace)
+    catalog = Catalog.of(opened)
+    left_out = pending_with_warnings(catalog) if everything and not with_warnings else []
     if task_ids:
         decide(opened, task_ids, Status.APPROVED)
-    approved = set(task_ids or approve_pending(opened))
-    output.say(f"Approved {len(approved)} task(s)." if approved else "No task is pending.")
+    approved = set(task_ids or approve_pending(opened, catalog.current.keys() - left_out))
+    output.say(f"Approved {len(approved)} task(s)." if approved or left_out else "No task is pending.")
+    for task_id in approved.intersection(sync_dataset(opened)):
+        output.warn(f"{task_id} is approved without its edit in tasks/, which `ownbench build` has yet to validate.")
+    if left_out:
+        output.say(f"Left out {len(left_out)} with a warning: {', '.join(left_out)}.")
+        output.next_step(
+            f"read the warnings with `ownbench show {left_out[0]}`; then edit, approve or reject each task, or "
+            "accept them all with `ownbench approve --all --with-warnings`."
+        )
+        return
     catalog = Catalog.of(opened)
     sandboxes = {kind for task in catalog.tasks(Status.APPROVED) for kind in catalog.valid_in(task.ref)}
     flag = "" if SandboxKind.DOCKER in sandboxes else " --sandbox local"

@@ -1,16 +1,18 @@
 """Merged pull requests to validated tasks."""
 
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
 from ownbench.flows.fan_out import fan_out
-from ownbench.flows.steps import holding, load_step, publish, ready_sandbox
+from ownbench.flows.steps import holding, load_step, publish, ready_sandbox, tell
 from ownbench.schemas.requests import BuildRequest
 from ownbench.tasks.candidate import CandidateJob, Fate, jobs_for
+from ownbench.tasks.edits import EditJob, edit_jobs
 from ownbench.tasks.sandbox.threads import to_the_end
-from ownbench.tasks.survey import Survey, require_sandbox, require_usable, survey
+from ownbench.tasks.survey import Search, Survey, nothing_usable, require_sandbox
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
 
@@ -19,33 +21,49 @@ from ownbench.warehouse.workspace import Workspace
 async def build_tasks(workspace: Path, request: BuildRequest) -> list[Fate]:
     with holding(workspace) as held:
         ready_sandbox(held, request.sandbox)
-        surveys = [await mine_step(held, repo, request) for repo in request.repos]
-        require_sandbox(request.sandbox, surveys, all_images=False)
-        jobs = jobs_for(held, surveys, request)
-        fates = await fan_out(
-            "Building tasks",
-            candidate_step,
-            jobs,
-            workers=request.workers,
-            news=lambda fate: f"{fate.task_id}: {fate.detail}",
-        )
+        searches = [await fetch_step(held, repo, request) for repo in request.repos]
+        fates = await _settle("Validating edited tasks", edit_jobs(held, request), request)
+        edited = {fate.task_id for fate in fates}
+        surveys = [await mine_step(search, edited) for search in searches]
+        require_sandbox(request.sandbox, surveys, for_all=False)
+        while jobs := jobs_for(held, surveys, request):
+            fates += await _settle("Building tasks", jobs, request)
+            surveys = [await mine_step(search, edited) for search in searches if request.selection.tiers]
+        for shortfall in (line for search in searches for line in search.shortfalls()):
+            tell(shortfall)
         await load_step(held)
         with query.connect(held) as database:
             funnel = query.funnel(database, request.repos)
         await publish("funnel", "Where each examined pull request ended.", funnel)
-    require_usable(surveys)
+    if not fates:
+        raise nothing_usable(surveys)
     return fates
 
 
-@task(name="mine", task_run_name="mine {repo}", cache_policy=NO_CACHE, persist_result=False)
-async def mine_step(workspace: Workspace, repo: str, request: BuildRequest) -> Survey:
-    found = await to_the_end(survey, workspace, repo, request.selection)
+async def _settle(label: str, jobs: Sequence[CandidateJob | EditJob], request: BuildRequest) -> list[Fate]:
+    if not jobs:
+        return []
+    return await fan_out(
+        label, candidate_step, jobs, workers=request.workers, news=lambda fate: f"{fate.task_id}: {fate.detail}"
+    )
+
+
+@task(name="fetch", task_run_name="fetch {repo}", cache_policy=NO_CACHE, persist_result=False)
+async def fetch_step(workspace: Workspace, repo: str, request: BuildRequest) -> Search:
+    search = await to_the_end(Search, workspace, repo, request.selection)
+    await to_the_end(search.take_census)
+    return search
+
+
+@task(name="mine", task_run_name="mine {search.repo}", cache_policy=NO_CACHE, persist_result=False)
+async def mine_step(search: Search, edited: Set[str]) -> Survey:
+    found = await to_the_end(search.next_round, edited)
     get_run_logger().info("%d candidates; %d ruled out", len(found.changes), len(found.rejections))
     return found
 
 
 @task(name="candidate", task_run_name="build {job.ledger.task_id}", cache_policy=NO_CACHE, persist_result=False)
-async def candidate_step(job: CandidateJob) -> Fate:
+async def candidate_step(job: CandidateJob | EditJob) -> Fate:
     fate = await job.run()
     get_run_logger().info("%s", fate.detail)
     return fate

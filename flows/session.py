@@ -35,8 +35,8 @@ SERVER_SETTINGS = {
 def run_flow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
     with contextlib.ExitStack() as stack:
         if get_current_settings().api.url:
-            _require_answer()
-            listener.get().note(f"Follow it in Prefect: {_without_credentials(get_current_settings().ui_url)}/runs")
+            require_answer()
+            listener.get().note(f"Follow it in Prefect: {ui_address()}/runs")
         else:
             url = stack.enter_context(temporary_server(workspace))
             stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
@@ -86,7 +86,7 @@ def temporary_server(workspace: Workspace) -> Iterator[str]:
         time.sleep(FLUSH_SECONDS)
 
 
-def _require_answer() -> None:
+def require_answer() -> None:
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             address = _without_credentials(client.api_url)
@@ -94,6 +94,10 @@ def _require_answer() -> None:
                 f"the Prefect server at {address} does not answer ({type(error).__name__}).",
                 "start it, or unset PREFECT_API_URL (also in `prefect profile inspect`) to do without",
             ) from error
+
+
+def ui_address() -> str:
+    return _without_credentials(get_current_settings().ui_url)
 
 
 def _without_credentials(url: object) -> str:

@@ -43,7 +43,7 @@ def ready_sandbox(workspace: Workspace, kind: SandboxKind) -> None:
 @task(name="load", cache_policy=NO_CACHE, persist_result=False)
 async def load_step(workspace: Workspace) -> None:
     if edited := sync_dataset(workspace):
-        tell(f"Changed by hand in tasks/, and left as it is: {', '.join(edited)}. Runs use the validated version.")
+        tell(f"Changed by hand in tasks/, and not used until `ownbench build` finds it valid: {', '.join(edited)}.")
     load(workspace)
 
 

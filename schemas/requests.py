@@ -10,6 +10,7 @@ from ownbench.schemas.records import Difficulty, Frozen, SandboxKind
 
 MAX_WORKERS = 256
 MAX_REPEATS = 1000
+MAX_TASKS = 100_000
 
 
 def default_workers() -> int:

@@ -51,3 +51,7 @@ def approve_pending(workspace: Workspace, among: Container[str] | None = None) -
     chosen = [task_id for task_id in pending if among is None or task_id in among]
     decide(workspace, chosen, Status.APPROVED)
     return chosen
+
+
+def pending_with_warnings(catalog: Catalog) -> list[str]:
+    return [task.task_id for task in catalog.tasks(Status.PENDING) if catalog.warnings(task.ref)]

@@ -6,9 +6,9 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ownbench.schemas.errors import UsageError
+from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.schemas.settings import REPO_NAME, ProjectSettings, refuse_credentials
-from ownbench.tasks.recipes.languages import LANGUAGES, projects_at, recipe_at
+from ownbench.tasks.recipes.languages import LANGUAGES, NoRecipeError, projects_at, recipe_at
 from ownbench.tasks.recipes.recipe import Recipe
 from ownbench.tasks.repository import Repository, locate
 from ownbench.tasks.templating import render
@@ -25,7 +25,7 @@ class Onboarded:
 
 
 def add_repository(workspace: Workspace, source: str, name: str | None = None) -> Onboarded:
-    """Changes nothing unless the repository can be read and built. The caller holds the workspace's lock."""
+    """Changes no setting unless the repository can be read and built. The caller holds the workspace's lock."""
     try:
         refuse_credentials(source)
     except ValueError:
@@ -47,8 +47,18 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
         raise UsageError(
             f"the name `{name}` is taken by {known[name].source}.", "add it with `ownbench init REPO --name OTHER`"
         )
-    recipes = _recipes(repository, head, ())
-    _append_to_settings(workspace, name, source, recipes)
+    names = {"key": _quoted(name) if "." in name else name, "source": _quoted(source)}
+    try:
+        recipes = _recipes(repository, head, ())
+    except NoRecipeError as error:
+        _append_to_settings(workspace, render(__package__, "unknown.toml.j2", **names))
+        fix = f"fill in the recipe that now waits, commented out, in {workspace.settings_file}; then `ownbench build`"
+        raise OwnbenchError(error.cause, fix) from error
+    projects = [(_quoted(folder), recipe) for folder, recipe in recipes.items()]
+    section = render(
+        __package__, "repo.toml.j2", projects=projects, defaults=ProjectSettings(), detected=LANGUAGES, **names
+    )
+    _append_to_settings(workspace, section)
     return Onboarded(name, recipes, is_new=True)
 
 
@@ -63,19 +73,13 @@ def _name_of(source: str) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", last).strip("._-")[:60] or "repo"
 
 
-def _append_to_settings(workspace: Workspace, name: str, source: str, recipes: dict[str, Recipe]) -> None:
+def _append_to_settings(workspace: Workspace, section: str) -> None:
     """Appends text, so that the user's comments and layout stay."""
     path = workspace.settings_file
     text = path.read_bytes().decode("utf-8-sig") if path.exists() else render(__package__, "settings.toml.j2")
-    text += render(
-        __package__,
-        "repo.toml.j2",
-        key=_quoted(name) if "." in name else name,
-        source=_quoted(source),
-        projects=[(_quoted(folder), recipe) for folder, recipe in recipes.items()],
-        defaults=ProjectSettings(),
-        detected=LANGUAGES,
-    )
+    if section in text:
+        return
+    text += section
     try:
         tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

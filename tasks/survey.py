@@ -1,20 +1,29 @@
 """Looks over a repository before any code runs: its candidates, and what they will need."""
 
 import contextlib
+import shutil
 from collections import Counter
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from ownbench.schemas.changes import Change, PullRequest, Rejection
-from ownbench.schemas.errors import OwnbenchError, UnbuildableError
-from ownbench.schemas.records import SandboxKind
+from ownbench.schemas.errors import OwnbenchError, SandboxUnavailableError, UnbuildableError
+from ownbench.schemas.records import Census, Difficulty, SandboxKind, Status
 from ownbench.schemas.requests import Selection
+from ownbench.tasks.build.difficulty import difficulty_of
 from ownbench.tasks.build.parts import detect_parts
-from ownbench.tasks.mine.candidates import mine
+from ownbench.tasks.mine.candidates import count_merged, mine
 from ownbench.tasks.recipes.languages import projects_at, recipe_at
+from ownbench.tasks.recipes.recipe import Recipe
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import missing_images
+from ownbench.tasks.tiers import Quota
+from ownbench.warehouse import store
+from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
+
+NOT_NEEDED = Rejection("was not needed for its tier", "Ask for more of that tier, or for this one with --pr.")
 
 
 @dataclass(frozen=True)
@@ -24,13 +33,67 @@ class Survey:
     changes: tuple[Change, ...]
     rejections: tuple[tuple[PullRequest, Rejection], ...]
 
-    def base_images(self) -> set[str]:
-        images = set()
+    def recipes(self) -> Iterator[Recipe]:
         for change in self.changes:
             # Building records the reason.
             with contextlib.suppress(UnbuildableError):
-                images |= {part.recipe.image for part in detect_parts(self.repository, change)}
-        return images
+                yield from (part.recipe for part in detect_parts(self.repository, change))
+
+
+class Search:
+    """Hands out a repository's candidates: all at once, or with tiers to fill, in rounds."""
+
+    def __init__(self, workspace: Workspace, repo: str, selection: Selection) -> None:
+        self.repo = repo
+        self._workspace, self._selection = workspace, selection
+        self._repository = open_repository(workspace, repo, selection.revision)
+        self._rejections: list[tuple[PullRequest, Rejection]] = []
+        self._changes = self._mine()
+        self._quota = Quota(selection.tiers, self._changes, difficulty_of)
+        self._handed_out: set[str] = set()
+
+    def next_round(self, edited: Container[str] = ()) -> Survey:
+        """The search is over when this has no changes. A task that a person has edited is never built again."""
+        while (drawn := self._draw()) and all(change.pull.task_id(self.repo) in edited for change in drawn):
+            pass
+        if not drawn:
+            known = Catalog.of(self._workspace).candidates
+            passed_over = (change.pull for change in self._quota.passed_over())
+            self._rejections += [(p, NOT_NEEDED) for p in passed_over if (self.repo, p.merge_commit) not in known]
+        rejections, self._rejections = tuple(self._rejections), []
+        changes = tuple(change for change in drawn if change.pull.task_id(self.repo) not in edited)
+        return Survey(self.repo, self._repository, changes, rejections)
+
+    def shortfalls(self) -> Iterator[str]:
+        found = self._found()
+        for tier, wanted in self._selection.tiers.items():
+            if found[tier] < wanted:
+                yield f"{self.repo} gave {found[tier]} of the {wanted} {tier} tasks, and has no more candidates."
+
+    def take_census(self) -> None:
+        head = self._repository.resolve(self._selection.revision)
+        earlier = [census for census in store.Reader(self._workspace).read_log(Census) if census.repo == self.repo]
+        if not earlier or earlier[-1].head_commit != head:
+            merged = count_merged(self._repository, head)
+            store.write(self._workspace, Census(repo=self.repo, head_commit=head, merged_prs=merged))
+
+    def _draw(self) -> list[Change]:
+        drawn = self._quota.next_round(self._found()) if self._selection.tiers else list(self._changes)
+        self._handed_out.update(change.pull.task_id(self.repo) for change in drawn)
+        return drawn
+
+    def _found(self) -> Counter[Difficulty]:
+        usable = Catalog.of(self._workspace).tasks(Status.PENDING, Status.APPROVED)
+        return Counter(task.difficulty for task in usable if task.task_id in self._handed_out)
+
+    def _mine(self) -> Iterator[Change]:
+        settings = self._workspace.settings()
+        listed = settings.repo[self.repo].project
+        for pull, verdict in mine(self._repository, listed, self._selection, needs_tests=not settings.writes_tests):
+            if isinstance(verdict, Change):
+                yield verdict
+            else:
+                self._rejections.append((pull, verdict))
 
 
 def open_repository(workspace: Workspace, repo: str, revision: str) -> Repository:
@@ -44,23 +107,13 @@ def open_repository(workspace: Workspace, repo: str, revision: str) -> Repositor
 
 
 def survey(workspace: Workspace, repo: str, selection: Selection) -> Survey:
-    repository = open_repository(workspace, repo, selection.revision)
-    settings = workspace.settings()
-    examined = list(mine(repository, settings.repo[repo].project, selection, needs_tests=not settings.writes_tests))
-    return Survey(
-        repo,
-        repository,
-        changes=tuple(verdict for _, verdict in examined if isinstance(verdict, Change)),
-        rejections=tuple((pull, verdict) for pull, verdict in examined if isinstance(verdict, Rejection)),
-    )
+    return Search(workspace, repo, selection).next_round()
 
 
-def require_usable(surveys: list[Survey]) -> None:
-    if any(found.changes for found in surveys):
-        return
+def nothing_usable(surveys: Sequence[Survey]) -> OwnbenchError:
     reasons = Counter(rejection.reason for found in surveys for _, rejection in found.rejections)
     tally = "; ".join(f"{reason}: {count}" for reason, count in reasons.most_common())
-    raise OwnbenchError(
+    return OwnbenchError(
         f"{', '.join(found.repo for found in surveys)} has no usable pull request among the {reasons.total()} "
         f"examined{f' ({tally})' if tally else ''}.",
         "a task needs a merged change to both source and tests; widen --pr or --since, read another branch with "
@@ -68,10 +121,22 @@ def require_usable(surveys: list[Survey]) -> None:
     )
 
 
-def require_sandbox(kind: SandboxKind, surveys: list[Survey], *, all_images: bool) -> None:
-    """With `all_images` off, one that can be had is enough: the other tasks will fail their first gate."""
+def require_sandbox(kind: SandboxKind, surveys: Sequence[Survey], *, for_all: bool) -> None:
+    """With `for_all` off, one recipe that can run is enough: the other tasks will fail their first gate."""
     PROVIDERS[kind].check()
-    wanted = sorted({image for found in surveys for image in found.base_images()})
-    missing = [image for image in wanted if not PROVIDERS[kind].can_have(image)]
-    if missing and (all_images or missing == wanted):
-        raise missing_images(missing)
+    recipes = [recipe for found in surveys for recipe in found.recipes()]
+    if kind is SandboxKind.LOCAL:
+        lacks = [[name for name in recipe.programs if not shutil.which(name)] for recipe in recipes]
+    else:
+        absent = {image for image in {recipe.image for recipe in recipes} if not PROVIDERS[kind].can_have(image)}
+        lacks = [[recipe.image] if recipe.image in absent else [] for recipe in recipes]
+    missing = sorted({name for names in lacks for name in names})
+    if missing and (for_all or all(lacks)):
+        raise _missing_programs(missing) if kind is SandboxKind.LOCAL else missing_images(missing)
+
+
+def _missing_programs(names: Sequence[str]) -> SandboxUnavailableError:
+    return SandboxUnavailableError(
+        f"the local sandbox needs {' and '.join(names)}, which this machine does not have.",
+        "install that and put it on PATH, or use --sandbox docker",
+    )

@@ -39,7 +39,20 @@ def standings(
     if unknown := [run_id for run_id in run_ids if run_id not in known]:
         fix = f"the latest runs are {', '.join(known[:3])}" if known else "start one with `ownbench run`"
         raise UsageError(f"there is no run {unknown[0]}.", fix)
-    return rows(database, "FROM standings(?::VARCHAR[], ?)", [list(run_ids), errors_as_failures])
+    return rows(
+        database, "SELECT * EXCLUDE task_ids FROM standings(?::VARCHAR[], ?)", [list(run_ids), errors_as_failures]
+    )
+
+
+def coverage(database: duckdb.DuckDBPyConnection, repos: Sequence[str]) -> list[Row]:
+    return rows(database, "FROM coverage WHERE list_contains(?::VARCHAR[], repo)", [list(repos)])
+
+
+def coverage_of_standings(
+    database: duckdb.DuckDBPyConnection, run_ids: Sequence[str], *, errors_as_failures: bool
+) -> list[Row]:
+    ranked = "SELECT flatten(list(task_ids)) FROM standings(?::VARCHAR[], ?)"
+    return rows(database, f"FROM coverage_of(({ranked})) WHERE tasks > 0", [list(run_ids), errors_as_failures])
 
 
 def funnel(database: duckdb.DuckDBPyConnection, repos: Sequence[str]) -> list[Row]:

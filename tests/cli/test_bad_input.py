@@ -13,12 +13,20 @@ def test_a_repository_that_cannot_be_used_gets_one_message_and_no_workspace(cli,
     repo.git("clone", "--quiet", "--depth=1", repo.path.as_uri(), tmp_path / "shallow")
     (tmp_path / "plain").mkdir()
     Repo(tmp_path / "empty", files={})
-    Repo(tmp_path / "gem", {"lib/a.rb": "", "spec/a_spec.rb": "", "tests/generate.py": ""})
     assert "is not a git repository" in cli.error(command, "plain", status=2)
     assert "is empty" in cli.error(command, "empty")
     assert "fetch --unshallow" in cli.error(command, "shallow")
-    assert "it is written in Ruby" in cli.error(command, "gem")
     assert not (tmp_path / ".ownbench").exists()
+
+
+def test_a_language_with_no_recipe_gets_one_to_fill_in(cli, tmp_path):
+    Repo(tmp_path / "gem", {"lib/a.rb": "", "spec/a_spec.rb": "", "tests/generate.py": ""})
+    for command in ("init", "try"):
+        assert "it is written in Ruby" in cli.error(command, "gem")
+    settings = tmp_path / ".ownbench/ownbench.toml"
+    before, section = settings.read_text().split("its own commands.")
+    settings.write_text(before + section.replace("\n#", "\n"))
+    assert "Ruby, as ownbench.toml says" in cli("init", "gem").stderr
 
 
 def test_a_token_in_a_url_is_neither_stored_nor_printed(cli, tmp_path):
@@ -51,6 +59,11 @@ def test_a_prefect_server_that_does_not_answer_is_named(cli, repo):
     repo.commit("Fix add (#1)", FIX)
     url = f"http://127.0.0.1:{closed_port()}/api"
     assert f"Prefect server at {url}" in cli.error("build", "calc", "--sandbox", "local", PREFECT_API_URL=url)
+
+
+def test_a_build_that_cannot_be_handed_over_says_what_it_needs(cli, repo):
+    assert "prefect server start" in cli.error("build", "calc", "--detach", status=2)
+    assert "cannot name a work pool" in cli.error("build", "--detach", "--pool", "a/b", status=2)
 
 
 def test_a_second_command_at_work_in_the_workspace_is_refused(cli, workspace, repo):

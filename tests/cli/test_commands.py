@@ -5,10 +5,13 @@ import tomllib
 
 import pytest
 
+from ownbench.schemas.records import Candidate, Census
 from ownbench.schemas.settings import ProjectSettings
+from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
-from support.records import add_run, add_task
+from support.records import START, add_run, add_task
 from support.repos import Repo
+from support.stages import ask
 
 
 def test_init_writes_commented_settings_and_keeps_what_is_there(cli, repo, tmp_path):
@@ -65,6 +68,25 @@ def test_tasks_are_listed_approved_and_rejected(cli, workspace):
     assert "rejected (unfair)" in cli("show", "calc-2").stdout
     assert "did you mean calc-" in cli.error("show", "calc1", status=2)
     assert "either tasks or --all" in cli.error("approve", status=2)
+
+
+def test_approving_all_leaves_out_tasks_with_a_warning_and_counts_them(cli, workspace):
+    add_task(workspace, "calc-1", probes=[{"probe": "p", "passed": True, "detail": "Fine."}])
+    add_task(workspace, "calc-2", probes=[{"probe": "p", "passed": False, "detail": "Too thin."}])
+    add_task(workspace, "calc-3", warnings=["A submodule is missing."])
+    assert cli("approve", "--all").stdout == "Approved 1 task(s).\nLeft out 2 with a warning: calc-2, calc-3.\n"
+    assert cli("approve", "--all", "--with-warnings").stdout == "Approved 2 task(s).\n"
+
+
+def test_results_say_what_share_of_the_merged_work_the_scored_tasks_stand_for(cli, workspace):
+    add_run(workspace, {"a": {"t1": "1", "t2": "1"}, "b": {"t1": "1"}})
+    store.write(workspace, Census(repo="calc", head_commit="a" * 40, merged_prs=50))
+    for digit, fate in enumerate(["t1", "t2", "changes no tests", "is a revert", "merges one branch into another"]):
+        end = {"accepted": True, "task_id": fate} if len(fate) == 2 else {"accepted": False, "reason": fate}
+        pull = {"pr": None, "merge_commit": str(digit) * 40, "base_commit": None, "merged_at": START, "title": ""}
+        store.write(workspace, Candidate(repo="calc", **pull, **end))
+    assert "1 task(s) stand for 25% of the 4 pull requests examined" in cli("results").stdout
+    assert ask(workspace, "SELECT tasks, share_of_merged FROM coverage") == [{"tasks": 2, "share_of_merged": 0.04}]
 
 
 def test_a_title_stays_text_on_the_terminal(cli, workspace):

@@ -11,9 +11,10 @@ from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.build.task import write_task
 from ownbench.tasks.candidate import jobs_for
 from ownbench.tasks.decisions import approve_pending
+from ownbench.tasks.edits import edit_jobs
 from ownbench.tasks.mine.candidates import mine
 from ownbench.tasks.repository import Repository
-from ownbench.tasks.survey import survey
+from ownbench.tasks.survey import Search
 from ownbench.tasks.trial.attempt import run_attempt
 from ownbench.tasks.trial.runs import open_run, plan_run
 from ownbench.warehouse import query
@@ -52,8 +53,9 @@ def build(workspace, repo, sandbox=SandboxKind.LOCAL, limit=None, retry_failures
     request = BuildRequest(
         repos=("calc",), selection=Selection(limit=limit), sandbox=sandbox, retry_failures=retry_failures
     )
-    jobs = jobs_for(workspace, [survey(workspace, "calc", request.selection)], request)
-    fates = [asyncio.run(job.run()) for job in jobs]
+    fates = [asyncio.run(job.run()) for job in edit_jobs(workspace, request)]
+    found = Search(workspace, "calc", request.selection).next_round({fate.task_id for fate in fates})
+    fates += [asyncio.run(job.run()) for job in jobs_for(workspace, [found], request)]
     sync_dataset(workspace)
     return {fate.task_id: fate for fate in fates}
 

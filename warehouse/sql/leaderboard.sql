@@ -1,3 +1,3 @@
 -- One row per config, from its latest run, on the tasks that all configs have in common.
 CREATE VIEW leaderboard AS
-SELECT * FROM standings([]::VARCHAR[], false);
+SELECT * EXCLUDE task_ids FROM standings([]::VARCHAR[], false);

@@ -71,6 +71,7 @@ over_tasks AS (
     SELECT
         config_id,
         count(*) AS tasks,
+        list(task_id ORDER BY task_id) AS task_ids,
         avg(p) AS accuracy,
         rerun_margin_95(p, k) AS rerun_margin,
         task_low_95(p) AS task_low,
@@ -125,7 +126,8 @@ SELECT
     median_agent_seconds,
     sandbox,
     tasks_attempted - coalesce(tasks, 0) AS tasks_left_out,
-    EXISTS (SELECT 1 FROM common_tasks) AS on_common_tasks
+    EXISTS (SELECT 1 FROM common_tasks) AS on_common_tasks,
+    task_ids
 FROM latest
 JOIN configs USING (config_id)
 JOIN over_attempts USING (config_id)
