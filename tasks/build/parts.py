@@ -11,7 +11,7 @@ from ownbench.tasks.recipes.recipe import Language, Recipe
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.snapshot import Snapshot
 
-# The first part's image is the base, and the others lend only their /usr/local. These two need more of theirs.
+# The first part's image is the base, and the others lend their /usr/local and variables. These two need more.
 _BASES_FIRST = {"other": 0, "python": 1}
 
 
@@ -23,6 +23,13 @@ class Part:
     merged: Snapshot
     recipe: Recipe
     number: int = 1
+    image_number: int | None = None
+    """Which of the task's images has its tools; None if there is only one."""
+
+    @property
+    def image_activation(self) -> str | None:
+        """The script in a container that gives a shell that image's variables."""
+        return f"/opt/ownbench/images/{self.image_number}/ownbench-variables.sh" if self.image_number else None
 
     @property
     def activation(self) -> str:
@@ -55,4 +62,8 @@ def _detect(repository: Repository, change: Change, settings: ProjectSettings, c
 
 def _numbered(parts: list[Part]) -> list[Part]:
     ordered = sorted(parts, key=lambda part: _BASES_FIRST.get(part.language.name, len(_BASES_FIRST)))
-    return [replace(part, number=number) for number, part in enumerate(ordered, start=1)]
+    images = list(dict.fromkeys(part.recipe.image for part in ordered))
+    return [
+        replace(part, number=number, image_number=images.index(part.recipe.image) + 1 if images[1:] else None)
+        for number, part in enumerate(ordered, start=1)
+    ]

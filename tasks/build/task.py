@@ -1,16 +1,20 @@
 """Writes a change as a Harbor task."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ownbench.schemas.changes import Change
+from ownbench.schemas.errors import UnbuildableError
+from ownbench.tasks.build.databases import databases_of
 from ownbench.tasks.build.difficulty import difficulty_of
 from ownbench.tasks.build.instruction import instruction_for
 from ownbench.tasks.build.parts import Part, frozen_parts
 from ownbench.tasks.build.plan import plan_for
 from ownbench.tasks.build.tree import write_tree
 from ownbench.tasks.layout import AGENT_USER, COLLECT_COMMAND, Draft, TaskFolder, write_json
+from ownbench.tasks.network.access import read_access
+from ownbench.tasks.network.credentials import sought_in_files
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.templating import render
 
@@ -20,24 +24,30 @@ TEMPLATED = (
     "environment/Dockerfile",
     f"{DEPENDENCIES}/activate.sh",
     f"{DEPENDENCIES}/install.sh",
+    f"{DEPENDENCIES}/online.sh",
     "environment/project/setup.sh",
     "environment/project/collect.sh",
     "solution/solve.sh",
     "tests/test.sh",
 )
 SERVICES = "environment/project/services.sh"
+LEND = f"{DEPENDENCIES}/lend.sh"
+POSTGRESQL = f"{DEPENDENCIES}/postgresql.sh"
 
 
 def write_task(repository: Repository, change: Change, path: Path, cache: Path) -> Draft:
     parts = frozen_parts(repository, change, cache)
     folder = TaskFolder(path)
-    for name, text in (*_rendered(change, parts), *_dependency_files(parts)):
+    files = dict((*_rendered(change, parts), *_dependency_files(parts)))
+    plan = plan_for(change, parts)
+    _refuse_credentials({**files, "tests/plan.json": plan.model_dump_json()})
+    for name, text in files.items():
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).write_text(text, encoding="utf-8", newline="")
         (path / name).chmod(0o755 if name.endswith(".sh") else 0o644)
     folder.reference.write_bytes(change.reference)
     folder.hidden_tests.write_bytes(change.hidden_tests)
-    write_json(folder.plan_file, plan_for(change, parts))
+    write_json(folder.plan_file, plan)
     _copy_verifier(folder, parts)
     warnings = [warning for part in parts for warning in part.recipe.warnings]
     warnings += write_tree(repository, change.base_commit, folder.tree)
@@ -46,26 +56,42 @@ def write_task(repository: Repository, change: Change, path: Path, cache: Path) 
     return Draft(folder, _language(parts), difficulty_of(change), tuple(warnings))
 
 
+def _refuse_credentials(files: Mapping[str, str]) -> None:
+    secrets = sought_in_files(read_access())
+    for name, text in files.items():
+        if any(secret in text for secret in secrets):
+            raise UnbuildableError(
+                "would hold a credential",
+                f"The task's {name} would hold a credential of your package index or proxy. Take it out of "
+                "ownbench.toml or the project's manifests: installers get it from your own settings.",
+            )
+
+
 def _language(parts: Sequence[Part]) -> str:
     return "+".join(sorted({part.recipe.language for part in parts}))
 
 
 def _rendered(change: Change, parts: Sequence[Part]) -> Iterator[tuple[str, str]]:
     recipes = [part.recipe for part in parts]
+    images = list(dict.fromkeys(recipe.image for recipe in recipes))
     values = {
         "change": change,
         "parts": parts,
         "language": _language(parts),
         "difficulty": difficulty_of(change),
-        "images": list(dict.fromkeys(recipe.image for recipe in recipes)),
+        "images": images,
         "packages": sorted({"ca-certificates", "git"}.union(*(recipe.packages for recipe in recipes))),
-        "toolchains": list(dict.fromkeys(recipe.toolchain for recipe in recipes if recipe.toolchain)),
+        "toolchains": list(
+            dict.fromkeys((p.image_activation, p.recipe.toolchain) for p in parts if p.recipe.toolchain)
+        ),
+        "databases": databases_of(recipes),
         "litter": sorted({pattern for recipe in recipes for pattern in recipe.litter}),
         "has_services": any(recipe.services for recipe in recipes),
         "agent_user": AGENT_USER,
         "collect_command": COLLECT_COMMAND,
     }
-    for name in (*TEMPLATED, SERVICES) if values["has_services"] else TEMPLATED:
+    optional = {SERVICES: values["has_services"], LEND: len(images) > 1, POSTGRESQL: values["databases"]}
+    for name in (*TEMPLATED, *filter(optional.get, optional)):
         yield name, render(__package__, f"{name}.j2", **values)
 
 

@@ -13,15 +13,17 @@ _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _PASSED_ON = re.compile(
     r"PIP_(INDEX_URL|EXTRA_INDEX_URL|TRUSTED_HOST|(DEFAULT_)?TIMEOUT|RETRIES)"
     r"|UV_(INDEX(_.+)?|DEFAULT_INDEX|EXTRA_INDEX_URL|INSECURE_HOST|HTTP_(TIMEOUT|RETRIES))"
-    r"|(?i:p?npm_config_(registry|@.+:registry|//.+|_auth(token)?|always.auth|(https.|no)?proxy|strict.ssl))"
+    r"|(?i:p?npm_config_(registry|_auth(token)?|always.auth|(https.|no)?proxy|strict.ssl))"
     r"|NPM_TOKEN|NODE_AUTH_TOKEN|YARN_(REGISTRY|NPM_(REGISTRY_SERVER|AUTH_.+|ALWAYS_AUTH)|HTTPS?_PROXY)|COREPACK_NPM_.+"
     r"|GO(PROXY|PRIVATE|NOPROXY|SUMDB|NOSUMDB|INSECURE)"
-    r"|CARGO_(REGISTRIES_.+|REGISTRY_.+|HTTP_(PROXY|TIMEOUT)|NET_(RETRY|GIT_FETCH_WITH_CLI))"
+    r"|CARGO_(REGISTRIES_.+|REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS|HTTP_(PROXY|TIMEOUT)|NET_(RETRY|GIT_FETCH_WITH_CLI))"
 )
 _BUNDLE_VARIABLES = (
     "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE",
     "npm_config_cafile", "CARGO_HTTP_CAINFO", "GIT_SSL_CAINFO",
 )  # fmt: skip
+_HOST = re.compile(r"://(?:[^\s/]*@)?(\[[0-9a-f:]+\]|[\w.-]+)")
+_LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|\[::1\]")
 CARGO_CONFIG = ".cargo/config.toml"
 
 
@@ -33,23 +35,36 @@ class Access:
     bundles: tuple[Path, ...]
     """The files of certificate authorities that the settings name."""
 
+    @property
+    def hosts(self) -> list[str]:
+        """The indexes and proxies that the settings name."""
+        named = (
+            f"://{value}" if name.lower().endswith("_proxy") and "://" not in value else value
+            for name, value in self.variables.items()
+            if name.lower() != "no_proxy"
+        )
+        return sorted(set(_HOST.findall("\n".join([*named, *self.files.values()]).lower())))
+
+    @property
+    def names_loopback(self) -> bool:
+        return any(_LOOPBACK.fullmatch(host) for host in self.hosts)
+
 
 def read_access() -> Access:
-    pip, uv, npmrc, cargo = configs.pip(), configs.uv(), configs.npmrc(), configs.cargo()
+    pip, uv, npmrc = configs.pip(), configs.uv(), configs.npmrc()
     files = {
         ".netrc": configs.netrc(),
         ".gitconfig": configs.git_rewrites(),
         ".npmrc": configs.npmrc_text(npmrc),
         ".yarnrc.yml": configs.yarnrc(),
         ".config/uv/uv.toml": configs.toml_text(uv),
-        CARGO_CONFIG: configs.toml_text({key: cargo[key] for key in ("source", "registries") if key in cargo}),
+        CARGO_CONFIG: configs.toml_text(configs.cargo()),
     }
     stated = configs.go() | configs.cargo_tokens() | {name: value for name, value in os.environ.items() if value}
     # As in `_authToken=${COMPANY_TOKEN}`.
     referred_to = re.findall(r"\$\{(\w+)", files[".npmrc"] + files[".yarnrc.yml"])
     variables = {name: value for name, value in stated.items() if _PASSED_ON.fullmatch(name) or name in referred_to}
-    bundles = [*map(os.environ.get, _BUNDLE_VARIABLES), pip.get("cert"), npmrc.get("cafile")]
-    bundles.append(cargo.get("http", {}).get("cainfo"))
+    bundles = [*map(os.environ.get, _BUNDLE_VARIABLES), pip.get("cert"), npmrc.get("cafile"), configs.cargo_bundle()]
     return Access(
         variables=_python_indexes(variables, pip, uv) | _proxies(pip.get("proxy")) | variables,
         files={name: text for name, text in files.items() if text},

@@ -15,17 +15,18 @@ import yaml
 from ownbench.schemas.errors import UsageError
 
 _UV_KEYS = ("index", "index-url", "extra-index-url", "index-strategy", "allow-insecure-host")
+_CARGO_KEYS = {"registry": ("global-credential-providers",), "http": ("proxy",), "net": ("git-fetch-with-cli",)}
 _NPM_KEY = re.compile(r"(@.+:)?registry|//.+|_auth(Token)?|always-auth|(https-|no)?proxy|strict-ssl|cafile|ca")
 _YARN_KEY = re.compile(r"npm(Registr|Scopes|Auth|AlwaysAuth).*|https?Proxy|unsafeHttpWhitelist|enableStrictSsl")
 
 
 def pip() -> dict[str, str]:
     """pip's options, from its files and then from its variables."""
-    named = os.environ.get("PIP_CONFIG_FILE")
-    folders = (Path("/etc/xdg/pip"), Path("/etc"), Path.home() / ".pip", _config_home() / "pip", _of_macos("pip"))
-    paths = [*(folder / "pip.conf" for folder in folders), *([Path(named)] if named else [])]
+    named = _named("PIP_CONFIG_FILE")
+    of_user = [folder / "pip.conf" for folder in (Path.home() / ".pip", _config_home() / "pip", _of_macos("pip"))]
+    paths = [Path("/etc/xdg/pip/pip.conf"), Path("/etc/pip.conf"), *([named] if named and named.exists() else of_user)]
     parser = configparser.RawConfigParser()
-    for path in () if named == os.devnull else paths:
+    for path in () if named == Path(os.devnull) else paths:
         try:
             parser.read_string(_text(path))
         except configparser.Error:
@@ -48,8 +49,10 @@ def netrc() -> str:
 
 def npmrc() -> dict[str, str]:
     path = _named("npm_config_userconfig") or _named("NPM_CONFIG_USERCONFIG") or Path.home() / ".npmrc"
-    pairs = (line.partition("=") for line in _text(path).splitlines())
-    return {key.strip(): value.strip() for key, _, value in pairs if _NPM_KEY.fullmatch(key.strip())}
+    pairs = [line.partition("=")[::2] for line in _text(path).splitlines()]
+    # A shell cannot pass on a variable such as `npm_config_@acme:registry`.
+    pairs += [(name[11:], value) for name, value in os.environ.items() if re.match(r"(?i)npm_config_[@/]", name)]
+    return {key.strip(): value.strip() for key, value in pairs if _NPM_KEY.fullmatch(key.strip())}
 
 
 def npmrc_text(options: Mapping[str, str]) -> str:
@@ -72,7 +75,14 @@ def go() -> dict[str, str]:
 
 
 def cargo() -> dict[str, Any]:
-    return _toml(_cargo_home() / "config.toml")
+    stated = _toml(_cargo_home() / "config.toml")
+    return _only(stated, ("source", "registries")) | {
+        table: kept for table, keys in _CARGO_KEYS.items() if (kept := _only(stated.get(table, {}), keys))
+    }
+
+
+def cargo_bundle() -> str | None:
+    return _toml(_cargo_home() / "config.toml").get("http", {}).get("cainfo") or None
 
 
 def cargo_tokens() -> dict[str, str]:

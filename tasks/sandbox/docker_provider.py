@@ -1,10 +1,8 @@
-"""The Docker engine: reaching it, building images on it, and clearing up."""
+"""The Docker engine: reaching it, naming its images, and clearing up."""
 
 import contextlib
 import hashlib
 import os
-import re
-import time
 from functools import cache
 from pathlib import Path
 
@@ -12,14 +10,13 @@ import docker
 from docker.context import ContextAPI
 from docker.errors import APIError, DockerException, ImageNotFound
 
-from ownbench.schemas.errors import DiskFullError, SandboxUnavailableError
-from ownbench.tasks.sandbox.provider import BUILD_SECONDS, EnvironmentBuildError
+from ownbench.schemas.errors import SandboxUnavailableError
+from ownbench.tasks.sandbox.docker_build import build_image
 from ownbench.warehouse.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 
 WORKSPACE_LABEL = "ownbench.workspace"
 PING_SECONDS = 10
-_DECORATION = re.compile(r"\x1b\[[0-9;]*m|Removing intermediate container \w+\n")
 
 
 def _connect(timeout: int) -> docker.DockerClient:
@@ -94,11 +91,13 @@ def task_image(workspace: Workspace, environment: Path) -> tuple[str, str]:
         return tag, f"Reused the image {tag}.\n"
     recipe = (environment / "Dockerfile").read_text(encoding="utf-8") + folder_digest(environment / "dependencies")
     shared = f"{_repository(workspace)}:dependencies-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
-    # One at a time: two builds at once would each make their own copy of the layers that they share.
-    with workspace.lock("dependencies-image"):
-        log = f"Reused the image {shared}.\n" if _exists(shared) else _build(environment, shared, "dependencies")
+    log = f"Reused the image {shared}.\n"
+    if not _exists(shared):
+        # One at a time: two builds at once would each make their own copy of the layers that they share.
+        with workspace.lock("dependencies-image"):
+            log = log if _exists(shared) else build_image(engine(), environment, shared, "dependencies")
     with workspace.lock(f"image-{tag[-2:]}"):
-        return tag, log if _exists(tag) else log + _build(environment, tag, None)
+        return tag, log if _exists(tag) else log + build_image(engine(), environment, tag, None)
 
 
 def _repository(workspace: Workspace) -> str:
@@ -111,31 +110,3 @@ def _exists(image: str) -> bool:
     except ImageNotFound:
         return False
     return True
-
-
-def _build(environment: Path, tag: str, stage: str | None) -> str:
-    # A `clean` in another workspace, or a prune, can take a cached layer from under a build.
-    with contextlib.suppress(_EngineFaultError):
-        return _build_once(environment, tag, stage)
-    return _build_once(environment, tag, stage)
-
-
-class _EngineFaultError(EnvironmentBuildError):
-    """The build failed, but not because one of its commands did."""
-
-
-def _build_once(environment: Path, tag: str, stage: str | None) -> str:
-    log, deadline = [], time.monotonic() + BUILD_SECONDS
-    events = engine().api.build(
-        str(environment), tag=tag, target=stage, rm=True, forcerm=True, decode=True, timeout=BUILD_SECONDS
-    )
-    for event in events:
-        log.append(_DECORATION.sub("", event.get("stream", "")))
-        if time.monotonic() > deadline:
-            raise EnvironmentBuildError.from_log("".join(log) + f"Stopped after {BUILD_SECONDS} s.")
-        if "error" in event:
-            text = "".join(log) + event["error"]
-            if "no space left on device" in text.lower():
-                raise DiskFullError.at("Docker's images")
-            raise (EnvironmentBuildError if "code" in event["errorDetail"] else _EngineFaultError).from_log(text)
-    return "".join(log)

@@ -6,22 +6,20 @@ import stat
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from uv import find_uv_bin
 
 from ownbench.schemas.errors import DiskFullError, SandboxUnavailableError
+from ownbench.tasks.network import installer_environment, redact
+from ownbench.tasks.network.access import CARGO_CONFIG, read_access
+from ownbench.tasks.network.credentials import sought_in_files
 from ownbench.tasks.sandbox.layers import Layer
-from ownbench.tasks.sandbox.provider import BUILD_SECONDS, EnvironmentBuildError
+from ownbench.tasks.sandbox.provider import BUILD_SECONDS, KEPT_A_CREDENTIAL, EnvironmentBuildError
 from ownbench.warehouse.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
-
-# What an installer needs to reach a package index. Tests get none of it.
-_INSTALLER_VARIABLES = (
-    "HOME", "XDG_CONFIG_HOME", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY", "SSL_CERT_", "REQUESTS_CA_BUNDLE",
-    "PIP_CERT", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL",
-    "UV_SYSTEM_CERTS", "UV_NATIVE_TLS", "UV_HTTP_TIMEOUT", "UV_OFFLINE",
-)  # fmt: skip
 
 
 class LocalProvider:
@@ -98,11 +96,14 @@ def _build(workspace: Workspace, layer: Layer, parent: Layer | None, script: Pat
         if layer.exists:
             return f"Reused the environment {layer.path.name}.\n"
         root = new_root(workspace)
+        started_ns = root.stat().st_mtime_ns
         try:
             if parent:
                 parent.clone(root)
             folder = shutil.copytree(script.parent, root / "opt/ownbench" / script.parent.name)
             log = _install(workspace, root, folder / script.name)
+            if kept := next(_files_with_credentials(root, started_ns), None):
+                raise EnvironmentBuildError.from_log(f"{log}{kept}\n{KEPT_A_CREDENTIAL}")
             with workspace.scratch() as scratch:
                 layer.save(root, scratch)
         finally:
@@ -111,9 +112,10 @@ def _build(workspace: Workspace, layer: Layer, parent: Layer | None, script: Pat
 
 
 def _install(workspace: Workspace, root: Path, script: Path) -> str:
-    for_installer = {name: value for name, value in os.environ.items() if name.upper().startswith(_INSTALLER_VARIABLES)}
-    env = scrubbed_environment(workspace, root) | for_installer | {"UV_CACHE_DIR": str(workspace.cache / "uv")}
-    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
+    # The real home folder holds the installers' settings. Tests get neither it nor any of these variables.
+    env = installer_environment() | scrubbed_environment(workspace, root)
+    env |= {"HOME": str(Path.home()), "UV_CACHE_DIR": str(workspace.cache / "uv")}
+    with _cargo_settings(root), tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
         try:
             status = subprocess.call(
                 ["bash", script],
@@ -127,12 +129,34 @@ def _install(workspace: Workspace, root: Path, script: Path) -> str:
         except subprocess.TimeoutExpired:
             status = output.write(f"Stopped after {BUILD_SECONDS} s.")
         output.seek(0)
-        log = output.read()
+        log = redact(output.read())
     if status and "No space left on device" in log:
         raise DiskFullError.at(root.parent)
     if status:
         raise EnvironmentBuildError.from_log(log)
     return log
+
+
+@contextmanager
+def _cargo_settings(root: Path) -> Iterator[None]:
+    """A recipe gives Cargo a home of its own, but Cargo also looks in the folders above the one where it runs."""
+    path = root / CARGO_CONFIG
+    path.parent.mkdir()
+    path.write_text(read_access().files.get(CARGO_CONFIG, ""), encoding="utf-8")
+    try:
+        yield
+    finally:
+        shutil.rmtree(path.parent)
+
+
+def _files_with_credentials(root: Path, since_ns: int) -> Iterator[str]:
+    secrets = [os.fsencode(secret) for secret in sought_in_files(read_access())]
+    for path in root.rglob("*") if secrets else ():
+        status = path.lstat()
+        if stat.S_ISREG(status.st_mode) and status.st_mtime_ns >= since_ns:
+            content = path.read_bytes()
+            if any(secret in content for secret in secrets):
+                yield f"/{path.relative_to(root)}"
 
 
 def _tools(workspace: Workspace) -> Path:

@@ -7,6 +7,7 @@ from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.warehouse.workspace import Workspace
 
 BUILD_SECONDS = 1800
+KEPT_A_CREDENTIAL = "That file holds a credential of your package index or proxy, so the environment was not kept."
 
 
 class EnvironmentBuildError(Exception):

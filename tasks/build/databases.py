@@ -1,0 +1,43 @@
+"""The roles and databases that a project's variables expect of Debian's PostgreSQL."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from ownbench.tasks.layout import AGENT_USER
+from ownbench.tasks.recipes.recipe import Recipe
+
+DEFAULT_PORT = 5432
+_SERVER_PACKAGE = re.compile(r"postgresql(-\d+|-contrib)?(=.*)?")
+_LOCAL_URL = re.compile(
+    r"postgres(?:ql)?(?:\+\w+)?://(?:(?P<role>[^:@/]*)(?::[^@/]*)?@)?(?:localhost|127\.0\.0\.1|\[::1\])?"
+    r"(?::(?P<port>\d+))?(?:/(?P<name>[^?]*))?(?:\?.*)?"
+)
+
+
+@dataclass(frozen=True)
+class Database:
+    role: str
+    name: str
+    port: int
+
+
+def databases_of(recipes: Sequence[Recipe]) -> list[Database]:
+    """Empty unless the server is among the packages. The first one's port is the server's."""
+    if not any(_SERVER_PACKAGE.fullmatch(package) for recipe in recipes for package in recipe.packages):
+        return []
+    named = [database for recipe in recipes for database in _named_in(recipe.env)]
+    return list(dict.fromkeys([*named, Database(AGENT_USER, AGENT_USER, DEFAULT_PORT)]))
+
+
+def _named_in(env: Mapping[str, str]) -> Iterator[Database]:
+    """What a URL leaves out, a client takes from libpq's variables, and then from the user's name."""
+    urls = [url.groupdict() for _, value in sorted(env.items()) if (url := _LOCAL_URL.fullmatch(value))]
+    if env.keys() & {"PGUSER", "PGDATABASE", "PGPORT"}:
+        urls.append({})
+    for url in urls:
+        role = unquote(url.get("role") or "") or env.get("PGUSER") or AGENT_USER
+        port = url.get("port") or env.get("PGPORT", "")
+        name = unquote(url.get("name") or "") or env.get("PGDATABASE") or role
+        yield Database(role, name, int(port) if port.isdecimal() else DEFAULT_PORT)

@@ -1,0 +1,85 @@
+"""Builds one image, with the user's way to their package indexes at hand in each step and in no layer."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from docker import DockerClient
+from docker.errors import DockerException
+
+from ownbench.schemas.errors import DiskFullError, UsageError
+from ownbench.tasks.network import redact
+from ownbench.tasks.network.access import Access, read_access
+from ownbench.tasks.sandbox.parcel import build_arguments
+from ownbench.tasks.sandbox.provider import BUILD_SECONDS, EnvironmentBuildError
+
+NETWORK_VARIABLE = "OWNBENCH_BUILD_NETWORK"
+_DECORATION = re.compile(r"\x1b\[[0-9;]*m|Removing intermediate container \w+\n")
+
+
+class _EngineFaultError(EnvironmentBuildError):
+    """The build failed, but not because one of its commands did."""
+
+
+def build_network(client: DockerClient, access: Access) -> str:
+    """Only the host's network reaches an index or a proxy on its loopback."""
+    chosen = os.environ.get(NETWORK_VARIABLE)
+    if chosen and chosen not in (known := sorted(network["Name"] for network in client.api.networks())):
+        raise UsageError(
+            f"{NETWORK_VARIABLE} is {chosen!r}, and Docker has no such network.", f"set it to one of {', '.join(known)}"
+        )
+    return chosen or ("host" if access.names_loopback else "default")
+
+
+def build_image(client: DockerClient, environment: Path, tag: str, stage: str | None) -> str:
+    """Gives the log."""
+    # A `clean` in another workspace, or a prune, can take a cached layer from under a build.
+    with contextlib.suppress(_EngineFaultError):
+        return _log_of(_events(client, environment, tag, stage))
+    return _log_of(_events(client, environment, tag, stage))
+
+
+def _events(client: DockerClient, environment: Path, tag: str, stage: str | None) -> Iterator[dict[str, Any]]:
+    access = read_access()
+    network = build_network(client, access)
+    try:
+        yield from client.api.build(
+            str(environment),
+            tag=tag,
+            target=stage,
+            buildargs=build_arguments(access),
+            network_mode=network,
+            rm=True,
+            forcerm=True,
+            decode=True,
+            timeout=BUILD_SECONDS,
+        )
+    except (DockerException, OSError) as error:
+        if "buildargs=" not in str(error):
+            raise
+        # The SDK's errors quote the request's address, which holds the build arguments.
+        raise DockerException(re.sub(r"buildargs=[^&\s]*", "buildargs=", str(error))) from None
+
+
+def _log_of(events: Iterator[dict[str, Any]]) -> str:
+    chunks, deadline = [], time.monotonic() + BUILD_SECONDS
+
+    def log(ending: str = "") -> str:
+        return redact(_DECORATION.sub("", "".join(chunks)) + ending)
+
+    for event in events:
+        chunks.append(event.get("stream", ""))
+        if time.monotonic() > deadline:
+            raise EnvironmentBuildError.from_log(log(f"Stopped after {BUILD_SECONDS} s."))
+        if "error" in event:
+            is_a_step = "code" in event["errorDetail"]
+            # For a step, the engine only repeats the command, which would crowd out what the command said.
+            text = log(f"Status {event['errorDetail']['code']}." if is_a_step else event["error"])
+            if "no space left on device" in text.lower():
+                raise DiskFullError.at("Docker's images")
+            raise (EnvironmentBuildError if is_a_step else _EngineFaultError).from_log(text)
+    return log()

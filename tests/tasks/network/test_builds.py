@@ -1,0 +1,119 @@
+import json
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+
+from ownbench.schemas.errors import UnbuildableError, UsageError
+from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.sandbox.docker_provider import engine, task_image
+from ownbench.tasks.sandbox.parcel import MARK
+from ownbench.tasks.sandbox.provider import EnvironmentBuildError
+from support.network import (
+    HOST,
+    PASSWORD,
+    PROXY_PASSWORD,
+    TOKEN,
+    Company,
+    basic,
+    forget_network_settings,
+    python_package,
+)
+from support.repos import FIX, unit_tests
+from support.stages import build_one, draft, trial
+
+pytestmark = pytest.mark.slow
+
+QUOTED = quote(PASSWORD, safe="")
+SECRETS = (PASSWORD, QUOTED, PROXY_PASSWORD, TOKEN, basic(PASSWORD), basic(PROXY_PASSWORD), f"{MARK}H4sI")
+PUBLIC_HOSTS = "pypi.org,pythonhosted.org,debian.org"
+
+
+@pytest.fixture
+def company(tmp_path, monkeypatch):
+    """The user has the usual settings, each in only one installer's own place."""
+    home = tmp_path / "home"
+    monkeypatch.setenv("DOCKER_CONFIG", os.environ.get("DOCKER_CONFIG") or str(Path.home() / ".docker"))
+    forget_network_settings(monkeypatch, home)
+    with Company(tmp_path) as company:
+        (home / "pip.conf").write_text(
+            f"[global]\nextra-index-url = https://dev:{QUOTED}@{HOST}/simple\ncert = {company.authority}\n"
+        )
+        (home / ".netrc").write_text(f"machine {HOST} login dev password {PASSWORD}\n")
+        (home / ".npmrc").write_text(f"//{HOST}/:_authToken={TOKEN}\n")
+        monkeypatch.setenv("HTTPS_PROXY", company.proxy_url)
+        monkeypatch.setenv("NO_PROXY", PUBLIC_HOSTS)
+        yield company
+
+
+def found_in(chunks, words):
+    found, tail = set(), b""
+    for chunk in chunks:
+        found |= {word for word in words if word.encode() in tail + chunk}
+        tail = chunk[-100:]
+    return found
+
+
+def test_a_private_index_behind_a_proxy_is_reached_and_no_credential_is_kept(workspace, repo, sandbox, company):
+    company.pages |= python_package("ours", "THREE = 3") | python_package("tool", "") | {"/Release": b"Suite: ours"}
+    check = f"""
+        import ours
+        assert calc.add(1, 2) == ours.THREE
+        assert not [name for name, value in os.environ.items() if "{HOST}" in value or "proxy" in name.lower()]
+        assert not os.path.lexists(os.path.expanduser("~/.netrc")) and not os.path.exists("/dev/shm/ownbench")
+    """
+    repo.commit("Fix add (#1)", FIX | {"requirements.txt": "ours", "tests/test_add.py": unit_tests(test_add=check)})
+    version, validation = build_one(workspace, repo, sandbox)
+    assert validation.failed_gate is None
+    assert trial(workspace, "oracle", sandbox).outcome == "pass"
+
+    commands = [
+        'python -m pip install --index-url "$PIP_EXTRA_INDEX_URL" tool',
+        f"env -u UV_EXTRA_INDEX_URL uv pip install --no-cache --default-index https://{HOST}/simple ours",  # by .netrc
+        "env; cat ~/.netrc ~/.npmrc",
+    ]
+    if sandbox is SandboxKind.DOCKER:
+        commands.append('/usr/lib/apt/apt-helper download-file "${PIP_EXTRA_INDEX_URL%/*}/Release" /tmp/Release')
+    other = draft(workspace, repo, workspace.root / "other", setup=commands).folder
+    log = PROVIDERS[sandbox].prepare(workspace, other.environment)
+    assert "_authToken=****" in log
+    assert not found_in([log.encode()], SECRETS)
+    programs = {program for program, _ in company.served}
+    assert programs == {"uv", "pip", *(["Debian APT-HTTP"] if sandbox is SandboxKind.DOCKER else [])}
+
+    files = [path for path in workspace.root.rglob("*") if path.is_file()]
+    assert found_in((path.read_bytes() for path in files), (*SECRETS, "ours==1.0")) == {"ours==1.0"}
+    task = workspace.task_folder(version.ref)
+    assert found_in((path.read_bytes() for path in task.rglob("*.txt")), (HOST, "ours==1.0")) == {"ours==1.0"}
+    for environment in (task / "environment", other.environment) if sandbox is SandboxKind.DOCKER else ():
+        tag = task_image(workspace, environment)[0]
+        authority = company.authority.read_text().splitlines()[3]
+        assert found_in(engine().api.get_image(tag), (*SECRETS, authority, "calc.py")) == {"calc.py"}
+        steps = [engine().api.inspect_image(step["Id"]) for step in engine().api.history(tag) if ":" in step["Id"]]
+        assert not found_in([json.dumps(steps).encode()], (*SECRETS, HOST))
+
+
+def test_a_set_up_that_stores_a_credential_leaves_no_environment(workspace, repo, sandbox, company, tmp_path):
+    repo.commit("Fix add (#1)", FIX)
+    task = draft(workspace, repo, tmp_path / "task", setup=["cp ~/.netrc kept"]).folder
+    for _ in range(2):
+        with pytest.raises(EnvironmentBuildError, match=r"/repo/kept \| That file holds a credential") as raised:
+            PROVIDERS[sandbox].prepare(workspace, task.environment)
+    assert PASSWORD not in raised.value.log
+
+
+def test_a_credential_in_the_settings_gives_no_task(workspace, repo, company, tmp_path):
+    repo.commit("Fix add (#1)", FIX)
+    with pytest.raises(UnbuildableError, match="would hold a credential") as raised:
+        draft(workspace, repo, tmp_path / "task", env={"TOKEN": TOKEN})
+    assert TOKEN not in raised.value.detail
+    assert not (tmp_path / "task").exists()
+
+
+def test_a_network_that_docker_lacks_is_refused(workspace, repo, docker, monkeypatch, tmp_path):
+    monkeypatch.setenv("OWNBENCH_BUILD_NETWORK", "hots")
+    repo.commit("Fix add (#1)", FIX)
+    with pytest.raises(UsageError, match="no such network"):
+        PROVIDERS[docker].prepare(workspace, draft(workspace, repo, tmp_path / "task").folder.environment)
