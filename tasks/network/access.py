@@ -24,7 +24,6 @@ _BUNDLE_VARIABLES = (
 )  # fmt: skip
 _HOST = re.compile(r"://(?:[^\s/]*@)?(\[[0-9a-f:]+\]|[\w.-]+)")
 _LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|\[::1\]")
-CARGO_CONFIG = ".cargo/config.toml"
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def read_access() -> Access:
         ".npmrc": configs.npmrc_text(npmrc),
         ".yarnrc.yml": configs.yarnrc(),
         ".config/uv/uv.toml": configs.toml_text(uv),
-        CARGO_CONFIG: configs.toml_text(configs.cargo()),
+        ".cargo/config.toml": configs.toml_text(configs.cargo()),
     }
     stated = configs.go() | configs.cargo_tokens() | {name: value for name, value in os.environ.items() if value}
     # As in `_authToken=${COMPANY_TOKEN}`.

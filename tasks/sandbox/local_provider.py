@@ -7,14 +7,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from uv import find_uv_bin
 
 from ownbench.schemas.errors import DiskFullError, SandboxUnavailableError
 from ownbench.tasks.network import installer_environment, redact
-from ownbench.tasks.network.access import CARGO_CONFIG, read_access
+from ownbench.tasks.network.access import read_access
 from ownbench.tasks.network.credentials import sought_in_files
 from ownbench.tasks.sandbox.layers import Layer
 from ownbench.tasks.sandbox.provider import BUILD_SECONDS, KEPT_A_CREDENTIAL, EnvironmentBuildError
@@ -115,7 +114,7 @@ def _install(workspace: Workspace, root: Path, script: Path) -> str:
     # The real home folder holds the installers' settings. Tests get neither it nor any of these variables.
     env = installer_environment() | scrubbed_environment(workspace, root)
     env |= {"HOME": str(Path.home()), "UV_CACHE_DIR": str(workspace.cache / "uv")}
-    with _cargo_settings(root), tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
         try:
             status = subprocess.call(
                 ["bash", script],
@@ -135,18 +134,6 @@ def _install(workspace: Workspace, root: Path, script: Path) -> str:
     if status:
         raise EnvironmentBuildError.from_log(log)
     return log
-
-
-@contextmanager
-def _cargo_settings(root: Path) -> Iterator[None]:
-    """A recipe gives Cargo a home of its own, but Cargo also looks in the folders above the one where it runs."""
-    path = root / CARGO_CONFIG
-    path.parent.mkdir()
-    path.write_text(read_access().files.get(CARGO_CONFIG, ""), encoding="utf-8")
-    try:
-        yield
-    finally:
-        shutil.rmtree(path.parent)
 
 
 def _files_with_credentials(root: Path, since_ns: int) -> Iterator[str]:

@@ -12,7 +12,7 @@ import tarfile
 from pathlib import Path
 
 from ownbench.schemas.errors import UsageError
-from ownbench.tasks.network.access import CARGO_CONFIG, Access
+from ownbench.tasks.network.access import Access
 from ownbench.tasks.network.authorities import TRUST_VARIABLES, private_authorities
 from ownbench.tasks.network.credentials import sought_in_files
 from ownbench.tasks.sandbox.provider import KEPT_A_CREDENTIAL
@@ -45,8 +45,7 @@ def _contents(access: Access) -> dict[str, str]:
         "apt.conf": f'Acquire::https::CaInfo "{_UNPACKED}/bundle.pem";\n',
         "secrets": "\n".join(sought_in_files(access)),
         "refusal": f"{KEPT_A_CREDENTIAL}\n",
-        # A recipe gives Cargo a home of its own, but Cargo also looks in the folders above the one where it runs.
-        **{f"{'top' if name == CARGO_CONFIG else 'home'}/{name}": text for name, text in access.files.items()},
+        **{f"home/{name}": text for name, text in access.files.items()},
     }
 
 
