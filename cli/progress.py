@@ -7,7 +7,9 @@ from collections.abc import Callable, Coroutine
 from datetime import timedelta
 from typing import Any
 
+from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
 from ownbench.cli.output import err, next_step, remark
 from ownbench.tasks.progress import Listener, listener
@@ -16,10 +18,16 @@ from ownbench.warehouse.workspace import Workspace
 SECONDS_BETWEEN_LINES = 15
 
 
+def listen() -> None:
+    """Shows notes and waits from here on, in a flow or outside one."""
+    if not isinstance(listener.get(), TerminalListener):
+        listener.set(TerminalListener())
+
+
 def follow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
     from ownbench.flows.session import run_flow
 
-    listener.set(TerminalListener())
+    listen()
     # Prefect passes a SIGTERM on to the handler that it found, and the default one would skip the clearing up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -33,6 +41,8 @@ def follow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]) 
 class TerminalListener(Listener):
     def __init__(self) -> None:
         self._noted: set[str] = set()
+        self._countdown: Live | None = None
+        self._last_countdown_line: int | None = None
 
     def note(self, text: str) -> None:
         if text not in self._noted:
@@ -71,3 +81,17 @@ class TerminalListener(Listener):
     def end(self) -> None:
         if err.is_terminal:
             self._bar.stop()
+
+    def count_down(self, reason: str, seconds_left: int) -> None:
+        text = f"{reason}: {timedelta(seconds=seconds_left)} left"
+        if not seconds_left:
+            if self._countdown:
+                self._countdown.stop()
+            self._countdown = self._last_countdown_line = None
+        elif err.is_interactive:
+            self._countdown = self._countdown or Live(console=err, auto_refresh=False, transient=True)
+            self._countdown.start()
+            self._countdown.update(Text(text, "yellow"), refresh=True)
+        elif self._last_countdown_line is None or self._last_countdown_line - seconds_left >= SECONDS_BETWEEN_LINES:
+            self._last_countdown_line = seconds_left
+            remark(text)

@@ -1,5 +1,9 @@
 """Lets a caller follow a flow. Flows take only data as parameters, so the listener travels in the context."""
 
+import asyncio
+import math
+import threading
+import time
 from contextvars import ContextVar
 
 
@@ -18,5 +22,22 @@ class Listener:
     def end(self) -> None:
         """The batch is over, whether or not it finished."""
 
+    def count_down(self, reason: str, seconds_left: int) -> None:
+        """Called each second of a wait, and with 0 however it ends."""
+
 
 listener: ContextVar[Listener] = ContextVar("listener", default=Listener())  # noqa: B039  (it holds no state)
+cancelled: ContextVar[threading.Event] = ContextVar("cancelled", default=threading.Event())  # noqa: B039  (never set)
+"""Tells a thread that its step was cancelled, since Ctrl-C reaches only the main one."""
+
+
+def wait(reason: str, seconds: float) -> None:
+    """Sleeps in the listener's sight, until the time is up or the step is cancelled."""
+    deadline = time.monotonic() + seconds
+    try:
+        while (left := deadline - time.monotonic()) > 0:
+            listener.get().count_down(reason, math.ceil(left))
+            if cancelled.get().wait(min(left, 1)):
+                raise asyncio.CancelledError
+    finally:
+        listener.get().count_down(reason, 0)
