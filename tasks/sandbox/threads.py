@@ -1,10 +1,13 @@
 """Runs blocking calls without holding up the event loop."""
 
 import asyncio
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
+
+from ownbench.tasks.progress import cancelled
 
 # asyncio's own pool has a thread for each core. Commands that block for minutes would fill it, and the calls
 # that stop them would wait behind them.
@@ -19,8 +22,11 @@ async def in_thread[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P
 
 async def to_the_end[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Like `in_thread`, but a cancellation waits for the call, so that what it made can be cleared up."""
-    call = asyncio.ensure_future(in_thread(function, *args, **kwargs))
+    context, is_cancelled = copy_context(), threading.Event()
+    context.run(cancelled.set, is_cancelled)
+    call = asyncio.create_task(in_thread(function, *args, **kwargs), context=context)
     try:
         return await asyncio.shield(call)
     finally:
+        is_cancelled.set()
         await asyncio.wait([call])
