@@ -11,13 +11,21 @@ import re
 import shlex
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from git import Git, GitCommandError
 
 from ownbench.schemas.errors import DiskFullError, OwnbenchError, UsageError
+from ownbench.tasks.forge.credentials import for_git
+from ownbench.tasks.forge.hosts import is_full_name
+from ownbench.tasks.forge.signing_in import client_for
 from ownbench.warehouse.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ownbench.tasks.forge.client import Client
 
 HEAD = "refs/ownbench/head"
 SHA1_CHARACTERS = 40
@@ -40,28 +48,48 @@ def is_url(source: str) -> bool:
 
 
 def locate(source: str, relative_to: Path) -> str:
-    """A URL as it is, or a path made absolute."""
-    return source if is_url(source) else str((relative_to / Path(source).expanduser()).resolve())
+    """A URL or GitHub's `owner/name` as it is, or a path made absolute. A folder wins over a name on GitHub."""
+    if is_url(source) or (is_full_name(source) and not (relative_to / source).exists()):
+        return source
+    return str((relative_to / Path(source).expanduser()).resolve())
 
 
 @dataclass(frozen=True)
 class Repository:
     path: Path
     source: str
+    github_id: int | None = None
+    """GitHub's number for the repository, if GitHub is to be asked about its pull requests."""
 
     @classmethod
     def fetch(cls, workspace: Workspace, source: str) -> "Repository":
         """Brings the copy up to date. The caller holds the workspace's lock."""
         source = locate(source, workspace.root)
-        name = hashlib.sha256(os.fsencode(source)).hexdigest()[:12]
-        repository = cls(workspace.cache / "repositories" / f"{name}.git", source)
-        head = _head_of(source)
+        client = client_for(source)
+        name = hashlib.sha256(os.fsencode(client.hosted.url if client else source)).hexdigest()[:12]
+        github_id = client.repository_id() if client else None
+        repository = cls(workspace.cache / "repositories" / f"{name}.git", source, github_id)
+        head = repository._head_of_source(client)
         repository._create()
         for left_by_a_kill in repository.path.rglob("*.lock"):
             left_by_a_kill.unlink()
-        repository._fetch(head)
+        refs = [f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes")]
+        repository.fetch_refs(client, *refs, f"+{head}:{HEAD}")
         repository._refuse_shallow()
         return repository
+
+    @property
+    def is_local(self) -> bool:
+        return not (is_url(self.source) or self.github_id)
+
+    def fetch_refs(self, client: "Client | None", *refspecs: str) -> None:
+        options = ["--quiet", "--prune", "--update-shallow", "--update-head-ok", "--no-recurse-submodules"]
+        try:
+            self._reach(client, ["fetch", *options], refspecs, GIT_DIR=str(self.path))
+        except GitCommandError as error:
+            if "No space left" in str(error) or shutil.disk_usage(self.path).free < 2**20:
+                raise DiskFullError.at(self.path) from error
+            raise _unreadable(self.source, client, error) from error
 
     def command(self) -> Git:
         """A handle of its own for each caller, since GitPython's are not safe across threads."""
@@ -95,7 +123,7 @@ class Repository:
 
     def git_folder_of_source(self) -> Path | None:
         """Where a local source keeps its submodules and LFS files."""
-        if is_url(self.source):
+        if not self.is_local:
             return None
         marker = Path(self.source) / ".git"
         if marker.is_file():
@@ -107,7 +135,7 @@ class Repository:
             return
         shutil.rmtree(self.path, ignore_errors=True)
         self.path.mkdir(parents=True)
-        if not is_url(self.source):
+        if self.is_local:
             # Copying the files is quicker than a fetch, which also gives up if one old object is missing.
             with contextlib.suppress(GitCommandError):
                 Git()(c=_UNOBTRUSIVE).clone("--mirror", "--no-hardlinks", "--template=", "--", self.source, self.path)
@@ -116,23 +144,22 @@ class Repository:
         (self.path / "info").mkdir(exist_ok=True)
         (self.path / "info" / "attributes").write_text("* !diff\n")
 
-    def _fetch(self, head: str) -> None:
-        # The user's settings stay on here: they hold the credentials and the proxies.
-        refs = [f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes")]
-        options = ["--quiet", "--prune", "--update-shallow", "--update-head-ok", "--no-recurse-submodules"]
+    def _reach(self, client: "Client | None", command: Sequence[str], refs: Sequence[str], **env: str) -> str:
+        """The user's settings stay on here: they hold the proxies, and the credentials where ownbench has none."""
+        settings, secrets = for_git(client.hosted.host, token) if client and (token := client.token()) else ((), {})
+        options = [part for setting in (*_UNOBTRUSIVE, *settings) for part in ("-c", setting)]
+        arguments = ["git", *options, *command, "--", client.hosted.url if client else self.source, *refs]
+        return str(Git().execute(arguments, env=env | secrets | {"GIT_TERMINAL_PROMPT": "0"}))
+
+    def _head_of_source(self, client: "Client | None") -> str:
+        """The ref that history is read from by default."""
+        if self.is_local:
+            _require_top_of_repository(Path(self.source))
+            _refuse_partial_clone(self.source)
         try:
-            Git(self.path)(c=_UNOBTRUSIVE).fetch(
-                *options,
-                "--",
-                self.source,
-                *refs,
-                f"+{head}:{HEAD}",
-                env={"GIT_DIR": str(self.path), "GIT_TERMINAL_PROMPT": "0"},
-            )
+            return _head_in(self._reach(client, ["ls-remote"], ["HEAD", "refs/heads/*"]), self.source)
         except GitCommandError as error:
-            if "No space left" in str(error) or shutil.disk_usage(self.path).free < 2**20:
-                raise DiskFullError.at(self.path) from error
-            raise _unreadable(self.source, error) from error
+            raise _unreadable(self.source, client, error) from error
 
     def _refuse_shallow(self) -> None:
         if self.text("rev-parse", "--is-shallow-repository") == "true":
@@ -144,19 +171,11 @@ class Repository:
             )
 
 
-def _head_of(source: str) -> str:
-    """The ref that history is read from by default."""
-    if not is_url(source):
-        _require_top_of_repository(Path(source))
-        _refuse_partial_clone(source)
-    try:
-        listing = Git().ls_remote("--", source, "HEAD", "refs/heads/*", env={"GIT_TERMINAL_PROMPT": "0"})
-    except GitCommandError as error:
-        raise _unreadable(source, error) from error
-    refs = [line.split("\t")[1] for line in str(listing).splitlines()]
+def _head_in(listing: str, source: str) -> str:
+    refs = [line.split("\t")[1] for line in listing.splitlines()]
     if not refs:
         raise OwnbenchError(f"{source} is empty: it has no commits.", "give a repository that has merged pull requests")
-    if len(str(listing).split()[0]) != SHA1_CHARACTERS:
+    if len(listing.split()[0]) != SHA1_CHARACTERS:
         raise OwnbenchError(f"{source} names its objects by SHA-256.", "give a copy in git's usual format, SHA-1")
     # A bare repository's HEAD often names a branch that was never pushed.
     return next((ref for ref in ("HEAD", "refs/heads/main", "refs/heads/master") if ref in refs), refs[0])
@@ -165,7 +184,7 @@ def _head_of(source: str) -> str:
 def _require_top_of_repository(path: Path) -> None:
     if (path / ".git").exists() or ((path / "HEAD").is_file() and (path / "objects").is_dir()):
         return
-    fix = "give the path of a clone, or a git URL such as https://github.com/OWNER/NAME"
+    fix = "give the path of a clone, a git URL, or OWNER/NAME on GitHub"
     if not path.exists():
         raise UsageError(f"{path} does not exist.", fix)
     if top := next((parent for parent in path.parents if (parent / ".git").exists()), None):
@@ -181,10 +200,13 @@ def _refuse_partial_clone(source: str) -> None:
         )
 
 
-def _unreadable(source: str, error: GitCommandError) -> OwnbenchError:
+def _unreadable(source: str, client: "Client | None", error: GitCommandError) -> OwnbenchError:
     said = error.stderr.strip().removeprefix("stderr: '").removesuffix("'").strip().splitlines()
     reason = next((line for line in said if line.startswith("fatal:")), " ".join(said))
-    return OwnbenchError(
-        f"git cannot read {source}: {reason.removeprefix('fatal: ')}",
-        f"check the address and your access with `git ls-remote {shlex.quote(source)}`",
-    )
+    url = client.hosted.url if client else source
+    fix = f"check the address and your access with `git ls-remote {shlex.quote(url)}`"
+    if client:
+        client.repository_id()  # the API tells a lost connection from a bad token better than git does
+        if client.credential and url.startswith("http"):
+            fix = f"check that {client.credential.description} may read the repository's contents, then try again"
+    return OwnbenchError(f"git cannot read {source}: {reason.removeprefix('fatal: ')}", fix)

@@ -1,6 +1,8 @@
 """Walks history from the newest work back, until it has the candidates asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from git import GitCommandError
 
@@ -8,11 +10,15 @@ from ownbench.schemas.changes import Change, PullRequest, Rejection
 from ownbench.schemas.errors import UnbuildableError, UsageError
 from ownbench.schemas.requests import Selection
 from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.forge.signing_in import client_for
 from ownbench.tasks.mine.history import Merged, read_history
-from ownbench.tasks.mine.screening import screen
+from ownbench.tasks.mine.screening import Screen
 from ownbench.tasks.mine.split import changed_files, projects_touched, split
 from ownbench.tasks.recipes.languages import projects_at
 from ownbench.tasks.repository import Repository
+
+if TYPE_CHECKING:
+    from ownbench.tasks.mine.github.attribution import Attribution
 
 
 def mine(
@@ -20,19 +26,17 @@ def mine(
 ) -> Iterator[tuple[PullRequest, Change | Rejection]]:
     """Every piece of merged work that is examined, with its patches or the reason that it has none."""
     history = read_history(repository, repository.resolve(selection.revision))
-    if missing := set(selection.numbers) - {work.number for work in history}:
-        raise UsageError(
-            f"no commit in the history of {repository.source} says that it merged #{min(missing)}.",
-            "check the number, fetch the latest commits, or name the branch that has it with --rev",
-        )
+    screen, github = Screen(history), _github(repository, history)
     examined = 0
-    for work, rejection in screen(history):
+    for work in _selected(repository, history, screen, github, selection):
+        rejection = screen.rejection(work)
+        verdict, counts = (rejection, False) if rejection else _examine(repository, work, listed, needs_tests)
+        if github and isinstance(verdict, Change):
+            verdict = replace(verdict, pull=github.with_issues(verdict.pull))
+        yield verdict.pull if isinstance(verdict, Change) else work.pull, verdict
+        examined += counts
         if examined == selection.limit:
             return
-        if _is_selected(work.pull, selection):
-            verdict, counts = (rejection, False) if rejection else _examine(repository, work, listed, needs_tests)
-            examined += counts
-            yield work.pull, verdict
 
 
 def count_merged(repository: Repository, revision: str) -> int:
@@ -40,10 +44,33 @@ def count_merged(repository: Repository, revision: str) -> int:
     return sum(not work.joins_lines for work in read_history(repository, repository.resolve(revision)))
 
 
-def _is_selected(pull: PullRequest, selection: Selection) -> bool:
-    if selection.since and pull.merged_at.date() < selection.since:
-        return False
-    return not selection.numbers or pull.number in selection.numbers
+def _github(repository: Repository, history: Sequence[Merged]) -> "Attribution | None":
+    if not (repository.github_id and (client := client_for(repository.source))):
+        return None
+    # PyGithub is slow to import.
+    from ownbench.tasks.mine.github.attribution import Attribution
+
+    return Attribution(repository, repository.github_id, client, history)
+
+
+def _selected(
+    repository: Repository, history: Sequence[Merged], screen: Screen, github: "Attribution | None", chosen: Selection
+) -> Iterable[Merged]:
+    def is_recent(work: Merged) -> bool:
+        return chosen.since is None or work.pull.merged_at.date() >= chosen.since
+
+    if not chosen.numbers:
+        recent = list(filter(is_recent, history))
+        return filter(is_recent, github.correct(recent)) if github else map(screen.renumbered, recent)
+    found = github.correct(history, chosen.numbers) if github else map(screen.renumbered, history)
+    picked = [work for work in found if work.number in chosen.numbers]
+    if missing := set(chosen.numbers) - {work.number for work in picked}:
+        raise UsageError(
+            f"no commit in the history of {repository.source} is known to have merged #{min(missing)}.",
+            "check the number, fetch the latest commits, or name the branch that has it with --rev"
+            + ("" if github else "; only GitHub knows the number of a rebased one, so give the source as OWNER/NAME"),
+        )
+    return filter(is_recent, picked)
 
 
 def _examine(

@@ -26,6 +26,11 @@ class Commit:
     def is_merge(self) -> bool:
         return len(self.parents) > 1
 
+    @property
+    def authorship(self) -> tuple[str, int, str]:
+        """What a rebase or a cherry-pick leaves as it was."""
+        return self.author, self.authored_at, self.subject
+
     @cached_property
     def number(self) -> int | None:
         """The pull request that this commit merged, as GitHub, GitLab or Bitbucket wrote it."""

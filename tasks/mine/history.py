@@ -29,6 +29,16 @@ _FROM_A_LINE = re.compile(rf"Merge pull request #\d+ from [^/ ]+/{_LONG_LIVED}$"
 
 
 @dataclass(frozen=True)
+class Description:
+    """What GitHub holds of a pull request, and git does not."""
+
+    title: str
+    body: str = ""
+    labels: tuple[str, ...] = ()
+    is_by_bot: bool = False
+
+
+@dataclass(frozen=True)
 class Merged:
     commit: Commit
     """Where the work arrived."""
@@ -37,9 +47,14 @@ class Merged:
     parts: tuple[Commit, ...]
     """The commits that hold the work, oldest first."""
     joins_lines: bool = False
+    description: Description | None = None
 
     @property
     def title(self) -> str:
+        return self.description.title if self.description else self.title_in_git
+
+    @property
+    def title_in_git(self) -> str:
         if self.commit.has_generated_subject:
             # The title opens the body of a merge that a forge made.
             opening = self.commit.body.strip().partition("\n")[0].strip()
@@ -53,7 +68,12 @@ class Merged:
     @property
     def pull(self) -> PullRequest:
         merged_at = datetime.fromtimestamp(self.commit.committed_at, UTC)
-        return PullRequest(self.number, self.commit.id, self.base, merged_at, self.title)
+        said = self.description or Description(self.title)
+        return PullRequest(self.number, self.commit.id, self.base, merged_at, said.title, said.body, said.labels)
+
+
+def is_long_lived(branch: str) -> bool:
+    return re.fullmatch(_LONG_LIVED, branch) is not None
 
 
 def read_history(repository: Repository, tip: str) -> list[Merged]:

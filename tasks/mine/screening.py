@@ -1,7 +1,7 @@
 """Rules out merged work by its messages and authors, before any diff is taken."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ownbench.schemas.changes import Rejection
@@ -15,33 +15,38 @@ _BACKPORT = re.compile(r"\W*back-?port|\[v?\d+\.(\d+|x)[\w.]*\]|.*[(\[]back-?por
 _CHERRY_PICK = re.compile(r"^\(cherry picked from commit [0-9a-f]+\)", re.MULTILINE)
 
 
-def screen(history: Sequence[Merged]) -> Iterator[tuple[Merged, Rejection | None]]:
-    # Newest first, so the oldest holder of each identity is the one that stays.
-    originals = {_identity(work): work for work in history if not work.joins_lines}
-    first_with_number = {work.number: work for work in history if not work.joins_lines}
-    for work in history:
-        rejection = _rejection(work, originals.get(_identity(work), work))
-        # Different work that cites the same number is citing an issue, and needs an id of its own.
-        is_issue = rejection is None and first_with_number.get(work.number, work) is not work
-        yield replace(work, number=None) if is_issue else work, rejection
+class Screen:
+    def __init__(self, history: Sequence[Merged]) -> None:
+        # Newest first, so the oldest holder of each identity is the one that stays.
+        self._originals = {_identity(work): work for work in history if not work.joins_lines}
+        self._first_with_number = {work.number: work for work in history if not work.joins_lines}
+
+    def rejection(self, work: Merged) -> Rejection | None:
+        return _rejection(work, self._originals.get(_identity(work), work))
+
+    def renumbered(self, work: Merged) -> Merged:
+        """Different work that cites the same number is citing an issue, and needs an id of its own."""
+        is_issue = self._first_with_number.get(work.number, work) is not work and self.rejection(work) is None
+        return replace(work, number=None) if is_issue else work
 
 
 def _identity(work: Merged) -> object:
     """What a copy of the work on another branch would share with it."""
-    if work.number:
-        return work.number, work.title
-    return tuple((part.author, part.authored_at, part.subject) for part in work.parts) or work.commit.id
+    if work.commit.number:
+        return work.commit.number, work.title_in_git
+    return tuple(part.authorship for part in work.parts) or work.commit.id
 
 
 def _rejection(work: Merged, original: Merged) -> Rejection | None:
     if work.joins_lines:
         return Rejection("merges one branch into another", "The work that it brings in is examined piece by piece.")
-    if _BOT_BRANCH.match(work.commit.subject) or (work.parts and all(_BOT.search(p.author) for p in work.parts)):
+    by_bots = work.parts and all(_BOT.search(part.author) for part in work.parts)
+    if by_bots or _BOT_BRANCH.match(work.commit.subject) or (work.description and work.description.is_by_bot):
         return Rejection("is a bot's update", "Nobody would hand this work to an agent.")
     undoes = work.parts and all("This reverts commit" in part.body for part in work.parts)
     if undoes or _REVERT.match(work.title) or _REVERT_BRANCH.match(work.commit.subject):
         return Rejection("is a revert", "Undoing a change takes no understanding of the code.")
-    if original is not work:
+    if original.commit.id != work.commit.id:
         return Rejection("is a backport", f"It repeats {original.commit.id[:8]}, which is examined instead.")
     if _BACKPORT.match(work.title) or (work.parts and all(_CHERRY_PICK.search(p.body) for p in work.parts)):
         return Rejection("is a backport", "The original is examined instead, if it is in this history.")

@@ -1,0 +1,87 @@
+"""The parts of GitHub's answers that are used, under GitHub's own names."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+
+from ownbench.schemas.changes import Issue
+
+Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
+Text = Annotated[str, BeforeValidator(lambda text: text or ""), AfterValidator(lambda text: text.replace("\r\n", "\n"))]
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class User(Reply):
+    type: str
+
+
+class Label(Reply):
+    name: str
+
+
+class Repo(Reply):
+    id: int
+
+
+class Head(Reply):
+    ref: str
+    sha: Sha
+    repo: Repo | None
+
+
+class Base(Reply):
+    repo: Repo
+
+
+class Pull(Reply):
+    node_id: str
+    number: int
+    title: Text
+    body: Text
+    user: User | None
+    labels: tuple[Label, ...]
+    updated_at: AwareDatetime
+    merged_at: AwareDatetime | None
+    merge_commit_sha: str | None
+    """The merge commit, the squash, or the last commit of a rebase. Before a merge it names only a trial."""
+    head: Head
+    base: Base
+    commits: int | None = None
+    """A list of pull requests leaves this out."""
+
+
+class IssueReply(Reply):
+    title: Text
+    body: Text
+    pull_request: object = Field(default=None, exclude=True)
+    """To GitHub's REST API every pull request is an issue too."""
+
+    @property
+    def issue(self) -> Issue:
+        return Issue(self.title, self.body)
+
+
+class Issues(Reply):
+    nodes: tuple[IssueReply | None, ...] | None
+
+
+class Links(Reply):
+    issues: Issues | None
+
+
+class Nodes(Reply):
+    nodes: tuple[Links | None, ...]
+
+
+class Problem(Reply):
+    path: tuple[str | int, ...] = ()
+
+
+class LinkedIssues(Reply):
+    """The answer to linked_issues.graphql."""
+
+    data: Nodes
+    errors: tuple[Problem, ...] = ()
