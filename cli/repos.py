@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ownbench.cli import output
+from ownbench.cli import output, progress
 from ownbench.cli.options import DEFAULT_WORKSPACE, SOURCES, WorkspaceOption
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.settings import SAMPLE_SOURCE
@@ -29,6 +29,7 @@ def init(
 @contextlib.contextmanager
 def creating(path: Path) -> Iterator[Workspace]:
     """Holds a workspace. One that was made for a repository which then could not be added is removed again."""
+    progress.listen()
     is_new = not path.expanduser().exists()
     workspace = Workspace.create(path)
     with workspace.exclusively():
