@@ -14,7 +14,8 @@ class Recipe:
     """How one project is installed and tested at one commit.
 
     Scripts run under bash, and find the sandbox's folders below `$OWNBENCH_ROOT`. `$OWNBENCH_PRIVATE` is a folder
-    outside the tree for this project's dependencies.
+    outside the tree for this project's dependencies. The agent may write to `/var/cache/ownbench`; local sandboxes
+    also share `$OWNBENCH_CACHE`, whose path never changes.
     """
 
     language: str

@@ -71,6 +71,8 @@ def scrubbed_environment(workspace: Workspace, root: Path) -> dict[str, str]:
         "TMPDIR": str(root / "tmp"),
         "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",
+        # Compilers build a dependency again if it moves, so they get a folder that is the same in every sandbox.
+        "OWNBENCH_CACHE": str(workspace.cache / "compilers"),
         # rustup's `cargo` finds its toolchains through the home folder, which the sandbox replaces.
         "RUSTUP_HOME": os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup"),
     }
