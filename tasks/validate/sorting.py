@@ -84,7 +84,8 @@ def sort_tests(
 def _ids_in(paths: Sequence[str]) -> re.Pattern[str]:
     """Matches the id of a test in one of these files, whether it starts with the path or with the module."""
     modules = (re.sub(r"^src/|(/__init__)?\.py$", "", path).replace("/", ".") for path in paths if path.endswith(".py"))
-    starts = [rf"{re.escape(path)}::" for path in paths]
+    # Rust's doctests are never among the hidden tests, and can be named after a file that only includes them.
+    starts = ["doctest ", *(rf"{re.escape(path)}::" for path in paths)]
     starts += [rf"{re.escape(module)}(?!\.tests?[._])(\.|$)(?!.*::)" for module in modules]
     return re.compile("|".join(starts) or "(?!)")
 
