@@ -31,6 +31,8 @@ class Suite(Frozen):
     rest_arguments: tuple[str, ...]
     nearby_files: tuple[str, ...] | None
     """What stands in for a slow suite; None if the command takes no files."""
+    binds_fixed_port: bool = False
+    """If so, local sandboxes run these tests one at a time."""
 
 
 class Plan(Frozen):

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from ownbench.schemas.changes import Change
 from ownbench.tasks.build.parts import Part
 from ownbench.tasks.layout import Plan, Suite
-from ownbench.tasks.paths import owner_of, pattern_of_tests, within
+from ownbench.tasks.paths import is_test, owner_of, pattern_of_tests, within
 
 MAX_NEARBY_FILES = 20
+LISTENS = r"[Ll]isten[A-Za-z]*(::bind)?\(|bind\(|Server\(\("
+FIXED_PORT = r"""["'](localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])?(:|["'], *)[0-9]{4,5}["')]|listen\([0-9]{4,5}[,)]"""
 
 
 def plan_for(change: Change, parts: Sequence[Part]) -> Plan:
@@ -29,7 +31,8 @@ def _suite(change: Change, part: Part, *, is_alone: bool) -> Suite:
         return [inside for path in paths if owner_of(path, folders) == folder and (inside := within(folder, path))]
 
     def runnable(paths: Sequence[str]) -> list[str]:
-        return [path for path in paths if path in part.merged.files and re.search(recipe.test_file_pattern, path)]
+        removed = part.base.files.keys() - part.merged.files.keys()
+        return [path for path in paths if path not in removed and re.search(recipe.test_file_pattern, path)]
 
     takes_files = "{files}" in recipe.test
     changed = runnable(own(change.test_paths)) if takes_files else []
@@ -50,4 +53,11 @@ def _suite(change: Change, part: Part, *, is_alone: bool) -> Suite:
         support_changed=len(changed) < len(own(change.test_paths)) + len(shared_support),
         rest_arguments=tuple(skip.format(file=path) for path in changed) if skip else (),
         nearby_files=tuple(nearby[:MAX_NEARBY_FILES]) if takes_files else None,
+        binds_fixed_port=_binds_fixed_port(part),
     )
+
+
+def _binds_fixed_port(part: Part) -> bool:
+    files = set(part.merged.files_matching(FIXED_PORT)) & set(part.merged.files_matching(LISTENS))
+    with_tests_inside = part.merged.files_matching(r"#\[cfg\(test\)\]") if files else []
+    return any(is_test(path) or path in with_tests_inside for path in files)

@@ -5,6 +5,7 @@ A fault of the sandbox ends this program with no reward, so that it is never tak
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -19,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from .junit import PASSED, read_statuses
+from .ports import turn_at_fixed_ports
 from .worktree import Worktree
 
 ROOT = Path(os.environ.get("OWNBENCH_ROOT") or "/")
@@ -59,7 +61,10 @@ def run_stages(tree: Worktree, plan: dict[str, Any], expected: dict[str, Any]) -
     suites = {suite["project"]: suite for suite in plan["suites"]}
     results = []
     for stage in expected["stages"]:
-        results.append(run_stage(tree, suites[stage["project"]], stage))
+        suite = suites[stage["project"]]
+        # The wait for a turn is no part of the stage's time.
+        with turn_at_fixed_ports() if suite.get("binds_fixed_port") else contextlib.nullcontext():
+            results.append(run_stage(tree, suite, stage))
         if not expected["keep_statuses"]:
             del results[-1]["statuses"]
         if results[-1]["missed"]:
