@@ -12,7 +12,7 @@ TEST_PATH = re.compile(
     r"(^|/)([Tt]ests?|testdata|test_data|__(tests|snapshots|mocks|fixtures)__|(unit|integration|functional)_?tests?)/"
     r"|^(testing|spec)/|\.Tests?/"
     r"|_(test|spec)\.(go|rb|exs|c|cc|cpp|dart|lua|sh)$"
-    r"|(^|/)([^/]*_)?tests?\.rs$"
+    r"|(^|/)([^/]*_)?tests?\.rs$|\.(snap|golden)$"
     r"|(^|[/.])(test|spec)(-d)?\.[cm]?[jt]sx?$"
     r"|(^|/)(test_[^/]*|[^/]*_tests?|tests|conftest)\.py$"
 )
@@ -24,7 +24,7 @@ _NOT_SOURCE = re.compile(
     | ^(requirements|changes|changelog(\.d)?|news|newsfragments)/(?!.*\.(py|html)$)
     | \.(md|rst|adoc|lock)$
     | ^[^/]*\.(txt|toml|ini|cfg|in|ya?ml|json)$
-    | (^|/)(go\.(mod|sum)|Cargo\.toml|package\.json)$
+    | (^|/)(go\.(mod|sum|work|work\.sum)|Cargo\.toml|rust-toolchain(\.toml)?|package\.json)$
     | ^(setup\.py|noxfile\.py|Makefile|Dockerfile|justfile)$
     | ^(README|LICEN[CS]E|AUTHORS|CHANGE(S|LOG)|HISTORY|NEWS|CONTRIBUT(ING|ORS))$
     """,

@@ -1,9 +1,82 @@
-"""The recipe for a Go project."""
+"""The recipe for a Go module."""
 
-from ownbench.tasks.recipes.other import Other
+import posixpath
+import re
+from pathlib import Path
+
+from ownbench.schemas.errors import UnbuildableError
+from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.layout import AGENT_USER
+from ownbench.tasks.recipes.go.modules import Module
+from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.templating import render
+
+TEST_FILE = r"^(?!(.*/)?testdata/).*_test\.go$"
+GO_TEST = 'python3 -I "$OWNBENCH_ROOT/tests/run_go.py" {report} {files}'
+IMPORT = r'^(import)?[[:space:]]*([[:alnum:]_.]+ )?"[[:alnum:]-]+\.[[:alnum:]_./~-]+"'
 
 
-class Go(Other):
+class Go:
     name = "go"
     manifests: tuple[str, ...] = ("go.mod",)
     has_workspaces = False
+
+    def recognises(self, snapshot: Snapshot) -> bool:
+        return "go.mod" in snapshot.files and any(path.endswith(".go") for path in snapshot.files)
+
+    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
+        if "go.mod" not in base.files:
+            raise UnbuildableError("has no recipe", f"At that commit `{base.folder}` had no go.mod.")
+        before, after = Module(base), Module(merged)
+        downloads = {"base": before} if before.requirements and not before.is_vendored else {}
+        if {found.words for found in after.requirements} - {found.words for found in before.requirements}:
+            downloads["added"] = after
+        files = {f"{name}/{path}": text for name, module in downloads.items() for path, text in module.files().items()}
+        if "base" in downloads:
+            files["imports.txt"] = "".join(f"{package}\n" for package in _imported_packages(before))
+        uses_c = any(path.endswith(".go") for path in merged.files_matching('^import "C"'))
+        is_left_out = before.nearest_workspace is not None and before.workspace is None
+        return Recipe(
+            language=self.name,
+            summary="Go, tested with `go test`",
+            image="golang:1-bookworm",
+            packages=("python3", *(("gcc", "libc6-dev") if uses_c else ())),
+            toolchain=render(__package__, "toolchain.sh.j2", agent_user=AGENT_USER).strip(),
+            activate=render(__package__, "activate.sh.j2", is_left_out=is_left_out, uses_c=uses_c),
+            install=render(__package__, "install.sh.j2", downloads=downloads, folder=base.folder),
+            setup=(render(__package__, "setup.sh.j2").strip(),),
+            test=settings.test or GO_TEST,
+            id_style="dotted",
+            test_file_pattern=TEST_FILE,
+            skip_argument=None if settings.test else "--ignore={file}",
+            helpers=(Path(__file__).with_name("run_go.py"),),
+            dependency_files=files,
+            added_dependencies=_added(before, after),
+            programs=("go",),
+        )
+
+    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
+        return recipe  # go.mod names exact versions
+
+    def tests_near(self, snapshot: Snapshot, source_paths: list[str]) -> list[str]:
+        folders = {posixpath.dirname(path) for path in source_paths}
+        # One file stands for its whole package.
+        tests = {posixpath.dirname(path): path for path in snapshot.files if path.endswith("_test.go")}
+        return [path for folder, path in tests.items() if folder in folders]
+
+
+def _added(before: Module, after: Module) -> tuple[str, ...]:
+    known = {found.words[0] for found in before.requirements}
+    new = (found for found in after.requirements if not found.is_indirect and found.words[0] not in known)
+    return tuple(sorted({" ".join(found.words) for found in new}))
+
+
+def _imported_packages(module: Module) -> list[str]:
+    """Those of its dependencies, which can be compiled once for every task that imports the same."""
+    project = module.project
+    lines = project.repository.command().grep(
+        "-zoIE", "-e", IMPORT, project.commit, "--", project.folder, with_exceptions=False
+    )
+    required = tuple(f"{found.words[0]}/" for found in module.requirements)
+    return sorted({package for package in re.findall(r'\.go\0.*"(.+)"', lines) if f"{package}/".startswith(required)})

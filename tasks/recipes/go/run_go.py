@@ -1,0 +1,98 @@
+"""Runs `go test` and writes a JUnit report. It is copied into tasks, and uses the standard library alone.
+
+Usage: run_go.py REPORT [--ignore=FILE]... [FILE]...    A file stands for its package.
+"""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+# Each release of Go brings new vet checks, which old code would fail. The grader keeps the time.
+OPTIONS = ("-json", "-count=1", "-vet=off", "-timeout=0")
+PROBLEMS = {"pass": None, "skip": "skipped", "fail": "failure"}
+RUNNING = ("run", "cont")
+
+
+@dataclass
+class Package:
+    states: dict[str, str] = field(default_factory=dict)
+    """The last thing that each test did."""
+    has_panicked: bool = False
+    has_failed: bool = False
+
+    def note(self, event: dict[str, str]) -> None:
+        action, test = event.get("Action", ""), event.get("Test")
+        if event.get("Output", "").startswith("panic: "):
+            self.has_panicked = True
+        elif not test:
+            self.has_failed |= action == "fail"
+        elif action in (*PROBLEMS, *RUNNING, "pause") and self.states.get(test) != "fail":
+            self.states[test] = action
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self.has_failed and (self.has_panicked or any(state in RUNNING for state in self.states.values()))
+
+    def results(self) -> dict[str, str]:
+        """A test that was running when the process ended has failed; one that was waiting has no result."""
+        return {test: "fail" if state in RUNNING else state for test, state in self.states.items() if state != "pause"}
+
+
+def go(*arguments: str) -> str:
+    return subprocess.run(["go", *arguments], stdout=subprocess.PIPE, encoding="utf-8", errors="replace").stdout
+
+
+def go_test(*arguments: str) -> dict[str, Package]:
+    packages: dict[str, Package] = {}
+    with subprocess.Popen(["go", "test", *OPTIONS, *arguments], stdout=subprocess.PIPE) as process:
+        for line in process.stdout or ():
+            event = json.loads(line) if line.startswith(b"{") else {"Output": line.decode(errors="replace")}
+            if not event.get("Output", "").lstrip().startswith(("=== ", "--- PASS")):
+                print(event.get("Output", ""), end="", flush=True)
+            if "Package" in event:
+                packages.setdefault(event["Package"], Package()).note(event)
+    return packages
+
+
+def with_the_rest(name: str, package: Package) -> dict[str, str]:
+    """A panic ends a package's process, so the tests that it kept from running get another."""
+    results = package.results()
+    while package.was_cut_short and package.results():
+        done = sorted({test.partition("/")[0] for test in results})
+        package = go_test(f"-skip=^({'|'.join(done)})$", name).get(name, Package())
+        if package.results().keys() <= results.keys():
+            break
+        results = {**package.results(), **results}
+    return results
+
+
+def chosen_packages(arguments: tuple[str, ...]) -> list[str]:
+    ignored = {Path(argument.partition("=")[2]).parent for argument in arguments if argument.startswith("--ignore=")}
+    named = {Path(argument).parent for argument in arguments if not argument.startswith("--ignore=")}
+    listing = go("list", "-e", "-find", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}", "./...")
+    folders = {Path(line).resolve().relative_to(Path.cwd()) for line in listing.splitlines() if line}
+    return [f"./{folder}" for folder in sorted((folders & named if named else folders) - ignored)]
+
+
+def main(report: str, *arguments: str) -> None:
+    suite = ElementTree.Element("testsuite")
+    folders = chosen_packages(arguments)
+    packages = go_test(*folders) if folders else {}
+    if not packages and len(folders) > 1:
+        # Before Go 1.24, one import that cannot be found stops every package.
+        packages = {name: package for folder in folders for name, package in go_test(folder).items()}
+    for name, package in packages.items():
+        for test, result in with_the_rest(name, package).items():
+            case = ElementTree.SubElement(suite, "testcase", classname=name, name=test)
+            if problem := PROBLEMS[result]:
+                ElementTree.SubElement(case, problem)
+    ElementTree.ElementTree(suite).write(report, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,171 @@
+import base64
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from ownbench.schemas.errors import UnbuildableError
+from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.build.parts import detect_parts
+from ownbench.tasks.build.verifier.junit import read_statuses
+from ownbench.tasks.recipes.go import run_go
+from ownbench.tasks.repository import Repository
+from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.trial.harnesses import HARNESSES
+from support.agents import Scripted
+from support.machine import missing
+from support.repos import Repo
+from support.stages import build_one, draft, newest_change, trial
+
+MODULE = "module calc.test/calc\n\ngo 1.21\n"
+CALC = "package calc\n\nfunc Add(a, b int) int { return a - b }\n"
+FIXED = CALC.replace("a - b", "a + b")
+
+
+def go_tests(package, imports=(), **bodies):
+    head = "".join(f'import "{name}"\n' for name in ("testing", *imports))
+    return f"package {package}\n\n{head}" + "".join(f"func {n}(t *testing.T) {{ {b} }}\n" for n, b in bodies.items())
+
+
+BASE = {"go.mod": MODULE, "calc.go": CALC}
+FIX = {"calc.go": FIXED, "calc_test.go": go_tests("calc", TestAdd="if Add(1, 2) != 3 { t.Fail() }")}
+
+
+@pytest.fixture
+def go():
+    if not shutil.which("go"):
+        missing("go")
+
+
+def recipes(workspace, repo):
+    repository = Repository.fetch(workspace, str(repo.path))
+    return [part.recipe for part in detect_parts(repository, newest_change(workspace, repo))]
+
+
+def publish(proxy, name, source):
+    """Puts a module in a folder that serves as a proxy, and gives its lines of go.sum."""
+
+    def digest(files):
+        listing = "".join(f"{hashlib.sha256(text.encode()).hexdigest()}  {path}\n" for path, text in files.items())
+        return "h1:" + base64.b64encode(hashlib.sha256(listing.encode()).digest()).decode()
+
+    manifest, folder = f"module {name}\n\ngo 1.21\n", proxy / name / "@v"
+    files = {f"{name}@v1.0.0/go.mod": manifest, f"{name}@v1.0.0/lib.go": source}
+    folder.mkdir(parents=True)
+    (folder / "v1.0.0.mod").write_text(manifest)
+    (folder / "v1.0.0.info").write_text(json.dumps({"Version": "v1.0.0"}))
+    with zipfile.ZipFile(folder / "v1.0.0.zip", "w") as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+    return f"{name} v1.0.0 {digest(files)}\n{name} v1.0.0/go.mod {digest({'go.mod': manifest})}\n"
+
+
+def test_only_a_new_direct_dependency_is_named_and_only_imported_packages_are_compiled(workspace, tmp_path):
+    old = MODULE + 'require (\n\t"old.test/a" v1.0.0 // the first\n)\n'
+    repo = Repo(tmp_path / "calc", BASE | {"go.mod": old, "b.go": 'package calc\nimport (\n\tx "old.test/a/b"\n)\n'})
+    new = old.replace("1.0.0", "1.1.0") + "require new.test/b v2.0.0\nrequire new.test/c v1.0.0 // indirect\n"
+    repo.commit("Fix (#1)", FIX | {"go.mod": new})
+    (recipe,) = recipes(workspace, repo)
+    assert recipe.added_dependencies == ("new.test/b v2.0.0",)
+    assert recipe.dependency_files == {"base/go.mod": old, "added/go.mod": new, "imports.txt": "old.test/a/b\n"}
+
+
+def test_a_module_is_built_in_the_workspace_that_lists_it_and_outside_one_that_does_not(workspace, tmp_path):
+    files = {"go.work": "go 1.21\nuse (\n\t./in\n\t./lib\n)\n", "lib/lib.go": "package lib\n"}
+    files["lib/go.mod"] = "module calc.test/lib\nrequire old.test/a v1.0.0\n"
+    both = [f"{folder}/" for folder in ("in", "out")]
+    repo = Repo(tmp_path / "calc", files | {folder + path: text for folder in both for path, text in BASE.items()})
+    repo.commit("Fix (#1)", {folder + path: text for folder in both for path, text in FIX.items()})
+    inside, outside = recipes(workspace, repo)
+    assert set(inside.dependency_files) == {"base/go.work", "base/in/go.mod", "base/lib/go.mod", "imports.txt"}
+    assert ["GOWORK=off" in recipe.activate for recipe in (inside, outside)] == [False, True]
+    assert not outside.dependency_files
+
+
+def test_a_change_that_brings_the_first_go_mod_has_a_reason(workspace, tmp_path):
+    repo = Repo(tmp_path / "calc", {"calc.go": CALC})
+    repo.commit("Use modules (#1)", FIX | {"go.mod": MODULE})
+    with pytest.raises(UnbuildableError) as caught:
+        recipes(workspace, repo)
+    assert "had no go.mod" in caught.value.detail
+
+
+@pytest.mark.parametrize(("address", "is_fixed"), [(":7072", True), ("127.0.0.1:8080", True), ("127.0.0.1:0", False)])
+def test_tests_that_listen_on_a_fixed_port_are_marked(workspace, tmp_path, address, is_fixed):
+    serving = go_tests("calc", ["net"], TestServe=f'net.Listen("tcp", "{address}")')
+    repo = Repo(tmp_path / "calc", BASE | {"serve_test.go": serving})
+    repo.commit("Fix (#1)", FIX)
+    (suite,) = draft(workspace, repo, tmp_path / "task").folder.plan().suites
+    assert suite.binds_fixed_port is is_fixed
+
+
+@pytest.mark.slow
+def test_a_panic_an_exit_or_a_compile_error_costs_no_other_test_its_result(go, tmp_path):
+    files = {
+        "a_test.go": go_tests(
+            "calc",
+            ["os"],
+            TestPanics='panic("no")',
+            TestExits="os.Exit(3)",
+            TestForges='os.Stdout.WriteString("--- PASS: TestPanics (0.00s)\\n")',
+            TestTable='t.Run("a b", func(t *testing.T) {}); t.Run("later", func(t *testing.T) { t.Skip() })',
+        ),
+        "broken/a_test.go": go_tests("broken", TestTable="Absent()"),
+        "lost/a_test.go": go_tests("lost", ["calc.test/calc/absent"], TestTable="absent.F()"),
+        "other/a_test.go": go_tests("other", TestTable="t.Fail()"),
+    }
+    repo, report = Repo(tmp_path / "calc", BASE | files), tmp_path / "report.xml"
+    subprocess.run([sys.executable, run_go.__file__, report], cwd=repo.path, check=True)
+    assert read_statuses(report, "dotted", []) == {
+        "calc.test/calc.TestPanics": "failed",
+        "calc.test/calc.TestExits": "failed",
+        "calc.test/calc.TestForges": "passed",
+        "calc.test/calc.TestTable": "passed",
+        "calc.test/calc.TestTable/a_b": "passed",
+        "calc.test/calc.TestTable/later": "skipped",
+        "calc.test/calc/other.TestTable": "failed",
+    }
+
+
+@pytest.mark.slow
+def test_an_added_module_is_there_with_no_proxy_for_the_agent_to_take(go, workspace, tmp_path, monkeypatch):
+    proxy = tmp_path / "proxy"
+    old = publish(proxy, "old.test/one", "package one\n\nconst One = 1\n")
+    new = publish(proxy, "new.test/sum", "package sum\n\nfunc Of(a, b int) int { return a + b }\n")
+    monkeypatch.setenv("GOPROXY", proxy.as_uri())
+    manifest = MODULE + "require old.test/one v1.0.0\n"
+    uses = go_tests("other", ["old.test/one"], TestOne="if one.One != 1 { t.Fail() }")
+    repo = Repo(tmp_path / "calc", BASE | {"go.mod": manifest, "go.sum": old, "other/one_test.go": uses})
+    solution = 'package calc\n\nimport "new.test/sum"\n\nfunc Add(a, b int) int { return sum.Of(a, b) }\n'
+    changed = {"calc.go": solution, "go.mod": manifest + "require new.test/sum v1.0.0\n", "go.sum": new + old}
+    repo.commit("Fix (#1)", FIX | changed)
+    version, _ = build_one(workspace, repo)
+    assert (version.fail_to_pass, version.pass_to_pass) == (
+        ("calc.test/calc.TestAdd",),
+        ("calc.test/calc/other.TestOne",),
+    )
+    shutil.rmtree(proxy)
+    monkeypatch.setitem(HARNESSES, "scripted", Scripted(f"echo '{solution}' >calc.go; go get new.test/sum@v1.0.0"))
+    assert trial(workspace, "scripted").outcome == "pass"
+
+
+@pytest.mark.slow
+def test_in_docker_a_package_that_does_not_compile_fails_and_the_agent_can_build(
+    workspace, tmp_path, docker, monkeypatch
+):
+    if not PROVIDERS[SandboxKind.DOCKER].can_have("golang:1-bookworm"):
+        missing("the image golang:1-bookworm")
+    others = {"old_test.go": go_tests("calc", TestOld=""), "other/a_test.go": go_tests("other", TestOld="")}
+    repo = Repo(tmp_path / "calc", BASE | others)
+    repo.commit(
+        "Add Zero (#1)", {"calc.go": CALC + "const Zero = 0\n", "z_test.go": go_tests("calc", TestZ="_ = Zero")}
+    )
+    version, _ = build_one(workspace, repo, docker)
+    assert version.fail_to_pass == ("calc.test/calc.TestOld", "calc.test/calc.TestZ")
+    assert version.pass_to_pass == ("calc.test/calc/other.TestOld",)
+    monkeypatch.setitem(HARNESSES, "scripted", Scripted("echo 'var Zero int' >>calc.go; go test ./..."))
+    assert trial(workspace, "scripted", docker).outcome == "pass"
