@@ -12,10 +12,12 @@ from ownbench.schemas.requests import Selection
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.forge.signing_in import client_for
 from ownbench.tasks.mine.history import Merged, read_history
+from ownbench.tasks.mine.inline import with_inline_tests_apart
 from ownbench.tasks.mine.screening import Screen
 from ownbench.tasks.mine.split import changed_files, projects_touched, split
 from ownbench.tasks.recipes.languages import projects_at
 from ownbench.tasks.repository import Repository
+from ownbench.tasks.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from ownbench.tasks.mine.github.attribution import Attribution
@@ -81,8 +83,10 @@ def _examine(
         return Rejection("is a first commit", "There is no earlier tree for an agent to start from."), False
     projects = None
     try:
-        files = changed_files(repository, base, work.commit.id)
-        projects = projects_touched(files, projects_at(repository, work.commit.id, listed), needs_tests=needs_tests)
+        present = projects_at(repository, work.commit.id, listed)
+        before, after = Snapshot(repository, base), Snapshot(repository, work.commit.id)
+        files = with_inline_tests_apart(before, after, changed_files(repository, base, work.commit.id), present)
+        projects = projects_touched(files, present, needs_tests=needs_tests)
         return split(repository, work, base, files, projects), True
     except UnbuildableError as error:
         return Rejection(error.reason, error.detail), projects is not None

@@ -12,6 +12,7 @@ from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.mine.history import Merged
 from ownbench.tasks.paths import is_source_of, owner_of, pattern_of_tests
+from ownbench.tasks.recipes.rust.run_inline import hiding_place
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.snapshot import LFS_POINTER_SIZES, SUBMODULE, lfs_object_id
 
@@ -69,7 +70,10 @@ def split(
         for patch in filter(None, (hidden_tests, reference)):
             repository.run("apply", "--cached", "--whitespace=nowarn", stdin=patch, index=index)
         rebuilt = repository.run("write-tree", index=index).decode().strip()
-    if rebuilt != repository.text("rev-parse", f"{work.commit.id}^{{tree}}"):
+    # Only inline tests, which have been moved to files of their own, may lie elsewhere than in the merged tree.
+    moved = {file.path for file in tests} - {file.path for file in changed_files(repository, base, work.commit.id)}
+    differing = {file.path for file in changed_files(repository, rebuilt, work.commit.id)}
+    if any(path not in moved and hiding_place(path) not in moved for path in differing):
         raise UnbuildableError(
             "cannot be split", "Its tests and the rest, applied to the base, do not give the merged tree."
         )

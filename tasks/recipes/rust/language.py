@@ -1,9 +1,118 @@
-"""The recipe for a Rust project."""
+"""The recipe for a Cargo package or workspace."""
 
-from ownbench.tasks.recipes.other import Other
+import posixpath
+import shlex
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+
+from ownbench.schemas.errors import UnbuildableError
+from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.paths import owner_of
+from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.recipes.rust.features import more_features
+from ownbench.tasks.recipes.rust.locking import Lock, lock_for
+from ownbench.tasks.recipes.rust.manifests import LOCK, MANIFEST, Crates, below
+from ownbench.tasks.recipes.rust.run_inline import hiding_place
+from ownbench.tasks.recipes.rust.skeleton import locked_packages, shopping_list, skeleton_of
+from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.templating import render
+
+PLACE_INLINE_TESTS = 'python3 -I "$OWNBENCH_ROOT/tests/run_inline.py" "$OWNBENCH_ROOT/tests/plan.json" || exit'
+CARGO_TEST = 'python3 -I "$OWNBENCH_ROOT/tests/run_cargo.py" {report}'
+LATE = "Cargo could not choose versions of its dependencies from the day of the merge, so later ones are pinned."
+_DEBIAN_PACKAGES = {
+    "cc": ("g++", "make"),
+    "clang-sys": ("libclang-dev",),
+    "cmake": ("cmake",),
+    "libsqlite3-sys": ("libsqlite3-dev",),
+    "openssl-sys": ("libssl-dev", "perl"),
+    "pkg-config": ("pkg-config",),
+    "pq-sys": ("libpq-dev",),
+    "prost-build": ("protobuf-compiler",),
+}
 
 
-class Rust(Other):
+class Rust:
     name = "rust"
-    manifests: tuple[str, ...] = ("Cargo.toml",)
+    manifests: tuple[str, ...] = (MANIFEST,)
     has_workspaces = True
+
+    def recognises(self, snapshot: Snapshot) -> bool:
+        return MANIFEST in snapshot.files and any(path.endswith(".rs") for path in snapshot.files)
+
+    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
+        if MANIFEST not in base.files or MANIFEST not in merged.files:
+            raise UnbuildableError("has no recipe", f"At that commit `{base.folder}` had no {MANIFEST}.")
+        before, after = Crates(base), Crates(merged)
+        try:
+            added, features = _added(before, after), more_features(after)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise after.broken(f"a {MANIFEST}", error) from error
+        options = [shlex.quote(f"--features={','.join(features)}")] if features else []
+        pinned = base.text("rust-toolchain.toml") + base.text("rust-toolchain")
+        return Recipe(
+            language=self.name,
+            summary="Rust, tested with `cargo test`",
+            image="rust:1-slim-bookworm",
+            packages=("gcc", "libc6-dev", "python3"),
+            toolchain=None,
+            activate=render(__package__, "activate.sh.j2", needs_nightly="nightly" in pinned),
+            install=render(__package__, "install.sh.j2", projects=[]),
+            setup=(),
+            test=f"{PLACE_INLINE_TESTS}; {settings.test or ' '.join([CARGO_TEST, *options, '{files}'])}",
+            id_style="dotted",
+            test_file_pattern=r"\.rs$",
+            skip_argument=None if settings.test else "--ignore={file}",
+            helpers=tuple(Path(__file__).with_name(name) for name in ("run_cargo.py", "run_inline.py")),
+            added_dependencies=added,
+            litter=(LOCK,),
+            programs=("cargo", "cc"),
+        )
+
+    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
+        before, after = Crates(base), Crates(merged)
+        is_vendored = any("directory" in source for source in before.config.get("source", {}).values())
+        if is_vendored or not (before.external or after.external):
+            return recipe
+        try:
+            old, new = _locks(before, after)
+        except tomllib.TOMLDecodeError as error:
+            raise after.broken(LOCK, error) from error
+        skeleton = skeleton_of(before) | {below(before.root, LOCK): old.text}
+        added = shopping_list(new.text, locked_packages(old.text))
+        names = {package["name"] for lock in (old, new) for package in locked_packages(lock.text)}
+        return replace(
+            recipe,
+            packages=(*recipe.packages, *(it for name in sorted(names) for it in _DEBIAN_PACKAGES.get(name, ()))),
+            install=render(
+                __package__,
+                "install.sh.j2",
+                projects=[below("base", before.root), *(["added"] if added else [])],
+                features=more_features(before),
+            ),
+            dependency_files={f"base/{path}": text for path, text in skeleton.items() if path != LOCK or text}
+            | {f"added/{path}": text for path, text in added.items()},
+            warnings=(LATE,) if old.is_late or new.is_late else (),
+        )
+
+    def tests_near(self, snapshot: Snapshot, source_paths: list[str]) -> list[str]:
+        crates = [posixpath.dirname(path) or "." for path in snapshot.files if posixpath.basename(path) == MANIFEST]
+        sources = [path for path in source_paths if path.endswith(".rs")]
+        folders = {below(owner_of(path, crates) or ".", "tests") for path in sources}
+        words = {word for path in sources for word in Path(path).stem.split("_")}
+        tests = [path for path in snapshot.files if posixpath.dirname(path) in folders]
+        # The place of a file's inline tests stands for its crate's unit tests.
+        return [*map(hiding_place, sources), *sorted(tests, key=lambda path: Path(path).stem not in words)]
+
+
+def _locks(before: Crates, after: Crates) -> tuple[Lock, Lock]:
+    day = after.project.committed_at
+    old = lock_for(before, day)
+    return old, old if (before.external, before.lock) == (after.external, after.lock) else lock_for(after, day)
+
+
+def _added(before: Crates, after: Crates) -> tuple[str, ...]:
+    known = {name for name, _ in before.external}
+    new = {name: spec.get("version") or spec.get("git", "") for name, spec in after.external if name not in known}
+    return tuple(f"{name} {version}".strip() for name, version in sorted(new.items()))

@@ -1,0 +1,61 @@
+"""Separates the tests that sit in Rust source files from the code around them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.mine.split import MAX_CHANGED_FILES, ChangedFile
+from ownbench.tasks.paths import is_source_of, owner_of, pattern_of_tests
+from ownbench.tasks.recipes.languages import language_of
+from ownbench.tasks.recipes.rust import run_inline as inline
+from ownbench.tasks.recipes.rust.language import Rust
+from ownbench.tasks.repository import Repository
+from ownbench.tasks.snapshot import MAX_TEXT_BYTES, Snapshot
+
+PLAIN, ABSENT = "100644", "000000"
+
+
+def with_inline_tests_apart(
+    base: Snapshot, merged: Snapshot, files: Sequence[ChangedFile], projects: Sequence[ProjectSettings]
+) -> list[ChangedFile]:
+    """A source file keeps the tests that it had, and its new ones become a test file that the verifier reads."""
+    folders = [project.path for project in projects]
+    mixed = {
+        file
+        for file in files
+        if file.path.endswith(".rs") and file.mode.startswith("100") and is_source_of(folders, file.path)
+        if not re.search(pattern_of_tests(projects), file.path)
+    }
+    if not mixed or len(files) > MAX_CHANGED_FILES:
+        return list(files)
+    in_rust = {it.path for it in projects if isinstance(language_of(merged.inside(it.path), it), Rust)}
+    mixed = {file for file in mixed if owner_of(file.path, folders) in in_rust}
+    parts = [part for file in files for part in (_parts(base, merged, file) if file in mixed else [file])]
+    return sorted(parts, key=lambda file: inline.encoded(file.path))
+
+
+def _parts(base: Snapshot, merged: Snapshot, file: ChangedFile) -> Iterator[ChangedFile]:
+    old, new = _source(base, file.path), _source(merged, file.path)
+    if inline.is_test_module(file.path, lambda path: _source(merged, path)):
+        tests = new
+    elif new and (tests := inline.tests_of(new)) != inline.tests_of(old):
+        if inline.with_tests_of(new, "").split() != inline.with_tests_of(old, "").split():
+            yield replace(file, object_id=_store(merged.repository, inline.with_tests_of(new, old)))
+    else:
+        yield file
+        return
+    nothing = "0" * len(file.old_id)
+    yield ChangedFile(inline.hiding_place(file.path), ABSENT, PLAIN, nothing, _store(merged.repository, tests))
+
+
+def _source(snapshot: Snapshot, path: str) -> str:
+    """Every byte of it, which `Snapshot.text` does not keep."""
+    entry = snapshot.files.get(path)
+    if entry is None or entry.size > MAX_TEXT_BYTES:
+        return ""
+    return inline.decoded(snapshot.repository.run("cat-file", "blob", entry.object_id))
+
+
+def _store(repository: Repository, text: str) -> str:
+    return repository.run("hash-object", "-w", "--stdin", stdin=inline.encoded(text)).decode().strip()

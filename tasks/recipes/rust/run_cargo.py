@@ -1,0 +1,197 @@
+"""Runs a Cargo workspace's tests and writes a JUnit report. It is copied into tasks: standard library alone.
+
+Usage: run_cargo.py REPORT [--features=CRATE/FEATURE,...] [--ignore=FILE]... [FILE]...
+
+A file stands for the targets that it is a part of. Cargo builds them, and each is then run here, since `cargo test`
+runs none if one does not compile.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Iterator
+from xml.etree import ElementTree
+
+# A stable toolchain gives these events if RUSTC_BOOTSTRAP is set. It is set for tests, and never for their build.
+AS_JSON = ("-Zunstable-options", "--format=json")
+PROBLEMS = {"ok": None, "ignored": "skipped", "failed": "failure"}
+WITH_FEATURES = " [more features]"
+
+
+@dataclass
+class Target:
+    package: dict[str, Any]
+    facts: dict[str, Any]
+
+    @property
+    def kind(self) -> str:
+        return next((kind for kind in self.facts["kind"] if kind in ("test", "bin", "example", "bench")), "lib")
+
+    @property
+    def root(self) -> Path:
+        return Path(os.path.normpath(self.facts["src_path"]))
+
+    @property
+    def label(self) -> str:
+        name = self.facts["name"]
+        return str(self.package["name"] + {"lib": "", "test": f"::{name}"}.get(self.kind, f"::{self.kind}/{name}"))
+
+    def is_subject_of(self, message: dict[str, Any]) -> bool:
+        facts = message.get("target", {})
+        return all(facts.get(key) == self.facts[key] for key in ("src_path", "name", "kind"))
+
+
+def output_of(*command: str, **options: Any) -> str:
+    done = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", errors="replace", **options)
+    return str(done.stdout)
+
+
+def events(text: str) -> Iterator[dict[str, Any]]:
+    """What a test writes past the harness can share a line with an event."""
+    for line in text.split("\n"):
+        found = re.search(r'\{ ?"(type|reason)": ?.*\}$', line)
+        try:
+            yield json.loads(found.group() if found else "")
+        except ValueError:
+            continue
+
+
+def targets_of(files: list[Path], targets: list[Target]) -> list[Target]:
+    """For each file, the target that starts there, or else those that start in the nearest folder above it."""
+    chosen = []
+    for file in files:
+        above = [target for target in targets if target.root.parent in file.parents]
+        depth = max((len(target.root.parts) for target in above), default=0)
+        chosen += [it for it in targets if it.root == file] or [it for it in above if len(it.root.parts) == depth]
+    return [target for target in targets if target in chosen]
+
+
+def build(targets: list[Target], features: list[str]) -> list[dict[str, Any]]:
+    def cargo(*arguments: str) -> list[dict[str, Any]]:
+        options = ["--workspace", "--message-format=json", *(f"--features={name}" for name in features)]
+        messages = list(events(output_of("cargo", *arguments, *options)))
+        errors = (it["message"] for it in messages if it.get("reason") == "compiler-message")
+        print(*(error["rendered"] for error in errors if error["level"] == "error"), sep="", end="", flush=True)
+        return messages
+
+    # Naming a target whose features are off is an error, where `--tests` passes over it.
+    if any(target.facts.get("required-features") for target in targets):
+        return cargo("build", "--keep-going", "--tests")
+    named = sorted({"--lib" if it.kind == "lib" else f"--{it.kind}={it.facts['name']}" for it in targets})
+    if all(target.kind == "test" for target in targets):
+        return cargo("build", "--keep-going", *named)
+    # Only `cargo test` can pick unit tests, and only `cargo build` goes on after an error.
+    messages = cargo("test", "--no-run", *named)
+    is_whole = len(targets) == 1 and any(targets[0].is_subject_of(it) and is_final(it) for it in messages)
+    if is_whole or any(message.get("success") for message in messages):
+        return messages
+    return cargo("build", "--keep-going", "--tests")
+
+
+def is_final(message: dict[str, Any]) -> bool:
+    """Whether it says that a target's tests were built, or that they cannot be."""
+    return bool(message.get("executable") or message.get("message", {}).get("level") == "error")
+
+
+def environment(target: Target, program: str, messages: list[dict[str, Any]]) -> dict[str, str]:
+    """What `cargo test` would give the target."""
+    package = target.package
+    env = dict(os.environ, RUSTC_BOOTSTRAP="1", CARGO="cargo", CARGO_MANIFEST_PATH=package["manifest_path"])
+    env["CARGO_MANIFEST_DIR"] = str(Path(package["manifest_path"]).parent)
+    env.update(CARGO_PKG_NAME=package["name"], CARGO_PKG_VERSION=package["version"])
+    libraries = [str(Path(program).parent), output_of("rustc", "--print=target-libdir").strip()]
+    for message in messages:
+        libraries += [path.rpartition("=")[2] for path in message.get("linked_paths", ())]
+        if message.get("package_id") == package["id"] and message["reason"] == "build-script-executed":
+            env.update(message["env"], OUT_DIR=message["out_dir"])
+        elif message.get("executable") and not message["profile"]["test"]:
+            env[f"CARGO_BIN_EXE_{message['target']['name']}"] = message["executable"]
+    search = "DYLD_FALLBACK_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH"
+    env[search] = os.pathsep.join(filter(None, [*libraries, env.get(search)]))
+    return env
+
+
+def results_in(found: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    ends = [event for event in found if event.get("type") == "test" and event.get("event") in PROBLEMS]
+    for event in ends:
+        if event["event"] == "failed":
+            print(f"FAILED {event['name']}\n{event.get('stdout', '')}", flush=True)
+    return [(event["name"], event["event"]) for event in ends]
+
+
+def run(program: str, env: dict[str, str]) -> list[tuple[str, str]]:
+    options: dict[str, Any] = {"env": env, "cwd": env["CARGO_MANIFEST_DIR"]}
+    found = list(events(output_of(program, *AS_JSON, **options)))
+    if not found:  # a harness of the project's own, which has only its exit status to give
+        return [("(whole target)", "failed" if subprocess.run([program], **options).returncode else "ok")]
+    results = results_in(found)
+    # A stack overflow or an abort ends the process. Taking the rest one at a time shows which test did it.
+    while found and "passed" not in found[-1]:
+        done = [f"--skip={name}" for name, _ in results]
+        found = list(events(output_of(program, *AS_JSON, "--test-threads=1", "--exact", *done, **options)))
+        results += results_in(found)
+        last = found[-1] if found else {}
+        if last.get("event") not in ("started", "timeout") or "name" not in last or f"--skip={last['name']}" in done:
+            break
+        results.append((last["name"], "failed"))
+    return results
+
+
+def tests(targets: list[Target], features: list[str]) -> Iterator[tuple[str, str]]:
+    messages = build(targets, features) if targets else []
+    built = [message for message in messages if message.get("executable") and message["profile"]["test"]]
+    for target in targets:
+        for program in (it["executable"] for it in built if target.is_subject_of(it)):
+            for name, result in run(program, environment(target, program, messages)):
+                yield f"{target.label} {name}{WITH_FEATURES if features else ''}", result
+
+
+def doctests() -> Iterator[tuple[str, str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        # Set for Cargo itself, the variable would make it build some dependencies again.
+        rustdoc = Path(folder, "rustdoc")
+        rustdoc.write_text('#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc "$@"\n')
+        rustdoc.chmod(0o755)
+        command = ("cargo", "test", "--workspace", "--doc", "--quiet", "--no-fail-fast", "--", *AS_JSON)
+        found = list(events(output_of(*command, env=dict(os.environ, RUSTDOC=str(rustdoc)))))
+    # Lines move with any edit, so an item's examples count as one test. One marked `ignore` is not a test.
+    for name, result in results_in(found):
+        if result != "ignored":
+            yield "doctest " + re.sub(r"( -)? \(line \d+\).*", "", name), result
+
+
+def main(report: str, *arguments: str) -> None:
+    def values(option: str) -> list[str]:
+        return [argument[len(option) :] for argument in arguments if argument.startswith(option)]
+
+    listing = output_of("cargo", "metadata", "--no-deps", "--format-version=1")
+    packages = json.loads(listing or "{}").get("packages", ())
+    targets = [Target(package, facts) for package in packages for facts in package["targets"] if facts["test"]]
+    targets = [target for target in targets if Path.cwd() in target.root.parents]
+    files = [Path.cwd() / argument for argument in arguments if not argument.startswith("--")]
+    ignored = targets_of([Path.cwd() / file for file in values("--ignore=")], targets)
+    chosen = [target for target in (targets_of(files, targets) if files else targets) if target not in ignored]
+    # A feature that the change adds is not there before it.
+    known = {f"{package['name']}/{feature}" for package in packages for feature in package["features"]}
+    features = [feature for value in values("--features=") for feature in value.split(",") if feature in known]
+
+    results = [*tests(chosen, []), *(tests(chosen, features) if features else ())]
+    if not files and any(facts["doctest"] for package in packages for facts in package["targets"]):
+        results += doctests()
+    suite = ElementTree.Element("testsuite")
+    for name, result in results:
+        case = ElementTree.SubElement(suite, "testcase", name=name)
+        if problem := PROBLEMS[result]:
+            ElementTree.SubElement(case, problem)
+    ElementTree.ElementTree(suite).write(report, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,78 @@
+"""Cargo projects with no code, from which dependencies are fetched and built without the repository."""
+
+import tomllib
+from collections.abc import Iterable, Sequence
+
+from ownbench.tasks.network.configs import toml_text
+from ownbench.tasks.recipes.rust.manifests import DEPENDENCY_TABLES, LOCK, MANIFEST, Crates, Table, below
+
+CONFIG = ".cargo/config.toml"
+CRATES_IO = "registry+https://github.com/rust-lang/crates.io-index"
+# No real crate has these paths, so Cargo never takes what it built from them for the project's own code.
+STUB, BUILD_STUB = "ownbench_stub.rs", "ownbench_build_stub.rs"
+_OF_A_MANIFEST = ("cargo-features", "features", "target", "patch", "replace", "profile", *DEPENDENCY_TABLES)
+_OF_A_PACKAGE = ("name", "version", "edition", "resolver", "workspace")
+
+
+def skeleton_of(crates: Crates) -> dict[str, str]:
+    """The workspace with the same crates, features and dependencies, so that Cargo builds those in the same way."""
+    files = {}
+    for folder, manifest in crates.manifests.items():
+        files[below(folder, MANIFEST)] = toml_text(_emptied(manifest))
+        files[below(folder, STUB)] = ""
+        files[below(folder, BUILD_STUB)] = "fn main() {}\n"
+    flags = {"build": _only(crates.config.get("build", {}), ["rustflags"])}
+    files[below(crates.root, CONFIG)] = toml_text(_only(crates.config, ("registries", "target", "patch")) | flags)
+    return files
+
+
+def locked_packages(lock: str) -> list[Table]:
+    """Those from outside the repository."""
+    return [package for package in tomllib.loads(lock).get("package", ()) if "source" in package]
+
+
+def shopping_list(lock: str, known: Sequence[Table]) -> dict[str, str]:
+    """A crate that needs what a lock file adds to the known packages. It tells nothing else about a change."""
+    packages, have = locked_packages(lock), set(map(_identity, known))
+    wanted = [package for package in packages if _identity(package) not in have]
+    if not wanted:
+        return {}
+    manifest = {
+        "workspace": {},
+        "package": {"name": "ownbench-added", "version": "0.0.0", "edition": "2021"},
+        "lib": {"path": STUB},
+        "dependencies": {f"added{number}": _exactly(package) for number, package in enumerate(wanted)},
+    }
+    kept = _only(tomllib.loads(lock), ["version"]) | {"package": packages}
+    return {MANIFEST: toml_text(manifest), LOCK: toml_text(kept), STUB: ""}
+
+
+def _emptied(manifest: Table) -> Table:
+    emptied = _only(manifest, _OF_A_MANIFEST)
+    if "workspace" in manifest:
+        workspace = manifest["workspace"]
+        emptied["workspace"] = _only(workspace, ("members", "exclude", "resolver", "dependencies"))
+        emptied["workspace"]["package"] = _only(workspace.get("package", {}), _OF_A_PACKAGE)
+    if "package" in manifest:
+        emptied["package"] = _only(manifest["package"], _OF_A_PACKAGE) | {"build": BUILD_STUB}
+        emptied["lib"] = _only(manifest.get("lib", {}), ("proc-macro", "proc_macro")) | {"path": STUB}
+    return emptied
+
+
+def _identity(package: Table) -> tuple[str, str, str]:
+    return package["name"], package["version"], package["source"]
+
+
+def _exactly(package: Table) -> Table:
+    spec = {"package": package["name"], "version": f"={package['version'].partition('+')[0]}"}
+    source = package["source"]
+    if source.startswith("git+"):
+        url, _, query = source.removeprefix("git+").partition("#")[0].partition("?")
+        spec |= {"git": url} | dict([query.split("=", 1)] if query else [])
+    elif source != CRATES_IO:
+        spec["registry-index"] = source.removeprefix("registry+")
+    return spec | {"default-features": False}
+
+
+def _only(table: Table, keys: Iterable[str]) -> Table:
+    return {key: table[key] for key in keys if key in table}
