@@ -10,9 +10,13 @@ from git import Git
 
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.network.access import read_access
 from ownbench.tasks.recipes.languages import projects_at, recipe_at
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.sandbox.docker_build import DEFAULT_NETWORK, build_network
+from ownbench.tasks.sandbox.docker_provider import engine
+from ownbench.tasks.sandbox.parcel import build_arguments
 from ownbench.tasks.sandbox.provider import missing_images
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
@@ -36,6 +40,7 @@ def diagnose(path: Path) -> Iterator[Finding]:
     docker = _attempt("docker sandbox", lambda: _sandbox(SandboxKind.DOCKER), required=False)
     yield docker
     yield _attempt("local sandbox", lambda: _sandbox(SandboxKind.LOCAL), required=not docker.ok)
+    yield _attempt("indexes and proxies", lambda: _network(has_docker=docker.ok))
     yield _attempt("disk", lambda: _disk(path), required=False)
     try:
         workspace = Workspace.open(path)
@@ -69,6 +74,15 @@ def _git() -> str:
 def _sandbox(kind: SandboxKind) -> str:
     PROVIDERS[kind].check()
     return "ready"
+
+
+def _network(*, has_docker: bool) -> str:
+    """Reads the settings as a build would, and asks nothing of the hosts."""
+    access = read_access()
+    build_arguments(access)
+    hosts = ", ".join(access.hosts) or "the public indexes, with no proxy"
+    network = build_network(engine(), access) if has_docker else DEFAULT_NETWORK
+    return hosts if network == DEFAULT_NETWORK else f"{hosts}; images are built on the network `{network}`"
 
 
 def _disk(path: Path) -> str:

@@ -18,6 +18,7 @@ from ownbench.tasks.sandbox.parcel import build_arguments
 from ownbench.tasks.sandbox.provider import BUILD_SECONDS, EnvironmentBuildError
 
 NETWORK_VARIABLE = "OWNBENCH_BUILD_NETWORK"
+DEFAULT_NETWORK = "default"
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|Removing intermediate container \w+\n")
 
 
@@ -32,7 +33,7 @@ def build_network(client: DockerClient, access: Access) -> str:
         raise UsageError(
             f"{NETWORK_VARIABLE} is {chosen!r}, and Docker has no such network.", f"set it to one of {', '.join(known)}"
         )
-    return chosen or ("host" if access.names_loopback else "default")
+    return chosen or ("host" if access.names_loopback else DEFAULT_NETWORK)
 
 
 def build_image(client: DockerClient, environment: Path, tag: str, stage: str | None) -> str:
