@@ -5,10 +5,15 @@ import re
 from datetime import date, timedelta
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
 from poetry.core.constraints.version import parse_constraint
 
+from ownbench.tasks.recipes.python.locks import locked_versions
 from ownbench.tasks.recipes.python.manifests import Manifests
+from ownbench.tasks.recipes.python.tox import Tox
+from ownbench.tasks.recipes.python.workflows import tested_pythons
 
+# The grader needs 3.8, so an older project gets that.
 RELEASED = {
     "3.8": date(2019, 10, 14),
     "3.9": date(2020, 10, 5),
@@ -18,6 +23,10 @@ RELEASED = {
     "3.13": date(2024, 10, 7),
     "3.14": date(2025, 10, 7),
 }
+# An older pytest cannot rewrite that release's syntax trees.
+OLDEST_PYTEST = {
+    "3.8": "4.6", "3.9": "4.6", "3.10": "6.2.4", "3.11": "6.2.4", "3.12": "7.3.2", "3.13": "7.3.2", "3.14": "7.3.2",
+}  # fmt: skip
 # A project that does not name a release is not assumed to work on it until dependencies have caught up.
 CATCHING_UP = timedelta(days=180)
 
@@ -35,25 +44,38 @@ def allowed_pythons(*projects: Manifests) -> list[str]:
 def choose_python(base: Manifests, merged: Manifests) -> str:
     allowed = allowed_pythons(base, merged)
     day = merged.snapshot.committed_at.date()
-    pinned = re.match(r"\s*(3\.\d+)", merged.snapshot.text(".python-version"))
+    pinned = re.match(r"\s*(?:cpython[@-])?(3\.\d+)", merged.snapshot.text(".python-version"))
     if pinned and pinned[1] in allowed:
         return pinned[1]
-    named = re.findall(r"Programming Language :: Python :: (3\.\d+)", merged.packaging_text)
-    supported = [
-        version
-        for version in allowed
-        if (version in named and RELEASED[version] <= day) or (not named and RELEASED[version] + CATCHING_UP <= day)
-    ]
-    return supported[-1] if supported else allowed[0]
+    if named := _named(merged):
+        supported = [version for version in allowed if version in named and RELEASED[version] <= day]
+    else:
+        supported = [version for version in allowed if RELEASED[version] + CATCHING_UP <= day]
+    pytest = Version(locked_versions(merged).get("pytest", "999"))
+    usable = [version for version in supported if Version(OLDEST_PYTEST[version]) <= pytest]
+    return usable[-1] if usable else allowed[0]
+
+
+def stand_ins(python: str, allowed: list[str]) -> list[str]:
+    """What a machine that lacks the chosen release may use, the nearest older one first."""
+    place = allowed.index(python)
+    return [*reversed(allowed[:place]), *allowed[place + 1 :]]
+
+
+def _named(project: Manifests) -> set[str]:
+    classified = re.findall(r"Programming Language :: Python :: (3\.\d+)", project.packaging_text)
+    return {*classified, *Tox(project).pythons, *tested_pythons(project.snapshot)}
 
 
 def _required(project: Manifests) -> SpecifierSet:
-    in_setup = re.search(r"python_requires\s*=\s*['\"]?([^'\"\n]+)", project.packaging_text)
+    in_setup = project.setup_py.text("python_requires") or project.setup_cfg.get(
+        "options", "python_requires", fallback=None
+    )
     with contextlib.suppress(InvalidSpecifier, ValueError):
         if declared := project.table("project").get("requires-python"):
             return SpecifierSet(declared)
         if in_poetry := project.table("tool", "poetry", "dependencies").get("python"):
             return SpecifierSet(str(parse_constraint(in_poetry)))
         if in_setup:
-            return SpecifierSet(in_setup[1])
+            return SpecifierSet(in_setup)
     return SpecifierSet()

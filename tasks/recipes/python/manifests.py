@@ -1,12 +1,14 @@
 """A Python project's own files, read without running them."""
 
 import configparser
+import json
 import tomllib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from ownbench.schemas.errors import UnbuildableError
+from ownbench.tasks.recipes.python.setup_script import SetupScript
 from ownbench.tasks.snapshot import Snapshot
 
 
@@ -23,6 +25,10 @@ class Manifests:
         return self.ini("setup.cfg")
 
     @cached_property
+    def setup_py(self) -> SetupScript:
+        return SetupScript(self.snapshot)
+
+    @cached_property
     def packaging_text(self) -> str:
         return "\n".join(self.snapshot.text(name) for name in ("pyproject.toml", "setup.cfg", "setup.py"))
 
@@ -32,6 +38,9 @@ class Manifests:
             self.table("project").get("name")
             or self.table("tool", "poetry").get("name")
             or self.setup_cfg.get("metadata", "name", fallback=None)
+            or self.table("tool", "flit", "metadata").get("dist-name")
+            or self.table("tool", "flit", "metadata").get("module")
+            or self.setup_py.text("name")
         )
         return name
 
@@ -51,10 +60,16 @@ class Manifests:
         except tomllib.TOMLDecodeError as error:
             raise self.broken(path, error) from error
 
-    def ini(self, path: str) -> configparser.ConfigParser:
+    def json(self, path: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.snapshot.text(path) or "{}"))
+        except (TypeError, ValueError) as error:
+            raise self.broken(path, error) from error
+
+    def ini(self, path: str, text: str | None = None) -> configparser.ConfigParser:
         parser = configparser.ConfigParser(interpolation=None, strict=False)
         try:
-            parser.read_string(self.snapshot.text(path))
+            parser.read_string(text or self.snapshot.text(path))
         except configparser.Error as error:
             raise self.broken(path, error) from error
         return parser

@@ -1,163 +1,146 @@
-"""Finds what a Python project needs in order to run its tests, wherever it declares that."""
+"""Decides what a Python project needs in order to run its tests."""
 
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import dataclass, field
 
-from packaging.dependency_groups import resolve_dependency_groups
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
-from poetry.core.packages.dependency import Dependency
 
-from ownbench.tasks.recipes.python.manifests import Manifests, table_in
+from ownbench.tasks.paths import is_test
+from ownbench.tasks.recipes.python import declarations
+from ownbench.tasks.recipes.python.imports import Imports, is_imported
+from ownbench.tasks.recipes.python.lines import expanded, name_of, names_in, parsed, without_credentials
+from ownbench.tasks.recipes.python.locks import locked_commit, workspace_of
+from ownbench.tasks.recipes.python.manifests import Manifests
+from ownbench.tasks.recipes.python.tox import Tox
+from ownbench.tasks.recipes.python.workflows import installed_for_tests
 
-TEST_NAMES = ("test", "tests", "testing")
-DEVELOPMENT_NAMES = ("dev", "develop", "development")
-
-# No test run needs these, and they are the slowest to install and the likeliest to conflict.
+# Tests seldom need these, and they are slow to install, quick to change and apt to conflict.
 _TOOL_OF_OTHER_JOBS = re.compile(
-    r"(ruff|black|isort|flake8|pylint|mypy|pyright|pre-commit|tox|nox|twine|sphinx|furo|mkdocs|types)(-.*)?|sphinxcontrib.*"
+    r"(ruff|black|isort|flake8|pylint|mypy|(based)?pyright|ty|pyrefly|pre-commit|prek|tox|nox|twine|sphinx|furo|mkdocs"
+    r"|mkdocstrings|myst|types|bandit|safety|codespell|towncrier|reno|bump2?version|bump-my-version|commitizen|build"
+    r"|hatch|poetry|pdm|flit|uv|pip-tools|pip-compile-multi|jupyter|jupyterlab|notebook|ipython|ipykernel|ipdb)(-.*)?"
+    r"|sphinxcontrib.*|.*-stubs|coverage|codecov|(python-)?coveralls|codacy-coverage"
 )
+_LOCAL_PATH = re.compile(
+    r"(?:[\w.-]+(?:\[.*\])? *@ *)?(?:file:(?:///\$\{PROJECT_ROOT\}/)?|\{root:uri\}/?|(?=\.))([^\[\s#]*)"
+)
+# Only these are installed on the strength of an import alone: anyone could have published another module's name.
+_WELL_KNOWN = (
+    "attrs", "flaky", "freezegun", "hypothesis", "mock", "nose", "numpy", "packaging", "parameterized", "pretend",
+    "python-dateutil", "pytz", "pyyaml", "requests", "responses", "setuptools", "six", "testfixtures",
+    "typing-extensions",
+)  # fmt: skip
 
 
-def requirements_of(project: Manifests) -> list[str]:
-    """Its own requirements and its tests'. Development ones stand in only where the tests have none."""
-    for_tests = [*_named(project, TEST_NAMES), *_from_tox(project), *_from_hatch(project, "hatch-test")]
-    if not for_tests:
-        for_development = _parse([*_named(project, DEVELOPMENT_NAMES), *_development_only(project)])
-        for_tests = [str(r) for r in for_development if not _TOOL_OF_OTHER_JOBS.fullmatch(canonicalize_name(r.name))]
-    return sorted({str(requirement) for requirement in _from_an_index(project, [*_runtime(project), *for_tests])})
+def needed_lines(project: Manifests, tox: Tox, imports: Imports) -> list[str]:
+    """Its own requirements, its tests', and whatever else it declares that the tests import."""
+    for_tests = list(declarations.for_tests(project, tox))
+    for_development = list(declarations.for_development(project))
+    in_workflow = list(expanded(project.snapshot, installed_for_tests(project.snapshot)))
+    if not any(_is_for_tests(name) for name in names_in(for_tests) - {"setuptools", "wheel", "pip"}):
+        for_tests += for_development + in_workflow
+    unused = {name for name in names_in(for_tests) if not (_is_for_tests(name) or _is_used(name, project, imports))}
+    lines = [*declarations.runtime(project), *(line for line in for_tests if not names_in([line]) & unused)]
+    for others in (for_development, in_workflow, declarations.optional(project), _WELL_KNOWN):
+        known = names_in(gather(project, lines).requirements)
+        for line in others:
+            for name in names_in([line]) - known:
+                # A package that is listed twice is so for two kinds of machine, or with two ranges.
+                if is_imported(name, imports.by_tests) and (";" in line or name not in names_in(lines)):
+                    lines.append(line)
+    return lines
 
 
-def locked_versions(project: Manifests) -> list[str]:
-    packages = (
-        package for lock in ("uv.lock", "poetry.lock", "pdm.lock") for package in project.toml(lock).get("package", [])
+def _is_for_tests(name: str) -> bool:
+    return _TOOL_OF_OTHER_JOBS.fullmatch(name) is None
+
+
+def _is_used(name: str, project: Manifests, imports: Imports) -> bool:
+    """A test may also start it as a program."""
+    starts = rf"""["'](python -m )?{name}["' ]"""
+    return is_imported(name, imports.by_tests | imports.by_source) or any(
+        path.endswith(".py") and is_test(path) for path in project.snapshot.files_matching(starts)
     )
-    return [f"{package['name']}=={package['version']}" for package in packages if "version" in package]
 
 
-def _runtime(project: Manifests) -> Iterator[str]:
-    yield from project.table("project").get("dependencies", [])
-    yield from _from_poetry(project.table("tool", "poetry", "dependencies"))
-    yield from project.setup_cfg.get("options", "install_requires", fallback="").splitlines()
-    if not project.is_package or "dependencies" in project.table("project").get("dynamic", []):
-        yield from _from_file(project, "requirements.txt")
+@dataclass
+class Gathered:
+    requirements: set[str] = field(default_factory=set)
+    """What comes from an index or an address."""
+    local: dict[str, Manifests] = field(default_factory=dict)
+    """Other projects of the repository that are installed from the tree, by their folder."""
+    options: list[str] = field(default_factory=list)
+    """Indexes and constraints."""
 
 
-def _named(project: Manifests, names: Iterable[str]) -> Iterator[str]:
-    for name in names:
-        yield from _extra(project, name)
-        yield from _group(project, name)
-        yield from _from_poetry(project.table("tool", "poetry", "group", name, "dependencies"))
-        yield from project.table("tool", "pdm", "dev-dependencies").get(name, [])
-        yield from _from_hatch(project, name)
-        for path in (
-            "requirements-{}",
-            "requirements_{}",
-            "{}-requirements",
-            "{}_requirements",
-            "requirements/{}",
-            "{}/requirements",
-        ):
-            yield from _from_file(project, f"{path.format(name)}.txt")
+def gather(project: Manifests, lines: Iterable[str]) -> Gathered:
+    """Follows references to the project's own extras and groups, and to other projects in the repository."""
+    gathered = Gathered()
+    waiting = [(project, line) for line in lines]
+    seen = set()
+    for owner, line in waiting:
+        if (owner.snapshot.folder, line) in seen:
+            continue
+        seen.add((owner.snapshot.folder, line))
+        if line.startswith("--group "):
+            waiting += [(owner, inner) for inner in declarations.group(owner, line.split()[-1])]
+        elif line.startswith("-"):
+            gathered.options.append(line)
+        elif local := _local_project(owner, line):
+            extras = re.findall(r"[\w.-]+", line.partition("[")[2].partition("]")[0])
+            waiting += [(local, inner) for name in extras for inner in declarations.extra(local, name)]
+            waiting += [(local, inner) for inner in declarations.runtime(local)]
+            if local.snapshot.folder != project.snapshot.folder and local.is_package:
+                gathered.local[local.snapshot.folder] = local
+        else:
+            gathered.requirements.update(text for found in parsed([line]) for text in _remote(owner, found))
+    return gathered
 
 
-def _development_only(project: Manifests) -> Iterator[str]:
-    yield from project.table("tool", "uv").get("dev-dependencies", [])
-    yield from _from_poetry(project.table("tool", "poetry", "dev-dependencies"))
-    yield from _from_hatch(project, "default")
-    yield from _from_file(project, "requirements.txt")
+def _local_project(owner: Manifests, line: str) -> Manifests | None:
+    if path := _LOCAL_PATH.match(line):
+        return _beside(owner, path[1])
+    for name in names_in([line]):
+        if name == canonicalize_name(owner.name or ""):
+            return owner
+        declarer, source = _uv_source(owner, name)
+        if "path" in source:
+            return _beside(declarer, source["path"])
+        if source.get("workspace"):
+            top = workspace_of(owner)
+            folders = (posixpath.dirname(path) for path in top.snapshot.files if path.endswith("pyproject.toml"))
+            members = filter(None, (_beside(top, folder) for folder in folders))
+            return next((member for member in members if canonicalize_name(member.name or "") == name), None)
+    return None
 
 
-def _extra(project: Manifests, name: str) -> Iterator[str]:
-    yield from project.table("project", "optional-dependencies").get(name, [])
-    yield from project.setup_cfg.get("options.extras_require", name, fallback="").splitlines()
-    declared = project.table("tool", "poetry", "dependencies")
-    wanted = project.table("tool", "poetry", "extras").get(name, [])
-    yield from _from_poetry({key: declared[key] for key in wanted if key in declared}, optional=True)
+def _beside(project: Manifests, path: str) -> Manifests | None:
+    folder = posixpath.normpath(posixpath.join(project.snapshot.folder, path))
+    if folder == project.snapshot.folder:
+        return project
+    return None if folder.startswith(("..", "/")) else Manifests(project.snapshot.inside(folder))
 
 
-def _group(project: Manifests, name: str) -> Iterable[str]:
-    groups = project.table("dependency-groups")
-    return resolve_dependency_groups(groups, name) if name in groups else ()
+def _uv_source(project: Manifests, name: str) -> tuple[Manifests, dict[str, str]]:
+    for declarer in (project, workspace_of(project)):
+        for key, source in declarer.table("tool", "uv", "sources").items():
+            if canonicalize_name(key) == name:
+                return declarer, source[0] if isinstance(source, list) else source
+    return project, {}
 
 
-def _from_poetry(table: dict[str, Any], *, optional: bool = False) -> Iterator[str]:
-    for name, declared in table.items():
-        for entry in declared if isinstance(declared, list) else [declared]:
-            entry = entry if isinstance(entry, dict) else {"version": entry}
-            if name != "python" and "version" in entry and (optional or not entry.get("optional")):
-                dependency = Dependency(name, entry["version"], extras=entry.get("extras"))
-                if "markers" in entry:
-                    dependency.marker = entry["markers"]
-                elif "python" in entry:
-                    dependency.python_versions = entry["python"]
-                yield dependency.to_pep_508()
-
-
-def _from_hatch(project: Manifests, name: str) -> Iterator[str]:
-    environment = project.table("tool", "hatch", "envs", name) or table_in(project.toml("hatch.toml"), "envs", name)
-    yield from environment.get("dependencies", [])
-    yield from environment.get("extra-dependencies", [])
-    for feature in environment.get("features", []):
-        yield from _extra(project, feature)
-
-
-def _from_tox(project: Manifests) -> Iterator[str]:
-    in_toml = project.table("tool", "tox", "env_run_base") or table_in(project.toml("tox.toml"), "env_run_base")
-    in_ini = project.ini("tox.ini")
-
-    def setting(key: str) -> list[str]:
-        values = in_toml.get(key) or in_ini.get("testenv", key, fallback="").splitlines()
-        # A line such as "py39: mock" holds for some environments only.
-        return [value.strip() for value in values if isinstance(value, str) and not re.match(r"[\w,!{}.-]+:\s", value)]
-
-    yield from _from_lines(project, setting("deps"), ".", set())
-    for extra in re.findall(r"[\w.-]+", " ".join(setting("extras"))):
-        yield from _extra(project, extra)
-    for group in setting("dependency_groups"):
-        yield from _group(project, group)
-
-
-def _from_file(project: Manifests, path: str, seen: set[str] | None = None) -> Iterator[str]:
-    seen = seen if seen is not None else set()
-    if path not in seen:
-        seen.add(path)
-        lines = re.sub(r"\\\r?\n", " ", project.snapshot.text(path)).splitlines()
-        yield from _from_lines(project, lines, posixpath.dirname(path), seen)
-
-
-def _from_lines(project: Manifests, lines: Iterable[str], folder: str, seen: set[str]) -> Iterator[str]:
-    for line in lines:
-        line = re.split(r"(?:^|\s)(?:#|--hash)", line)[0].strip()
-        if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(?:\{tox_?(?:inidir|root)\}/)?(.+)", line):
-            yield from _from_file(project, posixpath.normpath(posixpath.join(folder, included[1])), seen)
-        elif itself := re.fullmatch(r"(?:-e\s*)?\.\[(.+)\]", line):
-            for extra in itself[1].split(","):
-                yield from _extra(project, extra.strip())
-        elif line:
-            yield line
-
-
-def _from_an_index(project: Manifests, lines: list[str]) -> Iterator[Requirement]:
-    """Leaves out the project and its local parts, and follows a reference to its own extras."""
-    own_name = canonicalize_name(project.name or "")
-    local = {canonicalize_name(name) for name in project.table("tool", "uv", "sources")}
-    followed: set[str] = set()
-    while lines:
-        for requirement in _parse([lines.pop()]):
-            name = canonicalize_name(requirement.name)
-            if name == own_name:
-                lines += [line for extra in requirement.extras - followed for line in _extra(project, extra)]
-                followed |= requirement.extras
-            elif name not in local and not (requirement.url or "").startswith(("file:", "{")):
-                yield requirement
-
-
-def _parse(lines: Iterable[str]) -> Iterator[Requirement]:
-    for line in lines:
-        try:
-            yield Requirement(line)
-        except InvalidRequirement:
-            continue  # an installer's option, or a local path
+def _remote(owner: Manifests, requirement: Requirement) -> Iterator[str]:
+    _, source = _uv_source(owner, name_of(requirement))
+    if source.keys() & {"path", "workspace"}:
+        return  # outside the repository
+    url = requirement.url or declarations.from_source("", source).removeprefix(" @ ")
+    if url.startswith("git+") and (commit := locked_commit(owner, name_of(requirement))):
+        url = re.sub(r"(://[^/]*/[^@#]*)(@[^#]*)?", lambda address: f"{address[1]}@{commit}", url, count=1)
+    if url:
+        requirement.url, requirement.specifier = without_credentials(url), SpecifierSet()
+    if not url.startswith(("file:", "{")):
+        yield str(requirement)

@@ -1,0 +1,118 @@
+"""How a project's tests are run: the runner, its plugins and options, and their variables."""
+
+import fnmatch
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from ownbench.tasks.paths import is_test
+from ownbench.tasks.recipes.python.interpreter import RELEASED
+from ownbench.tasks.recipes.python.manifests import Manifests, table_in
+from ownbench.tasks.recipes.python.tox import Tox
+
+PYTEST = "python -m pytest -q --tb=short --junitxml={report} {files}"
+UNITTEST = 'python "$OWNBENCH_ROOT/tests/run_unittest.py" {report} {files}'
+TEST_FILE = r"(^|/)(test[^/]*|[^/]*_tests?)\.py$"
+DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
+
+# pytest refuses an option that no plugin knows.
+_PLUGINS = {
+    "pytest-cov": r"--cov\b", "pytest-xdist": r"(?<!\S)(-n\s*(auto|logical|\d)|--numprocesses|--dist\b)",
+    "pytest-timeout": r"--timeout|^timeout =", "pytest-asyncio": r"asyncio[-_]mode", "pytest-benchmark": "--benchmark",
+    "pytest-django": rf"(?i)--ds\b|{DJANGO_SETTINGS}|--reuse-db", "pytest-env": "^env =",
+    "pytest-rerunfailures": "--reruns", "pytest-socket": "--disable-socket", "pytest-doctestplus": "--doctest-plus",
+    "pytest-randomly": "--randomly",
+}  # fmt: skip
+_NOT_FOR_TESTS = re.compile(
+    r"(COV|PIP_|UV_|VIRTUAL|OWNBENCH|BASH|PYTEST_|LC_|LANG|PYTHON(?!WARNINGS)).*|PATH|HOME|TMP.*"
+)
+_NAMES_DJANGO_SETTINGS = re.compile(rf"""(?:{DJANGO_SETTINGS}['"\]]*\s*[,=:]\s*['"]?|--(?:settings|ds)[= ])([\w.]+)""")
+
+
+@dataclass(frozen=True)
+class Runner:
+    project: Manifests
+    tox: Tox
+    packages: frozenset[str]
+    """Those that the project asks for."""
+
+    @cached_property
+    def _settings(self) -> dict[str, str]:
+        """pytest's, from every file that it might read."""
+        project = self.project
+        sections = (("pytest.ini", "pytest"), ("tox.ini", "pytest"), ("setup.cfg", "tool:pytest"))
+        tables = [dict(ini[name]) for path, name in sections if name in (ini := project.ini(path))]
+        in_pyproject = project.table("tool", "pytest", "ini_options") or project.table("tool", "pytest")
+        # pytest takes the first file that has settings for it, in this order.
+        first = [table_in(project.toml("pytest.toml"), "pytest"), *tables[: "pytest.ini" in project.snapshot.files]]
+        chosen = next(filter(None, [*first, in_pyproject, *tables]), {})
+        return {key: " ".join(map(str, v)) if isinstance(v, list) else str(v) for key, v in chosen.items()}
+
+    @cached_property
+    def is_pytest(self) -> bool:
+        snapshot = self.project.snapshot
+        return (
+            any(name.startswith("pytest") for name in self.packages)
+            or bool(self._settings or self._django_settings)
+            or bool(re.search(r"py\.?test", " ".join([self.project.packaging_text, *self.tox.setting("commands")])))
+            or any(PurePosixPath(path).name in ("conftest.py", "pytest.ini") for path in snapshot.files)
+            or any(
+                path.endswith(".py") and is_test(path)
+                for path in snapshot.files_matching(r"^(import pytest|from pytest|(async )?def test|class Test[^(]*:)")
+            )
+        )
+
+    @cached_property
+    def plugins(self) -> set[str]:
+        """Those that pytest's settings, or Django's tests, cannot do without."""
+        settings = "\n".join(f"{key} = {value}" for key, value in self._settings.items())
+        plugins = {name for name, sign in _PLUGINS.items() if re.search(sign, settings, re.MULTILINE)}
+        return plugins | ({"pytest-django"} if self._django_settings else set())
+
+    @property
+    def options(self) -> str:
+        # Ids start at the project's folder, and neither a file that cannot be imported nor `-x` stops the other tests.
+        options = ["--rootdir=.", "--continue-on-collection-errors", "--maxfail=0"]
+        if "pytest-randomly" not in self.plugins:
+            options.append("-p no:randomly")
+        if "pytest-cov" in self.plugins:
+            options.append("--no-cov")
+        # One process: `-n auto` counts the machine's cores, and not the sandbox's share of them.
+        if "pytest-xdist" in self.plugins:
+            options.append("-n0")
+        is_older_than_its_python = self.project.snapshot.committed_at.date() < RELEASED[self.tox.python]
+        if is_older_than_its_python and "error" in self._settings.get("filterwarnings", ""):
+            options.append("-W default::DeprecationWarning")
+        return " ".join(options)
+
+    @property
+    def test_file_pattern(self) -> str:
+        globs = self._settings.get("python_files", "").split()
+        added = [rf"(^|/)(?!conftest\.py|__init__\.py){fnmatch.translate(glob)}" for glob in globs]
+        return "|".join([TEST_FILE, *(pattern.replace(".*", "[^/]*").replace(r"\z", r"\Z") for pattern in added)])
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """What tox sets to a plain value, and Django's settings."""
+        lines = (re.fullmatch(r"([A-Za-z_]\w*)\s*=\s*([^{]*)", line) for line in self.tox.setting("setenv", "set_env"))
+        plain = {line[1]: line[2] for line in lines if line and not _NOT_FOR_TESTS.fullmatch(line[1])}
+        return plain | ({DJANGO_SETTINGS: self._django_settings} if self._django_settings else {})
+
+    @cached_property
+    def _django_settings(self) -> str | None:
+        """Unless the project tells pytest of them itself."""
+        snapshot = self.project.snapshot
+        conftests = [snapshot.text(path) for path in ("conftest.py", "tests/conftest.py", "test/conftest.py")]
+        is_told = re.search(rf"(?i){DJANGO_SETTINGS}|--ds\b|settings\.configure", str([self._settings, conftests]))
+        if is_told or not any(name.startswith("django") for name in self.packages):
+            return None
+        scripts = (path for path in snapshot.files if re.fullmatch(r"([^/]+/)?(run_?tests|manage)\.py|Makefile", path))
+        texts = [*self.tox.setting("setenv", "set_env"), *self.tox.setting("commands")]
+        texts += [snapshot.text(path) for path in sorted(scripts, key=lambda path: "test" not in path)]
+        named = (match[1] for text in texts for match in _NAMES_DJANGO_SETTINGS.finditer(text))
+        usual = ("tests.settings", "tests.test_settings", "test_settings", "test.settings")
+        paths = ((module, module.replace(".", "/")) for module in (*named, *usual))
+        return next(
+            (name for name, path in paths if snapshot.files.keys() & {f"{path}.py", f"{path}/__init__.py"}), None
+        )

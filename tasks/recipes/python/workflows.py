@@ -1,0 +1,58 @@
+"""What a project's continuous integration says of its tests."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from ownbench.tasks.recipes.python.lines import installed_by
+from ownbench.tasks.recipes.python.manifests import table_in
+from ownbench.tasks.snapshot import Snapshot
+
+_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+_RUNS_TESTS = re.compile(r"\b(py\.?test|unittest|nosetests|runtests|coverage run|(make|\.py) test)\b")
+
+
+def tested_pythons(snapshot: Snapshot) -> set[str]:
+    """The releases in its matrices. One that is only tried, as `3.13-dev` is, does not count."""
+    return {
+        release
+        for job in _jobs(snapshot)
+        for key, values in (table_in(job, "strategy", "matrix") or job).items()
+        if "py" in key and isinstance(values, list)
+        for release in values
+        if isinstance(release, str) and re.fullmatch(r"3\.\d+", release)
+    }
+
+
+def installed_for_tests(snapshot: Snapshot) -> list[str]:
+    """What the first job that runs the tests installs with pip."""
+    for job in _jobs(snapshot) if snapshot.folder == "." else ():
+        steps = [step.get("run") for step in _items(job.get("steps")) if isinstance(step, dict)]
+        commands = [*steps, *_items(job.get("install")), *_items(job.get("script"))]
+        script = "\n".join(command for command in commands if isinstance(command, str))
+        if _RUNS_TESTS.search(re.sub(r".*\binstall\b.*", "", script)):
+            return list(installed_by(script))
+    return []
+
+
+def _jobs(snapshot: Snapshot) -> Iterator[dict[str, Any]]:
+    """GitHub's jobs, and Travis's one."""
+    top = snapshot.inside(".")
+    for path in filter(_WORKFLOW.fullmatch, top.files):
+        yield from (job for job in table_in(_document(top, path), "jobs").values() if isinstance(job, dict))
+    yield _document(top, ".travis.yml")
+
+
+def _document(snapshot: Snapshot, path: str) -> dict[str, Any]:
+    try:
+        # Every value stays text, so that 3.10 is not read as 3.1.
+        document = yaml.load(snapshot.text(path), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        return {}  # it never ran, so it says nothing
+    return document if isinstance(document, dict) else {}
+
+
+def _items(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
