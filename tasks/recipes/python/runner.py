@@ -65,9 +65,10 @@ class Runner:
 
     @cached_property
     def plugins(self) -> set[str]:
-        """Those that pytest's settings, or Django's tests, cannot do without."""
+        """Those that pytest's settings, ownbench's options or Django's tests cannot do without."""
         settings = "\n".join(f"{key} = {value}" for key, value in self._settings.items())
         plugins = {name for name, sign in _PLUGINS.items() if re.search(sign, settings, re.MULTILINE)}
+        plugins |= self.packages & {"pytest-benchmark"}
         return plugins | ({"pytest-django"} if self._django_settings else set())
 
     @property
@@ -78,6 +79,8 @@ class Runner:
             options.append("-p no:randomly")
         if "pytest-cov" in self.plugins:
             options.append("--no-cov")
+        if "pytest-benchmark" in self.plugins:
+            options.append("--benchmark-disable")  # each runs once, as a plain test
         # One process: `-n auto` counts the machine's cores, and not the sandbox's share of them.
         if "pytest-xdist" in self.plugins:
             options.append("-n0")
