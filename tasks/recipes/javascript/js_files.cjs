@@ -1,0 +1,52 @@
+// Finds test files in the tree.
+const fs = require("fs");
+const path = require("path");
+
+const NAMED_AS_TEST = /(^|\/)(test\/.*|test(-[^/]*)?|[^/]*[._-]test|[^/]*\.spec)\.[cm]?[jt]s$/;
+const WILDCARDS = { "**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "[!": "[^", "[": "[", "]": "]" };
+
+function walk(folder) {
+  return fs.readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
+    if (entry.name === "node_modules" || entry.name === ".git") return [];
+    return entry.isDirectory() ? walk(path.join(folder, entry.name)) : [path.join(folder, entry.name)];
+  });
+}
+
+function matcher(glob) {
+  const closers = [];
+  const source = glob.replace(/[?*+@]\(|\*\*\/?|\[!|[^\w/-]/g, (token) => {
+    if (token === "{" || /^.\($/.test(token)) {
+      closers.push(/^[?*+]/.test(token) ? `)${token[0]}` : ")");
+      return "(";
+    }
+    if (closers.length > 0 && "})".includes(token)) return closers.pop();
+    if (closers.length > 0 && ",|".includes(token)) return "|";
+    return WILDCARDS[token] || `\\${token}`;
+  });
+  return new RegExp(`^${source}$`);
+}
+
+/** The files that `node --test` would run, given these files, folders and globs. */
+exports.nodeTestFiles = (folder, places) => {
+  const all = walk(folder).map((file) => path.relative(folder, file));
+  const usual = (file) => NAMED_AS_TEST.test(file) && !/(^|\/)\.|\.d\.[cm]?ts$/.test(file);
+  const found = (places.length > 0 ? places : ["."]).flatMap((place) => {
+    const inside = path.relative(folder, path.resolve(folder, place));
+    if (all.includes(inside)) return [inside];
+    const below = all.filter((file) => inside === "" || file.startsWith(`${inside}/`));
+    return below.length > 0 ? below.filter(usual) : all.filter((file) => matcher(inside).test(file));
+  });
+  return [...new Set(found)].sort().map((file) => path.join(folder, file));
+};
+
+/** What a build has made of these files, such as `dist/test/a.js` of `test/a.ts` or `lib/a.js` of `src/a.ts`. */
+exports.compiledCopies = (folder, files) => {
+  const stem = (file) => path.relative(folder, file).replace(/\.[cm]?[jt]sx?$/, "");
+  const scripts = walk(folder).filter((file) => /\.[cm]?js$/.test(file));
+  return files.flatMap((file) => {
+    const own = stem(file);
+    const isTyped = /\.[cm]?tsx?$/.test(file);
+    const tails = isTyped ? [own, own.slice(own.indexOf("/") + 1)] : [own.replace(/^src\//, "")];
+    return scripts.filter((script) => script !== file && tails.some((tail) => `/${stem(script)}`.endsWith(`/${tail}`)));
+  });
+};

@@ -1,0 +1,67 @@
+// Runs one suite with the project's own runner, and adds its results to a folder of JUnit reports.
+//
+//   js_suite.cjs --report FOLDER --runner NAME --launch COMMAND [--places WORDS] [--in FOLDER]
+//                [--apart FOLDER]... [--before COMMAND]... -- [FILE]...
+const { spawnSync } = require("child_process");
+const fs = require("fs");
+const os = require("os");
+const path = require("path");
+const { compiledCopies } = require("./js_files.cjs");
+const { junit } = require("./js_junit.cjs");
+const runners = require("./js_runners.cjs");
+
+function readArguments(words) {
+  const options = { in: ["."], places: [""], apart: [], before: [] };
+  while (words[0] !== "--") {
+    const [flag, value] = words.splice(0, 2);
+    const name = flag.slice(2);
+    options[name] = name === "apart" || name === "before" ? [...options[name], value] : [value];
+  }
+  return { ...options, files: words.slice(1) };
+}
+
+/** Runs the steps in one shell, and gives the folder and the variables that they leave. */
+function prepare(folder, steps, scratch) {
+  const env = { ...process.env, PATH: `${folder}/node_modules/.bin${path.delimiter}${process.env.PATH}` };
+  const state = path.join(scratch, "state.json");
+  if (steps.length > 0) {
+    const save = 'fs.writeFileSync(process.argv[1], JSON.stringify({ cwd: process.cwd(), env: process.env }))';
+    // A step may fail and still make what the tests need, as tsc does on a type error.
+    const script = [...steps, 'node --eval "$1" "$2"'].join("\n");
+    spawnSync("bash", ["-c", script, "bash", save, state], { cwd: folder, env, stdio: "inherit" });
+  }
+  return fs.existsSync(state) ? JSON.parse(fs.readFileSync(state, "utf8")) : { cwd: folder, env };
+}
+
+function main() {
+  const options = readArguments(process.argv.slice(2));
+  const project = process.cwd();
+  const folder = path.resolve(options.in[0]);
+  const holds = (outer, file) => file.startsWith(path.resolve(outer) + path.sep);
+  const isApart = (file) => options.apart.some((inner) => holds(inner, file));
+  const asked = options.files.map((file) => path.resolve(file)).filter((file) => holds(folder, file) && !isApart(file));
+  if (options.files.length > 0 && asked.length === 0) return;
+
+  const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "suite-"));
+  const { cwd, env } = prepare(folder, options.before, scratch);
+  const results = runners[options.runner[0]]({
+    cwd,
+    scratch,
+    places: options.places[0],
+    files: asked.length > 0 ? [...asked, ...compiledCopies(folder, asked)] : null,
+    launch: (words, { places = "", variables = {} } = {}) =>
+      spawnSync("bash", ["-c", `${options.launch[0]} ${places} "$@"`, "bash", ...words], {
+        cwd,
+        env: { ...env, ...variables },
+        stdio: "inherit",
+      }),
+  });
+  fs.rmSync(scratch, { recursive: true, force: true });
+
+  const [report] = options.report;
+  fs.mkdirSync(report, { recursive: true });
+  const own = results.filter(({ file }) => !isApart(file));
+  fs.writeFileSync(path.join(report, `${fs.readdirSync(report).length}.xml`), junit(project, own));
+}
+
+main();

@@ -1,0 +1,80 @@
+"""Takes registries' addresses out of lock files, so that a task installs from whichever registry its user has."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+from ownbench.tasks.recipes.javascript.installers import Kind
+from ownbench.tasks.recipes.javascript.manifests import DEPENDENCY_KINDS, Project
+
+_USERINFO = re.compile(r"(?<=://)(?!git@)[^\s/?#\"']+@")
+
+
+def without_credentials(text: str) -> str:
+    return _USERINFO.sub("", text)
+
+
+def without_registries(kind: Kind, lock: str) -> str:
+    """A dependency that is asked for by its URL keeps it."""
+    return without_credentials({"npm": _npm, "pnpm": _pnpm, "yarn": _yarn, "berry": _berry}[kind](lock))
+
+
+def npm_lock_fits(project: Project, lock: str) -> bool:
+    """Whether a lock file was written for these manifests. `npm ci` refuses one that was not."""
+    locked = json.loads(lock)
+    if "packages" not in locked:
+        return project.fetched.keys() <= locked.get("dependencies", {}).keys()
+    entries = {folder or ".": entry for folder, entry in locked["packages"].items()}
+    return all(_wanted(entries.get(package.folder, {})) == package.dependencies for package in project.packages)
+
+
+def _wanted(entry: dict[str, Any]) -> dict[str, str]:
+    return {name: wanted for kind in DEPENDENCY_KINDS for name, wanted in entry.get(kind, {}).items()}
+
+
+def _npm(lock: str) -> str:
+    locked = json.loads(lock)
+    entries = list(_tables(locked))
+    asked_for = {value for entry in entries for key, value in entry.items() if key != "resolved" and type(value) is str}
+    for entry in entries:
+        url = entry.get("resolved")
+        if isinstance(url, str) and url.startswith(("http://", "https://")) and url not in asked_for:
+            del entry["resolved"]
+    return json.dumps(locked, indent=2, ensure_ascii=False) + "\n"
+
+
+def _tables(table: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield table
+    for value in table.values():
+        if isinstance(value, dict):
+            yield from _tables(value)
+
+
+def _pnpm(lock: str) -> str:
+    def entry(found: re.Match[str]) -> str:
+        is_by_version = re.match(r"  '?/?(@[^/@]+/)?[^/@]+[@/]\d+\.\d+\.\d", found[0])
+        return re.sub(r", (tarball|registry): [^,}]+", "", found[0]) if is_by_version else found[0]
+
+    return re.sub(r"(?m)^  \S.*\n    resolution: \{integrity: [^,}]+, .*", entry, lock)
+
+
+def _yarn(lock: str) -> str:
+    """This Yarn needs a URL, so `registry:` stands for the registry, and install.sh fills it in."""
+
+    def entry(found: re.Match[str]) -> str:
+        wanted, between, url = found[1], found[2], found[3]
+        by_version = re.match(r'"?(?:[^,]+?@npm:)?((?:@[^/@]+/)?[^@]+)@[^:/,]*(?:,|"?:\s*$)', wanted)
+        if by_version is None:
+            return found[0]
+        name, parts = by_version[1], urlsplit(url)
+        _, is_usual, file = parts.path.rpartition("/-/")
+        path = f"{name}/-/{file.rpartition('/')[2]}" if is_usual else parts.path
+        return f'{wanted}\n{between}  resolved "registry:{name} {path}#{parts.fragment}"'
+
+    return re.sub(r'(?m)^([^\s#].*)\n((?:  (?!resolved).*\n)*)  resolved "(http[^"]+)"', entry, lock)
+
+
+def _berry(lock: str) -> str:
+    return re.sub(r'::__archiveUrl=[^"\s#]+|%3A%3A__archiveUrl=[^"\s#]+', "", lock)

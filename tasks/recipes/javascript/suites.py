@@ -1,0 +1,130 @@
+"""Finds how each package of a project runs its tests, and what must be built first."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ownbench.tasks.paths import is_test, owner_of
+from ownbench.tasks.recipes.javascript.manifests import CODE, Package, Project
+from ownbench.tasks.recipes.javascript.runners import JEST, MOCHA, NODE, RUNNERS, VITEST, Call, call_in
+from ownbench.tasks.recipes.javascript.scripts import Command, commands_of, only_checks, program_of
+
+_FANS_OUT = re.compile(r"\b(turbo|nx|lerna|wsrun|workspaces?)\b|\s(-r|--recursive|-ws|--filter)\b")
+_NOT_UNIT_TESTS = re.compile(r"e2e|browser|bench|watch|debug|lint|type|update|perf")
+_BUILT_FOLDERS = ("dist", "build", "lib", "out")
+
+
+@dataclass(frozen=True)
+class Suite:
+    folder: str
+    call: Call
+    before: tuple[Command, ...] = ()
+    """What the script does first, less its linters."""
+    apart: tuple[str, ...] = ()
+    """Folders inside this one that have suites of their own."""
+
+
+def suites_of(project: Project) -> list[Suite]:
+    at_root = _scripted(project, project.root)
+    # Jest and Vitest find the members' tests by themselves, with settings that only the root may have.
+    covers_all = any(suite.call.runner in (JEST, VITEST) for suite in at_root)
+    if covers_all and not _FANS_OUT.search(" ".join(map(" ".join, commands_of(project.root.scripts, "test")))):
+        return at_root
+    of_members = [suite for member in project.members for suite in _scripted(project, member)]
+    if not at_root and not of_members:
+        return _unscripted(project)
+    folders = sorted({suite.folder for suite in of_members})
+    return [
+        replace(suite, apart=tuple(f for f in folders if suite.folder == "." or f.startswith(f"{suite.folder}/")))
+        for suite in (*at_root, *of_members)
+    ]
+
+
+def builds_of(project: Project, suites: list[Suite]) -> dict[str, list[Command]]:
+    """By folder, in order. They run with the tests, since their output must come from the solution."""
+    builds = {}
+    for package in _dependencies_first(project):
+        name = next((name for name in ("build", "compile") if name in package.scripts), "")
+        commands = [command for command in commands_of(package.scripts, name) if not only_checks(command)]
+        is_in_script = any(set(commands) <= set(suite.before) for suite in suites if suite.folder == package.folder)
+        is_depended_on = any(package.name in other.dependencies for other in project.packages)
+        if not name or not commands:
+            continue
+        if _lacks_entry(project, package) if is_depended_on else not is_in_script and _tests_need(project, package):
+            builds[package.folder] = commands
+    return builds
+
+
+def _scripted(project: Project, package: Package) -> list[Suite]:
+    others = (name for name in package.scripts if re.match(r"(test|unit|jest|mocha|vitest)", name))
+    likely = sorted((name for name in others if not _NOT_UNIT_TESTS.search(name)), key=lambda n: "unit" not in n)
+    for name in ("test", *likely):
+        if suites := list(_suites_in(project, package, commands_of(package.scripts, name))):
+            return suites
+    return []
+
+
+def _suites_in(project: Project, package: Package, commands: list[Command]) -> Iterator[Suite]:
+    nyc_files = (project.snapshot.text(package.path(name)) for name in (".nycrc", ".nycrc.json", ".nycrc.yml"))
+    nyc_loads_code = "require" in f"{package.fields.get('nyc')} {' '.join(nyc_files)}"
+    before: list[Command] = []
+    for command in commands:
+        if call := call_in(command, nyc_loads_code=nyc_loads_code):
+            yield Suite(package.folder, call, tuple(before))
+            before = [step for step in before if step[0] in ("cd", "export")]
+        elif not only_checks(command) and not _tests_members(command):
+            before.append(command)
+
+
+def _tests_members(command: Command) -> bool:
+    return bool(_FANS_OUT.search(" ".join(command))) and any(word.startswith("test") for word in command)
+
+
+def _unscripted(project: Project) -> list[Suite]:
+    """With no script that shows it, the runner is the one that the project depends on, or that its tests import."""
+    scripts = {program_of(word) for command in commands_of(project.root.scripts, "test") for word in command}
+    for runner in (VITEST, JEST, MOCHA):
+        if runner.name in project.fetched:
+            launch = ("vitest", "run") if runner is VITEST else (runner.name,)
+            return [Suite(".", Call(runner, launch, ("--recursive",) if runner is MOCHA else ()))]
+    imports_it = any(map(is_test, project.snapshot.files_matching("[\"']node:test[\"']")))
+    is_plain = scripts & set(NODE.programs) and not any(runner.name in scripts for runner in RUNNERS[:-1])
+    if imports_it or is_plain:
+        return [Suite(".", Call(NODE, ("tsx",) if "tsx" in project.fetched else ("node",)))]
+    return []
+
+
+def _dependencies_first(project: Project) -> list[Package]:
+    ordered: list[Package] = []
+    waiting = [*project.members, project.root]
+    while waiting:
+        names = {package.name for package in waiting}
+        ready = [package for package in waiting if not (names - {package.name}) & package.dependencies.keys()]
+        ordered += ready or waiting[:1]  # in a cycle, any may be first
+        waiting = [package for package in waiting if package not in ordered]
+    return ordered
+
+
+def _lacks_entry(project: Project, package: Package) -> bool:
+    """Whether importing the package leads to a file that is not committed."""
+    stated = repr([package.fields.get(key) for key in ("main", "exports", "bin")])
+    entries = [package.path(path) for path in re.findall(r"'([^'*]*[/.][^'*]*[^'*./])'(?!:)", stated)]
+    files = project.snapshot.files
+    return any(
+        not {entry, f"{entry}.js", f"{entry}/index.js"} & files.keys() for entry in entries if ".d." not in entry
+    )
+
+
+def _tests_need(project: Project, package: Package) -> bool:
+    """Whether the package's tests import, or are, what its build makes."""
+    files, folders = project.snapshot.files, [other.folder for other in project.packages]
+    absent = [name for name in _BUILT_FOLDERS if not any(path.startswith(f"{package.path(name)}/") for path in files)]
+    targets = [rf"(\.\./)+({'|'.join(absent)})(/[^\"']*)?"] if absent else []
+    if _lacks_entry(project, package):
+        targets += [r"\.\.(/\.\.)*/?", *([package.name] if re.fullmatch(r"[\w@/.-]+", package.name) else [])]
+    if absent and re.search(rf"(?<![\w-])({'|'.join(absent)})/", package.scripts.get("test", "")):
+        return True
+    importing = project.snapshot.files_matching(rf"(from|require|import)[ (]*[\"']({'|'.join(targets)})[\"']")
+    return bool(targets) and any(
+        is_test(path) and re.search(CODE, path) and owner_of(path, folders) == package.folder for path in importing
+    )
