@@ -1,88 +1,92 @@
-"""The instruction, from what git knows: the title, the commit messages and the changelog entry."""
+"""Writes the instruction: a statement of the problem, and what the hidden tests need a solution to know."""
 
+import itertools
 import re
-import textwrap
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ownbench.schemas.changes import Change
+from ownbench.tasks.build.markdown import code_span
+from ownbench.tasks.build.scrubbing import Scrubber
+from ownbench.tasks.build.statement import statement_for
+from ownbench.tasks.code import statement as wording
+from ownbench.tasks.code.fix import Fix
+from ownbench.tasks.code.interface import Entry, Interface, interface_of
+from ownbench.tasks.code.messages import Message, new_messages
+from ownbench.tasks.code.sides import Sides
 from ownbench.tasks.layout import TaskFolder
-from ownbench.tasks.patches import file_patches
 from ownbench.tasks.templating import render
 
-MAX_PARAGRAPHS = 20
-MAX_PARAGRAPH_CHARACTERS = 2000
-MAX_CHANGELOG_LINES = 40
+# Beyond these, a list would be most of the fix. The probes flag what is left out.
+MAX_ENTRIES = 80
+MAX_MESSAGES = 12
+MAX_MESSAGE_CHARACTERS = 300
 
-_CHANGELOG = re.compile(
-    rb" b/(.*/)?(changes|changelog|history|news|release[-_]?notes)(\.(md|rst|txt))?$"
-    rb"| b/(docs?/)?(changes|changelog(\.d)?|news|newsfragments)/[^/]+\.(md|rst)$",
-    re.IGNORECASE,
-)
-_TRAILER = re.compile(
-    r"^[ \t]*((signed-off|co-authored|reviewed|acked|tested|reported|assisted|approved)-by|change-id):.*$"
-    r"|^See merge request.*$|^-{3,}$",
-    re.IGNORECASE | re.MULTILINE,
-)
-# Numbers and links lead to the merged change, and mean nothing to someone who cannot follow them.
-_POINTER = re.compile(
-    r"""
-    ,? [ \t]* \(?
-    (?P<verb> \b(?: fix(?:e[sd]|ing)? | clos(?:e[sd]?|ing) | resolv(?:e[sd]?|ing) | refs? | see ):?[ ]+ )?
-    (?: (?: \{(?:issue|pr)\} | :(?:issue|pr|gh): ) `[^`\n]{1,80}`
-      | \[[^\]\n]{1,80}\] \( https?://\S{1,200}?/(?:issues|pull|merge_requests|commit)/\w+ \)
-      | https?://\S{1,200}?/(?:issues|pull|merge_requests|commit)/\w+ [^\s)]*
-      | \b(?:issue|PR):?[ ] \#\d{1,9}\b
-      | (?(verb) \#\d{1,9}\b | (?<=\() \#\d{1,9} (?=\)) )  # a bare number may be a colour
-    ) \)?
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
+_TEMPLATE_PATH = re.compile(r"(\.github/|\.gitlab/|docs/)?(pull_request|merge_request|issue)_templates?\b", re.IGNORECASE)
 
 
 def instruction_for(change: Change, task: TaskFolder, added_dependencies: Sequence[str]) -> str:
-    title = _scrub(change.pull.title) or "Make the change described here"
-    paragraphs = (
-        _scrub(paragraph[:MAX_PARAGRAPH_CHARACTERS])
-        for message in change.messages
-        for paragraph in re.split(r"\n\s*\n", message.replace("\r\n", "\n"))
-    )
-    distinct = [text for text in dict.fromkeys(paragraphs) if re.search(r"\w", text) and text != title]
-    blocks = [f"# {title}", *distinct[:MAX_PARAGRAPHS]]
-    if entry := _changelog_entry(change.reference)[:MAX_CHANGELOG_LINES]:
-        blocks += ["The changelog will describe the change like this:", "\n".join(f"> {line}" for line in entry)]
-    return compose_instruction("\n\n".join(blocks), change, task, added_dependencies)
+    composer = _Composer.of(change, task)
+    templates = composer.sides.base.texts(_TEMPLATE_PATH) if change.pull.body or change.pull.issues else []
+    template_lines = frozenset(line.strip() for text in templates for line in text.splitlines())
+    return composer.compose(statement_for(change, template_lines, composer.scrubber.scrub), added_dependencies)
 
 
 def compose_instruction(statement: str, change: Change, task: TaskFolder, added_dependencies: Sequence[str]) -> str:
     """The whole of instruction.md, from a Markdown statement. The task's tree and patches must be written."""
-    return render(
-        __package__,
-        "instruction.md.j2",
-        statement=_scrub(statement),
-        dependencies=list(dict.fromkeys(added_dependencies)),
-        projects=[project.path for project in change.projects],
-    )
+    composer = _Composer.of(change, task)
+    return composer.compose(composer.scrubber.scrub(wording.statement_of(statement)), added_dependencies)
 
 
-def _scrub(text: str) -> str:
-    return _POINTER.sub(_unmatched_bracket, _TRAILER.sub("", text)).strip()
+@dataclass(frozen=True)
+class _Composer:
+    sides: Sides
+    interface: Interface
+    messages: Sequence[Message]
+    scrubber: Scrubber
+
+    @classmethod
+    def of(cls, change: Change, task: TaskFolder) -> "_Composer":
+        sides = Sides.of(task, [project.path for project in change.projects])
+        tests = sides.tests()
+        interface = interface_of(sides, tests)
+        private_names = frozenset(name for name in interface.private_names if name not in sides.old_words)
+        return cls(sides, interface, new_messages(sides, tests), Scrubber(change.pull, Fix.of(sides), private_names))
+
+    def compose(self, statement: str, added_dependencies: Sequence[str]) -> str:
+        by_file = itertools.groupby(self.interface.entries[:MAX_ENTRIES], key=lambda entry: entry.definition.path)
+        files = {path: [] for path in self.interface.new_modules} | {path: _lines(list(group)) for path, group in by_file}
+        return render(
+            __package__,
+            "instruction.md.j2",
+            wording=wording,
+            code=code_span,
+            statement=statement or f"# {wording.NO_TITLE}",
+            files=files,
+            new_modules=self.interface.new_modules,
+            loose_names=self.interface.loose_names[:MAX_ENTRIES],
+            messages=self._messages_to_give(statement),
+            dependencies=list(dict.fromkeys(added_dependencies)),
+            projects=self.sides.projects,
+        )
+
+    def _messages_to_give(self, statement: str) -> list[str]:
+        given: list[str] = []
+        for message in self.messages:
+            can_be_given = message.is_in_code and len(message.as_tested) <= MAX_MESSAGE_CHARACTERS
+            if can_be_given and not any(map(message.is_given_by, (statement, *given))):
+                given.append(message.example)
+        return given[:MAX_MESSAGES]
 
 
-def _unmatched_bracket(pointer: re.Match[str]) -> str:
-    """A bracket that opens or closes more than the pointer stays."""
-    balance = pointer[0].count("(") - pointer[0].count(")")
-    return " (" if balance > 0 else ")" if balance < 0 else ""
-
-
-def _changelog_entry(reference: bytes) -> list[str]:
-    added = [
-        _scrub_line(line.decode(errors="replace")[:MAX_PARAGRAPH_CHARACTERS])
-        for file in file_patches(reference)
-        if _CHANGELOG.search(file.first_line)
-        for line in file.lines(b"+")
-    ]
-    return textwrap.dedent("\n".join(line for line in added if re.search(r"\w", line))).splitlines()
-
-
-def _scrub_line(line: str) -> str:
-    return _POINTER.sub(_unmatched_bracket, line).rstrip()
+def _lines(entries: Sequence[Entry]) -> list[str]:
+    lines = []
+    offered: dict[str, list[str]] = {"import": [], "export": []}
+    for entry in entries:
+        found = entry.definition
+        if found.kind in offered:
+            offered[found.kind].append(code_span(found.name))
+        else:
+            owner = f" in {code_span(found.owner)}" if found.owner and not found.signature.startswith("func (") else ""
+            lines.append(f"{code_span(found.signature)}{owner}{'' if entry.is_new else ', whose signature changes'}")
+    return lines + [f"{kind}s {', '.join(names)}" for kind, names in offered.items() if names]

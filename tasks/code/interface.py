@@ -1,0 +1,158 @@
+"""The names and signatures that the reference brings and the hidden tests use."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from ownbench.tasks.code.definitions import CONSTRUCTORS, Definition, definitions_in
+from ownbench.tasks.code.loose_names import loose_names
+from ownbench.tasks.code.sides import Excerpt, Sides
+from ownbench.tasks.code.uses import Uses, uses_in
+
+_STUB = re.compile(r"\.(pyi|d\.[cm]?ts)$")
+_NAMED_AFTER_ITS_FOLDER = re.compile(r"(^|/)(__init__\.py|mod\.rs|index\.[cm]?[jt]sx?|[^/]*\.go)$")
+
+
+@dataclass(frozen=True)
+class Entry:
+    definition: Definition
+    is_new: bool
+    """False if only its signature changes."""
+    names: tuple[str, ...]
+    """What a solution cannot guess: a new name, and the new parameters that tests pass by name."""
+
+
+@dataclass(frozen=True)
+class Interface:
+    entries: tuple[Entry, ...]
+    new_modules: tuple[str, ...]
+    loose_names: tuple[str, ...]
+    private_names: frozenset[str]
+    """The helpers that the reference adds and no test uses, which are a part of the fix."""
+
+
+def interface_of(sides: Sides, tests: Sequence[Excerpt]) -> Interface:
+    uses = uses_in(tests)
+    old = _by_key([found for part in sides.reference for found in definitions_in(part.file.before)])
+    now = _by_key([found for part in sides.reference for found in _outside_tests(part)])
+    modules = tuple(part.file.path for part in sides.reference if _is_new_module(part, sides, uses))
+    moved = {key[1:]: found for key, found in old.items() if key not in now and found.kind != "import"}
+    new, entries = [], []
+    for key, found in now.items():
+        earlier = old.get(key) or (None if found.path in modules else moved.get(key[1:]))
+        if earlier is None:
+            new.append(found)
+        elif _tests_feel_the_change(earlier, found, uses):
+            entries.append(Entry(found, False, _new_keywords(found, uses, earlier.parameters)))
+    for found in _used(new, [entry.definition for entry in entries], sides, uses):
+        own_name = (found.name,) if found.name in uses and found.name not in CONSTRUCTORS else ()
+        entries.append(Entry(found, True, own_name + _new_keywords(found, uses)))
+    named = {word for entry in entries for word in (entry.definition.name, *entry.definition.parameters)}
+    return Interface(
+        entries=_in_order(entries),
+        new_modules=modules,
+        loose_names=tuple(sorted(loose_names(sides, tests, uses) - named)),
+        private_names=frozenset(found.name for found in new if _is_private(found)) - named,
+    )
+
+
+def module_name(path: str) -> str:
+    file = PurePosixPath(path)
+    return file.parent.name if _NAMED_AFTER_ITS_FOLDER.search(path) else file.name.partition(".")[0]
+
+
+def _by_key(definitions: Sequence[Definition]) -> dict[tuple[str, str, str, bool], Definition]:
+    """A field is declared by its first assignment, and an overloaded function by its last form."""
+    by_key: dict[tuple[str, str, str, bool], Definition] = {}
+    for found in definitions:
+        # In Go a name belongs to its folder, whichever file has it.
+        place = posixpath.dirname(found.path) if found.path.endswith(".go") else found.path
+        key = (place, found.owner, found.name, found.kind == "export")
+        if key not in by_key or (found.kind == "function" and "property" not in by_key[key].signature):
+            by_key[key] = found
+    return by_key
+
+
+def _outside_tests(part: Excerpt) -> list[Definition]:
+    for_tests = part.source.mask("test_only", "test") if part.source.is_compiled else None
+    return [found for found in definitions_in(part.source) if not (for_tests and for_tests[found.offset])]
+
+
+def _is_new_module(part: Excerpt, sides: Sides, uses: Uses) -> bool:
+    path, name = part.file.path, module_name(part.file.path)
+    if part.file.before.content or not part.source.grammar or _STUB.search(path):
+        return False
+    if path.endswith(".go"):
+        return name in uses.modules and not sides.base.holds(f"package {name}")
+    if path.endswith(".rs"):
+        return name in uses.modules
+    return name in uses.modules or any(name == member for holder, member in uses.pairs if f"/{holder}/" in f"/{path}")
+
+
+def _tests_feel_the_change(earlier: Definition, found: Definition, uses: Uses) -> bool:
+    if found.is_compiled:
+        return found.name in uses and _types_of(earlier) != _types_of(found)
+    if found.kind != "function" or earlier.kind != "function":
+        return False
+    passed = uses.most_arguments.get(found.called_as, 0)
+    was, is_now = earlier.parameters[:passed], found.parameters[:passed]
+    shifts = any(new != old and {new, old} & set(was) & set(found.parameters) for new, old in zip(is_now, was, strict=False))
+    drops = bool(passed) and passed >= len(found.parameters) < len(was or earlier.parameters)
+    return bool(_new_keywords(found, uses, earlier.parameters)) or len(is_now) > len(was) or shifts or drops
+
+
+def _new_keywords(found: Definition, uses: Uses, known: Sequence[str] = ()) -> tuple[str, ...]:
+    return () if found.is_compiled else tuple(n for n in found.parameters if n in uses.keys and n not in known)
+
+
+def _types_of(found: Definition) -> list[str]:
+    return [token for token in re.findall(r"\w+|\S", found.signature) if token not in found.parameters]
+
+
+def _used(new: Sequence[Definition], changed: Sequence[Definition], sides: Sides, uses: Uses) -> list[Definition]:
+    """A new type's member with a common name, such as `write`, counts only if the tests can reach the type."""
+    new_types = {found.name for found in new if found.kind == "type"}
+    listed: list[Definition] = []
+    in_reach = {word for found in changed for word in re.findall(r"\w+", found.signature)}
+
+    def counts(found: Definition) -> bool:
+        if found.owner in new_types and found.owner not in in_reach:
+            return _is_used(found, uses) and not sides.base.holds(found.name)
+        is_in_a_signature = found.kind == "type" and found.name in in_reach
+        return _is_used(found, uses) or (is_in_a_signature and any(_is_used(m, uses) for m in new if m.owner == found.name))
+
+    while more := [found for found in new if found not in listed and counts(found)]:
+        listed += more
+        in_reach.update(word for found in more for word in re.findall(r"\w+", found.signature))
+    return listed
+
+
+def _is_used(found: Definition, uses: Uses) -> bool:
+    if found.kind == "import":
+        return (module_name(found.path), found.name) in uses.pairs
+    if found.name in CONSTRUCTORS:
+        return found.owner in uses
+    if found.name in uses.members or found.name in uses.patched:
+        return True
+    if found.kind == "field":
+        # The fields of a data class are its constructor's parameters.
+        is_declared = not found.signature.startswith(("self.", "this."))
+        return is_declared and (found.name in uses.keys or (":" in found.signature and uses.most_arguments.get(found.owner, 0) > 0))
+    return not found.owner and found.name in uses.words
+
+
+def _is_private(found: Definition) -> bool:
+    if found.path.endswith(".go"):
+        return found.name[0].islower()
+    if found.path.endswith(".rs"):
+        return "pub" not in found.signature.split() and found.kind != "field"
+    return found.kind != "import" and re.match(r"[_#][^_]", found.name) is not None
+
+
+def _in_order(entries: Sequence[Entry]) -> tuple[Entry, ...]:
+    """Less the type stubs of what is listed anyway."""
+    implemented = {entry.definition.name for entry in entries if not _STUB.search(entry.definition.path)}
+    kept = (e for e in entries if not (_STUB.search(e.definition.path) and e.definition.name in implemented))
+    return tuple(sorted(kept, key=lambda entry: (entry.definition.path, entry.definition.offset)))
