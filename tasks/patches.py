@@ -1,7 +1,8 @@
 """Takes git's patches apart and puts them together again, without rewriting a byte."""
 
+import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
@@ -18,9 +19,31 @@ class FilePatch:
     def first_line(self) -> bytes:
         return self.header.partition(b"\n")[0]
 
+    @property
+    def path(self) -> str | None:
+        """None unless the patch leaves a text file there."""
+        named = re.search(rb'^\+\+\+ (?:"b/(.*)"|b/(.*?))\t?$', self.header, re.MULTILINE)
+        if named is None:
+            return None
+        return (named[2] or codecs.escape_decode(named[1])[0]).decode(errors="replace")
+
+    def applied_to(self, content: bytes, *, without: bytes = b"") -> bytes:
+        """The file's new lines, each with a line end. It trusts that the hunks fit."""
+        lines = content.removesuffix(b"\n").split(b"\n") if content else []
+        for hunk in reversed([hunk for hunk in self.hunks if hunk != without]):
+            body = hunk.split(b"\n")[1:]
+            start = max(first_old_line(hunk) - 1, 0)
+            old_length = sum(line.startswith((b" ", b"-")) for line in body)
+            lines[start : start + old_length] = [line[1:] for line in body if line.startswith((b" ", b"+"))]
+        return b"".join(line + b"\n" for line in lines)
+
     def lines(self, sign: bytes) -> list[bytes]:
-        """The added (`+`) or removed (`-`) lines."""
+        """The added (`+`), removed (`-`) or unchanged (a space) lines."""
         return [line[1:] for hunk in self.hunks for line in hunk.split(b"\n") if line.startswith(sign)]
+
+
+def first_old_line(hunk: bytes) -> int:
+    return int(re.split(rb"[ ,]", hunk.removeprefix(b"@@ -"), maxsplit=1)[0])
 
 
 def file_patches(patch: bytes) -> list[FilePatch]:
@@ -40,6 +63,11 @@ def select_hunks(patch: bytes, keep: Callable[[], bool]) -> bytes:
         elif hunks := [hunk for hunk in file.hunks or (b"",) if keep()]:
             kept.append(file.header + b"".join(hunks))
     return b"".join(kept)
+
+
+def without_hunks(patch: bytes, left_out: Container[tuple[FilePatch, bytes]]) -> bytes:
+    kept = ((file, [hunk for hunk in file.hunks if (file, hunk) not in left_out]) for file in file_patches(patch))
+    return b"".join(file.header + b"".join(hunks) for file, hunks in kept if hunks or not file.hunks)
 
 
 def new_blob_ids(patch: bytes) -> set[str]:

@@ -1,14 +1,14 @@
 """The checks that a task must pass, in order. A new gate is a function here and an entry in `GATES`."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from ownbench.tasks.layout import AGENT_USER
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.tasks.sandbox.threads import in_thread
 from ownbench.tasks.validate.examination import Examination
-from ownbench.tasks.validate.leaks import find_leaks, inventory_command
+from ownbench.tasks.validate.leaks import find_leaks
+from ownbench.tasks.validate.wording import count_of, some
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ async def fails_before(exam: Examination) -> Verdict:
     failing = {test for found in evidence for test in found.failing_before}
     if not failing:
         return Verdict(False, "The changed tests pass or are skipped without the change, so doing nothing would score.")
-    return Verdict(True, f"{_count(failing)} failing without the change.")
+    return Verdict(True, f"{count_of(failing)} failing without the change.")
 
 
 async def passes_after(exam: Examination) -> Verdict:
@@ -54,7 +54,7 @@ async def passes_after(exam: Examination) -> Verdict:
     expected, _ = exam.expected()
     return Verdict(
         True,
-        f"{_count(expected.fail_to_pass)} from failing to passing and {len(expected.pass_to_pass)} passing "
+        f"{count_of(expected.fail_to_pass)} from failing to passing and {len(expected.pass_to_pass)} passing "
         f"throughout, in the {scope}.",
     )
 
@@ -67,19 +67,18 @@ async def rerun_agrees(exam: Examination) -> Verdict:
     expected, left_out = exam.expected()
     unsteady = left_out.keys() - known.keys()
     if not expected.fail_to_pass:
-        return Verdict(False, f"No test goes from failing to passing every time: {_some(unsteady or left_out)}.")
+        return Verdict(False, f"No test goes from failing to passing every time: {some(unsteady or left_out)}.")
     if unsteady:
-        return Verdict(True, f"Left out, as {_count(unsteady)} did not agree: {_some(unsteady)}.")
+        return Verdict(True, f"Left out, as {count_of(unsteady)} did not agree: {some(unsteady)}.")
     return Verdict(True, "Every test agrees in fresh sandboxes.")
 
 
 async def hides_the_future(exam: Examination) -> Verdict:
     bench = exam.bench
-    async with bench.agents_sandbox() as sandbox:
-        inventory = await bench.run(sandbox, inventory_command(exam.plan), user=AGENT_USER)
+    inventory = await bench.inventory()
     bench.log.append(inventory)
     if leaks := find_leaks(inventory, bench.task, exam.plan):
-        return Verdict(False, f"The agent's sandbox holds {_some(leaks)}. Check what the set-up installs.")
+        return Verdict(False, f"The agent's sandbox holds {some(leaks)}. Check what the set-up installs.")
     return Verdict(True, "The agent's sandbox holds one commit, and no file as the change leaves it.")
 
 
@@ -89,23 +88,13 @@ GATES: tuple[Gate, ...] = (environment_builds, hides_the_future, fails_before, p
 
 def _why_nothing_passes(exam: Examination) -> str:
     if ignored := exam.bench.ignored_files():
-        return f"It adds {_some(ignored)}, which the repository ignores, so no agent's patch would hold that."
+        return f"It adds {some(ignored)}, which the repository ignores, so no agent's patch would hold that."
     why = {
         f"{test} ({found.sorted().left_out.get(test, 'not reported with the reference')})"
         for found in exam.evidence
         for test in sorted(found.failing_before)[:3]
     }
     return (
-        f"Of the tests that fail without the change, none counts as passing with it: {_some(why)}. If one needs a "
+        f"Of the tests that fail without the change, none counts as passing with it: {some(why)}. If one needs a "
         "package or a service, `packages` and `services` in ownbench.toml add them."
     )
-
-
-def _count(tests: Iterable[str]) -> str:
-    number = len(list(tests))
-    return f"{number} test{'' if number == 1 else 's'}"
-
-
-def _some(items: Iterable[str], shown: int = 3) -> str:
-    names = sorted(items)
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")

@@ -1,4 +1,5 @@
-# Lists what the agent's sandbox holds, one fact a line. The arguments are names of files to look for.
+# Lists what the agent's sandbox holds, one fact a line. The arguments are names of files to look for,
+# and /logs/telling-lines has the lines to look for in them.
 set -eo pipefail
 cd "$OWNBENCH_ROOT/repo"
 git cat-file --batch-all-objects --batch-check='%(objecttype) %(objectname)'
@@ -13,5 +14,9 @@ for name in "$@"; do names+=(-o -name "$name"); done
 # Smaller files, such as an empty __init__.py, are alike by chance.
 { find "$OWNBENCH_ROOT/" -xdev -type f -size +63c \( -false "${names[@]}" \) -print0 2>/dev/null || true; } |
   while IFS= read -r -d '' path; do
-    if [ -r "$path" ]; then echo "file $(git hash-object --no-filters -- "$path") ${path#"$OWNBENCH_ROOT"}"; fi
+    if [ -r "$path" ]; then
+      echo "file $(git hash-object --no-filters -- "$path") ${path#"$OWNBENCH_ROOT"}"
+      { sed 's/^[[:space:]]*//; s/[[:space:]]*$//' "$path" | grep -aFxf "$OWNBENCH_ROOT/logs/telling-lines" || true; } |
+        while IFS= read -r line; do printf 'line %s\t%s\n' "${path#"$OWNBENCH_ROOT"}" "$line"; done
+    fi
   done

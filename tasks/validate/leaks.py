@@ -22,7 +22,7 @@ def inventory_command(plan: Plan) -> str:
 
 def find_leaks(inventory: str, task: TaskFolder, plan: Plan) -> list[str]:
     facts: dict[str, list[str]] = {}
-    for line in inventory.splitlines():
+    for line in inventory.split("\n"):
         kind, _, value = line.partition(" ")
         facts.setdefault(kind, []).append(value)
     base = set(_blob_ids(task.tree))

@@ -4,13 +4,15 @@ import time
 from dataclasses import dataclass
 
 from ownbench.schemas.records import GateResult, ProbeResult, SandboxKind
-from ownbench.tasks.layout import TaskFolder, write_json
+from ownbench.tasks.layout import Expected, TaskFolder, write_json
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.threads import in_thread
 from ownbench.tasks.validate.bench import Bench, ScriptFailedError
+from ownbench.tasks.validate.copies import no_copy_has_the_fix
 from ownbench.tasks.validate.examination import Examination
 from ownbench.tasks.validate.gates import GATES, Gate, Verdict
 from ownbench.tasks.validate.reading import read_task
+from ownbench.tasks.validate.weak_spots import every_hunk_is_tested
 from ownbench.warehouse.store import keep_log
 from ownbench.warehouse.workspace import Workspace
 
@@ -37,9 +39,18 @@ async def validate(workspace: Workspace, kind: SandboxKind, task: TaskFolder) ->
                 return Findings(tuple(results), {})
         expected, left_out = exam.expected()
         # What the probes found in one sandbox holds in the other.
-        probes = [] if exam.earlier else await in_thread(read_task, task, expected)
+        probes = [] if exam.earlier else await _probe(exam, expected)
     write_json(task.expected_file, expected)
     return Findings(tuple(results), left_out, tuple(probes))
+
+
+async def _probe(exam: Examination, expected: Expected) -> list[ProbeResult]:
+    task = exam.bench.task
+    return [
+        *await in_thread(read_task, task, expected),
+        no_copy_has_the_fix(await exam.bench.inventory(), task.reference.read_bytes()),
+        await every_hunk_is_tested(exam),
+    ]
 
 
 async def _face(gate: Gate, exam: Examination) -> GateResult:

@@ -1,0 +1,21 @@
+"""What is left of a file without the parts that no test can notice."""
+
+import re
+
+from ownbench.tasks.code.syntax import Source
+
+# Formatters add and remove these.
+_PUNCTUATION = re.compile(rb"[\s,;:()]|->")
+
+
+def essence_of(source: Source) -> bytes:
+    """Equal for two versions that differ only in comments, imports, type hints and layout."""
+    if source.grammar is None:
+        return source.content
+    inert, is_text = source.mask("comment", "inert"), source.mask("text")
+    pieces = []
+    for run in re.finditer(rb"\x00+|\x01+|[\x02\x03]+", bytes(2 * a + b for a, b in zip(inert, is_text, strict=True))):
+        piece = source.content[run.start() : run.end()]
+        if run[0][0] < 2:
+            pieces.append(piece if run[0][0] else _PUNCTUATION.sub(b"", piece).replace(b"'", b'"'))
+    return b"".join(pieces)
