@@ -51,6 +51,8 @@ class Change:
     """Empty only if an author is to write them."""
     reference_paths: tuple[str, ...]
     test_paths: tuple[str, ...]
+    authored_commit: str | None = None
+    """If the author has altered the patches: a commit, in the workspace's copy, of the tree that they give."""
 
     @property
     def settings_digest(self) -> str:

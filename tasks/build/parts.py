@@ -48,7 +48,7 @@ def frozen_parts(repository: Repository, change: Change, cache: Path) -> list[Pa
 
 def _detect(repository: Repository, change: Change, settings: ProjectSettings, cache: Path | None) -> Part:
     base = Snapshot(repository, change.base_commit, settings.path)
-    merged = Snapshot(repository, change.pull.merge_commit, settings.path)
+    merged = Snapshot(repository, change.authored_commit or change.pull.merge_commit, settings.path)
     language = language_of(merged, settings)
     if language is None or not base.files:
         raise UnbuildableError(
