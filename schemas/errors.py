@@ -46,3 +46,11 @@ class UnbuildableError(Exception):
         super().__init__(reason, detail)
         self.reason = reason
         self.detail = detail
+
+
+class ModelUnavailableError(Exception):
+    """A model cannot be asked just now: the budget is spent, or its provider keeps failing. A later build can."""
+
+
+class PromptRefusedError(Exception):
+    """A model will not take one task's prompt, as when it is too long. Asking again would change nothing."""

@@ -14,6 +14,7 @@ from ownbench.schemas.errors import UsageError
 MAX_SETTINGS_BYTES = 1_000_000
 SAMPLE_SOURCE = "sample"
 REPO_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}"
+_EXAMPLES = {"source": '"/path/to/clone"', "model": '"anthropic/claude-sonnet-4-5"'}
 
 
 def _shaped_like(pattern: str, expectation: str) -> AfterValidator:
@@ -44,6 +45,19 @@ def refuse_credentials(source: str) -> str:
     return source
 
 
+def _endpoint(url: str) -> str:
+    # This message and the next do not repeat the value, which may be a key in the wrong place.
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+        raise ValueError("it must be an http or https URL with no credentials and no query")
+    return url
+
+
+def _names_a_variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("it must be the name, in capitals, of the variable that holds the key, and not the key")
+    return name
+
+
 _one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 _any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
@@ -51,7 +65,9 @@ RepoName = Annotated[str, _shaped_like(REPO_NAME, "a name of letters, digits and
 ImageName = Annotated[str, _shaped_like(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", "an image name")]
 PackageName = Annotated[str, _shaped_like(r"[a-z0-9][A-Za-z0-9.+:=~-]*", "one Debian package name")]
 VariableName = Annotated[str, _shaped_like(r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable's name")]
+ModelName = Annotated[str, _shaped_like(r"[a-z0-9_-]+/\S+", "provider/model, as in anthropic/claude-sonnet-4-5")]
 Texts = Annotated[tuple[str, ...], _one_or_many]
+Usd = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 
 
 class _Table(BaseModel):
@@ -84,14 +100,41 @@ class RepoSettings(_Table):
     """With none listed, they are detected at each commit."""
 
 
+class PriceSettings(_Table):
+    """For a million tokens."""
+
+    input_usd: Usd
+    output_usd: Usd
+    cached_input_usd: Usd | None = None
+
+
+class ModelSettings(_Table):
+    model: ModelName
+    endpoint: Annotated[str, AfterValidator(_endpoint)] | None = None
+    key_variable: Annotated[str, AfterValidator(_names_a_variable)] | None = None
+    prices_per_mtok: PriceSettings | None = None
+
+
+class BudgetSettings(_Table):
+    run_usd: Usd | None = None
+    month_usd: Usd | None = None
+
+    @property
+    def is_set(self) -> bool:
+        return self.run_usd is not None or self.month_usd is not None
+
+
 class Settings(_Table):
     format_version: Literal[1] = 1
     repo: dict[RepoName, RepoSettings] = {}
+    author: ModelSettings | None = None
+    reviewer: ModelSettings | None = None
+    budget: BudgetSettings = BudgetSettings()
 
     @property
     def writes_tests(self) -> bool:
         """Whether a pull request with no tests can become a task."""
-        return False
+        return self.author is not None
 
     @property
     def measured_repos(self) -> tuple[str, ...]:
@@ -120,20 +163,34 @@ def read_settings(path: Path) -> Settings:
         raise _explain(path, problem) from None
 
 
+def _kind_of(table: list[str]) -> type[_Table]:
+    match table:
+        case ["repo", _]:
+            return RepoSettings
+        case ["repo", *_]:
+            return ProjectSettings
+        case ["author" | "reviewer"]:
+            return ModelSettings
+        case ["author" | "reviewer", _]:
+            return PriceSettings
+        case ["budget"]:
+            return BudgetSettings
+    return Settings
+
+
 def _explain(path: Path, problem: ErrorDetails) -> UsageError:
     *table, key = (str(part) for part in problem["loc"] if not isinstance(part, int) and part != "[key]")
     place = f" under [{'.'.join(table)}]" if table else ""
     if problem["type"] == "extra_forbidden":
-        by_depth: dict[int, type[_Table]] = {0: Settings, 2: RepoSettings}
-        known = list(by_depth.get(len(table), ProjectSettings).model_fields)
+        known = list(_kind_of(table).model_fields)
         if close := difflib.get_close_matches(key.lower(), known, n=1):
             fix = f"did you mean `{close[0]}`?"
-        elif key in ProjectSettings.model_fields:
+        elif key in ProjectSettings.model_fields and table[:1] in ([], ["repo"]):
             fix = f"move it under [[repo.{table[1] if table else 'NAME'}.project]]"
         else:
             fix = f"remove it; the keys there are {', '.join(known)}"
         return UsageError(f"{path} has an unknown key `{key}`{place}.", fix)
     if problem["type"] == "missing":
-        return UsageError(f"{path} has no `{key}`{place}.", f'add a line such as {key} = "/path/to/clone"')
+        return UsageError(f"{path} has no `{key}`{place}.", f"add a line such as {key} = {_EXAMPLES.get(key, 3)}")
     message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
     return UsageError(f"{path} has a wrong `{key}`{place}: {message}.", f"correct `{key}` in that file")

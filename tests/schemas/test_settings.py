@@ -46,6 +46,12 @@ def test_a_file_as_people_save_it_reads_the_same(tmp_path, saved):
         (CLEAN.replace("backend", "../other"), "inside the repository", "`path`"),
         (CLEAN.replace('"/code/shop"', "\u201c/code/shop\u201d"), "line 2", "straight"),
         (CLEAN.encode("utf-16"), "not UTF-8", "save it as UTF-8"),
+        ("[author]", "no `model` under [author]", 'model = "anthropic/'),
+        ("[author]\nmodel = 'gpt-5'", "is not provider/model", "`model`"),
+        ("[reviewer]\nmodle = 'a/b'", "unknown key `modle` under [reviewer]", "did you mean `model`?"),
+        ("[author]\nmodel = 'a/b'\nprices_per_mtok = {input = 1}", "unknown key `input`", "`input_usd`?"),
+        ("[budget]\nmonthly_usd = 5", "unknown key `monthly_usd` under [budget]", "did you mean `month_usd`?"),
+        ("[budget]\nrun_usd = nan", "wrong `run_usd`", "`run_usd`"),
         ("format_version = 2", "wrong `format_version`", "correct"),
         ("a = " + "[" * 5000 + "]" * 5000, "too deeply", "keep only settings"),
         ("#" * 1_000_001, "over 1 MB", "keep only settings"),
@@ -62,4 +68,14 @@ def test_a_mistake_is_named_with_its_fix(tmp_path, content, cause, fix):
 def test_a_token_in_a_url_is_refused_and_not_repeated(tmp_path):
     with pytest.raises(UsageError, match="credentials") as raised:
         read(tmp_path, '[repo.shop]\nsource = "https://me:hunter2@git.example.invalid/shop"')
+    assert "hunter2" not in raised.value.cause + raised.value.fix
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['key_variable = "gsk_hunter2"', 'endpoint = "https://me:hunter2@a.invalid"', 'endpoint = "http://a/?k=hunter2"'],
+)
+def test_a_key_in_a_models_settings_is_refused_and_not_repeated(tmp_path, line):
+    with pytest.raises(UsageError) as raised:
+        read(tmp_path, f'[author]\nmodel = "openai/gpt-5"\n{line}')
     assert "hunter2" not in raised.value.cause + raised.value.fix

@@ -1,0 +1,119 @@
+"""A model in one role. Every request is budgeted and recorded, and repeated if its failure may pass."""
+
+import asyncio
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from http import HTTPStatus
+
+from ownbench.schemas.errors import ModelUnavailableError, OwnbenchError, PromptRefusedError, UsageError
+from ownbench.schemas.records import Call, Role
+from ownbench.schemas.settings import ModelSettings, Settings
+from ownbench.tasks.llm.budget import Budget
+from ownbench.tasks.llm.exchange import MAX_OUTPUT_TOKENS, Fault, Message, ProviderError, Reply
+from ownbench.tasks.llm.prices import ceiling_usd, cost_of
+from ownbench.warehouse.workspace import Workspace
+
+RETRY_SECONDS = (1, 4, 15, 40)
+MAX_RETRY_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Model:
+    role: Role
+    settings: ModelSettings
+    budget: Budget
+
+    async def ask(self, task_id: str, messages: Sequence[Message], tools: Sequence[Message]) -> Reply:
+        pauses = iter(RETRY_SECONDS)
+        while True:
+            try:
+                return await self._ask_once(task_id, messages, tools)
+            except ProviderError as error:
+                if error.fault is not Fault.TRANSIENT or (pause := next(pauses, None)) is None:
+                    raise self._explained(error) from None
+                await asyncio.sleep(min(max(pause, error.retry_seconds), MAX_RETRY_SECONDS))
+
+    async def _ask_once(self, task_id: str, messages: Sequence[Message], tools: Sequence[Message]) -> Reply:
+        ceiling = ceiling_usd(len(json.dumps([messages, tools])), MAX_OUTPUT_TOKENS, self.settings)
+        call = partial(
+            Call, role=self.role, task_id=task_id, build_id=self.budget.build_id, requested_model=self.settings.model
+        )
+        async with self.budget.reserving(ceiling or 0):
+            from ownbench.tasks.llm.provider import send
+
+            try:
+                reply = await send(self.settings, messages, tools)
+            except ProviderError as error:
+                at_most = ceiling if error.may_be_billed else 0
+                self.budget.record(call(status=error.status, error=error.fault, ceiling_usd=at_most))
+                raise
+            except asyncio.CancelledError:
+                self.budget.record(call(error="cancelled", ceiling_usd=ceiling))
+                raise
+            cost = reply.tokens and cost_of(reply.tokens, self.settings, reply.model)
+            self.budget.record(
+                call(
+                    status=HTTPStatus.OK,
+                    model=reply.model,
+                    cost_usd=cost.usd if cost else None,
+                    ceiling_usd=ceiling,
+                    prices_version=cost.prices_version if cost else None,
+                    **asdict(reply.tokens) if reply.tokens else {},
+                )
+            )
+        return reply
+
+    def _explained(self, error: ProviderError) -> Exception:
+        model, table = self.settings.model, f"under [{self.role}] in ownbench.toml"
+        match error.fault:
+            case Fault.TRANSIENT:
+                return ModelUnavailableError(f"{model} failed {len(RETRY_SECONDS) + 1} times in a row ({error.said})")
+            case Fault.PROMPT:
+                return PromptRefusedError(f"{model} would not take the prompt ({error.said})")
+            case Fault.KEY:
+                # What a provider says of a wrong key often quotes a part of it.
+                variable = self.settings.key_variable or "the provider's usual variable"
+                return OwnbenchError(
+                    f"the key for {model}, the {self.role}, is missing or was refused.",
+                    f"put a key that may use that model in {variable}, or name another as `key_variable` {table}",
+                )
+            case Fault.MODEL:
+                return UsageError(
+                    f"the provider has no model {model}, or has nothing at that address.",
+                    f"correct `model` or `endpoint` {table}",
+                )
+            case Fault.REQUEST:
+                return OwnbenchError(
+                    f"{model}, the {self.role}, cannot be used: {error.said}",
+                    f"check your account with the provider, and that `model` {table} names one that can call tools",
+                )
+
+
+def models_for(workspace: Workspace, build_id: str) -> dict[Role, Model]:
+    """The author and the reviewer, where they are set, sharing one budget."""
+    settings = workspace.settings()
+    budget = Budget(workspace, settings.budget, build_id)
+    return {role: Model(role, chosen, budget) for role, chosen in model_settings(settings).items()}
+
+
+def model_settings(settings: Settings) -> dict[Role, ModelSettings]:
+    """The models that are set, once it is known that each has its key and can be held to the budget."""
+    both = {Role.AUTHOR: settings.author, Role.REVIEWER: settings.reviewer}
+    chosen = {role: model for role, model in both.items() if model}
+    for role, model in chosen.items():
+        if settings.budget.is_set and ceiling_usd(1, 1, model) is None:
+            raise UsageError(
+                f"no price is known for {model.model}, so the [budget] cannot hold the {role} to it.",
+                f"check the name, or add its prices under [{role}] in ownbench.toml, as in "
+                "prices_per_mtok = { input_usd = 3, output_usd = 15 }",
+            )
+        key = os.environ.get(model.key_variable, "").strip() if model.key_variable else None
+        if key is not None and not (key and key.isascii() and key.isprintable()):
+            raise UsageError(
+                f"{model.key_variable}, which is to hold the {role}'s key, is unset, empty or not one line of ASCII.",
+                f"export the key as {model.key_variable}, or take [{role}] out of ownbench.toml",
+            )
+    return chosen

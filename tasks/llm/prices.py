@@ -1,0 +1,54 @@
+"""What tokens cost: by the prices in the settings, or else by those that genai-prices ships."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from importlib.metadata import version
+
+from ownbench.schemas.settings import ModelSettings
+
+
+@dataclass(frozen=True)
+class Tokens:
+    input_tokens: int
+    """Those read from the cache and written to it included."""
+    output_tokens: int
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Cost:
+    usd: float
+    prices_version: str
+
+
+def cost_of(tokens: Tokens, settings: ModelSettings, answering_model: str | None = None) -> Cost | None:
+    """None if neither the model that answered nor the one asked for has a price."""
+    # Its table takes a while to import, which a build with no budget and no call need not pay.
+    from genai_prices import Usage, calc_price
+    from genai_prices.types import ModelPrice
+
+    usage = Usage(
+        input_tokens=tokens.input_tokens,
+        output_tokens=tokens.output_tokens,
+        cache_read_tokens=tokens.cached_tokens,
+        cache_write_tokens=tokens.cache_write_tokens,
+    )
+    if own := settings.prices_per_mtok:
+        rates = {"input_mtok": own.input_usd, "output_mtok": own.output_usd, "cache_read_mtok": own.cached_input_usd}
+        price = ModelPrice(**{name: Decimal(str(usd)) for name, usd in rates.items() if usd is not None})
+        return Cost(float(price.calc_price(usage)["total_price"]), "ownbench.toml")
+    provider, _, asked_for = settings.model.partition("/")
+    for model in filter(None, (answering_model, asked_for)):
+        try:
+            found = calc_price(usage, model, provider_id=provider)
+        except LookupError:
+            continue
+        return Cost(float(found.total_price), f"genai-prices {version('genai-prices')}")
+    return None
+
+
+def ceiling_usd(request_bytes: int, max_output_tokens: int, settings: ModelSettings) -> float | None:
+    """The most that a request can cost: no token is shorter than a byte, and a write to the cache may cost extra."""
+    cases = (Tokens(request_bytes, max_output_tokens, cache_write_tokens=written) for written in (0, request_bytes))
+    return max((cost.usd for tokens in cases if (cost := cost_of(tokens, settings))), default=None)

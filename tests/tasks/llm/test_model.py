@@ -1,0 +1,159 @@
+"""Calls through litellm, whose import alone takes seconds."""
+
+import asyncio
+import logging
+import traceback
+
+import pytest
+
+from ownbench.schemas.errors import ModelUnavailableError, OwnbenchError, PromptRefusedError
+from ownbench.schemas.records import Call, Role
+from ownbench.schemas.settings import BudgetSettings, ModelSettings
+from ownbench.tasks.llm import model as model_module
+from ownbench.tasks.llm.budget import Budget
+from ownbench.tasks.llm.conversation import Tool, ToolRefusedError, converse
+from ownbench.tasks.llm.model import Model
+from ownbench.warehouse.store import Reader
+from support.machine import closed_port
+from support.provider import HANG_UP, KEY, KEY_VARIABLE, Answer, Failure, Provider, call
+from support.stages import ask
+
+pytestmark = pytest.mark.slow
+
+HELLO = Answer(text="Hello.")
+
+
+class Halve(Tool):
+    """Halves an even number."""
+
+    number: int
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, KEY)
+    monkeypatch.setattr(model_module, "RETRY_SECONDS", (0, 0, 0))
+    with Provider() as running:
+        yield running
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+def maker(request):
+    return request.param
+
+
+def model_at(workspace, url, name, caps=None, **settings):
+    settings = ModelSettings(**{"model": name, "endpoint": url, "key_variable": KEY_VARIABLE} | settings)
+    return Model(Role.AUTHOR, settings, Budget(workspace, BudgetSettings(**caps or {}), "build-1"))
+
+
+def greet(model):
+    return asyncio.run(model.ask("calc-1", [{"role": "user", "content": "Hi."}], [Halve.declaration()]))
+
+
+def calls(workspace):
+    return Reader(workspace).read_log(Call)
+
+
+def test_each_token_is_priced_once_and_an_unknown_cost_is_null(workspace, provider):
+    own = {"prices_per_mtok": {"input_usd": 2, "output_usd": 10, "cached_input_usd": 1}}
+    for name, settings, answer in [
+        ("openai/gpt-4o", {}, HELLO),
+        ("anthropic/claude-sonnet-4-5", {}, HELLO),
+        ("openai/in-house", own, HELLO),
+        ("openai/in-house", {}, HELLO),
+        ("openai/gpt-4o", {}, Answer(text="Hello.", has_usage=False)),
+    ]:
+        provider.script(name.partition("/")[2], answer)
+        greet(model_at(workspace, provider.url, name, **settings))
+    rows = ask(workspace, "FROM calls ORDER BY called_at")
+    assert [(row["input_tokens"], row["cached_tokens"], row["output_tokens"]) for row in rows] == [
+        *[(1000, 400, 100)] * 4,
+        (None, None, None),
+    ]
+    assert [row["cost_usd"] and row["cost_usd"] * 1e6 for row in rows] == [
+        pytest.approx(600 * 2.5 + 400 * 1.25 + 100 * 10),
+        pytest.approx(500 * 3 + 400 * 0.3 + 100 * 3.75 + 100 * 15),
+        pytest.approx(600 * 2 + 400 * 1 + 100 * 10),
+        None,
+        None,
+    ]
+    assert [(row["prices_version"] or "")[:12] for row in rows] == [*["genai-prices"] * 2, "ownbench.tom", "", ""]
+    assert "cache_control" in str(provider.sent_to("claude-sonnet-4-5"))
+
+
+def test_failures_that_may_pass_are_retried_and_each_is_recorded(workspace, provider, maker, monkeypatch):
+    pauses, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: pauses.append(seconds) or sleep(0))
+    provider.script("m", Failure(429, headers={"Retry-After": 7}), Failure(503), HANG_UP, HELLO)
+    model = model_at(workspace, provider.url, f"{maker}/m", prices_per_mtok={"input_usd": 1, "output_usd": 1})
+    assert greet(model).message["content"] == "Hello."
+    assert [(made.status, made.error, made.ceiling_usd > 0) for made in calls(workspace)] == [
+        (429, "transient", False),
+        (503, "transient", False),
+        (None, "transient", True),
+        (200, None, True),
+    ]
+    assert len(provider.requests) == 4
+    assert 7 in pauses
+
+
+def test_a_provider_that_cannot_be_reached_costs_nothing_and_is_given_up(workspace, provider, maker):
+    prices = {"input_usd": 1, "output_usd": 1}
+    with pytest.raises(ModelUnavailableError, match="failed 4 times"):
+        greet(model_at(workspace, f"http://127.0.0.1:{closed_port()}", f"{maker}/m", prices_per_mtok=prices))
+    assert [(made.status, made.ceiling_usd) for made in calls(workspace)] == [(None, 0)] * 4
+
+
+@pytest.mark.parametrize(
+    ("key", "name", "cause", "fix"),
+    [
+        ("sk-wrong-0123456789", "m", "is missing or was refused", KEY_VARIABLE),
+        (KEY, "typo", "has no model", "correct `model`"),
+        (KEY, "m", "No credit is left for", "check your account"),
+    ],
+)
+def test_a_wrong_key_or_model_is_one_error_that_holds_no_key(
+    workspace, provider, maker, monkeypatch, capfd, caplog, key, name, cause, fix
+):
+    monkeypatch.setenv(KEY_VARIABLE, key)
+    caplog.set_level(logging.INFO)
+    provider.script("m", Failure(400, f"No credit is left for {KEY}"))
+    with pytest.raises(OwnbenchError) as raised:
+        greet(model_at(workspace, provider.url, f"{maker}/{name}"))
+    assert cause in raised.value.cause
+    assert fix in raised.value.fix
+    assert len(provider.requests) == 1
+    printed = capfd.readouterr()
+    assert printed.out == ""
+    written = [printed.err, caplog.text, *traceback.format_exception(raised.value), *map(repr, calls(workspace))]
+    assert key not in "".join(written)
+
+
+@pytest.mark.parametrize("name", ["openai/m", "anthropic/m", "opnai/m"])
+def test_no_key_at_all_or_an_unknown_provider_is_one_error(workspace, provider, monkeypatch, name):
+    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.delenv(variable, raising=False)
+    with pytest.raises(OwnbenchError, match="cannot be used" if name == "opnai/m" else "is missing or was refused"):
+        greet(model_at(workspace, provider.url, name, key_variable=None))
+
+
+def test_a_prompt_that_is_too_long_stops_only_its_own_task(workspace, provider):
+    provider.script("m", Failure(400, "This model's maximum context length is 128000 tokens."))
+    with pytest.raises(PromptRefusedError):
+        greet(model_at(workspace, provider.url, "openai/m"))
+
+
+def test_a_model_is_told_of_its_mistakes_until_its_turns_run_out(workspace, provider, maker):
+    async def act(request):
+        if request.number % 2:
+            raise ToolRefusedError("it is odd.")
+        return f"Half is {request.number // 2}."
+
+    mistakes = call("triple") + call("halve", number="many") + call("halve", number=3)
+    provider.script("m", HELLO, mistakes, call("halve", number=4), HELLO, HELLO)
+    model = model_at(workspace, provider.url, f"{maker}/m")
+    assert not asyncio.run(converse(model, "calc-1", rules="r", brief="b", tools=[Halve], act=act, turns=4))
+    assert len(provider.requests) == 4
+    for told in ("Only a call of a tool", "tools here are halve", "valid integer", "it is odd", "Half is 2"):
+        assert told in str(provider.requests[-1]["messages"])
