@@ -2,17 +2,20 @@
 
 import errno
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ownbench.schemas.changes import Change, Rejection
 from ownbench.schemas.errors import OwnbenchError, UnbuildableError
-from ownbench.schemas.records import SandboxKind, Validation
+from ownbench.schemas.records import Role, SandboxKind, TaskVersion, Validation
 from ownbench.schemas.requests import BuildRequest
+from ownbench.tasks.author.refinement import Refinement
+from ownbench.tasks.author.workshop import Workshop
 from ownbench.tasks.build.task import write_task
 from ownbench.tasks.layout import Draft, TaskFolder
 from ownbench.tasks.ledger import Ledger
+from ownbench.tasks.llm.model import Model, models_for
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.threads import to_the_end
@@ -20,6 +23,9 @@ from ownbench.tasks.survey import Survey
 from ownbench.tasks.validate.validation import validate
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
+
+NO_TESTS = Rejection("changes no tests", "The author has written none that pass the gates.")
+NOT_LOCALLY = "holds tests or commands that a model wrote, which only the docker sandbox runs"
 
 
 @dataclass(frozen=True)
@@ -44,54 +50,87 @@ class CandidateJob:
     change: Change
     sandbox: SandboxKind
     retry_failures: bool
+    models: Mapping[Role, Model] = field(default_factory=dict)
 
     async def run(self) -> Fate:
         """Only a fault of the machine is raised; whatever else breaks becomes this candidate's reason."""
-        workspace = self.ledger.workspace
-        workspace.require_space()
-        try:
-            with workspace.scratch() as scratch:
-                validation = await self._settle(scratch / self.ledger.task_id)
-            return Fate.after(validation, is_reused=validation in self.ledger.validations)
-        except OwnbenchError:
-            raise
-        except UnbuildableError as error:
-            rejection = Rejection(error.reason, error.detail)
-        except Exception as error:
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            PROVIDERS[self.sandbox].check()
-            detail = f"The next `ownbench build` tries it again. {type(error).__name__}: {error}"
-            rejection = Rejection("met an unexpected error", " ".join(detail.split())[:600])
-        workspace.require_space()
-        self.ledger.reject(rejection)
-        return Fate(self.ledger.task_id, False, f"{rejection.reason}: {rejection.detail}")
+        ledger, remarks = self.ledger, []
+        if ledger.keeps_its_task(self.change.settings_digest) and not ledger.may_run_in(self.sandbox):
+            return Fate(ledger.task_id, False, NOT_LOCALLY)
+        ledger.workspace.require_space()
+        outcome: Validation | Rejection
+        with ledger.workspace.scratch() as scratch:
+            try:
+                outcome = await self._settle(scratch / ledger.task_id)
+            except UnbuildableError as error:
+                outcome = Rejection(error.reason, error.detail)
+            except Exception as error:
+                return self._reject(self._unexpected(error), [])
+            if self.models:
+                outcome, remarks = await self._refine(outcome, scratch)
+        if isinstance(outcome, Rejection):
+            return self._reject(outcome, remarks)
+        fate = Fate.after(outcome, is_reused=outcome in ledger.validations)
+        return replace(fate, detail="; ".join([fate.detail, *remarks]))
 
     async def _settle(self, path: Path) -> Validation:
-        ledger = self.ledger
+        ledger, settings_digest, edit_digest = self.ledger, self.change.settings_digest, None
         standing = ledger.verdict_in(self.sandbox, retry_failures=self.retry_failures)
-        if not (standing and ledger.keeps_its_task(self.change.settings_digest)):
-            draft = await to_the_end(self._draft, path)
+        kept = ledger.version if ledger.keeps_its_task(settings_digest) else None
+        if kept:
+            settings_digest, edit_digest = kept.settings_digest, kept.edit_digest
+        if not (standing and kept):
+            draft = await to_the_end(self._draft, kept, path)
             if not (standing and ledger.is_unchanged(draft)):
                 findings = await validate(ledger.workspace, self.sandbox, draft.folder)
                 draft = replace(draft, probes=findings.probes or draft.probes)
                 return ledger.record(
-                    draft, self.change.settings_digest, self.sandbox, findings.gates, findings.left_out
+                    draft, settings_digest, self.sandbox, findings.gates, findings.left_out, edit_digest
                 )
         ledger.accept()
         return standing
 
-    def _draft(self, path: Path) -> Draft:
-        workspace, version = self.ledger.workspace, self.ledger.version
-        if version and self.ledger.keeps_its_task(self.change.settings_digest):
-            shutil.copytree(workspace.task_folder(version.ref), path)
-            return Draft(TaskFolder(path), version.language, version.difficulty, version.warnings, version.probes)
-        return write_task(self.repository, self.change, path, workspace.cache)
+    def _draft(self, kept: TaskVersion | None, path: Path) -> Draft:
+        if kept:
+            shutil.copytree(self.ledger.workspace.task_folder(kept.ref), path)
+            return Draft(TaskFolder(path), kept.language, kept.difficulty, kept.warnings, kept.probes)
+        if not self.change.hidden_tests:
+            raise UnbuildableError(NO_TESTS.reason, NO_TESTS.detail)
+        return write_task(self.repository, self.change, path, self.ledger.workspace.cache)
+
+    async def _refine(self, outcome: Validation | Rejection, scratch: Path) -> tuple[Validation | Rejection, list[str]]:
+        """The mined task is on record by now, so it stands whatever happens here."""
+        ledger = self.ledger
+        if isinstance(outcome, Validation) and outcome not in ledger.validations:
+            ledger = ledger.reopened()
+        workshop = Workshop(ledger.workspace, self.repository, self.change, ledger.task_id, self.sandbox, scratch)
+        refinement = Refinement(self.models, workshop, ledger, outcome, self.retry_failures)
+        try:
+            await refinement.run()
+        except Exception as error:
+            unexpected = self._unexpected(error)
+            refinement.remarks.append(f"authoring or review {unexpected.reason}. {unexpected.detail}")
+        return refinement.outcome, refinement.remarks
+
+    def _unexpected(self, error: Exception) -> Rejection:
+        """Raises the error again unless it is this candidate's alone."""
+        is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        if isinstance(error, OwnbenchError) or is_disk_full:
+            raise error
+        PROVIDERS[self.sandbox].check()
+        detail = f"The next `ownbench build` tries it again. {type(error).__name__}: {error}"
+        return Rejection("met an unexpected error", " ".join(detail.split())[:600])
+
+    def _reject(self, rejection: Rejection, remarks: Sequence[str]) -> Fate:
+        self.ledger.workspace.require_space()
+        self.ledger.reject(rejection)
+        detail = f"{rejection.reason}: {rejection.detail}"
+        return Fate(self.ledger.task_id, False, f"{detail} ({'; '.join(remarks)})" if remarks else detail)
 
 
 def jobs_for(workspace: Workspace, surveys: Sequence[Survey], request: BuildRequest) -> list[CandidateJob]:
     """Records the pull requests that mining ruled out, and gives a job for each of the others."""
-    catalog = Catalog.of(workspace)
+    catalog, models = Catalog.of(workspace), models_for(workspace, request.build_id)
     for found in surveys:
         for pull, rejection in found.rejections:
             Ledger.open(workspace, catalog, found.repo, pull).reject(rejection)
@@ -102,6 +141,7 @@ def jobs_for(workspace: Workspace, surveys: Sequence[Survey], request: BuildRequ
             change,
             request.sandbox,
             retry_failures=request.retry_failures,
+            models=models,
         )
         for found in surveys
         for change in found.changes

@@ -1,9 +1,19 @@
 """Records what became of each candidate, and tells what is left to do for one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ownbench.schemas.changes import PullRequest, Rejection
-from ownbench.schemas.records import Candidate, GateResult, SandboxKind, TaskVersion, Validation
+from ownbench.schemas.records import (
+    Authoring,
+    Candidate,
+    Decision,
+    GateResult,
+    Review,
+    SandboxKind,
+    Status,
+    TaskVersion,
+    Validation,
+)
 from ownbench.tasks.layout import Draft, TaskFolder
 from ownbench.warehouse import store
 from ownbench.warehouse.catalog import Catalog
@@ -16,7 +26,7 @@ RETRIED_GATE = "environment_builds"
 
 @dataclass(frozen=True)
 class Ledger:
-    """One pull request's records, as they stood when the build began."""
+    """One pull request's records, as they stood when it was opened."""
 
     workspace: Workspace
     repo: str
@@ -24,27 +34,64 @@ class Ledger:
     candidate: Candidate | None
     version: TaskVersion | None
     validations: tuple[Validation, ...]
+    decision: Decision | None
+    authoring: Authoring | None
+    review: Review | None
+    fruitless_authoring: Authoring | None
+    """The author's last work that left the pull request without a task."""
 
     @classmethod
     def open(cls, workspace: Workspace, catalog: Catalog, repo: str, pull: PullRequest) -> "Ledger":
-        version = catalog.current.get(pull.task_id(repo))
-        if version and version.merge_commit != pull.merge_commit and not version.edit_digest:
+        task_id = pull.task_id(repo)
+        version = catalog.current.get(task_id)
+        decision = catalog.decision(version.ref) if version else None
+        if version and version.merge_commit != pull.merge_commit and not (version.edit_digest or decision):
             version = None
-        validations = tuple(catalog.validations_of(version.ref)) if version else ()
-        return cls(workspace, repo, pull, catalog.candidates.get((repo, pull.merge_commit)), version, validations)
+        return cls(
+            workspace,
+            repo,
+            pull,
+            candidate=catalog.candidates.get((repo, pull.merge_commit)),
+            version=version,
+            validations=tuple(catalog.validations_of(version.ref)) if version else (),
+            decision=decision,
+            authoring=catalog.authoring(version.ref) if version else None,
+            review=catalog.reviews.get(version.ref) if version else None,
+            fruitless_authoring=catalog.authorings.get((task_id, None)),
+        )
+
+    def reopened(self) -> "Ledger":
+        return self.open(self.workspace, Catalog.of(self.workspace), self.repo, self.pull)
 
     @property
     def task_id(self) -> str:
         return self.pull.task_id(self.repo)
 
+    @property
+    def is_valid(self) -> bool:
+        """In any sandbox."""
+        return any(found.failed_gate is None for found in self.validations)
+
+    @property
+    def is_rejected(self) -> bool:
+        return self.decision is not None and self.decision.status is Status.REJECTED
+
+    @property
+    def is_a_persons(self) -> bool:
+        """Whether a person has edited the current version, or decided on it."""
+        return self.version is not None and (self.version.edit_digest or self.decision) is not None
+
     def keeps_its_task(self, settings_digest: str) -> bool:
-        """A valid task is written anew only when its settings change, never by an upgrade of ownbench."""
+        """A valid task is written anew only when its settings change, and a person's never."""
         return (
             self.version is not None
-            and self.version.settings_digest == settings_digest
-            and any(found.failed_gate is None for found in self.validations)
+            and (self.is_a_persons or (self.is_valid and self.version.settings_digest == settings_digest))
             and self.workspace.task_folder(self.version.ref).is_dir()
         )
+
+    def may_run_in(self, sandbox: SandboxKind) -> bool:
+        """The local sandbox isolates nothing, so it runs no test or command that a model wrote."""
+        return not (sandbox is SandboxKind.LOCAL and self.authoring and self.authoring.holds_model_code)
 
     def verdict_in(self, sandbox: SandboxKind, *, retry_failures: bool) -> Validation | None:
         """The validation that stands for the current version, if nothing calls for another."""
@@ -57,7 +104,7 @@ class Ledger:
         return self.version is not None and self.version.task_digest == folder_digest(draft.folder.path)
 
     def reject(self, rejection: Rejection) -> None:
-        if not any(found.failed_gate is None for found in self.validations):
+        if not (self.is_valid or self.is_a_persons):
             self._record_candidate(accepted=False, reason=rejection.reason, detail=rejection.detail)
 
     def accept(self) -> None:
@@ -78,7 +125,10 @@ class Ledger:
         store.write(self.workspace, validation)
         old = self.version
         is_same_work = old and (old.settings_digest, old.edit_digest) == (settings_digest, edit_digest)
-        if old and is_same_work and self.keeps_its_task(settings_digest) and task != old.ref:
+        is_narrowed = old and is_same_work and self.keeps_its_task(settings_digest) and task != old.ref
+        if self.authoring and (is_narrowed or edit_digest):
+            store.write(self.workspace, self.authoring.model_copy(update={"task_digest": task.task_digest}))
+        if is_narrowed:
             # This sandbox only dropped tests from the lists, so what the others found still holds.
             for other in self.validations:
                 if other.sandbox is not sandbox:
@@ -104,6 +154,19 @@ class Ledger:
             store.write(self.workspace, version)
         self.accept()
         return validation
+
+    def record_authored(
+        self,
+        draft: Draft,
+        authoring: Authoring,
+        sandbox: SandboxKind,
+        gates: tuple[GateResult, ...],
+        left_out: dict[str, str],
+    ) -> Validation:
+        """Records the author's task, of which nothing that was found of the current version holds."""
+        store.write(self.workspace, authoring.model_copy(update={"task_digest": folder_digest(draft.folder.path)}))
+        afresh = replace(self, validations=(), authoring=None)
+        return afresh.record(draft, authoring.settings_digest, sandbox, gates, left_out)
 
     def _record_candidate(
         self, *, accepted: bool, reason: str | None = None, detail: str | None = None, task_id: str | None = None

@@ -1,0 +1,71 @@
+"""Has git make the author's patches, so that they are its own bytes, as mined ones are."""
+
+import os
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ownbench.schemas.changes import Change
+from ownbench.tasks.patches import file_patches
+from ownbench.tasks.repository import Repository
+
+
+def hunks_of(patch: bytes) -> list[tuple[bytes, bytes]]:
+    """Each hunk with its file's header. A binary file, or a change of mode, counts as one."""
+    return [(file.header, hunk) for file in file_patches(patch) for hunk in file.hunks or (b"",)]
+
+
+@dataclass(frozen=True)
+class Patcher:
+    repository: Repository
+    change: Change
+
+    def cut(self, patch: bytes, numbers: Collection[int]) -> bytes:
+        """The patch with only these of its hunks, counted from 1."""
+        kept: dict[bytes, bytes] = {}
+        for number, (header, hunk) in enumerate(hunks_of(patch), start=1):
+            if number in numbers:
+                kept[header] = kept.get(header, header) + hunk
+        with self._index(b"".join(kept.values())) as index:
+            return self._patch(index)
+
+    def with_file(self, patch: bytes, path: str, content: bytes | None) -> bytes:
+        """The patch, leaving a file with this content or, for None, as the base has it."""
+        with self._index(patch) as index:
+            if content is None:
+                listed = self.repository.run("ls-tree", "-z", self.change.base_commit, "--", path)
+                entry = listed or f"0 {'0' * 40}\t{path}\0".encode()
+                self.repository.run("update-index", "-z", "--index-info", stdin=entry, index=index)
+            else:
+                blob = self.repository.run("hash-object", "-w", "--stdin", stdin=content).decode().strip()
+                mode = "100755" if content.startswith(b"#!") else "100644"
+                self.repository.run("update-index", "--add", "--cacheinfo", mode, blob, path, index=index)
+            return self._patch(index)
+
+    def paths(self, patch: bytes) -> tuple[str, ...]:
+        rows = self.repository.run("apply", "--numstat", "-z", stdin=patch).split(b"\0")[:-1] if patch else []
+        return tuple(dict.fromkeys(os.fsdecode(row.split(b"\t", 2)[2]) for row in rows))
+
+    def commit(self, *patches: bytes) -> str:
+        """A commit of the base with these patches, dated as the merge is, since recipes go by that day."""
+        with self._index(*patches) as index:
+            tree = self.repository.run("write-tree", index=index).decode().strip()
+        merge = self.change.pull.merge_commit
+        stamp = f"ownbench <author@ownbench.invalid> {self.repository.text('log', '-1', '--format=%ct', merge)} +0000"
+        commit = f"tree {tree}\nparent {merge}\nauthor {stamp}\ncommitter {stamp}\n\nAs authored\n"
+        return self.repository.run("hash-object", "-w", "-tcommit", "--stdin", stdin=commit.encode()).decode().strip()
+
+    @contextmanager
+    def _index(self, *patches: bytes) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as folder:
+            index = Path(folder) / "index"
+            self.repository.run("read-tree", self.change.base_commit, index=index)
+            for patch in filter(None, patches):
+                self.repository.run("apply", "--cached", "--whitespace=nowarn", stdin=patch, index=index)
+            yield index
+
+    def _patch(self, index: Path) -> bytes:
+        options = ("--cached", "-p", "--binary", "--full-index", "--no-renames")
+        return self.repository.run("diff-index", *options, self.change.base_commit, index=index)

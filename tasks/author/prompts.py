@@ -1,0 +1,36 @@
+"""Fills the prompts. Whatever comes from a repository, a pull request or another model goes in as marked data."""
+
+import hashlib
+from pathlib import Path
+
+from ownbench.tasks.author.design import Attempt
+from ownbench.tasks.llm.conversation import excerpt
+from ownbench.tasks.templating import render
+from ownbench.warehouse.workspace import Workspace
+
+MAX_DATA_CHARACTERS = 60_000
+MAX_LOG_CHARACTERS = 8_000
+
+
+def prompt(name: str, **values: object) -> str:
+    return render(__package__, f"{name}.md.j2", data=data, **values)
+
+
+def data(content: str | bytes | Path, limit: int = MAX_DATA_CHARACTERS) -> str:
+    """Fences a text with a mark made from its own hash, so that nothing inside can close the fence."""
+    content = content.read_bytes() if isinstance(content, Path) else content
+    text = excerpt(content.decode(errors="replace") if isinstance(content, bytes) else content, limit)
+    mark = f"data-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+    return f"<{mark}>\n{text.strip(chr(10))}\n</{mark}>"
+
+
+def findings_of(workspace: Workspace, attempt: Attempt) -> str:
+    """What the gates and the probes found, as the author is told it."""
+    failed = attempt.findings.failed_gate
+    log = workspace.root / failed.log if failed and (attempt.design.hidden_tests or not attempt.has_a_sandbox) else None
+    return prompt(
+        "findings",
+        attempt=attempt,
+        log=log.read_bytes()[-MAX_LOG_CHARACTERS:] if log and log.is_file() else None,
+        expected=attempt.draft.folder.expected() if attempt.draft and attempt.is_valid else None,
+    )
