@@ -15,7 +15,8 @@ _CHANGELOG = re.compile(
 )
 # Headings of releases, the targets of links, and a changeset's front matter.
 _NOT_AN_ENTRY = re.compile(
-    r"\W*$|#+ |\[[^\]]+\]: |\W*(version |v)?\d+\.\d+\S*( .{0,20})?$|(unreleased|released [\d-]+)$|.*: (patch|minor|major)$",
+    r"\W*$|#+ |\[[^\]]+\]: |\W*(version |v)?\d+\.\d+\S*( .{0,20})?$"
+    r"|(unreleased|released [\d-]+)$|.*: (patch|minor|major)$",
     re.IGNORECASE,
 )
 _ROLE = re.compile(r"(\{(?!issue|pr\b|gh)[a-z:]+\}|:(?!issue|pr\b|pull|gh|ticket)[a-z:]+:)`[~!.]?")

@@ -22,7 +22,9 @@ MAX_ENTRIES = 80
 MAX_MESSAGES = 12
 MAX_MESSAGE_CHARACTERS = 300
 
-_TEMPLATE_PATH = re.compile(r"(\.github/|\.gitlab/|docs/)?(pull_request|merge_request|issue)_templates?\b", re.IGNORECASE)
+_TEMPLATE_PATH = re.compile(
+    r"(\.github/|\.gitlab/|docs/)?(pull_request|merge_request|issue)_templates?\b", re.IGNORECASE
+)
 
 
 def instruction_for(change: Change, task: TaskFolder, added_dependencies: Sequence[str]) -> str:
@@ -55,7 +57,9 @@ class _Composer:
 
     def compose(self, statement: str, added_dependencies: Sequence[str]) -> str:
         by_file = itertools.groupby(self.interface.entries[:MAX_ENTRIES], key=lambda entry: entry.definition.path)
-        files = {path: [] for path in self.interface.new_modules} | {path: _lines(list(group)) for path, group in by_file}
+        files = {path: [] for path in self.interface.new_modules} | {
+            path: _lines(list(group)) for path, group in by_file
+        }
         return render(
             __package__,
             "instruction.md.j2",

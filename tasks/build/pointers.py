@@ -23,7 +23,9 @@ _NUMBER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _MARKS = rf"{_MARK}(?:[ ,/&]*(?:and )?{_MARK})*"
-_VERB = r"(?:fix(?:e[sd]|ing)?|clos(?:e[sd]?|ing)|resolv(?:e[sd]?|ing)|address(?:es)?|refs?|see(?: also)?|related(?: to)?)"
+_VERB = (
+    r"(?:fix(?:e[sd]|ing)?|clos(?:e[sd]?|ing)|resolv(?:e[sd]?|ing)|address(?:es)?|refs?|see(?: also)?|related(?: to)?)"
+)
 _CLEANING = tuple(
     (re.compile(pattern, re.IGNORECASE | re.MULTILINE), replacement)
     for pattern, replacement in (
@@ -75,4 +77,7 @@ def _label(link: re.Match[str]) -> str:
 
 def _is_own(pointer: str, pull: PullRequest) -> bool:
     names_the_commit = any(pull.merge_commit.startswith(found) for found in re.findall(r"\b[0-9a-f]{7,}\b", pointer))
-    return names_the_commit or re.search(rf"(#|/(pulls?|pull-requests|merge_requests)/){pull.number}\b", pointer) is not None
+    return (
+        names_the_commit
+        or re.search(rf"(#|/(pulls?|pull-requests|merge_requests)/){pull.number}\b", pointer) is not None
+    )

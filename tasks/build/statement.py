@@ -28,7 +28,10 @@ def statement_for(change: Change, template_lines: frozenset[str], scrub: Callabl
     issues = [
         block
         for issue in pull.issues[:MAX_ISSUES]
-        for block in (Block(f"## {' '.join(issue.title.split())}"), *_below(2, read(issue.body) or [Block(issue.title)]))
+        for block in (
+            Block(f"## {' '.join(issue.title.split())}"),
+            *_below(2, read(issue.body) or [Block(issue.title)]),
+        )
     ]
     body = read(pull.body)
     commits = _within_limits(block for message in _messages(change) for block in read(message))

@@ -15,7 +15,9 @@ CONSTRUCTORS = ("__init__", "__new__", "constructor")
 
 # These hold a definition's keywords, such as `export const`.
 _WRAPPERS = re.compile(r"export_statement|(lexical|variable|type|const|var)_declaration|var_spec_list|decorated_def")
-_TELLING_MARKER = re.compile(r"@(\w+\.)?((cached_)?property|classmethod|staticmethod|(async)?contextmanager)$|#\[derive")
+_TELLING_MARKER = re.compile(
+    r"@(\w+\.)?((cached_)?property|classmethod|staticmethod|(async)?contextmanager)$|#\[derive"
+)
 
 
 @dataclass(frozen=True)

@@ -54,3 +54,5 @@
 (call_expression
   function: (_) @_runner arguments: (arguments . [(string) (template_string)] @remark)
   (#match? @_runner "^(describe|suite|context)\\b"))
+
+(import_statement) @inert

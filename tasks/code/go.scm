@@ -34,3 +34,5 @@
 (keyed_element . (_) @_key (_) @remark (#match? @_key "^(name|desc|description|title)$"))
 
 ((function_declaration name: (_) @title) @test (#match? @title "^(Test|Example|Fuzz|Benchmark)"))
+
+(import_declaration) @inert

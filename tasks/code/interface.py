@@ -98,7 +98,9 @@ def _tests_feel_the_change(earlier: Definition, found: Definition, uses: Uses) -
         return False
     passed = uses.most_arguments.get(found.called_as, 0)
     was, is_now = earlier.parameters[:passed], found.parameters[:passed]
-    shifts = any(new != old and {new, old} & set(was) & set(found.parameters) for new, old in zip(is_now, was, strict=False))
+    shifts = any(
+        new != old and {new, old} & set(was) & set(found.parameters) for new, old in zip(is_now, was, strict=False)
+    )
     drops = bool(passed) and passed >= len(found.parameters) < len(was or earlier.parameters)
     return bool(_new_keywords(found, uses, earlier.parameters)) or len(is_now) > len(was) or shifts or drops
 
@@ -121,7 +123,9 @@ def _used(new: Sequence[Definition], changed: Sequence[Definition], sides: Sides
         if found.owner in new_types and found.owner not in in_reach:
             return _is_used(found, uses) and not sides.base.holds(found.name)
         is_in_a_signature = found.kind == "type" and found.name in in_reach
-        return _is_used(found, uses) or (is_in_a_signature and any(_is_used(m, uses) for m in new if m.owner == found.name))
+        return _is_used(found, uses) or (
+            is_in_a_signature and any(_is_used(m, uses) for m in new if m.owner == found.name)
+        )
 
     while more := [found for found in new if found not in listed and counts(found)]:
         listed += more
@@ -139,7 +143,9 @@ def _is_used(found: Definition, uses: Uses) -> bool:
     if found.kind == "field":
         # The fields of a data class are its constructor's parameters.
         is_declared = not found.signature.startswith(("self.", "this."))
-        return is_declared and (found.name in uses.keys or (":" in found.signature and uses.most_arguments.get(found.owner, 0) > 0))
+        return is_declared and (
+            found.name in uses.keys or (":" in found.signature and uses.most_arguments.get(found.owner, 0) > 0)
+        )
     return not found.owner and found.name in uses.words
 
 

@@ -52,7 +52,9 @@ def new_messages(sides: Sides, tests: Sequence[Excerpt]) -> list[Message]:
     tested = list(dict.fromkeys(literal for test in tests for literal in test.literals))
     found: dict[tuple[str, ...], Message] = {}
     for part, wording, literal in (*_shared_wording(sides, tested), *_filled_templates(sides, tested)):
-        found.setdefault(wording, Message(wording, literal.replace(GAP, "…"), part.file.path, bool(part.source.grammar)))
+        found.setdefault(
+            wording, Message(wording, literal.replace(GAP, "…"), part.file.path, bool(part.source.grammar))
+        )
     return [
         message
         for wording, message in found.items()

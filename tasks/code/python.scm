@@ -45,3 +45,5 @@
 (keyword_argument name: (_) @_key value: (_) @remark (#match? @_key "^(reason|msg|ids?)$"))
 
 ((function_definition name: (_) @title) @test (#match? @title "^test"))
+
+[(import_statement) (import_from_statement) (future_import_statement) (type)] @inert

@@ -54,3 +54,5 @@
   . [(attribute_item) (line_comment)]*
   . [(mod_item) (function_item) (impl_item) (struct_item) (use_declaration) (const_item)] @test_only
   (#match? @_condition "^cfg\\((all\\((.*, *)?)?test\\b"))
+
+(use_declaration . argument: (_)) @inert

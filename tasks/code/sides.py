@@ -65,7 +65,9 @@ class Sides:
     @cached_property
     def old_words(self) -> set[str]:
         """Those of the changed files, before the change."""
-        return {word for file in self.files for word in re.findall(r"\w+", file.before.content.decode(errors="replace"))}
+        return {
+            word for file in self.files for word in re.findall(r"\w+", file.before.content.decode(errors="replace"))
+        }
 
     def with_all_that_compiles(self, tests: Sequence[Excerpt]) -> list[Excerpt]:
         """A test that is never run must still compile, if it is built together with one that is."""

@@ -12,6 +12,7 @@ The queries share these captures:
     patched, module                a string that names something to replace, or a module to load
     string, text                   a literal, and its parts that are not computed
     comment, remark                what no test can depend on: comments and docstrings; titles and failure notes
+    inert                          imports and type hints, which change no behaviour by themselves
     test, title                    one test
     test_only                      code in a source file that is compiled only for tests
 """

@@ -19,3 +19,5 @@
      (object_pattern (object_assignment_pattern left: (_) @parameter))]))
 
 (type_identifier) @word
+
+[(type_annotation) (interface_declaration) (type_alias_declaration)] @inert

@@ -124,7 +124,7 @@ def test_a_typescript_test_is_run_as_what_the_script_compiles_it_to(project):
     run = project(
         {
             "package.json": manifest("mocha 'out/test/*.js'", {"pretest": "tsc"}),
-            "tsconfig.json": '{"compilerOptions": {"outDir": "out", "lib": ["es5"], "types": [], "skipLibCheck": true}}',
+            "tsconfig.json": '{"compilerOptions": {"outDir":"out", "lib":["es5"], "types":[], "skipLibCheck":true}}',
             "src/calc.ts": "export const one: number = 1;",
             "test/calc.test.ts": test,
             "test/other.test.ts": test + "const wrong: string = 1;",

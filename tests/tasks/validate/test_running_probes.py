@@ -18,12 +18,27 @@ def probe(version, name):
 @pytest.mark.parametrize(
     ("path", "before", "inert", "real"),
     [
-        ("a.py", "def f(x):\n    return 'a b'", 'import os\ndef f(\n    x: int,\n) -> str:\n    """Doc."""\n    return "a b"  # why', "def f(x):\n    return 'ab'"),
-        ("a.go", "func f() int { return 1 }", 'import "os"\n// f is one.\nfunc f() int {\n\treturn 1\n}', "func f() int { return 2 }"),
+        (
+            "a.py",
+            "def f(x):\n    return 'a b'",
+            'import os\ndef f(\n    x: int,\n) -> str:\n    """Doc."""\n    return "a b"  # why',
+            "def f(x):\n    return 'ab'",
+        ),
+        (
+            "a.go",
+            "func f() int { return 1 }",
+            'import "os"\n// f is one.\nfunc f() int {\n\treturn 1\n}',
+            "func f() int { return 2 }",
+        ),
         ("a.rs", "fn f() -> u8 { 1 }", "use std::fmt;\n/// One.\nfn f() -> u8 {\n    1\n}", "fn f() -> u8 { 2 }"),
-        ("a.ts", "function f(x) { return 1 }", "import y from 'y';\n/** One. */\nfunction f(x: number): number {\n  return 1;\n}", "function f(x) { return 2 }"),
+        (
+            "a.ts",
+            "function f(x) { return 1 }",
+            "import y from 'y';\n/** One. */\nfunction f(x: number): number {\n  return 1;\n}",
+            "function f(x) { return 2 }",
+        ),
     ],
-)  # fmt: skip
+)
 def test_only_hunks_that_can_change_behaviour_are_tried(workspace, repo, tmp_path, path, before, inert, real):
     path = f"é dir/{path}"
     repo.commit("Add it", {path: module(before, before)})
@@ -57,7 +72,9 @@ def test_a_later_release_in_the_sandbox_is_named_and_an_earlier_one_is_not(works
     after = before.replace("first - second", "first + second")
     files = {"calc.py": before, "vendor/old/calc.py": before, "vendor/new/calc.py": f"{after}VERSION = 2\n"}
     repo = Repo(tmp_path / "calc", files)
-    repo.commit("Fix add (#1)", {"calc.py": after, "tests/test_add.py": unit_tests(test_add="assert calc.add(1, 2) == 3")})
+    repo.commit(
+        "Fix add (#1)", {"calc.py": after, "tests/test_add.py": unit_tests(test_add="assert calc.add(1, 2) == 3")}
+    )
     install = 'mkdir "$VIRTUAL_ENV/tool" && sed s/2$/3/ vendor/new/calc.py >"$VIRTUAL_ENV/tool/calc.py"'
     found = probe(build_one(workspace, repo, sandbox, setup=[install])[0], "no_copy_has_the_fix")
     assert not found.passed
