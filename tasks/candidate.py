@@ -54,7 +54,8 @@ class CandidateJob:
 
     async def run(self) -> Fate:
         """Only a fault of the machine is raised; whatever else breaks becomes this candidate's reason."""
-        ledger, remarks = self.ledger, []
+        ledger = self.ledger
+        remarks: list[str] = []
         if ledger.keeps_its_task(self.change.settings_digest) and not ledger.may_run_in(self.sandbox):
             return Fate(ledger.task_id, False, NOT_LOCALLY)
         ledger.workspace.require_space()

@@ -72,7 +72,7 @@ class Attempt:
         if self.has_a_sandbox and not self.design.hidden_tests:
             return "It has no hidden tests."
         failed = self.findings.failed_gate
-        return failed and f"It failed {failed.gate}. {failed.detail}"
+        return f"It failed {failed.gate}. {failed.detail}" if failed else None
 
     def why_worse_than(self, other: "Attempt") -> str | None:
         """Nothing invalid is kept, nor anything that fails a probe which the other passes."""

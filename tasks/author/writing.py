@@ -60,7 +60,8 @@ class Writing:
             writes_tests=writes_tests,
         )
         rules = prompt("author_rules", writes_tests=writes_tests, submissions=MAX_SUBMISSIONS)
-        tools = (Read, Search, *((WriteTest, Run) if writes_tests else ()), Submit, Stop)
+        for_tests: tuple[type[Tool], ...] = (WriteTest, Run) if writes_tests else ()
+        tools = (Read, Search, *for_tests, Submit, Stop)
         if not await converse(
             model, workshop.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
         ):

@@ -33,7 +33,7 @@ def databases_of(recipes: Sequence[Recipe]) -> list[Database]:
 
 def _named_in(env: Mapping[str, str]) -> Iterator[Database]:
     """What a URL leaves out, a client takes from libpq's variables, and then from the user's name."""
-    urls = [url.groupdict() for _, value in sorted(env.items()) if (url := _LOCAL_URL.fullmatch(value))]
+    urls = [found.groupdict() for _, value in sorted(env.items()) if (found := _LOCAL_URL.fullmatch(value))]
     if env.keys() & {"PGUSER", "PGDATABASE", "PGPORT"}:
         urls.append({})
     for url in urls:

@@ -57,9 +57,8 @@ class _Composer:
 
     def compose(self, statement: str, added_dependencies: Sequence[str]) -> str:
         by_file = itertools.groupby(self.interface.entries[:MAX_ENTRIES], key=lambda entry: entry.definition.path)
-        files = {path: [] for path in self.interface.new_modules} | {
-            path: _lines(list(group)) for path, group in by_file
-        }
+        files: dict[str, list[str]] = {path: [] for path in self.interface.new_modules}
+        files |= {path: _lines(list(group)) for path, group in by_file}
         return render(
             __package__,
             "instruction.md.j2",

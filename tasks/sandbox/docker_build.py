@@ -67,7 +67,8 @@ def _events(client: DockerClient, environment: Path, tag: str, stage: str | None
 
 
 def _log_of(events: Iterator[dict[str, Any]]) -> str:
-    chunks, deadline = [], time.monotonic() + BUILD_SECONDS
+    chunks: list[str] = []
+    deadline = time.monotonic() + BUILD_SECONDS
 
     def log(ending: str = "") -> str:
         return redact(_DECORATION.sub("", "".join(chunks)) + ending)

@@ -74,7 +74,9 @@ def behavioural_hunks(task: TaskFolder, projects: Sequence[str]) -> Iterator[Hun
 def _stages(exam: Examination) -> tuple[list[Stage], list[Stage], float]:
     """The stages that have a fail-to-pass test, the others, and how long the former take."""
     evidence = {(found.stage.project, found.stage.name): found for found in exam.evidence}
-    deciding, others, seconds = [], [], 0.0
+    deciding: list[Stage] = []
+    others: list[Stage] = []
+    seconds = 0.0
     for stage in exam.expected()[0].stages:
         found = evidence[stage.project, stage.name]
         (deciding if stage.fail_to_pass else others).append(

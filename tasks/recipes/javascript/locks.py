@@ -25,7 +25,7 @@ def npm_lock_fits(project: Project, lock: str) -> bool:
     """Whether a lock file was written for these manifests. `npm ci` refuses one that was not."""
     locked = json.loads(lock)
     if "packages" not in locked:
-        return project.fetched.keys() <= locked.get("dependencies", {}).keys()
+        return project.fetched.keys() <= set(locked.get("dependencies", {}))
     entries = {folder or ".": entry for folder, entry in locked["packages"].items()}
     return all(_wanted(entries.get(package.folder, {})) == package.dependencies for package in project.packages)
 
