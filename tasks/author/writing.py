@@ -61,7 +61,7 @@ class Writing:
         )
         rules = prompt("author_rules", writes_tests=writes_tests, submissions=MAX_SUBMISSIONS)
         for_tests: tuple[type[Tool], ...] = (WriteTest, Run) if writes_tests else ()
-        tools = (Read, Search, *for_tests, Submit, Stop)
+        tools: list[type[Tool]] = [Read, Search, *for_tests, Submit, Stop]
         if not await converse(
             model, workshop.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
         ):
