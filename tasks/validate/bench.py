@@ -76,7 +76,7 @@ class Bench:
         """Runs the stages in one fresh sandbox, with the hidden tests and with or without the reference."""
         patch = await self._solution_as_collected() if solved else b""
         self.log.append(f"#### {'With' if solved else 'Without'} the reference, in a fresh sandbox\n")
-        runs = await self._grade(patch, stages)
+        runs = await self.grade(patch, stages)
         if len(runs) != len(stages):
             raise ScriptFailedError("The reference does not apply beside the hidden tests.")
         return runs
@@ -84,12 +84,12 @@ class Bench:
     async def passes(self, patch: bytes, stages: Sequence[Stage]) -> bool:
         """Whether every test that the stages expect passes with this as the agent's work."""
         try:
-            runs = await self._grade(patch, stages)
+            runs = await self.grade(patch, stages)
         except ScriptFailedError:  # such as a service that does not start on half of a change
             return False
         return len(runs) == len(stages) and not any(run.missed for run in runs)
 
-    async def _grade(self, patch: bytes, stages: Sequence[Stage]) -> tuple[StageRun, ...]:
+    async def grade(self, patch: bytes, stages: Sequence[Stage]) -> tuple[StageRun, ...]:
         (self.scratch / "agent.patch").write_bytes(patch)
         tests = TaskFolder(self.scratch)
         shutil.copytree(self.task.tests, tests.tests, dirs_exist_ok=True)

@@ -50,7 +50,7 @@ def test_a_dependency_that_the_change_adds_is_installed_and_named(workspace, tmp
     fix = FIX | {"pyproject.toml": package("six"), "calc.py": "import six\n" + FIX["calc.py"]}
     version, validation = build_one(workspace, repo_with(tmp_path, {"pyproject.toml": package()}, fix))
     assert validation.failed_gate is None
-    assert "`six`" in (workspace.tasks / version.task_id / "instruction.md").read_text()
+    assert "`six`" in (workspace.dataset / version.task_id / "instruction.md").read_text()
 
 
 def test_the_tests_meet_the_working_tree_although_a_test_tool_needs_a_release_of_the_project(workspace, tmp_path):

@@ -1,0 +1,34 @@
+"""`ownbench`, keeping a copy of every test run that validation asks for. build_cost.py calls it.
+
+Usage: recorded_build.py FOLDER ARGUMENT...
+"""
+
+import shutil
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from ownbench.cli.app import main
+from ownbench.tasks.layout import Expected, Stage, write_json
+from ownbench.tasks.validate.bench import Bench
+from ownbench.tasks.validate.sorting import StageRun
+
+RECORDING = Path(sys.argv.pop(1))
+grade = Bench.grade
+
+
+async def recorded(bench: Bench, patch: bytes, stages: Sequence[Stage]) -> tuple[StageRun, ...]:
+    folder = RECORDING / bench.scratch.name
+    if not folder.exists():
+        shutil.copytree(bench.task.path, folder / "task")
+    run = folder / f"run-{time.monotonic_ns()}"
+    run.mkdir()
+    (run / "agent.patch").write_bytes(patch)
+    results = await grade(bench, patch, stages)
+    write_json(run / "stages.json", Expected(stages=tuple(stages[: len(results)])))
+    return results
+
+
+setattr(Bench, "grade", recorded)  # noqa: B010
+main()
