@@ -27,7 +27,7 @@ async def fan_out[T, R](
         async with asyncio.TaskGroup() as group:
             for _ in range(min(workers, len(items))):
                 group.create_task(work())
-    except ExceptionGroup as errors:
+    except BaseExceptionGroup as errors:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
     finally:
         listener.get().end()

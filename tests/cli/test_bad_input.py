@@ -106,7 +106,7 @@ def test_a_disk_that_fills_stops_the_work_and_loses_nothing(flow_cli, repo, smal
     with (small_disk / "workspace/ownbench.toml").open("a") as settings:
         settings.write(f"services = ['{fill}']\n")
     flow_cli("build", "--sandbox", "local")
-    flow_cli("approve", "--all")
+    flow_cli("approve", "--all", "--with-warnings")
     counter.touch()
 
     run = ["run", "--sandbox", "local", "--config", "oracle", "--workers", 1]

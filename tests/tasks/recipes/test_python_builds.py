@@ -20,7 +20,7 @@ def package(*dependencies, name="calc"):
 
 def pins(workspace, repo, tmp_path):
     folder = draft(workspace, repo, tmp_path / "task").folder
-    return (folder.path / "environment/dependencies/requirements.txt").read_text().split()
+    return (folder.path / "environment/dependencies/1/requirements.txt").read_text().split()
 
 
 def repo_with(tmp_path, files, fix=FIX, day=datetime(2024, 6, 1, tzinfo=UTC)):
@@ -55,7 +55,7 @@ def test_a_dependency_that_the_change_adds_is_installed_and_named(workspace, tmp
 
 def test_the_tests_meet_the_working_tree_although_a_test_tool_needs_a_release_of_the_project(workspace, tmp_path):
     # pytest itself depends on iniconfig.
-    source = "class IniConfig: ...\n\n\nclass ParseError(Exception): ...\n\n\n"
+    source = "IniConfig = SectionWrapper = ParseError = Exception\n"
     files = {
         "pyproject.toml": package(name="iniconfig") + '[dependency-groups]\ntest = ["pytest"]\n',
         "src/iniconfig/__init__.py": source + CALC,

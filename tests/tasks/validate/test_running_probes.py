@@ -49,26 +49,26 @@ def test_only_hunks_that_can_change_behaviour_are_tried(workspace, repo, tmp_pat
 
 @pytest.mark.slow
 def test_a_hunk_that_no_test_needs_is_a_weak_spot_and_one_that_any_test_needs_is_not(workspace, tmp_path):
-    def calc(add, rename, use, spare):
-        return module(f"def add(a, b):\n    return a {add} b", f"{rename} = 1", f"def one():\n    return {use}", spare)
+    def calc(sign, one, spare):
+        return module(f"def add(a, b):\n    return a {sign} b", f"def one():\n    return add({one})", spare)
 
     old = unit_tests(test_one="assert calc.one() == 1")
-    repo = Repo(tmp_path / "calc", {"calc.py": calc("-", "x", "x", "LIMIT = 1"), "tests/test_one.py": old})
+    repo = Repo(tmp_path / "calc", {"calc.py": calc("-", "2, 1", "LIMIT = 1"), "tests/test_one.py": old})
     new = {"tests/test_add.py": unit_tests(test_add="assert calc.add(1, 2) == 3")}
-    repo.commit("Fix add (#1)", {"calc.py": calc("+", "y", "y", "LIMIT = 2"), **new})
+    repo.commit("Fix add (#1)", {"calc.py": calc("+", "0, 1", "LIMIT = 2"), **new})
     version, validation = build_one(workspace, repo)
     assert validation.failed_gate is None
     weak = probe(version, "every_hunk_is_tested")
-    assert (weak.passed, "change at calc.py:36. " in weak.detail) == (False, True), weak.detail
+    assert (weak.passed, "change at calc.py:25. " in weak.detail) == (False, True), weak.detail
 
     new = {"tests/test_times.py": unit_tests(test_times="assert calc.add(2, 3) == 6")}
-    repo.commit("Multiply (#2)", {"calc.py": calc("*", "z", "z", "LIMIT = 2"), **new})
+    repo.commit("Multiply (#2)", {"calc.py": calc("*", "1, 1", "LIMIT = 2"), **new})
     assert probe(build_one(workspace, repo)[0], "every_hunk_is_tested").detail.startswith("The tests notice")
 
 
 @pytest.mark.slow
 def test_a_later_release_in_the_sandbox_is_named_and_an_earlier_one_is_not(workspace, tmp_path, sandbox):
-    before = module("def add(first, second):\n    return first - second")
+    before = module("def add(first, second):\n    return first - second", "")
     after = before.replace("first - second", "first + second")
     files = {"calc.py": before, "vendor/old/calc.py": before, "vendor/new/calc.py": f"{after}VERSION = 2\n"}
     repo = Repo(tmp_path / "calc", files)
