@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
-from ownbench.tasks.recipes.python.lines import without_credentials
+from ownbench.tasks.recipes.python.lines import REPLACING_PYPI, without_credentials
 from ownbench.tasks.recipes.python.locks import workspace_of
 from ownbench.tasks.recipes.python.manifests import Manifests, table_in
 from ownbench.tasks.templating import render
@@ -72,7 +72,7 @@ def _for_others(project: Manifests, wanted: set[str]) -> Iterator[Index]:
 
 def _in_lines(lines: Iterable[str]) -> Iterator[Index]:
     for option, url in (match.groups() for line in lines if (match := _OPTION.match(line))):
-        yield Index(url, None, option in ("-i", "--index-url", "--default-index"), option in ("-f", "--find-links"))
+        yield Index(url, None, option in REPLACING_PYPI, option in ("-f", "--find-links"))
 
 
 def _named_by(dependencies: dict[str, object], key: str, wanted: set[str]) -> set[str]:

@@ -13,6 +13,7 @@ from ownbench.tasks.snapshot import Snapshot
 
 _INSTALL = re.compile(r"\b(?:pip[\d.]*|uv pip)(?: +-\S+)* +(?:install|sync) +(.*)")
 _KEPT_OPTIONS = {"-r", "--requirement", "--requirements", "-c", "--constraint", "--group"}
+REPLACING_PYPI = ("-i", "--index-url", "--default-index")
 _INDEX_OPTIONS = {"-i", "--index-url", "--default-index", "--extra-index-url", "--index", "-f", "--find-links"}
 _OTHER_OPTIONS_WITH_A_VALUE = {
     "-t", "--target", "-p", "--python", "--prefix", "--no-binary", "--only-binary", "--upgrade-strategy", "-C",
@@ -46,7 +47,10 @@ def installed_by(script: str) -> Iterator[str]:
         words = iter(_words(arguments))
         for word in words:
             option, _, value = word.partition("=")
-            if option in _KEPT_OPTIONS | _INDEX_OPTIONS:
+            if option in REPLACING_PYPI:
+                # It does so for this command alone, and may lack what the others install.
+                yield f"--extra-index-url {value or next(words, '')}"
+            elif option in _KEPT_OPTIONS | _INDEX_OPTIONS:
                 yield f"{option} {value or next(words, '')}"
             elif word in _OTHER_OPTIONS_WITH_A_VALUE:
                 next(words, None)

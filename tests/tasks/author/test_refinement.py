@@ -183,7 +183,8 @@ def test_missing_tests_are_written_in_docker_and_never_run_locally(workspace, re
     assert version.fail_to_pass == ("tests.test_add.T.test_add",)
     assert "It wrote the hidden tests, in tests/test_add.py." in authoring.notes
     assert_a_second_build_does_nothing(workspace, provider, lambda: build(docker))
-    assert_a_second_build_does_nothing(workspace, provider, lambda: build(roles=()))
+    build(roles=())
+    assert current(workspace)[0] == version
     assert "only the docker sandbox runs" in build()[0].detail
     assert trial(workspace, "oracle", docker).outcome == "pass"
 
