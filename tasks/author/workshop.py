@@ -68,8 +68,8 @@ class Workshop:
         (work / "reference.patch").write_bytes(reference)
         async with Bench(self.workspace, self.sandbox, task, work).agents_sandbox() as sandbox:
             await sandbox.upload_dir(task.tests, "/tests")
-            await sandbox.upload_dir(work, "/work")
-            script = f"bash /work/run.sh {COMMAND_SECONDS}"
+            await sandbox.upload_dir(work, "/workshop")
+            script = f"bash /workshop/run.sh {COMMAND_SECONDS}"
             result = await sandbox.exec(script, user=AGENT_USER, timeout_sec=COMMAND_SECONDS + 60)
         return f"{result.stdout or ''}{result.stderr or ''}"
 
