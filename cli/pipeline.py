@@ -96,7 +96,9 @@ def build(
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Only those merged on or after this day (UTC).")
     ] = None,
     rev: RevisionOption = "HEAD",
-    retry: Annotated[bool, typer.Option("--retry", help="Validate again the tasks that failed a gate.")] = False,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Build again the tasks that failed a gate, or were kept with old settings.")
+    ] = False,
     detach: Annotated[
         bool, typer.Option("--detach", help="Hand the build to a deployment on your Prefect server, and return.")
     ] = False,

@@ -50,7 +50,7 @@ async def _settle(label: str, jobs: Sequence[CandidateJob | EditJob], request: B
 
 @task(name="fetch", task_run_name="fetch {repo}", cache_policy=NO_CACHE, persist_result=False)
 async def fetch_step(workspace: Workspace, repo: str, request: BuildRequest) -> Search:
-    search = await to_the_end(Search, workspace, repo, request.selection)
+    search = await to_the_end(Search, workspace, repo, request.selection, request.sandbox)
     await to_the_end(search.take_census)
     return search
 

@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
@@ -45,6 +46,13 @@ def refuse_credentials(source: str) -> str:
     return source
 
 
+def _goes_into_tasks(text: str) -> str:
+    # A password for a service of the sandbox's own is no secret, and a variable is none yet.
+    if re.search(r"(https?://[^\s/@$:]+|://[^\s/@:]*:[^\s/@$]+)@(?!localhost\b|127\.0\.0\.1\b|\[::1\])", text):
+        raise ValueError("a URL in it holds credentials, and tasks would; give them to the installer's own settings")
+    return text
+
+
 def _endpoint(url: str) -> str:
     # This message and the next do not repeat the value, which may be a key in the wrong place.
     if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
@@ -66,7 +74,8 @@ ImageName = Annotated[str, _shaped_like(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", "an im
 PackageName = Annotated[str, _shaped_like(r"[a-z0-9][A-Za-z0-9.+:=~-]*", "one Debian package name")]
 VariableName = Annotated[str, _shaped_like(r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable's name")]
 ModelName = Annotated[str, _shaped_like(r"[a-z0-9_-]+/\S+", "provider/model, as in anthropic/claude-sonnet-4-5")]
-Texts = Annotated[tuple[str, ...], _one_or_many]
+TaskText = Annotated[str, AfterValidator(_goes_into_tasks)]
+Texts = Annotated[tuple[TaskText, ...], _one_or_many]
 Usd = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 
 
@@ -83,12 +92,19 @@ class ProjectSettings(_Table):
     packages: Annotated[tuple[PackageName, ...], _one_or_many] = ()
     setup: Texts | None = None
     services: Texts = ()
-    env: dict[VariableName, str] = {}
-    test: Annotated[str, AfterValidator(_names_its_report)] | None = None
+    env: dict[VariableName, TaskText] = {}
+    test: Annotated[TaskText, AfterValidator(_names_its_report)] | None = None
     test_paths: Texts = ()
     agent_seconds: int = Field(default=1800, ge=1, le=86_400, strict=True)
     test_seconds: int = Field(default=600, ge=1, le=86_400, strict=True)
     memory_mb: int = Field(default=4096, ge=64, le=1_048_576, strict=True)
+
+
+def _each_folder_once(projects: tuple[ProjectSettings, ...]) -> tuple[ProjectSettings, ...]:
+    for folder, count in Counter(project.path for project in projects).items():
+        if count > 1:
+            raise ValueError(f"{count} tables have the path {folder!r}; put their keys in one")
+    return projects
 
 
 class RepoSettings(_Table):
@@ -96,8 +112,11 @@ class RepoSettings(_Table):
     project: Annotated[
         tuple[ProjectSettings, ...],
         BeforeValidator(lambda value: [value] if isinstance(value, dict) else value),
+        AfterValidator(_each_folder_once),
     ] = ()
     """With none listed, they are detected at each commit."""
+    detect_projects: bool = False
+    """Whether others are detected beside those listed."""
 
 
 class PriceSettings(_Table):

@@ -25,6 +25,7 @@ from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
 NO_TESTS = Rejection("changes no tests", "The author has written none that pass the gates.")
+OLD_SETTINGS = "it keeps the settings that it was decided on with, unless it is built with --retry"
 NOT_LOCALLY = "holds tests or commands that a model wrote, which only the docker sandbox runs"
 
 
@@ -56,8 +57,9 @@ class CandidateJob:
         """Only a fault of the machine is raised; whatever else breaks becomes this candidate's reason."""
         ledger = self.ledger
         remarks: list[str] = []
-        if ledger.keeps_its_task(self.change.settings_digest) and not ledger.may_run_in(self.sandbox):
+        if self._kept and not ledger.may_run_in(self.sandbox):
             return Fate(ledger.task_id, False, NOT_LOCALLY)
+        notes = [OLD_SETTINGS] if self._kept and self._kept.settings_digest != self.change.settings_digest else []
         ledger.workspace.require_space()
         outcome: Validation | Rejection
         with ledger.workspace.scratch() as scratch:
@@ -66,19 +68,23 @@ class CandidateJob:
             except UnbuildableError as error:
                 outcome = Rejection(error.reason, error.detail)
             except Exception as error:
-                return self._reject(self._unexpected(error), [])
+                return self._reject(unexpected(error, self.sandbox), [])
             if self.models:
                 outcome, remarks = await self._refine(outcome, scratch)
         if isinstance(outcome, Rejection):
             return self._reject(outcome, remarks)
         fate = Fate.after(outcome, is_reused=outcome in ledger.validations)
-        return replace(fate, detail="; ".join([fate.detail, *remarks]))
+        return replace(fate, detail="; ".join([fate.detail, *remarks, *notes]))
+
+    @property
+    def _kept(self) -> TaskVersion | None:
+        keeps = self.ledger.keeps_its_task(self.change.settings_digest, even_if_decided=not self.retry_failures)
+        return self.ledger.version if keeps else None
 
     async def _settle(self, path: Path) -> Validation:
         ledger, settings_digest, edit_digest = self.ledger, self.change.settings_digest, None
         standing = ledger.verdict_in(self.sandbox, retry_failures=self.retry_failures)
-        kept = ledger.version if ledger.keeps_its_task(settings_digest) else None
-        if kept:
+        if kept := self._kept:
             settings_digest, edit_digest = kept.settings_digest, kept.edit_digest
         if not (standing and kept):
             draft = await to_the_end(self._draft, kept, path)
@@ -109,24 +115,25 @@ class CandidateJob:
         try:
             await refinement.run()
         except Exception as error:
-            unexpected = self._unexpected(error)
-            refinement.remarks.append(f"authoring or review {unexpected.reason}. {unexpected.detail}")
+            fault = unexpected(error, self.sandbox)
+            refinement.remarks.append(f"authoring or review {fault.reason}. {fault.detail}")
         return refinement.outcome, refinement.remarks
-
-    def _unexpected(self, error: Exception) -> Rejection:
-        """Raises the error again unless it is this candidate's alone."""
-        is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        if isinstance(error, OwnbenchError) or is_disk_full:
-            raise error
-        PROVIDERS[self.sandbox].check()
-        detail = f"The next `ownbench build` tries it again. {type(error).__name__}: {error}"
-        return Rejection("met an unexpected error", " ".join(detail.split())[:600])
 
     def _reject(self, rejection: Rejection, remarks: Sequence[str]) -> Fate:
         self.ledger.workspace.require_space()
         self.ledger.reject(rejection)
         detail = f"{rejection.reason}: {rejection.detail}"
         return Fate(self.ledger.task_id, False, f"{detail} ({'; '.join(remarks)})" if remarks else detail)
+
+
+def unexpected(error: Exception, sandbox: SandboxKind) -> Rejection:
+    """Raises the error again unless it is one task's alone."""
+    is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    if isinstance(error, OwnbenchError) or is_disk_full:
+        raise error
+    PROVIDERS[sandbox].check()
+    detail = f"The next `ownbench build` tries it again. {type(error).__name__}: {error}"
+    return Rejection("met an unexpected error", " ".join(detail.split())[:600])
 
 
 def jobs_for(workspace: Workspace, surveys: Sequence[Survey], request: BuildRequest) -> list[CandidateJob]:

@@ -11,7 +11,7 @@ from git import Git
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.network.access import read_access
-from ownbench.tasks.recipes.languages import projects_at, recipe_at
+from ownbench.tasks.recipes.languages import recipes_at
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.docker_build import DEFAULT_NETWORK, build_network
@@ -102,7 +102,7 @@ def _repository(workspace: Workspace, name: str, *, check_images: bool) -> Itera
         with workspace.exclusively():
             repository = Repository.fetch(workspace, settings.source)
         head = repository.resolve("HEAD")
-        recipes = [recipe_at(repository, head, p) for p in settings.project or projects_at(repository, head, ())]
+        recipes = [*recipes_at(repository, head, settings.project).values()]
     except OwnbenchError as error:
         yield Finding(name, False, error.cause, error.fix)
         return

@@ -8,7 +8,7 @@ from pathlib import Path
 from ownbench.schemas.changes import PullRequest
 from ownbench.schemas.records import TaskVersion, now
 from ownbench.schemas.requests import BuildRequest
-from ownbench.tasks.candidate import Fate
+from ownbench.tasks.candidate import NOT_LOCALLY, Fate, unexpected
 from ownbench.tasks.layout import Draft, TaskFolder
 from ownbench.tasks.ledger import Ledger
 from ownbench.tasks.validate.edited import BadEditError, ready_for_gates
@@ -29,6 +29,8 @@ class EditJob:
 
     async def run(self) -> Fate:
         ledger, sandbox = self.ledger, self.request.sandbox
+        if not ledger.may_run_in(sandbox):
+            return Fate(ledger.task_id, False, NOT_LOCALLY)
         standing = ledger.verdict_in(sandbox, retry_failures=self.request.retry_failures)
         if standing and not self.new_edit:
             return Fate.after(standing, is_reused=True)
@@ -36,11 +38,14 @@ class EditJob:
         with ledger.workspace.scratch() as scratch:
             try:
                 task, edit_digest = self._copy_to(scratch / ledger.task_id)
+                findings = await validate(ledger.workspace, sandbox, task)
             except BadEditError as error:
                 folder = ledger.workspace.dataset / ledger.task_id
                 detail = f"the edit is not used, as {error}. Correct it in {folder}, or remove that folder to undo it."
                 return Fate(ledger.task_id, False, detail)
-            findings = await validate(ledger.workspace, sandbox, task)
+            except Exception as error:
+                fault = unexpected(error, sandbox)
+                return Fate(ledger.task_id, False, f"the edit {fault.reason}. {fault.detail}")
             version = self.version
             probes = findings.probes or (() if self.new_edit else version.probes)
             draft = Draft(task, version.language, version.difficulty, version.warnings, probes)

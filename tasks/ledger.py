@@ -81,13 +81,13 @@ class Ledger:
         """Whether a person has edited the current version, or decided on it."""
         return self.version is not None and (self.version.edit_digest or self.decision) is not None
 
-    def keeps_its_task(self, settings_digest: str) -> bool:
-        """A valid task is written anew only when its settings change, and a person's never."""
-        return (
-            self.version is not None
-            and (self.is_a_persons or (self.is_valid and self.version.settings_digest == settings_digest))
-            and self.workspace.task_folder(self.version.ref).is_dir()
-        )
+    def keeps_its_task(self, settings_digest: str, *, even_if_decided: bool = True) -> bool:
+        """A valid task is written anew only when its settings change, and an edited one never."""
+        version = self.version
+        if version is None or not self.workspace.task_folder(version.ref).is_dir():
+            return False
+        is_current = self.is_valid and version.settings_digest == settings_digest
+        return bool(is_current or version.edit_digest or (self.decision and even_if_decided))
 
     def may_run_in(self, sandbox: SandboxKind) -> bool:
         """The local sandbox isolates nothing, so it runs no test or command that a model wrote."""

@@ -3,12 +3,11 @@
 import json
 import re
 import tomllib
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.schemas.settings import REPO_NAME, ProjectSettings, refuse_credentials
-from ownbench.tasks.recipes.languages import LANGUAGES, NoRecipeError, projects_at, recipe_at
+from ownbench.tasks.recipes.languages import LANGUAGES, NoRecipeError, recipes_at
 from ownbench.tasks.recipes.recipe import Recipe
 from ownbench.tasks.repository import Repository, locate
 from ownbench.tasks.templating import render
@@ -38,7 +37,7 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
     head = repository.resolve("HEAD")
     for known_name, repo in known.items():
         if locate(repo.source, workspace.root) == repository.source:
-            return Onboarded(known_name, _recipes(repository, head, repo.project), is_new=False)
+            return Onboarded(known_name, recipes_at(repository, head, repo.project), is_new=False)
 
     name = name or _name_of(repository.source)
     if not re.fullmatch(REPO_NAME, name):
@@ -49,7 +48,7 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
         )
     names = {"key": _quoted(name) if "." in name else name, "source": _quoted(source)}
     try:
-        recipes = _recipes(repository, head, ())
+        recipes = recipes_at(repository, head, ())
     except NoRecipeError as error:
         _append_to_settings(workspace, render(__package__, "unknown.toml.j2", **names))
         fix = f"fill in the recipe that now waits, commented out, in {workspace.settings_file}; then `ownbench build`"
@@ -60,12 +59,6 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
     )
     _append_to_settings(workspace, section)
     return Onboarded(name, recipes, is_new=True)
-
-
-def _recipes(repository: Repository, head: str, listed: Sequence[ProjectSettings]) -> dict[str, Recipe]:
-    return {
-        project.path: recipe_at(repository, head, project) for project in listed or projects_at(repository, head, ())
-    }
 
 
 def _name_of(source: str) -> str:

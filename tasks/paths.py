@@ -3,14 +3,15 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ownbench.schemas.settings import ProjectSettings
 
-# `testing/` counts only at the top: deeper down it is usually a library's own helpers for its users.
+# Deeper in a project, `testing/` is usually a library's own helpers for its users.
+_AT_THE_TOP = "(testing|spec)/"
 TEST_PATH = re.compile(
     r"(^|/)([Tt]ests?|testdata|test_data|__(tests|snapshots|mocks|fixtures)__|(unit|integration|functional)_?tests?)/"
-    r"|^(testing|spec)/|\.Tests?/"
+    rf"|^{_AT_THE_TOP}|\.Tests?/"
     r"|_(test|spec)\.(go|rb|exs|c|cc|cpp|dart|lua|sh)$"
     r"|(^|/)([^/]*_)?tests?\.rs$|\.(snap|golden)$"
     r"|(^|[/.])(test|spec)(-d)?\.[cm]?[jt]sx?$"
@@ -62,11 +63,12 @@ def owner_of(path: str, folders: Iterable[str]) -> str | None:
     return max((folder for folder in folders if within(folder, path)), key=lambda f: len(f.strip(".")), default=None)
 
 
-def pattern_of_tests(projects: Iterable[ProjectSettings]) -> str:
+def pattern_of_tests(projects: Collection[ProjectSettings]) -> str:
     """Matches the usual paths of tests, and those that the settings add."""
     globs = (posixpath.normpath(f"{project.path}/{glob}") for project in projects for glob in project.test_paths)
     added = ("^" + ".*".join(map(re.escape, re.split(r"\*\*/|\*+", glob))) + "(/|$)" for glob in globs)
-    return "|".join([TEST_PATH.pattern, *added])
+    nested = (f"^{re.escape(project.path)}/{_AT_THE_TOP}" for project in projects if project.path != ".")
+    return "|".join([TEST_PATH.pattern, *nested, *added])
 
 
 def is_test(path: str) -> bool:

@@ -13,7 +13,7 @@ from ownbench.schemas.requests import Selection
 from ownbench.tasks.build.difficulty import difficulty_of
 from ownbench.tasks.build.parts import detect_parts
 from ownbench.tasks.mine.candidates import count_merged, mine
-from ownbench.tasks.recipes.languages import projects_at, recipe_at
+from ownbench.tasks.recipes.languages import recipes_at
 from ownbench.tasks.recipes.recipe import Recipe
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
@@ -43,9 +43,11 @@ class Survey:
 class Search:
     """Hands out a repository's candidates: all at once, or with tiers to fill, in rounds."""
 
-    def __init__(self, workspace: Workspace, repo: str, selection: Selection) -> None:
+    def __init__(
+        self, workspace: Workspace, repo: str, selection: Selection, sandbox: SandboxKind | None = None
+    ) -> None:
         self.repo = repo
-        self._workspace, self._selection = workspace, selection
+        self._workspace, self._selection, self._sandbox = workspace, selection, sandbox
         self._repository = open_repository(workspace, repo, selection.revision)
         self._rejections: list[tuple[PullRequest, Rejection]] = []
         self._changes = self._mine()
@@ -83,13 +85,19 @@ class Search:
         return drawn
 
     def _found(self) -> Counter[Difficulty]:
-        usable = Catalog.of(self._workspace).tasks(Status.PENDING, Status.APPROVED)
-        return Counter(task.difficulty for task in usable if task.task_id in self._handed_out)
+        catalog = Catalog.of(self._workspace)
+        return Counter(
+            task.difficulty
+            for task in catalog.tasks(Status.PENDING, Status.APPROVED)
+            if task.task_id in self._handed_out and self._sandbox in (None, *catalog.valid_in(task.ref))
+        )
 
     def _mine(self) -> Iterator[Change]:
         settings = self._workspace.settings()
-        listed = settings.repo[self.repo].project
-        for pull, verdict in mine(self._repository, listed, self._selection, needs_tests=not settings.writes_tests):
+        repo, needs_tests = settings.repo[self.repo], not settings.writes_tests
+        for pull, verdict in mine(
+            self._repository, repo.project, self._selection, needs_tests=needs_tests, and_others=repo.detect_projects
+        ):
             if isinstance(verdict, Change):
                 yield verdict
             else:
@@ -100,9 +108,7 @@ def open_repository(workspace: Workspace, repo: str, revision: str) -> Repositor
     """Fetches it, and checks that each of its projects has a recipe. The caller holds the workspace's lock."""
     settings = workspace.settings().repo[repo]
     repository = Repository.fetch(workspace, settings.source)
-    commit = repository.resolve(revision)
-    for project in settings.project or projects_at(repository, commit, ()):
-        recipe_at(repository, commit, project)
+    recipes_at(repository, repository.resolve(revision), settings.project)
     return repository
 
 

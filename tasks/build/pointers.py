@@ -7,16 +7,20 @@ from ownbench.schemas.changes import PullRequest
 STAND_IN = "another ticket"
 
 _MARK = "\ue000"
-_URL = r"""https?://[^\s<>()\[\]]{1,200}?/
-    (?: (?:issues|pulls?|pull-requests|merge_requests|discussions|commits?|compare)/\w | (?:blob|tree)/[0-9a-f]{7,40}/ )
-    (?:[^\s<>()\[\]`'"]*[\w/])?"""
+_URL = r"""(?:
+      (?: https?:// | (?<![\w./-]) (?:[\w-]{1,63}\.){1,4} (?:com|org|net|io|dev) (?=/) ) [^\s<>()\[\]]{1,200}?/
+      (?: (?:issues|pulls?|pull-requests|merge_requests|discussions|commits?|compare)/\w
+        | (?:blob|tree)/[0-9a-f]{7,40}/ )
+    | https?:// [\w.-]{0,100}? (?:--|\bpr-?|preview-)\d{1,9}\b  # a preview of the change
+    ) (?:[^\s<>()\[\]`'"]*[\w/])?"""
 _LINK = re.compile(rf"\[(?P<label>[^\]\n]{{1,200}})\]\( {_URL} \) | <{_URL}> | {_URL}", re.VERBOSE)
 _NUMBER = re.compile(
     r"""
       (?: \{(?:issue|pr|gh)\} | :(?:issue|pr|pull|gh|ticket): ) `[^`\n]{1,80}`
     | (?P<quoted> `[^`\n]*` | (?<!\w)['"]\#\w+['"] )
     | \[\#\d{1,9}\]
-    | \b(?:issue|PR|pull[ ]request|discussion)s?:?[ ]?\#?\d{1,9}\b | \bGH-\d{1,9}\b
+    | \b(?:issue|PR|MR|(?:pull|merge)[ ]request|discussion)s?:?[ ]?[#!]?\d{1,9}\b | \b(?:GH|PR|MR)-\d{1,9}\b
+    | (?:\b[\w.-]{1,40}/[\w.-]{1,100} | (?<![\w!])) ![1-9]\d{0,8}\b
     | (?:\b[\w.-]{1,40}/[\w.-]{1,100} | (?<![\w&])) \#(?P<bare>[1-9]\d{0,8})\b
     | (?:\bcommit[ ])? \b(?P<commit>[0-9a-f]{7,40})\b
     """,

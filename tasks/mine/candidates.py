@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 
 
 def mine(
-    repository: Repository, listed: Sequence[ProjectSettings], selection: Selection, *, needs_tests: bool = True
+    repository: Repository,
+    listed: Sequence[ProjectSettings],
+    selection: Selection,
+    *,
+    needs_tests: bool = True,
+    and_others: bool = False,
 ) -> Iterator[tuple[PullRequest, Change | Rejection]]:
     """Every piece of merged work that is examined, with its patches or the reason that it has none."""
     history = read_history(repository, repository.resolve(selection.revision))
@@ -32,7 +37,9 @@ def mine(
     examined = 0
     for work in _selected(repository, history, screen, github, selection):
         rejection = screen.rejection(work)
-        verdict, counts = (rejection, False) if rejection else _examine(repository, work, listed, needs_tests)
+        verdict, counts = (
+            (rejection, False) if rejection else _examine(repository, work, listed, needs_tests, and_others)
+        )
         if github and isinstance(verdict, Change):
             verdict = replace(verdict, pull=github.with_issues(verdict.pull))
         yield verdict.pull if isinstance(verdict, Change) else work.pull, verdict
@@ -76,14 +83,14 @@ def _selected(
 
 
 def _examine(
-    repository: Repository, work: Merged, listed: Sequence[ProjectSettings], needs_tests: bool
+    repository: Repository, work: Merged, listed: Sequence[ProjectSettings], needs_tests: bool, and_others: bool
 ) -> tuple[Change | Rejection, bool]:
     """The verdict, and whether the work changes both tests and source."""
     if (base := work.base) is None:
         return Rejection("is a first commit", "There is no earlier tree for an agent to start from."), False
     projects = None
     try:
-        present = projects_at(repository, work.commit.id, listed)
+        present = projects_at(repository, work.commit.id, listed, and_others=and_others)
         before, after = Snapshot(repository, base), Snapshot(repository, work.commit.id)
         files = with_inline_tests_apart(before, after, changed_files(repository, base, work.commit.id), present)
         projects = projects_touched(files, present, needs_tests=needs_tests)

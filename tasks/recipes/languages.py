@@ -33,12 +33,17 @@ def language_of(snapshot: Snapshot, settings: ProjectSettings) -> Language | Non
     return best
 
 
-def projects_at(repository: Repository, commit: str, listed: Sequence[ProjectSettings]) -> list[ProjectSettings]:
+def projects_at(
+    repository: Repository, commit: str, listed: Sequence[ProjectSettings], *, and_others: bool = False
+) -> list[ProjectSettings]:
     """The listed projects that a commit has or, with none listed, those that are detected there."""
     top = Snapshot(repository, commit)
-    if present := [project for project in listed if _is_project(top.inside(project.path), project)]:
-        return present
-    detected = [ProjectSettings(path=folder) for folder in _detected_folders(top)]
+    present = {project.path: project for project in listed if _is_project(top.inside(project.path), project)}
+    if present and not and_others:
+        return [*present.values()]
+    detected = [ProjectSettings(path=folder) for folder in _detected_folders(top) if folder not in present]
+    if and_others and (present or detected):
+        return [*present.values(), *detected]
     # A listed project may have been the whole repository before it moved to its folder.
     return [*listed] if listed and detected != [_TOP] else detected or [_TOP]
 
@@ -63,6 +68,19 @@ def _detected_folders(top: Snapshot) -> list[str]:
         if outer is None or any(map(is_test, inner.files)):
             found[folder] = language
     return list(found)
+
+
+def recipes_at(repository: Repository, commit: str, listed: Sequence[ProjectSettings]) -> dict[str, Recipe]:
+    """By folder. Each listed project must have one; of those detected, which may be templates, any one."""
+    recipes, errors = {}, []
+    for project in listed or projects_at(repository, commit, ()):
+        try:
+            recipes[project.path] = recipe_at(repository, commit, project)
+        except OwnbenchError as error:
+            errors.append(error)
+    if errors and (listed or not recipes):
+        raise errors[0]
+    return recipes
 
 
 def recipe_at(repository: Repository, commit: str, settings: ProjectSettings) -> Recipe:

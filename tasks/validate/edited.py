@@ -1,5 +1,6 @@
 """Checks the files of a task that a person has edited, before the gates rely on them."""
 
+import subprocess
 import tarfile
 import tomllib
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from pathlib import Path
 from harbor.models.task.config import TaskConfig, VerifierEnvironmentMode
 from pydantic import ValidationError
 
+from ownbench.tasks.code.versions import changed_files
 from ownbench.tasks.layout import Expected, Plan, TaskFolder, write_json
 
 SCRIPTS = ("environment/Dockerfile", "environment/dependencies/install.sh", "solution/solve.sh", "tests/test.sh")
@@ -24,6 +26,14 @@ def ready_for_gates(task: TaskFolder, earlier: Expected | None) -> None:
             raise BadEditError(f"{path.relative_to(task.path)} is missing")
     if not tarfile.is_tarfile(task.tree):
         raise BadEditError(f"{task.tree.relative_to(task.path)} is not a tar file")
+    try:
+        changed_files(task)
+    except subprocess.CalledProcessError as error:
+        said = " ".join(error.stderr.decode(errors="replace").split())[:200]
+        raise BadEditError(
+            f"reference.patch and then hidden.patch do not apply to the base tree ({said}); "
+            "only hidden.patch may change tests"
+        ) from error
     for script in task.path.rglob("*.sh"):
         script.write_bytes(script.read_bytes().replace(b"\r\n", b"\n"))
     if not _read(task, task.instruction, str.strip):

@@ -86,7 +86,7 @@ def _ids_in(paths: Sequence[str]) -> re.Pattern[str]:
     modules = (re.sub(r"^src/|(/__init__)?\.py$", "", path).replace("/", ".") for path in paths if path.endswith(".py"))
     # Rust's doctests are never among the hidden tests, and can be named after a file that only includes them.
     starts = ["doctest ", *(rf"{re.escape(path)}::" for path in paths)]
-    starts += [rf"{re.escape(module)}(?!\.tests?[._])(\.|$)(?!.*::)" for module in modules]
+    starts += [rf"{re.escape(module)}(?!.*\.(tests?[._]|\w+_tests?\.))(\.|$)(?!.*::)" for module in modules]
     return re.compile("|".join(starts) or "(?!)")
 
 

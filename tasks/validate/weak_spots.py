@@ -33,8 +33,9 @@ class Hunk:
 async def every_hunk_is_tested(exam: Examination) -> ProbeResult:
     task = exam.bench.task
     hunks = await in_thread(lambda: list(behavioural_hunks(task, [suite.project for suite in exam.plan.suites])))
-    if len(hunks) < 2:
-        return ProbeResult(probe=PROBE, passed=True, detail="No more than one hunk changes behaviour.")
+    in_all = sum(len(file.hunks) or 1 for file in file_patches(task.reference.read_bytes()))
+    if not hunks or in_all == 1:  # without its only hunk, the gates have seen the tests fail
+        return ProbeResult(probe=PROBE, passed=True, detail="No hunk that changes behaviour can be left out alone.")
     deciding, others, seconds = _stages(exam)
     tried = sorted(hunks, key=lambda hunk: -hunk.size)[: min(MAX_HUNKS, max(2, int(TEST_SECONDS / max(seconds, 1))))]
 

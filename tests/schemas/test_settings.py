@@ -41,6 +41,7 @@ def test_a_file_as_people_save_it_reads_the_same(tmp_path, saved):
         (CLEAN + "image = 'a\\nRUN evil'", "is not an image name", "`image`"),
         (CLEAN.replace("libpq-dev", "a; rm -rf /"), "is not one Debian package name", "`packages`"),
         (CLEAN + "env = {'A B' = 'c'}", "is not an environment variable's name", "correct"),
+        (CLEAN + "[[repo.shop.project]]\npath = './backend'", "2 tables have the path 'backend'", "`project`"),
         (CLEAN + "test = 'pytest'", "{report}", "`test`"),
         (CLEAN + "memory_mb = '4 GB'", "wrong `memory_mb`", "`memory_mb`"),
         (CLEAN.replace("backend", "../other"), "inside the repository", "`path`"),
@@ -79,3 +80,13 @@ def test_a_key_in_a_models_settings_is_refused_and_not_repeated(tmp_path, line):
     with pytest.raises(UsageError) as raised:
         read(tmp_path, f'[author]\nmodel = "openai/gpt-5"\n{line}')
     assert "hunter2" not in raised.value.cause + raised.value.fix
+
+
+@pytest.mark.parametrize("line", ["env = {{A = '{}'}}", "setup = 'pip install -i {}'", "test = 'a {} {{report}}'"])
+def test_credentials_that_would_go_into_a_task_are_refused_and_not_repeated(tmp_path, line):
+    for url in ("https://dev:s3cret@index.invalid/simple", "https://s3cret@index.invalid"):
+        with pytest.raises(UsageError, match="holds credentials") as raised:
+            read(tmp_path, CLEAN + line.format(url))
+        assert "s3cret" not in raised.value.cause + raised.value.fix
+    for url in ("postgresql://test:test@localhost/test", "https://dev:$TOKEN@index.invalid", "ssh://git@git.invalid/a"):
+        assert url in read(tmp_path, CLEAN + line.format(url)).model_dump_json()

@@ -89,6 +89,19 @@ def test_an_edited_task_is_validated_in_a_second_sandbox_as_it_is(workspace, rep
     assert Catalog.of(workspace).valid_in(edited.ref) == list(SandboxKind)
 
 
+@pytest.mark.slow
+def test_a_decided_task_takes_new_settings_only_when_asked(workspace, repo):
+    repo.commit("Fix add (#1)", FIX)
+    build(workspace, repo)
+    approve_pending(workspace)
+    approved = current(workspace)
+    assert "--retry" in build(workspace, repo, agent_seconds=99)["calc-1"].detail
+    assert current(workspace) == approved
+    build(workspace, repo, retry_failures=True, agent_seconds=99)
+    assert current(workspace)[1] is Status.PENDING
+    assert "timeout_sec = 99" in (workspace.dataset / "calc-1/task.toml").read_text()
+
+
 def test_a_file_that_the_gates_cannot_use_is_named(workspace, repo, tmp_path):
     repo.commit("Fix add (#1)", FIX)
     sound = draft(workspace, repo, tmp_path / "sound").folder
@@ -98,6 +111,7 @@ def test_a_file_that_the_gates_cannot_use_is_named(workspace, repo, tmp_path):
         ("instruction.md", lambda text: b" \n", "instruction.md is empty"),
         ("instruction.md", lambda text: text.decode().encode("utf-16"), "not UTF-8"),
         ("solution/reference.patch", None, "reference.patch is missing"),
+        ("solution/reference.patch", lambda text: text + sound.hidden_tests.read_bytes(), "only hidden.patch may"),
         ("environment/project/tree.tar", lambda text: b"text", "not a tar file"),
         ("task.toml", lambda text: text.replace(b'"separate"', b'"shared"'), "keeps the agent from the tests"),
         ("tests/plan.json", lambda text: text.replace(b"ignored_tests", b"ignore_tests"), "at `ignore_tests`"),

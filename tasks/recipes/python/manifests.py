@@ -76,7 +76,8 @@ class Manifests:
 
     def broken(self, path: str, error: Exception) -> UnbuildableError:
         return UnbuildableError(
-            "has a manifest that cannot be read", f"{path} at {self.snapshot.commit[:8]} is malformed: {error}"
+            "has a manifest that cannot be read",
+            f"{path} in `{self.snapshot.folder}` at {self.snapshot.commit[:8]} is malformed: {error}",
         )
 
 

@@ -37,6 +37,7 @@ def install_script(project: Project, built_until: datetime | None = None, pins: 
         python=project.python,
         stand_ins=stand_ins(project.python, allowed_pythons(project.before, project.after)),
         built_until=built_until,
+        own_name=min(names_in([project.after.name or ""]), default=None),
         has_catalogues=has_catalogues_to_compile(project),
         pinned=sorted(names_in(pins.lines if pins else ())),
     )

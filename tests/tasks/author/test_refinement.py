@@ -1,5 +1,6 @@
 """The author and the reviewer in a build, against a scripted provider and real sandboxes."""
 
+import asyncio
 import json
 import shutil
 
@@ -7,10 +8,13 @@ import pytest
 
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import Status
+from ownbench.schemas.requests import BuildRequest, Selection
 from ownbench.tasks.decisions import decide
+from ownbench.tasks.edits import edit_jobs
 from ownbench.tasks.layout import Draft, TaskFolder
 from ownbench.tasks.ledger import Ledger
 from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.dataset import sync_dataset
 from ownbench.warehouse.store import fingerprint
 from support.provider import KEY, KEY_VARIABLE, Failure, call
 from support.repos import FIX, FIXED, unit_tests
@@ -187,6 +191,11 @@ def test_missing_tests_are_written_in_docker_and_never_run_locally(workspace, re
     assert current(workspace)[0] == version
     assert "only the docker sandbox runs" in build()[0].detail
     assert trial(workspace, "oracle", docker).outcome == "pass"
+
+    sync_dataset(workspace)
+    (workspace.dataset / "calc-1/instruction.md").write_text("Adding subtracts.\n")
+    (edit,) = edit_jobs(workspace, BuildRequest(repos=("calc",), selection=Selection(), sandbox="local"))
+    assert "only the docker sandbox runs" in asyncio.run(edit.run()).detail
 
 
 def test_a_repair_is_only_proposed_locally_and_is_tried_in_docker(workspace, repo, provider, build, docker, tmp_path):

@@ -95,3 +95,21 @@ def test_a_new_message_is_given_if_a_test_expects_it(instruction):
     text = instruction("Refuse negative numbers (#1)", change)
     assert "`-1 is below zero`" in text
     assert "too large" not in text
+
+
+@pytest.mark.parametrize(
+    "pointer",
+    [
+        "!412",
+        "MR !412",
+        "PR-412",
+        "acme/calc!412",
+        "github.com/acme/calc/pull/412",
+        "https://calc--412.docs.invalid/en/412/",
+    ],
+)
+def test_other_ways_to_point_at_the_change_are_left_out(instruction, pointer):
+    text = instruction(
+        f"Sums are wrong (#412)\n\nInvoices differ, as {pointer} shows. Read https://docs.invalid/3/ on it."
+    )
+    assert "Invoices differ, as another ticket shows. Read https://docs.invalid/3/ on it." in text

@@ -1,7 +1,7 @@
 import pytest
 
 from ownbench.tasks.validate.weak_spots import behavioural_hunks
-from support.repos import Repo, unit_tests
+from support.repos import FIX, Repo, unit_tests
 from support.stages import build_one, draft
 
 GAP = "\n" + "".join(f"\nCONSTANT_{number} = {number}" for number in range(8)) + "\n\n"
@@ -79,3 +79,10 @@ def test_a_later_release_in_the_sandbox_is_named_and_an_earlier_one_is_not(works
     found = probe(build_one(workspace, repo, sandbox, setup=[install])[0], "no_copy_has_the_fix")
     assert not found.passed
     assert "venv/tool/calc.py, /repo/vendor/new/calc.py. " in found.detail
+
+
+@pytest.mark.slow
+def test_the_only_change_to_source_is_a_weak_spot_if_the_tests_need_another_file(workspace, repo):
+    test = unit_tests(test_notes="assert os.path.exists('NOTES.md')")
+    repo.commit("Fix add (#1)", FIX | {"NOTES.md": "Fixed.\n", "tests/test_add.py": test})
+    assert "change at calc.py:2. " in probe(build_one(workspace, repo)[0], "every_hunk_is_tested").detail

@@ -51,7 +51,15 @@ def test_a_doctest_that_the_reference_adds_is_not_asked_of_a_solution(test):
     assert sort("p", "pp", test).pass_to_pass == (test,)
 
 
-@pytest.mark.parametrize("test", ["calc.tests.test_core.T.test_a", "tests/test_core.py::t[2024-06-01]", "calculus.T.t"])
+@pytest.mark.parametrize(
+    "test",
+    [
+        "calc.tests.test_core.T.test_a",
+        "tests/test_core.py::t[2024-06-01]",
+        "calculus.T.t",
+        "calc.core.cart.tests.test_cart.T.t",
+    ],
+)
 def test_a_test_that_only_looks_like_those_is_kept(test):
     assert sort("ff", "pp", test).fail_to_pass == (test,)
 
