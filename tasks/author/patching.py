@@ -51,7 +51,7 @@ class Patcher:
     def commit(self, *patches: bytes) -> str:
         """A commit of the base with these patches, dated as the merge is, since recipes go by that day."""
         with self._index(*patches) as index:
-            tree = self.repository.run("write-tree", index=index).decode().strip()
+            tree = self.repository.run("write-tree", "--missing-ok", index=index).decode().strip()
         merge = self.change.pull.merge_commit
         stamp = f"ownbench <author@ownbench.invalid> {self.repository.text('log', '-1', '--format=%ct', merge)} +0000"
         commit = f"tree {tree}\nparent {merge}\nauthor {stamp}\ncommitter {stamp}\n\nAs authored\n"

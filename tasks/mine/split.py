@@ -69,7 +69,7 @@ def split(
         repository.run("read-tree", base, index=index)
         for patch in filter(None, (hidden_tests, reference)):
             repository.run("apply", "--cached", "--whitespace=nowarn", stdin=patch, index=index)
-        rebuilt = repository.run("write-tree", index=index).decode().strip()
+        rebuilt = repository.run("write-tree", "--missing-ok", index=index).decode().strip()
     # Only inline tests, which have been moved to files of their own, may lie elsewhere than in the merged tree.
     moved = {file.path for file in tests} - {file.path for file in changed_files(repository, base, work.commit.id)}
     differing = {file.path for file in changed_files(repository, rebuilt, work.commit.id)}

@@ -14,6 +14,10 @@ BIN = Path(sys.executable).parent
 CHECKOUT = Path(__file__).parents[2]
 IMAGE = "python:3.12-slim-bookworm"
 
+also_in_another_image = pytest.mark.parametrize(
+    "sandbox", ["local", pytest.param("docker", marks=pytest.mark.other_images)], indirect=True
+)
+
 
 def missing(part):
     """In CI every part must be there. Elsewhere the test is skipped, and the summary says why."""

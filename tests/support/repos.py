@@ -19,6 +19,10 @@ def unit_tests(**checks):
     return f"import os, time, unittest\n\nimport calc\n\n\nclass T(unittest.TestCase):\n{methods}"
 
 
+def inside(folder, files):
+    return {f"{folder}/{name}": text for name, text in files.items()}
+
+
 BASE = {"calc.py": CALC, "tests/test_same.py": unit_tests(test_same="assert calc.same(1) == 1")}
 FIX = {"calc.py": FIXED, "tests/test_add.py": unit_tests(test_add="assert calc.add(1, 2) == 3")}
 

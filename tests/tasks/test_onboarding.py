@@ -1,13 +1,9 @@
 from ownbench.schemas.requests import Selection
 from ownbench.tasks.onboarding import add_repository
 from ownbench.tasks.survey import survey
-from support.repos import BASE, FIX, Repo
+from support.repos import BASE, FIX, Repo, inside
 
 MANIFEST = {"pyproject.toml": '[project]\nname = "calc"\nversion = "1"\n'}
-
-
-def inside(folder, files):
-    return {f"{folder}/{name}": text for name, text in files.items()}
 
 
 def test_a_project_is_followed_to_the_folder_that_it_had(workspace, tmp_path):

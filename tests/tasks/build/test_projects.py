@@ -15,17 +15,13 @@ from ownbench.tasks.survey import survey
 from ownbench.tasks.trial.harnesses import HARNESSES
 from ownbench.warehouse.catalog import Catalog
 from support.agents import Scripted
-from support.machine import missing
-from support.repos import BASE, CALC, FIX, FIXED, Repo
+from support.machine import also_in_another_image, missing
+from support.repos import BASE, CALC, FIX, FIXED, Repo, inside
 from support.stages import build_one, trial
 
 pytestmark = pytest.mark.slow
 
 NODE_IMAGE, DEBIAN_IMAGE = "node:22-bookworm-slim", "debian:bookworm-slim"
-
-
-def inside(folder, files):
-    return {f"{folder}/{name}": text for name, text in files.items()}
 
 
 def require(image):
@@ -53,6 +49,7 @@ def outcome_of(workspace, monkeypatch):
     return play
 
 
+@pytest.mark.other_images
 def test_a_change_to_two_languages_is_one_task_that_needs_both_halves(workspace, tmp_path, docker, outcome_of):
     require(NODE_IMAGE)
     # As official images do, this one says in variables where its tools are. Its Python must not replace the base's.
@@ -84,6 +81,7 @@ def test_a_change_to_two_languages_is_one_task_that_needs_both_halves(workspace,
     assert outcome_of(half, docker) == "fail"
 
 
+@also_in_another_image
 def test_commands_and_a_junit_report_are_enough_for_another_language(workspace, tmp_path, sandbox):
     if sandbox is SandboxKind.DOCKER:
         require(DEBIAN_IMAGE)

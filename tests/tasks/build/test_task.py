@@ -119,7 +119,7 @@ def test_the_limits_belong_to_the_task(workspace, repo, tmp_path):
     repo.commit("Fix add (#1)", FIX)
     task = draft(workspace, repo, tmp_path / "task", agent_seconds=77, test_seconds=9, memory_mb=512).folder
     config = tomllib.loads(task.config.read_text())
-    assert (config["agent"]["timeout_sec"], config["environment"]["memory_mb"], task.plan().test_seconds) == (
+    assert (config["agent"]["timeout_sec"], config["environment"]["memory_mb"], task.plan().suites[0].test_seconds) == (
         77,
         512,
         9,
