@@ -25,7 +25,7 @@ def main() -> None:
     for record in json.loads(options.records.read_bytes()):
         name, published = record["repo"].rpartition("/")[2], set(record["fail_to_pass"])
         choice = (options.clones / name, "--pr", record["pr"], "--sandbox", options.sandbox)
-        seconds_for("ownbench", "build", *choice, "--workspace", options.workspace)
+        seconds_for("ownbench", "build", *choice, "--workspace", options.workspace, may_fail=True)
         version = Catalog.of(Workspace.open(options.workspace)).current.get(f"{name}-{record['pr']}")
         found = set(version.fail_to_pass if version else ())
         print(f"{name}-{record['pr']}: {len(found & published)} of {len(published)} published tests")

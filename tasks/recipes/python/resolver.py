@@ -5,13 +5,14 @@ import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from pathlib import Path
 
 from uv import find_uv_bin
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.tasks.network import installer_environment, redact
+from ownbench.tasks.recipes.python.interpreter import RELEASED
 from ownbench.tasks.recipes.python.lines import without_credentials
 
 NO_SOLUTION = 1
@@ -20,6 +21,8 @@ TIME_LIMIT_SECONDS = 600
 TOOLS_DAY = datetime(2023, 11, 1, tzinfo=UTC)
 # To learn what an old source archive needs, uv builds it on that Python, with these.
 BUILDERS = frozenset({"setuptools", "wheel"})
+# pytest finds its plugins through these, which break on a Python that came out after them.
+PLUGIN_FINDERS = ("pluggy", "importlib-metadata")
 
 
 class UnresolvableError(UnbuildableError):
@@ -45,12 +48,12 @@ class Resolver:
     cache: Path
 
     def resolve(self, requirements: Iterable[str], preferred: Mapping[str, str], until: datetime | None) -> list[str]:
-        return self._compile(requirements, preferred, ["--universal", *_cutoff(until, spared=BUILDERS)])
+        return self._compile(requirements, preferred, ["--universal", *self._cutoff(until, spared=BUILDERS)])
 
     def newest(self, name: str, until: datetime) -> list[str]:
         """One package's pin on a day, or nothing if it had no release or its index gives no dates."""
         try:
-            return self._compile([name], {}, ["--no-deps", *_cutoff(until, spared=BUILDERS - {name})])
+            return self._compile([name], {}, ["--no-deps", *self._cutoff(until, spared=BUILDERS - {name})])
         except NoSolutionError:
             return []
 
@@ -88,9 +91,11 @@ class Resolver:
                 raise (NoSolutionError if result.returncode == NO_SOLUTION else UnresolvableError)(result.stderr)
             return without_credentials(Path(scratch, "pins.txt").read_text(encoding="utf-8")).splitlines()
 
-
-def _cutoff(until: datetime | None, spared: Iterable[str]) -> list[str]:
-    if until is None:
-        return []
-    later = [f"--exclude-newer-package={tool}={TOOLS_DAY.isoformat()}" for tool in spared if until < TOOLS_DAY]
-    return [f"--exclude-newer={until.isoformat()}", *later]
+    def _cutoff(self, until: datetime | None, spared: Iterable[str]) -> list[str]:
+        if until is None:
+            return []
+        days = dict.fromkeys(spared, TOOLS_DAY)
+        if released := RELEASED.get(self.python):
+            days |= dict.fromkeys(PLUGIN_FINDERS, datetime.combine(released, time(), UTC))
+        later = [f"--exclude-newer-package={tool}={day.isoformat()}" for tool, day in days.items() if until < day]
+        return [f"--exclude-newer={until.isoformat()}", *later]
