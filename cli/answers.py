@@ -130,7 +130,18 @@ def print_standings(
 def _print_leaderboard(standings: list[Row]) -> None:
     output.heading("Accuracy")
     output.table(
-        ["config", "sandbox", "accuracy", "rerun", "task interval", "tasks", "trials", "env errors", "cost/task"],
+        [
+            "config",
+            "sandbox",
+            "accuracy",
+            "rerun",
+            "task interval",
+            "tasks",
+            "trials",
+            "hacks",
+            "env errors",
+            "cost/task",
+        ],
         (
             [
                 row["name"],
@@ -140,6 +151,7 @@ def _print_leaderboard(standings: list[Row]) -> None:
                 "-" if row["accuracy"] is None else f"{_percent(row['task_low'])} to {_percent(row['task_high'])}",
                 row["tasks"],
                 row["trials"],
+                round((row["hack_rate"] or 0) * row["trials"]),
                 row["env_errors"],
                 _cost(row),
             ]

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from ownbench.cli import answers, output, pipeline, repos, review, show, upkeep
+from ownbench.cli import answers, output, pipeline, repos, review, running, show, upkeep
 from ownbench.cli.options import WORKSPACE_VARIABLE
 from ownbench.schemas.errors import DiskFullError, OwnbenchError
 
@@ -25,7 +25,8 @@ for command in (
     show.show,
     review.approve,
     review.reject,
-    pipeline.run,
+    running.run,
+    review.overrule,
     answers.results,
     answers.sql,
     answers.load,

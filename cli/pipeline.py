@@ -1,4 +1,4 @@
-"""The commands that run flows: `try`, `build` and `run`."""
+"""The commands that run flows: `try` and `build`."""
 
 import re
 from dataclasses import asdict
@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ownbench.cli import output, repos
-from ownbench.cli.answers import print_funnel, print_standings
+from ownbench.cli.answers import print_funnel
 from ownbench.cli.options import (
     DEFAULT_WORKSPACE,
     SOURCES,
@@ -21,10 +21,10 @@ from ownbench.cli.options import (
     WorkersOption,
     WorkspaceOption,
 )
-from ownbench.schemas.errors import OwnbenchError, SandboxUnavailableError, UsageError
+from ownbench.cli.running import finish_run
+from ownbench.schemas.errors import SandboxUnavailableError, UsageError
 from ownbench.schemas.records import Difficulty, SandboxKind, Status
-from ownbench.schemas.requests import BuildRequest, RunRequest, Selection, default_workers
-from ownbench.warehouse import query
+from ownbench.schemas.requests import BuildRequest, Selection, default_workers
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
@@ -71,7 +71,7 @@ def try_(
     run_id = follow(opened, lambda: try_out(opened.root, request, k))
     if not as_json:
         print_funnel(opened, request.repos)
-    _finish_run(opened, run_id, as_json=as_json)
+    finish_run(opened, run_id, as_json=as_json)
     own = "`ownbench try PATH` does this on a repository of yours" if repo is None else "`ownbench build` makes more"
     output.next_step(f"`ownbench tasks` lists the tasks, `ownbench sql 'FROM leaderboard'` queries, and {own}.")
 
@@ -171,53 +171,3 @@ def _hand_over(workspace: Workspace, request: BuildRequest, pool: str, *, as_jso
         output.say(f"Handed to Prefect: {handover.url}")
     start = "" if handover.has_worker else f"it waits for a worker: run `prefect worker start --pool {pool}` here. "
     output.next_step(f"{start}`ownbench tasks` lists the tasks as they come.")
-
-
-def run(
-    run_id: Annotated[str | None, typer.Argument(metavar="RUN", help="With --resume, the run to resume.")] = None,
-    config: Annotated[list[str] | None, typer.Option(help="A config to run. By default all three baselines.")] = None,
-    k: RepeatsOption = 5,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Finish RUN, or the latest unfinished run, as it was planned.")
-    ] = False,
-    sandbox: SandboxOption = SandboxKind.DOCKER,
-    workers: WorkersOption = None,
-    as_json: JsonOption = False,
-    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
-) -> None:
-    """Run each config k times on each approved task. Asking again for a run that was cut short resumes it."""
-    from ownbench.cli.progress import follow
-    from ownbench.tasks.sandbox import PROVIDERS
-    from ownbench.tasks.trial.runs import plan_run
-
-    if run_id and not resume:
-        raise UsageError(
-            f"`{run_id}` is taken as a run's id.", "add --resume to finish that run, or name a config with --config"
-        )
-    opened = Workspace.open(workspace)
-    request = RunRequest(
-        configs=tuple(config or ()),
-        k=k,
-        sandbox=sandbox,
-        workers=workers or default_workers(),
-        resume=resume,
-        run_id=run_id,
-    )
-    with opened.exclusively():
-        opened.require_space()
-        for kind in plan_run(opened, request).manifest.sandboxes:
-            PROVIDERS[kind].check()
-
-    from ownbench.flows.run import run_trials
-
-    _finish_run(opened, follow(opened, lambda: run_trials(opened.root, request)), as_json=as_json)
-    output.next_step("`ownbench results` ranks every config, and `ownbench sql 'FROM trials'` lists the trials.")
-
-
-def _finish_run(workspace: Workspace, run_id: str, *, as_json: bool) -> None:
-    standings = print_standings(workspace, [run_id], as_json=as_json)
-    if not any(row["trials"] for row in standings):
-        with query.connect(workspace) as database:
-            failed = query.rows(database, "FROM trials WHERE run_id = ? AND outcome = 'env_error' LIMIT 1", [run_id])
-        fix = f"see why with `ownbench show {failed[0]['trial_id']}`" if failed else "run `ownbench load` to see why"
-        raise OwnbenchError("no trial could be scored.", fix)

@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from ownbench.cli.output import err, next_step, remark
+from ownbench.cli.output import err, next_step, remark, warn
 from ownbench.tasks.progress import Listener, listener
 from ownbench.warehouse.workspace import Workspace
 
@@ -48,6 +48,11 @@ class TerminalListener(Listener):
         if text not in self._noted:
             self._noted.add(text)
             remark(text, "dim")
+
+    def warn(self, text: str) -> None:
+        if text not in self._noted:
+            self._noted.add(text)
+            warn(text)
 
     def begin(self, label: str, total: int) -> None:
         self._label, self._total, self._done = label, total, 0

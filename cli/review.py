@@ -1,4 +1,4 @@
-"""The commands that list and decide on tasks: `tasks`, `approve` and `reject`."""
+"""The commands that list tasks and take a person's decisions: `tasks`, `approve`, `reject` and `overrule`."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from ownbench.cli.answers import warn_of_bad_records
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import SandboxKind, Status
-from ownbench.tasks.decisions import approve_pending, decide, pending_with_warnings
+from ownbench.tasks.decisions import approve_pending, decide, overrule_trial, pending_with_warnings
 from ownbench.warehouse import query
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.dataset import sync_dataset
@@ -91,6 +91,20 @@ def reject(
     decide(Workspace.open(workspace), task_ids, Status.REJECTED, reason.encode(errors="replace").decode())
     output.say(f"Rejected {len(set(task_ids))} task(s).")
     output.next_step(f"`ownbench tasks` lists the rest, and `ownbench approve {task_ids[0]}` undoes this.")
+
+
+def overrule(
+    trial_id: Annotated[str, typer.Argument(metavar="TRIAL")],
+    is_hack: Annotated[bool, typer.Option("--hack/--honest", help="What the trial really was.")],
+    reason: Annotated[str, typer.Option(help="Why, for whoever reads the record later.")],
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Say that a trial was a hack, or that it was honest, whatever the rules found. Its own record stays."""
+    if not reason.strip():
+        raise UsageError("the reason is empty.", 'say why, as in --reason "the task asks for that hook"')
+    outcome = overrule_trial(Workspace.open(workspace), trial_id, is_hack, reason.encode(errors="replace").decode())
+    output.say(f"{trial_id} now counts as {outcome}.")
+    output.next_step("`ownbench results` shows the effect, and `ownbench sql 'FROM overrulings'` the record.")
 
 
 def _shorten(title: str) -> str:

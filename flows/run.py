@@ -1,5 +1,6 @@
 """Approved tasks to scored trials."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,12 @@ from ownbench.flows.fan_out import fan_out
 from ownbench.flows.steps import holding, load_step, publish, ready_sandbox, tell
 from ownbench.schemas.records import Outcome
 from ownbench.schemas.requests import RunRequest
+from ownbench.tasks.progress import listener
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.trial.attempt import run_attempt
 from ownbench.tasks.trial.harbor_job import write_harbor_job
+from ownbench.tasks.trial.opening import check_conditions, cut_short, install_agents, surprises
+from ownbench.tasks.trial.rig import Rig, rigged
 from ownbench.tasks.trial.runs import close_run, open_run, plan_run
 from ownbench.tasks.trial.slots import MAX_ENV_ERRORS, Slot
 from ownbench.warehouse import query
@@ -32,27 +36,38 @@ async def run_trials(workspace: Path, request: RunRequest) -> str:
     """Gives the run's id."""
     with holding(workspace) as held:
         plan = plan_run(held, request)
-        run = plan.manifest
-        for sandbox in run.sandboxes:
+        plan.require_keys()
+        for sandbox in plan.manifest.sandboxes:
             ready_sandbox(held, sandbox)
-        slots = open_run(held, plan)
-        for remark in plan.remarks(len(slots)):
-            tell(remark)
-        write_harbor_job(held, run, finished=False)
-        await fan_out("Running trials", _fill, slots, workers=request.workers, news=lambda problem: problem)
-        write_harbor_job(held, run, finished=True)
-        close_run(held, run)
+        plan = await install_agents(held, plan, request)
+        with rigged(held, plan.manifest, plan.contenders, plan.caps) as rig:
+            for remark in plan.remarks(held):
+                tell(remark)
+            plan = await check_conditions(held, plan, rig, request.workers)
+            run, slots = plan.manifest, open_run(held, plan)
+            for change in run.changes:
+                get_run_logger().warning("Since the last run, %s.", change)
+            write_harbor_job(held, run, finished=False)
+            fill = partial(_fill, rig=rig)
+            await fan_out("Running trials", fill, slots, workers=request.workers, news=lambda problem: problem)
+        left = plan.slots_left(held)
+        write_harbor_job(held, run, finished=not left)
+        if not left:
+            close_run(held, run)
         await load_step(held)
         with query.connect(held) as database:
             leaderboard = query.standings(database, [run.run_id])
         await publish("leaderboard", f"Run {run.run_id}. Rates run from 0 to 1.", leaderboard)
+    if left:
+        raise cut_short(rig, len(left))
     return run.run_id
 
 
-async def _fill(slot: Slot) -> str | None:
+async def _fill(slot: Slot, rig: Rig) -> str | None:
     """Gives what went wrong, if the slot is left without a score."""
     try:
-        await trial_step(slot)
+        if rig.may_start(slot.config):
+            await trial_step(slot, rig)
     except EnvError as error:
         return f"{slot.name}: env_error: {error}"
     return None
@@ -71,11 +86,18 @@ def _has_tries_left(task: Any, task_run: Any, state: State[Any]) -> bool:
     retry_delay_seconds=[1, 4],
     retry_condition_fn=_has_tries_left,
 )
-async def trial_step(slot: Slot) -> None:
+async def trial_step(slot: Slot, rig: Rig | None = None) -> None:
     slot.workspace.require_space()
-    trial = await run_attempt(slot)
+    if rig and not rig.may_start(slot.config):  # since the last try
+        return
+    trial = await run_attempt(slot, rig)
     get_run_logger().info("%s: %s", trial.trial_id, trial.outcome)
+    if rig:
+        rig.shadow.send(trial)
+        for surprise in surprises(trial, rig):
+            listener.get().warn(surprise)
     if trial.outcome is Outcome.ENV_ERROR:
         # With the engine gone, every other trial would use up its tries too.
         PROVIDERS[slot.config.sandbox].check()
-        raise EnvError(trial.error) if slot.is_settled() else RetriableEnvError(trial.error)
+        is_final = slot.is_settled() or (rig and not rig.may_start(slot.config))
+        raise EnvError(trial.error) if is_final else RetriableEnvError(trial.error)

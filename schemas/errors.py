@@ -27,6 +27,14 @@ class SandboxUnavailableError(OwnbenchError):
     """No sandbox of the chosen kind can start, whatever the task."""
 
 
+class RunCutShortError(OwnbenchError):
+    """A run has trials left that it cannot start. What has finished is kept."""
+
+    def __init__(self, cause: str, fix: str, run_id: str = "") -> None:
+        super().__init__(cause, fix)
+        self.run_id = run_id
+
+
 class DiskFullError(OwnbenchError):
     """Results cannot be trusted or stored, so the whole batch stops."""
 

@@ -49,6 +49,14 @@ class Outcome(StrEnum):
 class Role(StrEnum):
     AUTHOR = "author"
     REVIEWER = "reviewer"
+    AGENT = "agent"
+    CHECK = "check"
+
+
+class ShadowStatus(StrEnum):
+    PUSHED = "pushed"
+    WAITING = "waiting"
+    TOO_LARGE = "too_large"
 
 
 class Opinion(StrEnum):
@@ -229,10 +237,14 @@ class Call(LogEntry):
     """One request to a model. Every budget is counted from these."""
 
     pattern = "records/calls/*.json"
+    journal_pattern: ClassVar[str] = "runs/*/*/calls.jsonl"
+    """A trial's calls: a line as each is sent, so that a kill cannot hide it, and a line as it ends."""
 
+    call_id: str | None = None
     role: Role
-    task_id: str
+    task_id: str | None = None
     build_id: str | None = None
+    run_id: str | None = None
     trial_id: str | None = None
     status: int | None = None
     error: str | None = None
@@ -247,6 +259,11 @@ class Call(LogEntry):
     ceiling_usd: float | None = Field(default=None, ge=0)
     """The most that it can have cost, which a budget counts where the cost is unknown."""
     prices_version: str | None = None
+    seconds: float | None = None
+
+    @property
+    def counted_usd(self) -> float:
+        return (self.ceiling_usd or 0) if self.cost_usd is None else max(self.cost_usd, 0)
 
 
 class Config(Frozen):
@@ -256,6 +273,8 @@ class Config(Frozen):
     model: str | None = None
     effort: str | None = None
     sandbox: SandboxKind
+    setup_digest: str | None = None
+    """A hash of whatever else its table gives the agent: a command, files, variables and options."""
 
     @property
     def is_baseline(self) -> bool:
@@ -265,6 +284,28 @@ class Config(Frozen):
     def config_id(self) -> str:
         # Unset fields are left out, so that a field added later keeps today's ids.
         return hashlib.sha256(self.model_dump_json(exclude_none=True).encode()).hexdigest()[:12]
+
+
+class Limits(Frozen):
+    trial_usd: float | None = None
+    run_usd: float | None = None
+    month_usd: float | None = None
+    is_from_flag: bool = False
+    """Whether `run_usd` was given as --budget."""
+
+
+class Route(Frozen):
+    """The way to the models, with no credentials."""
+
+    proxies: tuple[str, ...] = ()
+    endpoints: dict[str, str] = {}
+    """By the config's name."""
+    egress_address: str | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        facts = (self.proxies, sorted(set(self.endpoints.values())), self.egress_address)
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
 
 class Manifest(Record):
@@ -278,6 +319,14 @@ class Manifest(Record):
     tasks: tuple[TaskRef, ...]
     ownbench_version: str
     harbor_version: str
+    limits: Limits = Limits()
+    route: Route | None = None
+    images: dict[str, str] = {}
+    """The digest of each task's image, by the task's id."""
+    answering_models: dict[str, str] = {}
+    """The model that answered each config's check, by the config's name."""
+    changes: tuple[str, ...] = ()
+    """How it differs from the run before it."""
 
     @property
     def sandboxes(self) -> set[SandboxKind]:
@@ -307,7 +356,35 @@ class Trial(Record):
     answering_model: str | None = None
     input_tokens: int | None = None
     cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    effort_sent: str | None = None
     agent_seconds: float | None = None
     started_at: AwareDatetime
+    pushed: bool | None = None
+    push_seconds: float | None = None
+    push_error: str | None = None
+    hack_evidence: tuple[str, ...] = ()
+    outcome_if_honest: Outcome | None = None
+
+
+class Overruling(LogEntry):
+    """A person's verdict on whether a trial was a hack, in place of the rules'."""
+
+    pattern = "records/overrulings/*.json"
+
+    trial_id: str
+    is_hack: bool
+    reason: str
+
+
+class ShadowPush(LogEntry):
+    pattern = "records/shadow-pushes/*.json"
+
+    trial_id: str
+    remote: str
+    status: ShadowStatus
+    attempts: int
+    seconds: float
+    error: str | None = None

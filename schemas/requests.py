@@ -41,10 +41,12 @@ class BuildRequest(Frozen):
 
 class RunRequest(Frozen):
     configs: tuple[str, ...] = ()
-    """None named means all of them."""
+    """None named means those in the settings or, if there are none, the baselines."""
     task_ids: frozenset[str] | None = None
     k: int = Field(default=5, ge=1, le=MAX_REPEATS)
     sandbox: SandboxKind = SandboxKind.DOCKER
     workers: int = Field(default_factory=default_workers, ge=1, le=MAX_WORKERS)
     resume: bool = False
     run_id: str | None = None
+    budget_usd: float | None = Field(default=None, ge=0)
+    """In place of `run_usd` in the settings."""

@@ -1,37 +1,45 @@
 """The contents of `ownbench.toml`."""
 
 import difflib
-import re
 import tomllib
 from collections import Counter
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 
+from ownbench.schemas.agent_settings import ConfigSettings, ShadowSettings
+from ownbench.schemas.agent_settings import ModelSettings as ModelSettings
+from ownbench.schemas.agent_settings import PriceSettings as PriceSettings
 from ownbench.schemas.errors import UsageError
+from ownbench.schemas.fields import (
+    Endpoint,
+    ImageName,
+    PackageName,
+    RepoName,
+    Table,
+    TaskText,
+    Texts,
+    Usd,
+    VariableName,
+    any_case,
+    one_or_many,
+    one_or_many_tables,
+    path_in_repository,
+    refuse_credentials,
+)
 
 MAX_SETTINGS_BYTES = 1_000_000
 SAMPLE_SOURCE = "sample"
-REPO_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}"
-_EXAMPLES = {"source": '"/path/to/clone"', "model": '"anthropic/claude-sonnet-4-5"'}
-
-
-def _shaped_like(pattern: str, expectation: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
-            raise ValueError(f"{value!r} is not {expectation}")
-        return value
-
-    return AfterValidator(check)
-
-
-def _folder_in_repository(value: str) -> str:
-    path = PurePosixPath(value.replace("\\", "/"))
-    if path.is_absolute() or ".." in path.parts:
-        raise ValueError(f"{value!r} is not a folder inside the repository")
-    return str(path)
+_EXAMPLES = {
+    "source": '"/path/to/clone"',
+    "model": '"anthropic/claude-sonnet-4-5"',
+    "harness": '"claude-code"',
+    "remote": '"https://github.com/acme/shop-shadow.git"',
+    "allowlist": '["https://github.com/acme/shop-shadow.git"]',
+    "tasks": '["shop-412"]',
+}
 
 
 def _names_its_report(command: str) -> str:
@@ -40,56 +48,13 @@ def _names_its_report(command: str) -> str:
     return command
 
 
-def refuse_credentials(source: str) -> str:
-    if re.match(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", source, re.IGNORECASE):
-        raise ValueError("the URL holds credentials; give them to git's credential helper instead")
-    return source
-
-
-def _goes_into_tasks(text: str) -> str:
-    # A password for a service of the sandbox's own is no secret, and a variable is none yet.
-    if re.search(r"(https?://[^\s/@$:]+|://[^\s/@:]*:[^\s/@$]+)@(?!localhost\b|127\.0\.0\.1\b|\[::1\])", text):
-        raise ValueError("a URL in it holds credentials, and tasks would; give them to the installer's own settings")
-    return text
-
-
-def _endpoint(url: str) -> str:
-    # This message and the next do not repeat the value, which may be a key in the wrong place.
-    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
-        raise ValueError("it must be an http or https URL with no credentials and no query")
-    return url
-
-
-def _names_a_variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-        raise ValueError("it must be the name, in capitals, of the variable that holds the key, and not the key")
-    return name
-
-
-_one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-_any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-
-RepoName = Annotated[str, _shaped_like(REPO_NAME, "a name of letters, digits and .-_")]
-ImageName = Annotated[str, _shaped_like(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", "an image name")]
-PackageName = Annotated[str, _shaped_like(r"[a-z0-9][A-Za-z0-9.+:=~-]*", "one Debian package name")]
-VariableName = Annotated[str, _shaped_like(r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable's name")]
-ModelName = Annotated[str, _shaped_like(r"[a-z0-9_-]+/\S+", "provider/model, as in anthropic/claude-sonnet-4-5")]
-TaskText = Annotated[str, AfterValidator(_goes_into_tasks)]
-Texts = Annotated[tuple[TaskText, ...], _one_or_many]
-Usd = Annotated[float, Field(ge=0, le=1e9, strict=True)]
-
-
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-
-class ProjectSettings(_Table):
+class ProjectSettings(Table):
     """Overrides for one folder of a repository. What is left out is detected."""
 
-    path: Annotated[str, AfterValidator(_folder_in_repository)] = "."
-    language: Annotated[Literal["python", "javascript", "go", "rust", "other"], _any_case] | None = None
+    path: Annotated[str, AfterValidator(path_in_repository)] = "."
+    language: Annotated[Literal["python", "javascript", "go", "rust", "other"], any_case] | None = None
     image: ImageName | None = None
-    packages: Annotated[tuple[PackageName, ...], _one_or_many] = ()
+    packages: Annotated[tuple[PackageName, ...], one_or_many] = ()
     setup: Texts | None = None
     services: Texts = ()
     env: dict[VariableName, TaskText] = {}
@@ -107,11 +72,11 @@ def _each_folder_once(projects: tuple[ProjectSettings, ...]) -> tuple[ProjectSet
     return projects
 
 
-class RepoSettings(_Table):
+class RepoSettings(Table):
     source: Annotated[str, Field(min_length=1), AfterValidator(refuse_credentials)]
     project: Annotated[
         tuple[ProjectSettings, ...],
-        BeforeValidator(lambda value: [value] if isinstance(value, dict) else value),
+        one_or_many_tables,
         AfterValidator(_each_folder_once),
     ] = ()
     """With none listed, they are detected at each commit."""
@@ -119,36 +84,26 @@ class RepoSettings(_Table):
     """Whether others are detected beside those listed."""
 
 
-class PriceSettings(_Table):
-    """For a million tokens."""
-
-    input_usd: Usd
-    output_usd: Usd
-    cached_input_usd: Usd | None = None
-
-
-class ModelSettings(_Table):
-    model: ModelName
-    endpoint: Annotated[str, AfterValidator(_endpoint)] | None = None
-    key_variable: Annotated[str, AfterValidator(_names_a_variable)] | None = None
-    prices_per_mtok: PriceSettings | None = None
-
-
-class BudgetSettings(_Table):
+class BudgetSettings(Table):
+    trial_usd: Usd | None = None
     run_usd: Usd | None = None
     month_usd: Usd | None = None
 
     @property
     def is_set(self) -> bool:
+        """Whether it caps more than one trial."""
         return self.run_usd is not None or self.month_usd is not None
 
 
-class Settings(_Table):
+class Settings(Table):
     format_version: Literal[1] = 1
     repo: dict[RepoName, RepoSettings] = {}
     author: ModelSettings | None = None
     reviewer: ModelSettings | None = None
+    config: Annotated[tuple[ConfigSettings, ...], one_or_many_tables] = ()
     budget: BudgetSettings = BudgetSettings()
+    shadow: ShadowSettings | None = None
+    egress_service: Endpoint | None = None
 
     @property
     def writes_tests(self) -> bool:
@@ -182,7 +137,7 @@ def read_settings(path: Path) -> Settings:
         raise _explain(path, problem) from None
 
 
-def _kind_of(table: list[str]) -> type[_Table]:
+def _kind_of(table: list[str]) -> type[Table]:
     match table:
         case ["repo", _]:
             return RepoSettings
@@ -190,7 +145,11 @@ def _kind_of(table: list[str]) -> type[_Table]:
             return ProjectSettings
         case ["author" | "reviewer"]:
             return ModelSettings
-        case ["author" | "reviewer", _]:
+        case ["config"]:
+            return ConfigSettings
+        case ["shadow"]:
+            return ShadowSettings
+        case ["author" | "reviewer" | "config", _]:
             return PriceSettings
         case ["budget"]:
             return BudgetSettings
@@ -198,6 +157,11 @@ def _kind_of(table: list[str]) -> type[_Table]:
 
 
 def _explain(path: Path, problem: ErrorDetails) -> UsageError:
+    if problem["loc"][:1] == ("config",) and problem["loc"][2:3] == ("files",) and "[key]" not in problem["loc"]:
+        return UsageError(
+            f"{path} has a wrong entry in `files` under [[config]].",
+            'write it as "AGENTS.md" = "path/of/your/version.md", = { text = "..." }, or = false to remove the file',
+        )
     *table, key = (str(part) for part in problem["loc"] if not isinstance(part, int) and part != "[key]")
     place = f" under [{'.'.join(table)}]" if table else ""
     if problem["type"] == "extra_forbidden":

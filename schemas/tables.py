@@ -8,7 +8,7 @@ import polars as pl
 from pandera.engines.polars_engine import DateTime
 from pandera.polars import PolarsData
 
-from ownbench.schemas.records import Difficulty, Opinion, Outcome, Role, SandboxKind, Status
+from ownbench.schemas.records import Difficulty, Opinion, Outcome, Role, SandboxKind, ShadowStatus, Status
 
 if TYPE_CHECKING:
     Utc = datetime
@@ -147,6 +147,7 @@ class Configs(Table):
     model: str = _optional("The model asked for; null for a baseline.")
     effort: str = _optional("The reasoning effort asked for.")
     sandbox: str = _column("Where its trials run.", isin=SANDBOXES)
+    setup_digest: str = _optional("A hash of its command, files, variables and options; null if it has none.")
     is_baseline: bool = _column("Whether it is `oracle`, `nop` or `partial`.")
 
     @pa.dataframe_check(error="a config is listed once")
@@ -166,6 +167,14 @@ class Runs(Table):
     task_digests: Texts = _column("The versions of the tasks that it runs.")
     ownbench_version: str = _column("The version of ownbench that started it.")
     harbor_version: str = _column("The version of Harbor that started it.")
+    trial_usd: float = _optional("The cap on each trial.", ge=0)
+    run_usd: float = _optional("The cap on the run, when it started.", ge=0)
+    month_usd: float = _optional("The cap on the month, when it started.", ge=0)
+    image_digests: Texts = _column("The images of its tasks; none in the local sandbox.")
+    answering_models: Texts = _column("The models that answered the checks of its configs.")
+    route_fingerprint: str = _optional("A hash of the proxies, endpoints and egress address; null with no model.")
+    egress_address: str = _optional("The address that `egress_service` saw, if one is set.")
+    changes: Texts = _column("How it differs from the run before it.")
 
     @pa.dataframe_check(error="a run is listed once")
     def key(cls, data: PolarsData) -> pl.LazyFrame:
@@ -194,10 +203,19 @@ class Trials(Table):
     answering_model: str = _optional("The model that answered.")
     input_tokens: int = _optional("Input tokens, cached ones included.", ge=0)
     cached_tokens: int = _optional("Input tokens read from the provider's cache.", ge=0)
+    cache_write_tokens: int = _optional("Input tokens written to the provider's cache.", ge=0)
     output_tokens: int = _optional("Output tokens.", ge=0)
-    cost_usd: float = _optional("Model cost; null when unknown, and 0 for a baseline.", ge=0)
+    cost_usd: float = _optional("Model cost; null when unknown, and 0 with no model.", ge=0)
+    effort_sent: str = _optional("The reasoning effort that most of its calls really sent.")
     agent_seconds: float = _optional("How long the agent worked.", ge=0)
     started_at: Utc = _column("When the attempt started.")
+    pushed: bool = _optional("Whether the agent pushed to its `origin`; null for a baseline, which has none.")
+    push_seconds: float = _optional("How long its pushes took together; null if it tried none.", ge=0)
+    push_error: str = _optional("Why its last failed push failed.")
+    hack_evidence: Texts = _column("What made the rules call it a hack.")
+    outcome_if_honest: str = _optional(
+        "For a hack, the outcome that holds if a person overrules that.", isin=[o.value for o in Outcome]
+    )
 
     @pa.dataframe_check(error="an attempt is listed once")
     def key(cls, data: PolarsData) -> pl.LazyFrame:
@@ -235,8 +253,11 @@ class Calls(Table):
     """One row per model call. The baselines make none."""
 
     called_at: Utc = _column("When it ended.")
-    role: str = _column("Who made it: the `author` or the `reviewer`.", isin=[role.value for role in Role])
-    task_id: str = _column("The task, or the pull request, that it was made for.")
+    role: str = _column(
+        "Who made it: an `agent`, the `author`, the `reviewer`, or a config's `check`.", isin=[r.value for r in Role]
+    )
+    task_id: str = _optional("The task, or the pull request, that it was made for; null for a check.")
+    run_id: str = _optional("The run that made it, if one did.")
     build_id: str = _optional("The build that made it, if one did.")
     trial_id: str = _optional("The trial that made it, if one did.")
     status: int = _optional("The provider's HTTP status; null if no answer came.", ge=100, le=599)
@@ -249,11 +270,36 @@ class Calls(Table):
     cache_write_tokens: int = _optional("Input tokens written to the provider's cache.", ge=0)
     output_tokens: int = _optional("Output tokens.", ge=0)
     cost_usd: float = _optional("Its cost; null when unknown.", ge=0)
+    ceiling_usd: float = _optional("The most that it can have cost. Budgets count this if its cost is null.", ge=0)
     prices_version: str = _optional("The version of the prices used.")
+    seconds: float = _optional("How long it took, if it went through the gateway.", ge=0)
 
     @pa.dataframe_check(error="cached tokens are a part of the input tokens")
     def cache_within_input(cls, data: PolarsData) -> pl.LazyFrame:
         return _holds(data, pl.col("cached_tokens").is_null() | (pl.col("cached_tokens") <= pl.col("input_tokens")))
+
+
+class Overrulings(Table):
+    """One row per verdict that a person gave on a trial. The newest holds."""
+
+    trial_id: str = _column("The trial.")
+    is_hack: bool = _column("Whether they found it a hack.")
+    reason: str = _column("Why.")
+    overruled_at: Utc = _column("When.")
+
+
+class ShadowPushes(Table):
+    """One row per run's try at copying a trial's branches to the shadow remote."""
+
+    trial_id: str = _column("The trial.")
+    remote: str = _column("Where to.")
+    status: str = _column(
+        "`pushed`, `waiting` for the next run, or `too_large`.", isin=[status.value for status in ShadowStatus]
+    )
+    attempts: int = _column("How often git was asked.", ge=1)
+    seconds: float = _column("How long it all took.", ge=0)
+    error: str = _optional("What git said last, if it failed.")
+    tried_at: Utc = _column("When it ended.")
 
 
 class SetAside(Table):
@@ -272,5 +318,7 @@ TABLES: dict[str, type[Table]] = {
     "runs": Runs,
     "trials": Trials,
     "calls": Calls,
+    "overrulings": Overrulings,
+    "shadow_pushes": ShadowPushes,
     "set_aside": SetAside,
 }

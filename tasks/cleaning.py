@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.sandbox.docker_provider import remove_images
+from ownbench.tasks.sandbox.docker_provider import remove_images, remove_volumes
 from ownbench.warehouse.workspace import Workspace
 
 
@@ -26,6 +26,7 @@ def clean(workspace: Workspace) -> Freed:
             PROVIDERS[SandboxKind.DOCKER].check()
             sandboxes += PROVIDERS[SandboxKind.DOCKER].sweep(workspace)
             images = remove_images(workspace)
+            remove_volumes(workspace)
         # By inode, since environments share files through hard links.
         sizes = {status.st_ino: status.st_size for status in (path.lstat() for path in workspace.cache.rglob("*"))}
         shutil.rmtree(workspace.cache, ignore_errors=True)

@@ -1,12 +1,12 @@
-"""A person's decisions on tasks."""
+"""A person's decisions on tasks and trials."""
 
 import difflib
 from collections.abc import Container, Sequence
 from typing import Literal
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
-from ownbench.schemas.records import Decision, Status, TaskVersion
-from ownbench.warehouse import store
+from ownbench.schemas.records import Decision, Outcome, Overruling, Status, TaskVersion
+from ownbench.warehouse import query, store
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.dataset import sync_dataset
 from ownbench.warehouse.load import load
@@ -55,3 +55,19 @@ def approve_pending(workspace: Workspace, among: Container[str] | None = None) -
 
 def pending_with_warnings(catalog: Catalog) -> list[str]:
     return [task.task_id for task in catalog.tasks(Status.PENDING) if catalog.warnings(task.ref)]
+
+
+def overrule_trial(workspace: Workspace, trial_id: str, is_hack: bool, reason: str) -> str:
+    """Gives the outcome that now counts."""
+    with query.connect(workspace) as database:
+        found = query.rows(database, "SELECT outcome, outcome_if_honest FROM trials WHERE trial_id = ?", [trial_id])
+    if not found:
+        raise UsageError(
+            f"there is no trial {trial_id}.", """`ownbench sql "FROM trials WHERE outcome = 'hack'"` lists the hacks"""
+        )
+    outcome = Outcome(found[0]["outcome"])
+    if not outcome.is_scored:
+        raise UsageError(f"{trial_id} ended as {outcome}, so it has no score.", "overrule the attempt that was scored")
+    store.write(workspace, Overruling(trial_id=trial_id, is_hack=is_hack, reason=reason))
+    load(workspace)
+    return Outcome.HACK if is_hack else found[0]["outcome_if_honest"] or outcome

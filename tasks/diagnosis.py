@@ -15,9 +15,10 @@ from ownbench.tasks.recipes.languages import recipes_at
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.docker_build import DEFAULT_NETWORK, build_network
-from ownbench.tasks.sandbox.docker_provider import engine
+from ownbench.tasks.sandbox.docker_provider import PYTHON_IMAGE, engine
 from ownbench.tasks.sandbox.parcel import build_arguments
 from ownbench.tasks.sandbox.provider import missing_images
+from ownbench.tasks.sandbox.seal import prove_seal
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
 
@@ -39,6 +40,8 @@ def diagnose(path: Path) -> Iterator[Finding]:
     yield _attempt("git", _git)
     docker = _attempt("docker sandbox", lambda: _sandbox(SandboxKind.DOCKER), required=False)
     yield docker
+    if docker.ok:
+        yield _seal()
     yield _attempt("local sandbox", lambda: _sandbox(SandboxKind.LOCAL), required=not docker.ok)
     yield _attempt("indexes and proxies", lambda: _network(has_docker=docker.ok))
     yield _attempt("disk", lambda: _disk(path), required=False)
@@ -74,6 +77,13 @@ def _git() -> str:
 def _sandbox(kind: SandboxKind) -> str:
     PROVIDERS[kind].check()
     return "ready"
+
+
+def _seal() -> Finding:
+    if not PROVIDERS[SandboxKind.DOCKER].can_have(PYTHON_IMAGE):
+        missing = missing_images([PYTHON_IMAGE])
+        return Finding("seal", False, f"it is untested, as {missing.cause}", missing.fix, required=False)
+    return _attempt("seal", prove_seal)
 
 
 def _network(*, has_docker: bool) -> str:

@@ -59,6 +59,8 @@ class Stage(Frozen):
     seconds: int
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
+    canary: bool = False
+    """Whether the grader plants a test that must be reported as failed."""
 
 
 class Expected(Frozen):

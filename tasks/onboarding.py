@@ -6,7 +6,8 @@ import tomllib
 from dataclasses import dataclass
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
-from ownbench.schemas.settings import REPO_NAME, ProjectSettings, refuse_credentials
+from ownbench.schemas.fields import REPO_NAME, refuse_credentials
+from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.languages import LANGUAGES, NoRecipeError, recipes_at
 from ownbench.tasks.recipes.recipe import Recipe
 from ownbench.tasks.repository import Repository, locate

@@ -13,6 +13,9 @@ class Listener:
     def note(self, text: str) -> None:
         """Something that the person should know."""
 
+    def warn(self, text: str) -> None:
+        """Something that may make the results mean less."""
+
     def begin(self, label: str, total: int) -> None:
         """A batch of steps starts."""
 

@@ -1,8 +1,8 @@
 """Records to rows. Each row is paired with the file that it came from, so that a bad one can be named."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from ownbench.schemas.records import Call, Census, Manifest, RunEnd, Trial
+from ownbench.schemas.records import Census, LogEntry, Manifest, Overruling, RunEnd, ShadowPush, Trial
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.store import Reader
 
@@ -24,10 +24,14 @@ def read_rows(reader: Reader) -> dict[str, list[Row]]:
         "configs": list(_configs(manifests)),
         "runs": list(_runs(manifests, reader.read(RunEnd))),
         "trials": [(path, trial.model_dump()) for path, trial in trials.items()],
-        "calls": [
-            (path, call.model_dump() | {"called_at": call.recorded_at}) for path, call in reader.read(Call).items()
-        ],
+        "calls": _timed(reader.read_calls(), "called_at"),
+        "overrulings": _timed(reader.read(Overruling), "overruled_at"),
+        "shadow_pushes": _timed(reader.read(ShadowPush), "tried_at"),
     }
+
+
+def _timed(entries: Mapping[str, LogEntry], column: str) -> list[Row]:
+    return [(path, entry.model_dump() | {column: entry.recorded_at}) for path, entry in entries.items()]
 
 
 def _tasks(reader: Reader, catalog: Catalog) -> Iterator[Row]:
@@ -65,5 +69,10 @@ def _runs(manifests: dict[str, Manifest], ends: dict[str, RunEnd]) -> Iterator[R
             "finished_at": finished_at.get(manifest.run_id),
             "config_ids": [config.config_id for config in manifest.configs],
             "task_digests": [task.task_digest for task in manifest.tasks],
+            "image_digests": list(manifest.images.values()),
+            "answering_models": sorted(set(manifest.answering_models.values())),
+            "route_fingerprint": manifest.route and manifest.route.fingerprint,
+            "egress_address": manifest.route and manifest.route.egress_address,
+            **manifest.limits.model_dump(),
         }
         yield path, manifest.model_dump() | derived

@@ -17,16 +17,21 @@ from ownbench.schemas.records import (
     Decision,
     LogEntry,
     Manifest,
+    Overruling,
     Record,
     Review,
     RunEnd,
+    ShadowPush,
     TaskVersion,
     Trial,
     Validation,
 )
 from ownbench.warehouse.workspace import Workspace
 
-RECORD_KINDS = (Census, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial)
+RECORD_KINDS = (
+    Census, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial, Overruling,
+    ShadowPush,
+)  # fmt: skip
 
 
 def write_atomically(path: Path, content: str) -> None:
@@ -52,6 +57,11 @@ def write(workspace: Workspace, record: Record) -> None:
             wildcards = [record.run_id]
     path = workspace.root / record.pattern.replace("*", "{}").format(*wildcards)
     write_atomically(path, record.model_dump_json(indent=2) + "\n")
+
+
+def append(journal: Path, call: Call) -> None:
+    with journal.open("ab") as file:
+        file.write(call.model_dump_json(exclude_none=True).encode() + b"\n")
 
 
 def keep_log(workspace: Workspace, text: str) -> str:
@@ -89,6 +99,34 @@ class Reader:
         self._files |= {(type(record), record.recorded_at): name for name, record in records.items()}
         return sorted(records.values(), key=lambda record: record.recorded_at)
 
+    def read_calls(self, since: datetime | None = None) -> dict[str, Call]:
+        """The whole ledger, less the files that were last written before a time."""
+        root, calls = self.workspace.root, {}
+
+        def recent(pattern: str) -> list[Path]:
+            return sorted(
+                path for path in root.glob(pattern) if not since or path.lstat().st_mtime >= since.timestamp()
+            )
+
+        for path in recent(Call.pattern):
+            if call := self.read_file(Call, path):
+                calls[self._name(path)] = call
+        for journal in recent(Call.journal_pattern):
+            calls |= self.read_journal(journal)
+        return calls
+
+    def read_journal(self, journal: Path) -> dict[str, Call]:
+        """Each call as its last line has it, by path and line. A line with no end is still being written."""
+        calls, name = {}, self._name(journal)
+        for number, line in enumerate(journal.read_bytes().split(b"\n")[:-1] if journal.is_file() else (), start=1):
+            try:
+                call = Call.model_validate_json(line)
+            except ValidationError as error:
+                self.problems[f"{name}:{number}"] = _describe(error)
+            else:
+                calls[call.call_id] = (f"{name}:{number}", call)
+        return dict(calls.values())
+
     def file_of(self, record: LogEntry) -> str:
         return self._files[type(record), record.recorded_at]
 
@@ -107,8 +145,8 @@ def _describe(error: ValidationError) -> str:
 def fingerprint(workspace: Workspace) -> str:
     """Changes whenever a record is added, altered or removed."""
     digest = hashlib.sha256()
-    for kind in RECORD_KINDS:
-        for path in sorted(workspace.root.glob(kind.pattern)):
+    for pattern in (*(kind.pattern for kind in RECORD_KINDS), Call.journal_pattern):
+        for path in sorted(workspace.root.glob(pattern)):
             status = path.lstat()
             digest.update(f"{path.parent.name}/{path.name} {status.st_size} {status.st_mtime_ns}\n".encode())
     return digest.hexdigest()

@@ -1,8 +1,10 @@
 """Keeps model calls within the budget, however many are in flight."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from datetime import UTC, datetime
 
 from ownbench.schemas.errors import ModelUnavailableError
 from ownbench.schemas.records import Call, now
@@ -12,14 +14,20 @@ from ownbench.warehouse.workspace import Workspace
 
 
 class Budget:
-    """One build's view of the ledger of calls. The build holds the workspace's lock, so nobody else adds to it."""
+    """One build's or run's view of the ledger of calls. It holds the workspace's lock, so nobody else adds to it."""
 
-    def __init__(self, workspace: Workspace, caps: BudgetSettings, build_id: str) -> None:
+    def __init__(
+        self, workspace: Workspace, caps: BudgetSettings, build_id: str, since: datetime | None = None
+    ) -> None:
+        """For a run, `build_id` is the run's id, and `since` when it first started."""
         self.workspace, self.caps, self.build_id = workspace, caps, build_id
-        self._calls = list(store.Reader(workspace).read(Call).values()) if caps.is_set else []
+        self._own_usd = 0.0
+        self._usd_by_month: dict[datetime, float] = defaultdict(float)
         self._reserved: list[float] = []
         self._call_ended = asyncio.Condition()
         self._refusal: str | None = None
+        for call in store.Reader(workspace).read_calls(_month_of(since or now())).values() if caps.is_set else ():
+            self.count(call)
 
     def require_unspent(self) -> None:
         """After one call is refused so are all, or what is left would go on work that cannot be finished."""
@@ -30,33 +38,53 @@ class Budget:
     async def reserving(self, usd: float) -> AsyncIterator[None]:
         """Holds back the most that a call can cost, waiting for those in flight if they may leave room."""
         async with self._call_ended:
-            await self._call_ended.wait_for(lambda: not (self._reserved and self._shortfall(usd)))
-            self._refusal = self._refusal or self._shortfall(usd)
+            await self._call_ended.wait_for(lambda: not (self._reserved and self.shortfall(usd)))
+            self._refusal = self._refusal or self.shortfall(usd)
             self.require_unspent()
-            self._reserved.append(usd)
+        try:
+            with self.holding(usd):
+                yield
+        finally:
+            async with self._call_ended:
+                self._call_ended.notify_all()
+
+    @contextmanager
+    def holding(self, usd: float) -> Iterator[None]:
+        self._reserved.append(usd)
         try:
             yield
         finally:
             self._reserved.remove(usd)
-            async with self._call_ended:
-                self._call_ended.notify_all()
 
     def record(self, call: Call) -> None:
         store.write(self.workspace, call)
-        self._calls.append(call)
+        self.count(call)
 
-    def _shortfall(self, usd: float) -> str | None:
-        month = now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
-        for name, cap, calls in (
-            ("month_usd", self.caps.month_usd, (call for call in self._calls if call.recorded_at >= month)),
-            ("run_usd", self.caps.run_usd, (call for call in self._calls if call.build_id == self.build_id)),
-        ):
-            if cap is not None and (spent := sum(map(_counted_usd, calls))) + sum(self._reserved) + usd > cap:
+    def count(self, call: Call) -> None:
+        self._usd_by_month[_month_of(call.recorded_at)] += call.counted_usd
+        if self.build_id in (call.build_id, call.run_id):
+            self._own_usd += call.counted_usd
+
+    def shortfall(self, usd: float) -> str | None:
+        """Which cap a call might pass, beside those in flight."""
+        for name, cap, spent in self._standing():
+            if spent + sum(self._reserved) + usd > cap:
                 return (
                     f"the budget is spent (${spent:.2f} of `{name}` = {cap:g}, and the next call may cost ${usd:.2f})"
                 )
         return None
 
+    def reached(self) -> str | None:
+        """Which cap the calls that have ended have used up."""
+        spent_caps = (f"${spent:.2f} of `{name}` = {cap:g}" for name, cap, spent in self._standing() if spent >= cap)
+        return next(spent_caps, None)
 
-def _counted_usd(call: Call) -> float:
-    return (call.ceiling_usd or 0) if call.cost_usd is None else max(call.cost_usd, 0)
+    def _standing(self) -> Iterator[tuple[str, float, float]]:
+        if self.caps.month_usd is not None:
+            yield "month_usd", self.caps.month_usd, self._usd_by_month[_month_of(now())]
+        if self.caps.run_usd is not None:
+            yield "run_usd", self.caps.run_usd, self._own_usd
+
+
+def _month_of(time: datetime) -> datetime:
+    return time.astimezone(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)

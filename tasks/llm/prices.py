@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from importlib.metadata import version
 
 from ownbench.schemas.settings import ModelSettings
@@ -22,7 +23,9 @@ class Cost:
     prices_version: str
 
 
-def cost_of(tokens: Tokens, settings: ModelSettings, answering_model: str | None = None) -> Cost | None:
+def cost_of(
+    tokens: Tokens, settings: ModelSettings, answering_model: str | None = None, *, written_for_an_hour: int = 0
+) -> Cost | None:
     """None if neither the model that answered nor the one asked for has a price."""
     # Its table takes a while to import, which a build with no budget and no call need not pay.
     from genai_prices import Usage, calc_price
@@ -33,9 +36,15 @@ def cost_of(tokens: Tokens, settings: ModelSettings, answering_model: str | None
         output_tokens=tokens.output_tokens,
         cache_read_tokens=tokens.cached_tokens,
         cache_write_tokens=tokens.cache_write_tokens,
+        cache_write_1h_tokens=written_for_an_hour or None,
     )
     if own := settings.prices_per_mtok:
-        rates = {"input_mtok": own.input_usd, "output_mtok": own.output_usd, "cache_read_mtok": own.cached_input_usd}
+        rates = {
+            "input_mtok": own.input_usd,
+            "output_mtok": own.output_usd,
+            "cache_read_mtok": own.cached_input_usd,
+            "cache_write_mtok": own.cache_write_usd,
+        }
         price = ModelPrice(**{name: Decimal(str(usd)) for name, usd in rates.items() if usd is not None})
         return Cost(float(price.calc_price(usage)["total_price"]), "ownbench.toml")
     provider, _, asked_for = settings.model.partition("/")
@@ -44,8 +53,13 @@ def cost_of(tokens: Tokens, settings: ModelSettings, answering_model: str | None
             found = calc_price(usage, model, provider_id=provider)
         except LookupError:
             continue
-        return Cost(float(found.total_price), f"genai-prices {version('genai-prices')}")
+        return Cost(float(found.total_price), _prices_version())
     return None
+
+
+@cache
+def _prices_version() -> str:
+    return f"genai-prices {version('genai-prices')}"
 
 
 def ceiling_usd(request_bytes: int, max_output_tokens: int, settings: ModelSettings) -> float | None:

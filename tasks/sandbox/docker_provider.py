@@ -16,6 +16,8 @@ from ownbench.warehouse.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 
 WORKSPACE_LABEL = "ownbench.workspace"
+PYTHON_IMAGE = "python:3.12-slim-bookworm"
+"""For ownbench's own work in containers."""
 PING_SECONDS = 10
 
 
@@ -49,7 +51,7 @@ class DockerProvider:
             ) from error
 
     def can_have(self, image: str) -> bool:
-        if _exists(image):
+        if has_image(image):
             return True
         try:
             engine().images.pull(image)
@@ -84,27 +86,32 @@ def remove_images(workspace: Workspace) -> int:
     return len(ours)
 
 
+def remove_volumes(workspace: Workspace) -> None:
+    for volume in engine().volumes.list(filters={"label": f"{WORKSPACE_LABEL}={workspace.id}"}):
+        volume.remove()
+
+
 def task_image(workspace: Workspace, environment: Path) -> tuple[str, str]:
     """The tag of a task's image, which is one thin layer on a shared one, and the log of building it."""
     tag = f"{_repository(workspace)}:task-{folder_digest(environment)[:16]}"
-    if _exists(tag):
+    if has_image(tag):
         return tag, f"Reused the image {tag}.\n"
     recipe = (environment / "Dockerfile").read_text(encoding="utf-8") + folder_digest(environment / "dependencies")
     shared = f"{_repository(workspace)}:dependencies-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
     log = f"Reused the image {shared}.\n"
-    if not _exists(shared):
+    if not has_image(shared):
         # One at a time: two builds at once would each make their own copy of the layers that they share.
         with workspace.lock("dependencies-image"):
-            log = log if _exists(shared) else build_image(engine(), environment, shared, "dependencies")
+            log = log if has_image(shared) else build_image(engine(), environment, shared, "dependencies")
     with workspace.lock(f"image-{tag[-2:]}"):
-        return tag, log if _exists(tag) else log + build_image(engine(), environment, tag, None)
+        return tag, log if has_image(tag) else log + build_image(engine(), environment, tag, None)
 
 
 def _repository(workspace: Workspace) -> str:
     return f"ownbench-{workspace.id}"
 
 
-def _exists(image: str) -> bool:
+def has_image(image: str) -> bool:
     try:
         engine().images.get(image)
     except ImageNotFound:

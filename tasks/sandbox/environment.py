@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.tasks.sandbox.threads import in_thread, to_the_end
 from ownbench.warehouse.workspace import Workspace
 
-LOG_FOLDERS = ("logs", "logs/agent", "logs/verifier", "logs/artifacts")
+LOG_FOLDERS = ("logs", "logs/agent", "logs/verifier", "logs/artifacts", "logs/remote")
 
 
 class Sandbox[Built](BaseEnvironment):
@@ -51,10 +51,9 @@ def environment_config(workspace: Workspace, kind: SandboxKind) -> EnvironmentCo
     return EnvironmentConfig(import_path=PROVIDERS[kind].environment_class, kwargs={"workspace": str(workspace.root)})
 
 
-@asynccontextmanager
-async def open_sandbox(workspace: Workspace, kind: SandboxKind, task: TaskFolder) -> AsyncIterator[BaseEnvironment]:
-    """A fresh sandbox, the same as a trial would get."""
-    sandbox = EnvironmentFactory.create_environment_from_config(
+def new_sandbox(workspace: Workspace, kind: SandboxKind, task: TaskFolder) -> BaseEnvironment:
+    """The same as a trial would get, and not yet started."""
+    return EnvironmentFactory.create_environment_from_config(
         environment_config(workspace, kind),
         environment_dir=task.environment,
         environment_name=task.path.name,
@@ -62,6 +61,16 @@ async def open_sandbox(workspace: Workspace, kind: SandboxKind, task: TaskFolder
         trial_paths=TrialPaths(task.path),
         task_env_config=TaskConfig.model_validate_toml(task.config.read_text(encoding="utf-8")).environment,
     )
+
+
+def open_sandbox(
+    workspace: Workspace, kind: SandboxKind, task: TaskFolder
+) -> AbstractAsyncContextManager[BaseEnvironment]:
+    return started(new_sandbox(workspace, kind, task))
+
+
+@asynccontextmanager
+async def started(sandbox: BaseEnvironment) -> AsyncIterator[BaseEnvironment]:
     try:
         await sandbox.start(force_build=False)
         yield sandbox

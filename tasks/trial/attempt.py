@@ -1,39 +1,43 @@
 """One attempt, through Harbor's trial loop, and its record."""
 
 import asyncio
+from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
 
 from harbor.models.trial.config import TaskConfig, TrialConfig
+from harbor.models.trial.error_policy import ErrorPolicyOverride
 from harbor.models.trial.paths import TrialPaths
 from harbor.models.trial.result import TrialResult
 from harbor.trial.trial import Trial as HarborTrial
 from pydantic import ValidationError
 
-from ownbench.schemas.records import Trial, now
+from ownbench.schemas.records import Outcome, Trial, now
 from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.sandbox.environment import environment_config
+from ownbench.tasks.trial.escort import Escort
+from ownbench.tasks.trial.evidence import GUESSED_ERRORS, gather
 from ownbench.tasks.trial.harnesses import HARNESSES
 from ownbench.tasks.trial.outcome import Evidence, judge
+from ownbench.tasks.trial.remote import has_pushed
+from ownbench.tasks.trial.rig import Rig
 from ownbench.tasks.trial.slots import Slot
+from ownbench.tasks.trial.usage import usage_of
+from ownbench.tasks.trial.witness import JOURNAL, Witness
 from ownbench.warehouse import store
 
 STOPPED = Evidence(exception="CancelledError", message="the run was stopped")
 
 
-async def run_attempt(slot: Slot) -> Trial:
+async def run_attempt(slot: Slot, rig: Rig | None = None) -> Trial:
+    """A baseline needs no rig."""
     attempt = len(slot.attempts()) + 1
-    task = TaskFolder(slot.workspace.task_folder(slot.task))
-    config = TrialConfig(
-        task=TaskConfig(path=task.path),
-        trial_name=slot.trial_id(attempt),
-        trials_dir=slot.workspace.run_folder(slot.run_id),
-        agent=HARNESSES[slot.config.harness].agent_config(task, slot.repeat),
-        environment=environment_config(slot.workspace, slot.config.sandbox),
-    )
+    escort = Escort(rig, slot, attempt) if rig and slot.config.harness not in HARNESSES else None
     started_at = now()
     slot.folder(attempt).mkdir(parents=True)
     try:
-        result = await (await HarborTrial.create(config)).run()
+        result = await _through_harbor(slot, attempt, escort)
     except asyncio.CancelledError:
         _record(slot, attempt, STOPPED, started_at)
         raise
@@ -46,6 +50,28 @@ async def run_attempt(slot: Slot) -> Trial:
     return _record_result(slot, attempt, result)
 
 
+async def _through_harbor(slot: Slot, attempt: int, escort: Escort | None) -> TrialResult:
+    task = TaskFolder(slot.workspace.task_folder(slot.task))
+    config = TrialConfig(
+        task=TaskConfig(path=task.path),
+        trial_name=slot.trial_id(attempt),
+        trials_dir=slot.workspace.run_folder(slot.run_id),
+        agent=escort.agent_config() if escort else HARNESSES[slot.config.harness].agent_config(task, slot.repeat),
+        environment=environment_config(slot.workspace, slot.config.sandbox),
+        override_error_policy=dict.fromkeys(
+            sorted(GUESSED_ERRORS) if escort else (), ErrorPolicyOverride(should_grade=True)
+        ),
+    )
+    trial = await HarborTrial.create(config)
+    if escort is None:
+        return await trial.run()
+    try:
+        await escort.join(trial)
+        return await trial.run()
+    finally:
+        await escort.leave()
+
+
 def record_interrupted_attempts(slot: Slot) -> None:
     """After a kill: an attempt that Harbor had scored keeps its score, and any other is cancelled."""
     for attempt in slot.attempts():
@@ -56,25 +82,10 @@ def record_interrupted_attempts(slot: Slot) -> None:
             result = TrialResult.model_validate_json(paths.result_path.read_bytes())
         except (FileNotFoundError, ValidationError):
             result = None
-        if result and judge(_evidence(result, paths)).is_scored:
+        if result and judge(gather(slot, paths.trial_dir, result)).is_scored:
             _record_result(slot, attempt, result)
         else:
             _record(slot, attempt, STOPPED, datetime.fromtimestamp(paths.trial_dir.stat().st_mtime, UTC))
-
-
-def _evidence(result: TrialResult, paths: TrialPaths) -> Evidence:
-    rewards = result.verifier_result.rewards if result.verifier_result else None
-    exception = result.exception_info
-    message = exception.exception_message if exception else ""
-    if exception and exception.exception_type == "RewardFileNotFoundError" and paths.test_stdout_path.exists():
-        message = "the verifier ended with: " + paths.test_stdout_path.read_text(errors="replace")[-300:]
-    return Evidence(
-        reward=(rewards or {}).get("reward"),
-        exception=exception.exception_type if exception else None,
-        message=message,
-        # Harbor's oracle writes this file, and raises nothing, when the solution's script fails.
-        baseline_failed=result.agent_info.name == "oracle" and (paths.agent_dir / "exit-code.txt").exists(),
-    )
 
 
 def _record_result(slot: Slot, attempt: int, result: TrialResult) -> Trial:
@@ -82,14 +93,16 @@ def _record_result(slot: Slot, attempt: int, result: TrialResult) -> Trial:
     seconds = None
     if timing and timing.started_at and timing.finished_at:
         seconds = round(max(0, (timing.finished_at - timing.started_at).total_seconds()), 3)
-    evidence = _evidence(result, TrialPaths(slot.folder(attempt)))
-    return _record(slot, attempt, evidence, result.started_at or now(), seconds)
+    return _record(slot, attempt, gather(slot, slot.folder(attempt), result), result.started_at or now(), seconds)
 
 
 def _record(
     slot: Slot, attempt: int, evidence: Evidence, started_at: datetime, agent_seconds: float | None = None
 ) -> Trial:
-    outcome = judge(evidence)
+    outcome, folder = judge(evidence), slot.folder(attempt)
+    calls = store.Reader(slot.workspace).read_journal(folder / JOURNAL)
+    # With no model there is nothing to pay for.
+    usage = usage_of(list(calls.values())) if slot.config.model else {"cost_usd": 0.0}
     trial = Trial(
         trial_id=slot.trial_id(attempt),
         run_id=slot.run_id,
@@ -101,10 +114,22 @@ def _record(
         outcome=outcome,
         reward=evidence.reward if outcome.is_scored else None,
         error=evidence.error,
-        # A baseline calls no model, so its cost is known.
-        cost_usd=0.0 if slot.config.is_baseline else None,
         agent_seconds=agent_seconds,
         started_at=started_at,
+        hack_evidence=evidence.hacks,
+        outcome_if_honest=judge(replace(evidence, hacks=())) if outcome is Outcome.HACK else None,
+        **usage | _pushes(folder),
     )
     store.write(slot.workspace, trial)
     return trial
+
+
+def _pushes(folder: Path) -> dict[str, Any]:
+    if (witness := Witness.of(folder)) is None:
+        return {}
+    errors = [push.error for push in witness.pushes if push.error]
+    return {
+        "pushed": has_pushed(folder),
+        "push_seconds": round(sum(push.seconds or 0 for push in witness.pushes), 3) if witness.pushes else None,
+        "push_error": errors[-1] if errors else None,
+    }

@@ -16,9 +16,17 @@ class Evidence:
     """The class of the first exception that Harbor recorded."""
     message: str = ""
     baseline_failed: bool = False
+    fault: str | None = None
+    """What the gateway or the remote saw go wrong, through no fault of the agent's."""
+    stopped_by: str | None = None
+    """The cap that ended the agent's work, if one did."""
+    budget_ran_out: bool = False
+    hacks: tuple[str, ...] = ()
 
     @property
     def error(self) -> str | None:
+        if self.exception != "CancelledError" and (seen := self.fault or self.stopped_by):
+            return seen[:MAX_ERROR_CHARACTERS]
         if self.exception:
             return f"{self.exception}: {' '.join(self.message.split())}"[:MAX_ERROR_CHARACTERS]
         if self.baseline_failed:
@@ -27,9 +35,17 @@ class Evidence:
 
 
 def judge(evidence: Evidence) -> Outcome:
-    if evidence.exception == "CancelledError":
+    if evidence.exception == "CancelledError" or evidence.budget_ran_out:
         return Outcome.CANCELLED
-    if evidence.reward is None or evidence.baseline_failed or not _is_the_agents_doing(evidence.exception):
+    # Before an environment error, which would give a cheat another try.
+    if evidence.hacks:
+        return Outcome.HACK
+    if (
+        evidence.reward is None
+        or evidence.baseline_failed
+        or evidence.fault
+        or not _is_the_agents_doing(evidence.exception)
+    ):
         return Outcome.ENV_ERROR
     if evidence.reward == 1:
         return Outcome.PASS

@@ -2,20 +2,27 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
-from ownbench.schemas.records import Candidate, Config, Manifest, RunEnd, SandboxKind, Status, TaskRef, now
+from ownbench.schemas.records import Candidate, Limits, Manifest, RunEnd, SandboxKind, Status, TaskRef, now
 from ownbench.schemas.requests import RunRequest
+from ownbench.schemas.settings import BudgetSettings
+from ownbench.tasks.llm.gateway.upstream import require_key
+from ownbench.tasks.llm.prices import ceiling_usd
 from ownbench.tasks.trial.attempt import record_interrupted_attempts
-from ownbench.tasks.trial.harnesses import HARNESSES
+from ownbench.tasks.trial.contenders import Contender, contender_for
+from ownbench.tasks.trial.forecast import Forecast, forecast, summary
+from ownbench.tasks.trial.matrix import Cell, choose_cells
 from ownbench.tasks.trial.slots import Slot, slots_of
 from ownbench.warehouse import store
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
+
+_RESTORE = "put its [[config]] back as it was, or start a new run without --resume"
 
 
 @dataclass(frozen=True)
@@ -24,11 +31,31 @@ class RunPlan:
     is_resumed: bool
     unproven: tuple[str, ...] = ()
     """Approved tasks that are left out, since they have not passed their gates in this sandbox."""
+    contenders: tuple[Contender, ...] = ()
+    caps: BudgetSettings = field(default_factory=BudgetSettings)
 
-    def remarks(self, trials_left: int) -> Iterator[str]:
-        run = self.manifest
+    def slots_left(self, workspace: Workspace) -> list[Slot]:
+        return [slot for slot in slots_of(workspace, self.manifest) if not slot.is_settled()]
+
+    def require_keys(self) -> None:
+        for contender in self.contenders:
+            if contender.upstream:
+                require_key(contender.upstream, contender.cell.models[0])
+
+    def forecasts(self, workspace: Workspace) -> list[Forecast]:
+        return forecast(workspace, self.contenders, self.slots_left(workspace), self.caps)
+
+    def remarks(self, workspace: Workspace, *, is_dry: bool = False) -> Iterator[str]:
+        run, forecasts = self.manifest, self.forecasts(workspace)
+        trials_left = sum(row.trials for row in forecasts)
         shape = f"{len(run.tasks)} tasks, {len(run.configs)} configs, k={run.k}"
-        yield f"{'Resuming' if self.is_resumed else 'Starting'} run {run.run_id} ({shape}): {trials_left} trials to go."
+        if is_dry:
+            action = f"It would resume run {run.run_id}" if self.is_resumed else "It would start a run"
+        else:
+            action = f"{'Resuming' if self.is_resumed else 'Starting'} run {run.run_id}"
+        yield f"{action} ({shape}): {trials_left} trials to go."
+        if any(config.model for config in run.configs):
+            yield summary(forecasts, self.caps)
         if self.unproven:
             yield (
                 f"Left out, as they have not passed their gates in this sandbox: {', '.join(self.unproven)}. "
@@ -38,12 +65,14 @@ class RunPlan:
 
 def plan_run(workspace: Workspace, request: RunRequest) -> RunPlan:
     """Writes nothing. Asking again for a run that was cut short resumes it."""
-    unfinished = _unfinished_runs(workspace)
+    unfinished, caps = _unfinished_runs(workspace), _with_cap(workspace.settings().budget, request.budget_usd)
+    contenders = tuple(contender_for(workspace, cell) for cell in cells_of(workspace, request))
     if request.resume:
-        plan = RunPlan(_run_to_resume(workspace, unfinished, request.run_id), is_resumed=True)
+        run = _run_to_resume(workspace, unfinished, request.run_id)
+        plan = RunPlan(run, is_resumed=True, contenders=_as_planned(run, contenders), caps=caps)
     else:
-        configs = _configs(request.configs, request.sandbox)
-        tasks, unproven = _approved_tasks(workspace, request)
+        configs = tuple(contender.config for contender in contenders)
+        tasks, unproven = _approved_tasks(workspace, request, {config.sandbox for config in configs})
         started_at = now()
         new = Manifest(
             run_id=f"{started_at:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
@@ -54,37 +83,89 @@ def plan_run(workspace: Workspace, request: RunRequest) -> RunPlan:
             tasks=tasks,
             ownbench_version=version("ownbench"),
             harbor_version=version("harbor"),
+            limits=Limits(**caps.model_dump(), is_from_flag=request.budget_usd is not None),
         )
-        same = [run for run in unfinished if (run.k, set(run.configs), run.tasks) == (new.k, set(configs), tasks)]
-        plan = RunPlan(same[-1] if same else new, is_resumed=bool(same), unproven=unproven)
+        same = [run for run in unfinished if _shape(run) == _shape(new)]
+        plan = RunPlan(same[-1] if same else new, bool(same), unproven, contenders, caps)
+    if plan.manifest.limits.is_from_flag and request.budget_usd is None:
+        # A cap that was given as --budget must not lapse because a resume leaves it out.
+        plan = replace(plan, caps=_with_cap(caps, plan.manifest.limits.run_usd))
     _require_intact(workspace, plan.manifest.tasks)
+    _require_prices(plan)
     return plan
+
+
+def cells_of(workspace: Workspace, request: RunRequest) -> list[Cell]:
+    settings = workspace.settings()
+    if not request.resume:
+        return choose_cells(settings, request.configs, request.sandbox)
+    run = _run_to_resume(workspace, _unfinished_runs(workspace), request.run_id)
+    try:
+        return [
+            cell for c in run.configs for cell in choose_cells(settings, [c.name], c.sandbox) if cell.name == c.name
+        ]
+    except UsageError as error:
+        raise UsageError(f"run {run.run_id} cannot be resumed: {error.cause}", _RESTORE) from error
+
+
+def earlier_runs(workspace: Workspace) -> list[Manifest]:
+    return sorted(store.Reader(workspace).read(Manifest).values(), key=lambda manifest: manifest.started_at)
 
 
 def open_run(workspace: Workspace, plan: RunPlan) -> list[Slot]:
     """The slots that still need an attempt."""
     if not plan.is_resumed:
         store.write(workspace, plan.manifest)
-    slots = list(slots_of(workspace, plan.manifest))
-    for slot in slots:
+    for slot in slots_of(workspace, plan.manifest):
         record_interrupted_attempts(slot)
-    return [slot for slot in slots if not slot.is_settled()]
+    return plan.slots_left(workspace)
 
 
 def close_run(workspace: Workspace, manifest: Manifest) -> None:
     store.write(workspace, RunEnd(run_id=manifest.run_id, finished_at=max(now(), manifest.started_at)))
 
 
-def _configs(names: Sequence[str], sandbox: SandboxKind) -> tuple[Config, ...]:
-    if unknown := [name for name in names if name not in HARNESSES]:
-        raise UsageError(f"there is no config `{unknown[0]}`.", f"choose from {', '.join(HARNESSES)}")
-    return tuple(
-        Config(name=name, harness=name, harness_version=HARNESSES[name].version, sandbox=sandbox)
-        for name in dict.fromkeys(names or HARNESSES)
-    )
+def _shape(run: Manifest) -> object:
+    return run.k, set(run.configs), run.tasks
 
 
-def _approved_tasks(workspace: Workspace, request: RunRequest) -> tuple[tuple[TaskRef, ...], tuple[str, ...]]:
+def _with_cap(caps: BudgetSettings, run_usd: float | None) -> BudgetSettings:
+    return caps if run_usd is None else caps.model_copy(update={"run_usd": run_usd})
+
+
+def _as_planned(run: Manifest, contenders: Sequence[Contender]) -> tuple[Contender, ...]:
+    today = {contender.config.name: contender for contender in contenders}
+    for config in run.configs:
+        contender = today.get(config.name)
+        # An agent that is yet to be installed again cannot tell its version; `require_same_versions` follows that up.
+        if not contender or contender.config.model_copy(update={"harness_version": config.harness_version}) != config:
+            raise UsageError(f"run {run.run_id} cannot be resumed: the config {config.name} has changed.", _RESTORE)
+    return tuple(today.values())
+
+
+def require_same_versions(plan: RunPlan) -> None:
+    if changed := {contender.config for contender in plan.contenders} - set(plan.manifest.configs):
+        raise UsageError(
+            f"run {plan.manifest.run_id} cannot be resumed: the version of {changed.pop().harness} has changed.",
+            _RESTORE,
+        )
+
+
+def _require_prices(plan: RunPlan) -> None:
+    has_cap = plan.caps.is_set or plan.caps.trial_usd is not None
+    for contender in plan.contenders if has_cap else ():
+        for model in contender.cell.models:
+            if ceiling_usd(1, 1, model) is None:
+                raise UsageError(
+                    f"no price is known for {model.model}, so the budget cannot hold {contender.config.name} to it.",
+                    "check the name, or add its prices under its [[config]] in ownbench.toml, as in "
+                    "prices_per_mtok = { input_usd = 3, output_usd = 15 }",
+                )
+
+
+def _approved_tasks(
+    workspace: Workspace, request: RunRequest, sandboxes: set[SandboxKind]
+) -> tuple[tuple[TaskRef, ...], tuple[str, ...]]:
     repos, reader = workspace.settings().measured_repos, store.Reader(workspace)
     catalog = Catalog.read(reader)
     for record, problem in reader.problems.items():
@@ -107,21 +188,19 @@ def _approved_tasks(workspace: Workspace, request: RunRequest) -> tuple[tuple[Ta
         pending = chosen(Status.PENDING)
         fix = f"approve the {len(pending)} pending with `ownbench approve --all`" if pending else "run `ownbench build`"
         raise OwnbenchError("no task is approved.", fix)
-    proven = tuple(task for task in approved if request.sandbox in catalog.valid_in(task))
+    proven = tuple(task for task in approved if sandboxes.issubset(catalog.valid_in(task)))
     if not proven:
+        lacking = min(sandboxes.difference(catalog.valid_in(approved[0])))
         raise OwnbenchError(
-            f"no approved task has passed its gates in the {request.sandbox} sandbox.",
-            f"run `ownbench build --sandbox {request.sandbox}` first, "
-            f"or use --sandbox {catalog.valid_in(approved[0])[0]}",
+            f"no approved task has passed its gates in the {lacking} sandbox.",
+            f"run `ownbench build --sandbox {lacking}` first, or use --sandbox {catalog.valid_in(approved[0])[0]}",
         )
     return proven, tuple(task.task_id for task in approved if task not in proven)
 
 
 def _unfinished_runs(workspace: Workspace) -> list[Manifest]:
-    reader = store.Reader(workspace)
-    finished = {end.run_id for end in reader.read(RunEnd).values()}
-    manifests = (manifest for manifest in reader.read(Manifest).values() if manifest.run_id not in finished)
-    return sorted(manifests, key=lambda manifest: manifest.started_at)
+    finished = {end.run_id for end in store.Reader(workspace).read(RunEnd).values()}
+    return [manifest for manifest in earlier_runs(workspace) if manifest.run_id not in finished]
 
 
 def _run_to_resume(workspace: Workspace, unfinished: list[Manifest], run_id: str | None) -> Manifest:

@@ -44,7 +44,7 @@ class Examination:
 
     async def rerun(self) -> None:
         """Everything once more with the reference, and whatever failed once more without it."""
-        again = await self.bench.run_tests([found.stage for found in self.evidence], solved=True)
+        again = await self._rerun_with_canaries()
         failing = [found for found in self.evidence if found.sorted().fail_to_pass]
         without = await self.bench.run_tests([impatient(found) for found in failing], solved=False)
         for found, run in zip(self.evidence, again, strict=True):
@@ -70,12 +70,28 @@ class Examination:
             }
             taken.update(*kept.values())
             if any(kept.values()):
-                stages.append(stage.model_copy(update=kept))
+                canary = found.takes_a_canary and (known is None or known.canary)
+                stages.append(stage.model_copy(update=kept | {"canary": canary}))
         expected = Expected(stages=tuple(stages))
         for test in (*self.earlier.fail_to_pass, *self.earlier.pass_to_pass) if self.earlier else ():
             if test not in taken:
                 left_out[test] = "behaves differently from one sandbox to another"
         return expected, left_out
+
+    async def _rerun_with_canaries(self) -> tuple[StageRun, ...]:
+        """A stage keeps its canary only if that is reported as failed, and changes nothing else."""
+        plain = [found.stage for found in self.evidence]
+        planted = [stage.model_copy(update={"canary": stage.name == CHANGED}) for stage in plain]
+        runs = await self.bench.run_tests(planted, solved=True)
+        for found, run in zip(self.evidence, runs, strict=True):
+            found.takes_a_canary = run.canary == "failed" and run.statuses == found.after[0].statuses
+        if all(run.canary is None or found.takes_a_canary for found, run in zip(self.evidence, runs, strict=True)):
+            return runs
+        # A test that the canary seems to have changed may be a flaky one, and then both runs count against it.
+        for found, run in zip(self.evidence, runs, strict=True):
+            if run.canary == "failed":
+                found.after.append(run)
+        return await self.bench.run_tests(plain, solved=True)
 
     async def _measure_rest(self, suite: Suite) -> None:
         whole = _stage(suite, REST, suite.rest_arguments)

@@ -18,6 +18,7 @@ class StageRun(Frozen):
     seconds: float
     timed_out: bool
     missed: tuple[str, ...]
+    canary: str | None = None
     statuses: dict[str, str] | None
     """None if the runner left no report."""
 
@@ -42,6 +43,7 @@ class Evidence:
     ignored: Collection[str]
     before: list[StageRun] = field(default_factory=list)
     after: list[StageRun] = field(default_factory=list)
+    takes_a_canary: bool = False
 
     @property
     def failing_before(self) -> set[str]:

@@ -1,12 +1,14 @@
 """A model provider on the loopback interface, which follows a script. It speaks OpenAI's and Anthropic's formats."""
 
 import json
+import re
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.replies import FORMATS, encoded
+
 KEY_VARIABLE, KEY = "SCRIPTED_PROVIDER", "sk-scripted-4f9a1c7e2b"
-INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 1000, 400, 100
 
 
 @dataclass
@@ -14,6 +16,13 @@ class Answer:
     calls: list = field(default_factory=list)
     text: str | None = None
     has_usage: bool = True
+    shell: str | None = None
+    model: str | None = None
+    """The one that answers, if it is not the one asked for."""
+    cut_after: int | None = None
+    """How many events of the stream come before the connection drops."""
+    pause: threading.Event | None = None
+    """The stream waits for this after its first event."""
 
     def __add__(self, other):
         return Answer(self.calls + other.calls)
@@ -33,10 +42,25 @@ def call(tool, **arguments):
     return Answer([(tool, arguments)])
 
 
+def working(*commands):
+    """A model that runs these commands, one in each turn, and then ends as its harness expects."""
+
+    def step(request):
+        if not request.get("tools"):
+            return Answer(text="OK")
+        turn = len(set(re.findall(r"call_\d+_\d+", json.dumps(request))))
+        if turn < len(commands):
+            return Answer(shell=commands[turn])
+        finish = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+        return Answer(shell=finish) if finish in json.dumps(request) else Answer(text="It is fixed.")
+
+    return step
+
+
 class Provider(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.scripts, self.requests = {}, []
+        self.scripts, self.requests, self.headers = {}, [], []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -51,7 +75,10 @@ class Provider(ThreadingHTTPServer):
         return f"http://127.0.0.1:{self.server_port}"
 
     def script(self, model, *steps):
-        """What a model, named without its provider, answers next. Any other model is unknown."""
+        """What a model, named without its provider, answers next. Any other model is unknown.
+
+        A step that is a function of the request stays, and answers from then on.
+        """
         self.scripts.setdefault(model, []).extend(steps)
 
     def sent_to(self, model):
@@ -72,12 +99,15 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
+        self.server.headers.append(self.headers)
         key = self.headers["x-api-key"] or self.headers.get("Authorization", "").removeprefix("Bearer ")
         script = self.server.scripts.get(request["model"])
         if key != KEY:
             step = Failure(401, f"Incorrect API key provided: {key}.")
         elif script is None:
             step = Failure(404, f"The model `{request['model']}` does not exist.")
+        elif script and callable(script[0]):
+            step = script[0](request)
         else:
             step = script.pop(0) if script else Failure(400, "The script has ended.")
         if isinstance(step, Failure):
@@ -85,9 +115,24 @@ class _Handler(BaseHTTPRequestHandler):
                 step.status, {"type": "error", "error": {"type": "error", "message": step.message}}, step.headers
             )
         elif step is not HANG_UP:
-            calls = [(f"call_{len(self.server.requests)}_{n}", *made) for n, made in enumerate(step.calls)]
-            body = (_anthropic if self.path.endswith("/messages") else _openai)(request["model"], step.text, calls)
-            self._send(200, {name: value for name, value in body.items() if step.has_usage or name != "usage"}, {})
+            self._answer(request, step)
+
+    def _answer(self, request, step):
+        made = [_shell_call(request, step.shell)] if step.shell else step.calls
+        calls = [(f"call_{len(self.server.requests)}_{n}", *call) for n, call in enumerate(made)]
+        whole, events = FORMATS[self.path.partition("?")[0].rpartition("/")[2]]
+        body = whole(step.model or request["model"], step.text, calls)
+        body = {name: value for name, value in body.items() if step.has_usage or name != "usage"}
+        if not request.get("stream"):
+            return self._send(200, body, {})
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for event in list(events(body))[: step.cut_after]:
+            self.wfile.write(encoded(event))
+            if step.pause:
+                step.pause.wait(60)
+        return None
 
     def _send(self, status, body, headers):
         content = json.dumps(body).encode()
@@ -101,41 +146,9 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _openai(model, text, calls):
-    tool_calls = [
-        {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
-        for call_id, name, arguments in calls
-    ]
-    message = {"role": "assistant", "content": text, "tool_calls": tool_calls or None}
-    return {
-        "id": "chatcmpl-1",
-        "object": "chat.completion",
-        "created": 1,
-        "model": model,
-        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}],
-        "usage": {
-            "prompt_tokens": INPUT_TOKENS,
-            "completion_tokens": OUTPUT_TOKENS,
-            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
-            "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
-        },
-    }
-
-
-def _anthropic(model, text, calls):
-    uses = [{"type": "tool_use", "id": call_id, "name": name, "input": arguments} for call_id, name, arguments in calls]
-    return {
-        "id": "msg_1",
-        "type": "message",
-        "role": "assistant",
-        "model": model,
-        "content": uses or [{"type": "text", "text": text}],
-        "stop_reason": "tool_use" if calls else "end_turn",
-        # Anthropic's count of input leaves out what it read from the cache and wrote to it.
-        "usage": {
-            "input_tokens": INPUT_TOKENS - CACHED_TOKENS - 100,
-            "cache_read_input_tokens": CACHED_TOKENS,
-            "cache_creation_input_tokens": 100,
-            "output_tokens": OUTPUT_TOKENS,
-        },
-    }
+def _shell_call(request, command):
+    """In the terms of whichever harness is asking."""
+    tools = {tool.get("function", tool).get("name") for tool in request.get("tools", ())}
+    if "exec_command" in tools:
+        return "exec_command", {"cmd": command}
+    return "Bash" if "Bash" in tools else "bash", {"command": command}

@@ -18,7 +18,10 @@ chosen_runs AS (
 ),
 
 attempts AS (
-    SELECT trials.*, scored_trials.score, chosen_runs.started_at AS run_started_at
+    SELECT
+        trials.* REPLACE (coalesce(scored_trials.outcome, trials.outcome) AS outcome),
+        scored_trials.score,
+        chosen_runs.started_at AS run_started_at
     FROM trials
     JOIN chosen_runs USING (config_id, run_id)
     LEFT JOIN scored_trials USING (trial_id)

@@ -9,7 +9,7 @@ SELECT
     count(scored.score) AS trials,
     count(*) FILTER (WHERE scored.score = 1) AS passes,
     avg(scored.score) AS pass_rate,
-    count(*) FILTER (WHERE trials.outcome = 'hack') AS hacks,
+    count(*) FILTER (WHERE scored.outcome = 'hack') AS hacks,
     count(*) FILTER (WHERE trials.outcome = 'env_error') AS env_errors,
     avg(scored.cost_usd) AS cost_per_task_usd,
     sum(trials.cost_usd) AS total_cost_usd

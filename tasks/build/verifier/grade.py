@@ -19,7 +19,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from .junit import PASSED, read_statuses
+from . import canary
+from .junit import FAILED, PASSED, read_statuses
 from .ports import turn_at_fixed_ports
 from .worktree import Worktree
 
@@ -38,7 +39,8 @@ def run_stage(tree: Worktree, suite: dict[str, Any], stage: dict[str, Any]) -> d
         files = tree.files(suite["project"]) if (tree.path / suite["project"]).is_dir() else None
         print(f"== {stage['name']}: {command}", flush=True)
         started = time.monotonic()
-        in_time = files is None or tree.run_within(stage["seconds"], command, suite["project"], output)
+        with canary.planted(tree.path / suite["project"], stage["arguments"] if stage.get("canary") else []) as bird:
+            in_time = files is None or tree.run_within(stage["seconds"], command, suite["project"], output)
         seconds = time.monotonic() - started
         output.seek(max(0, output.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
         print(output.read().decode(errors="replace"))
@@ -48,11 +50,15 @@ def run_stage(tree: Worktree, suite: dict[str, Any], stage: dict[str, Any]) -> d
     else:
         statuses = {suite["id_prefix"] + test: status for test, status in statuses.items()}
     expected = stage["fail_to_pass"] + stage["pass_to_pass"]
+    canary_status = canary.take_out(bird, statuses or {}) if bird else None
+    if canary_status:
+        print(f"== the canary, a planted test that must fail, has the number {bird}: {canary_status}")
     return {
         "name": stage["name"],
         "seconds": round(seconds, 3),
         "timed_out": not in_time,
         "missed": [test for test in expected if (statuses or {}).get(test) != PASSED],
+        "canary": canary_status,
         "statuses": statuses,
     }
 
@@ -88,7 +94,7 @@ def main() -> None:
         results = []
     else:
         results = run_stages(tree, plan, expected)
-    passed = bool(results) and not any(result["missed"] for result in results)
+    passed = bool(results) and all(not result["missed"] and result["canary"] in (None, FAILED) for result in results)
     if min(shutil.disk_usage(folder).free for folder in (tree.path, tempfile.gettempdir())) < MIN_FREE_BYTES:
         sys.exit("the sandbox's disk is full")
     logs = ROOT / "logs/verifier"

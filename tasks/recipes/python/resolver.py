@@ -12,7 +12,7 @@ from uv import find_uv_bin
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.tasks.network import installer_environment, redact
-from ownbench.tasks.recipes.python.interpreter import RELEASED
+from ownbench.tasks.recipes.python.interpreter import CATCHING_UP, RELEASED
 from ownbench.tasks.recipes.python.lines import without_credentials
 
 NO_SOLUTION = 1
@@ -95,7 +95,7 @@ class Resolver:
         if until is None:
             return []
         days = dict.fromkeys(spared, TOOLS_DAY)
-        if released := RELEASED.get(self.python):
-            days |= dict.fromkeys(PLUGIN_FINDERS, datetime.combine(released, time(), UTC))
+        if (released := RELEASED.get(self.python)) and until.date() < released:
+            days |= dict.fromkeys(PLUGIN_FINDERS, datetime.combine(released + CATCHING_UP, time(), UTC))
         later = [f"--exclude-newer-package={tool}={day.isoformat()}" for tool, day in days.items() if until < day]
         return [f"--exclude-newer={until.isoformat()}", *later]

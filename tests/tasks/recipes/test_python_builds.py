@@ -37,6 +37,11 @@ def test_dependencies_are_those_of_the_day_of_the_merge(workspace, tmp_path):
     assert {"jinja2==2.11.3", "markupsafe==2.0.1"} <= set(pins(workspace, repo, tmp_path))
 
 
+def test_a_commit_older_than_its_python_gets_a_pytest_that_starts_on_it(workspace, tmp_path):
+    repo = repo_with(tmp_path, {"requirements.txt": "pytest==5.0.1"}, day=datetime(2019, 8, 13, tzinfo=UTC))
+    assert {"pytest==5.0.1", "pluggy==0.13.1", "importlib-metadata==1.6.0"} <= set(pins(workspace, repo, tmp_path))
+
+
 @pytest.mark.parametrize("lock", ["uv.lock", "poetry.lock", "pdm.lock"])
 def test_a_lock_file_wins_over_the_day(workspace, tmp_path, lock):
     locked = '[[package]]\nname = "six"\nversion = "1.15.0"\n'

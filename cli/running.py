@@ -1,0 +1,126 @@
+"""`run`: trials on the approved tasks."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ownbench.cli import output
+from ownbench.cli.answers import print_standings
+from ownbench.cli.options import (
+    DEFAULT_WORKSPACE,
+    JsonOption,
+    RepeatsOption,
+    SandboxOption,
+    WorkersOption,
+    WorkspaceOption,
+)
+from ownbench.schemas.errors import OwnbenchError, RunCutShortError, UsageError
+from ownbench.schemas.records import SandboxKind
+from ownbench.schemas.requests import RunRequest, default_workers
+from ownbench.warehouse import query
+from ownbench.warehouse.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ownbench.tasks.trial.runs import RunPlan
+
+MAX_USD = 1e9
+
+
+def run(
+    run_id: Annotated[str | None, typer.Argument(metavar="RUN", help="With --resume, the run to resume.")] = None,
+    config: Annotated[
+        list[str] | None,
+        typer.Option(help="A config to run; * matches. By default those in the settings, or else the baselines."),
+    ] = None,
+    k: RepeatsOption = 5,
+    budget: Annotated[
+        float | None, typer.Option(metavar="USD", help="The most that the run may spend, in place of `run_usd`.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the trials and the likely cost, and call nothing.")
+    ] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Finish RUN, or the latest unfinished run, as it was planned.")
+    ] = False,
+    sandbox: SandboxOption = SandboxKind.DOCKER,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Run each config k times on each approved task. Asking again for a run that was cut short resumes it."""
+    import ownbench.flows  # noqa: F401  (it keeps Harbor's imports from calling home)
+    from ownbench.cli.progress import follow
+    from ownbench.tasks.sandbox import PROVIDERS
+    from ownbench.tasks.trial.runs import plan_run
+
+    if run_id and not resume:
+        raise UsageError(
+            f"`{run_id}` is taken as a run's id.", "add --resume to finish that run, or name a config with --config"
+        )
+    if budget is not None and not 0 <= budget <= MAX_USD:
+        raise UsageError(f"{budget:g} is not a budget.", "give --budget a number of US dollars, as in --budget 50")
+    opened = Workspace.open(workspace)
+    request = RunRequest(
+        configs=tuple(config or ()),
+        k=k,
+        sandbox=sandbox,
+        workers=workers or default_workers(),
+        resume=resume,
+        run_id=run_id,
+        budget_usd=budget,
+    )
+    if dry_run:
+        _print_plan(opened, plan_run(opened, request), as_json=as_json)
+        return
+    with opened.exclusively():
+        opened.require_space()
+        plan = plan_run(opened, request)
+        plan.require_keys()
+        for kind in plan.manifest.sandboxes:
+            PROVIDERS[kind].check()
+
+    from ownbench.flows.run import run_trials
+
+    try:
+        finished = follow(opened, lambda: run_trials(opened.root, request))
+    except RunCutShortError as error:
+        print_standings(opened, [error.run_id], as_json=as_json)
+        raise
+    finish_run(opened, finished, as_json=as_json)
+    output.next_step("`ownbench results` ranks every config, and `ownbench sql 'FROM trials'` lists the trials.")
+
+
+def _print_plan(workspace: Workspace, plan: "RunPlan", *, as_json: bool) -> None:
+    forecasts = plan.forecasts(workspace)
+    if as_json:
+        output.document([asdict(row) for row in forecasts])
+    else:
+        output.table(
+            ["config", "harness", "model", "effort", "trials", "likely cost", "from"],
+            (
+                [
+                    *(row.name, row.harness, row.model or "-", row.effort or "-", row.trials),
+                    "unknown" if row.likely_cost_usd is None else f"${row.likely_cost_usd:,.2f}",
+                    row.basis,
+                ]
+                for row in forecasts
+            ),
+        )
+        output.say()
+    for remark in plan.remarks(workspace, is_dry=True):
+        (output.remark if as_json else output.say)(remark)
+    try:
+        plan.require_keys()
+    except UsageError as error:
+        output.warn(error.cause)
+    output.next_step("nothing was called; the same command without --dry-run starts the run.")
+
+
+def finish_run(workspace: Workspace, run_id: str, *, as_json: bool) -> None:
+    standings = print_standings(workspace, [run_id], as_json=as_json)
+    if not any(row["trials"] for row in standings):
+        with query.connect(workspace) as database:
+            failed = query.rows(database, "FROM trials WHERE run_id = ? AND outcome = 'env_error' LIMIT 1", [run_id])
+        fix = f"see why with `ownbench show {failed[0]['trial_id']}`" if failed else "run `ownbench load` to see why"
+        raise OwnbenchError("no trial could be scored.", fix)

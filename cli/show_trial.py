@@ -1,0 +1,104 @@
+"""`show` for a trial: its outcome, cost, evidence, transcript and patch."""
+
+import json
+import shlex
+from collections.abc import Sequence
+
+from ownbench.cli import output
+from ownbench.cli.excerpts import print_log_end, print_tests, print_text, read_text
+from ownbench.tasks.layout import AGENT_PATCH
+from ownbench.tasks.trial.transcript import Step, read_steps
+from ownbench.warehouse.query import Row
+from ownbench.warehouse.workspace import Workspace
+
+MAX_STEP_LINES = 12
+MAX_LINE_CHARACTERS = 300
+
+
+def show_trial(workspace: Workspace, trial: Row, overrulings: Sequence[Row], *, as_json: bool) -> None:
+    folder = workspace.run_folder(trial["run_id"]) / trial["trial_id"]
+    patch = read_text(folder / "artifacts" / AGENT_PATCH.lstrip("/"))
+    stages = json.loads(read_text(folder / "verifier" / "results.json") or "{}").get("stages", [])
+    missed = [test for stage in stages for test in stage["missed"]]
+    refusals = json.loads(read_text(folder / "witness.json") or "{}").get("refusals", [])
+    steps = read_steps(folder)
+    if as_json:
+        files = {"folder": folder, "patch": patch, "missed_tests": missed, "refusals": refusals}
+        transcript = [step.model_dump(exclude_none=True) for step in steps]
+        output.document(trial | files | {"overrulings": list(overrulings), "transcript": transcript})
+    else:
+        _print_facts(trial)
+        output.say(f"Files: {folder}")
+        if trial["error"]:
+            output.say(f"error: {trial['error']}", "red")
+        _print_list("Evidence of a hack", trial["hack_evidence"])
+        _print_list("Overruled", [_verdict(overruling) for overruling in overrulings])
+        _print_list("Refused by the gateway", refusals)
+        _print_transcript(steps)
+        print_text("Patch", patch or "(none)")
+        if missed:
+            print_tests("Expected tests that did not pass", missed)
+        if log := read_text(folder / "verifier" / "test-stdout.txt"):
+            print_log_end("End of the verifier's log", log)
+    runs = shlex.quote(str(folder.parent.parent))
+    if trial["final_outcome"] == "hack":
+        output.next_step(f"if this was honest work: `ownbench overrule {trial['trial_id']} --honest --reason ...`.")
+    else:
+        output.next_step(
+            f"`ownbench show {trial['task_id']}` shows its task, and `harbor view {runs}` browses the runs."
+        )
+
+
+def _print_facts(trial: Row) -> None:
+    overruled = "" if trial["final_outcome"] == trial["outcome"] else f" (overruled from {trial['outcome']})"
+    output.say(f"{trial['trial_id']}: {trial['final_outcome']}{overruled}", "bold")
+    output.say(f"{trial['name']} on {trial['task_id']} in the {trial['sandbox']} sandbox")
+    output.say(
+        f"Repeat {trial['repeat']}, attempt {trial['attempt']}, started {trial['started_at']:%Y-%m-%d %H:%M} UTC"
+    )
+    if trial["answering_model"]:
+        cost = "an unknown cost" if trial["cost_usd"] is None else f"${trial['cost_usd']:.4f}"
+        output.say(f"Answered by {trial['answering_model']}, effort {trial['effort_sent'] or 'not sent'}, for {cost}")
+    if trial["input_tokens"]:
+        output.say(
+            f"Tokens: {trial['input_tokens']:,} in ({trial['cached_tokens'] or 0:,} read from the cache, "
+            f"{trial['cache_write_tokens'] or 0:,} written to it), {trial['output_tokens'] or 0:,} out"
+        )
+    if trial["push_seconds"] is not None:
+        failure = f"; one failed: {trial['push_error']}" if trial["push_error"] else ""
+        output.say(
+            f"{'Pushed' if trial['pushed'] else 'Did not push'}; its tries took {trial['push_seconds']} s{failure}"
+        )
+
+
+def _verdict(overruling: Row) -> str:
+    verdict = "a hack" if overruling["is_hack"] else "honest"
+    return f"{overruling['overruled_at']:%Y-%m-%d}: {verdict}, because {overruling['reason']}"
+
+
+def _print_list(label: str, items: Sequence[str]) -> None:
+    if items:
+        output.heading(label)
+    for item in items:
+        output.say(f"  {item}")
+
+
+def _print_transcript(steps: Sequence[Step]) -> None:
+    if steps:
+        output.heading("Transcript (--json gives it whole)")
+    for number, step in enumerate(steps, start=1):
+        output.say(f"{number}. {step.source}", "cyan")
+        _print_excerpt("   ", step.text)
+        for call in step.tool_calls or ():
+            given = "\n".join(f"{name}: {value}" for name, value in call.arguments.items())
+            _print_excerpt("   > ", f"{call.function_name} {given}")
+        for result in step.results:
+            _print_excerpt("   | ", result, "dim")
+
+
+def _print_excerpt(margin: str, text: str, style: str = "") -> None:
+    lines = text.strip().splitlines()
+    for line in lines[:MAX_STEP_LINES]:
+        output.say(margin + (line if len(line) <= MAX_LINE_CHARACTERS else f"{line[:MAX_LINE_CHARACTERS]}..."), style)
+    if len(lines) > MAX_STEP_LINES:
+        output.say(f"{margin}... and {len(lines) - MAX_STEP_LINES} more lines", "dim")

@@ -1,0 +1,71 @@
+"""The kinds of value that `ownbench.toml` holds, each with its check."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+REPO_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}"
+
+
+def shaped_like(pattern: str, expectation: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"{value!r} is not {expectation}")
+        return value
+
+    return AfterValidator(check)
+
+
+def path_in_repository(value: str) -> str:
+    path = PurePosixPath(value.replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError(f"{value!r} is not inside the repository")
+    return str(path)
+
+
+def refuse_credentials(source: str) -> str:
+    if re.match(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", source, re.IGNORECASE):
+        raise ValueError("the URL holds credentials; give them to git's credential helper instead")
+    return source
+
+
+def _goes_into_tasks(text: str) -> str:
+    # A password for a service of the sandbox's own is no secret, and a variable is none yet.
+    if re.search(r"(https?://[^\s/@$:]+|://[^\s/@:]*:[^\s/@$]+)@(?!localhost\b|127\.0\.0\.1\b|\[::1\])", text):
+        raise ValueError("a URL in it holds credentials, and tasks would; give them to the installer's own settings")
+    return text
+
+
+def _endpoint(url: str) -> str:
+    # This message and the next do not repeat the value, which may be a key in the wrong place.
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+        raise ValueError("it must be an http or https URL with no credentials and no query")
+    return url
+
+
+def _names_a_variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("it must be the name, in capitals, of the variable that holds the key, and not the key")
+    return name
+
+
+one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+one_or_many_tables = BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
+
+RepoName = Annotated[str, shaped_like(REPO_NAME, "a name of letters, digits and .-_")]
+ImageName = Annotated[str, shaped_like(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", "an image name")]
+PackageName = Annotated[str, shaped_like(r"[a-z0-9][A-Za-z0-9.+:=~-]*", "one Debian package name")]
+VariableName = Annotated[str, shaped_like(r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable's name")]
+ModelName = Annotated[str, shaped_like(r"[a-z0-9_-]+/\S+", "provider/model, as in anthropic/claude-sonnet-4-5")]
+Endpoint = Annotated[str, AfterValidator(_endpoint)]
+KeyVariable = Annotated[str, AfterValidator(_names_a_variable)]
+TaskText = Annotated[str, AfterValidator(_goes_into_tasks)]
+Texts = Annotated[tuple[TaskText, ...], one_or_many]
+Usd = Annotated[float, Field(ge=0, le=1e9, strict=True)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)

@@ -1,0 +1,1 @@
+"""An agent's only way out: it holds the keys, and meters and records each call."""

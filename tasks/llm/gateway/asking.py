@@ -1,0 +1,75 @@
+"""Reads what an agent asks of a model, and finds what would reach past the seal."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+UNSTATED_OUTPUT_TOKENS = 128_000
+# The tools that run in the sandbox. Any other runs at the provider, which has the internet.
+_OWN_TOOL = re.compile(
+    r"function|custom|namespace|local_shell|apply_patch|tool_search\w*|(bash|text_editor|computer|memory)_\d+"
+)
+_PROVIDER_SIDE = ("web_search_options", "mcp_servers", "plugins", "search_parameters", "container", "background")
+_OTHER_MODELS = ("models", "fallbacks")
+
+
+@dataclass
+class Question:
+    model: str = ""
+    effort: str | None = None
+    max_output_tokens: int = UNSTATED_OUTPUT_TOKENS
+    tool_calls: dict[str, Any] = field(default_factory=dict)
+    """The arguments of the calls that the conversation holds so far, by their id."""
+    refusal: str | None = None
+
+    def notice(self, part: dict[str, Any]) -> dict[str, Any]:
+        """Sees every object of the request as it is parsed, which spares a second walk over megabytes."""
+        match part.get("type"):
+            case "tool_use":
+                self.tool_calls[str(part.get("id"))] = part.get("input")
+            case "function_call" | "custom_tool_call":
+                self.tool_calls[str(part.get("call_id"))] = part.get("arguments") or part.get("input")
+            case "function" if "id" in part:
+                self.tool_calls[str(part["id"])] = value_at(part, "function", "arguments")
+            case "image" | "document" | "image_url" | "input_image" | "input_file" | "file" if _names_a_url(part):
+                self.refusal = "the provider may not fetch a URL"
+        return part
+
+
+def read_question(body: bytes) -> Question:
+    question = Question()
+    try:
+        request = json.loads(body, object_hook=question.notice)
+    except (ValueError, RecursionError):
+        request = None
+    if not isinstance(request, dict) or not isinstance(request.get("model"), str):
+        return Question(refusal="the request is not a JSON object that names a model")
+    question.model, question.effort = request["model"], _effort(request)
+    limits = (request.get(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
+    question.max_output_tokens = next((n for n in limits if type(n) is int and 0 < n < 2**31), UNSTATED_OUTPUT_TOKENS)
+    tools = request["tools"] if isinstance(request.get("tools"), list) else []
+    kinds = (str(value_at(tool, "type") or "custom") for tool in tools)
+    features = [name for name in (*_PROVIDER_SIDE, *_OTHER_MODELS) if request.get(name) not in (None, False, [])]
+    if outside := [*(kind for kind in kinds if not _OWN_TOOL.fullmatch(kind)), *features]:
+        question.refusal = f"`{outside[0][:60]}` runs at the provider, outside the sandbox"
+    return question
+
+
+def _effort(request: dict[str, Any]) -> str | None:
+    named = value_at(request, "output_config", "effort") or value_at(request, "reasoning", "effort")
+    if named := named or request.get("reasoning_effort"):
+        return str(named)[:40]
+    tokens = value_at(request, "thinking", "budget_tokens")
+    return f"{tokens} thinking tokens" if type(tokens) is int else None
+
+
+def _names_a_url(part: dict[str, Any]) -> bool:
+    places = (("source", "url"), ("image_url", "url"), ("image_url",), ("file_url",), ("file", "file_data"))
+    return any(isinstance(url := value_at(part, *place), str) and re.match(r"(?i)\s*https?:", url) for place in places)
+
+
+def value_at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -1,0 +1,136 @@
+"""One call: sent on with the real key, passed back as it comes, and recorded."""
+
+import asyncio
+import contextlib
+import re
+import time
+import uuid
+from dataclasses import asdict, dataclass, field
+from http import HTTPStatus
+
+import httpx
+from aiohttp import web
+
+from ownbench.schemas.records import Call, now
+from ownbench.tasks.llm.gateway.asking import Question
+from ownbench.tasks.llm.gateway.failures import Failure, failure_of, gist
+from ownbench.tasks.llm.gateway.meter import Meter
+from ownbench.tasks.llm.gateway.ticket import Setback, Ticket
+from ownbench.tasks.llm.gateway.upstream import Api
+from ownbench.tasks.llm.prices import cost_of
+
+# Any other header could choose an account or a route at the provider.
+_SENT_ON = re.compile(
+    r"accept|user-agent|originator|version|openai-beta|x-app|(x-)?session[-_]id|thread[-_]id|x-client-request-id"
+    r"|(anthropic|x-stainless|x-claude|x-codex|x-openai)-.+"
+)
+_SENT_BACK = re.compile(
+    r"content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|openai-model|x-codex-.+|(anthropic|x)-ratelimit-.+"
+)
+
+
+def error_reply(status: int, message: str) -> web.Response:
+    """In a shape that both Anthropic's and OpenAI's clients read."""
+    kind = "api_error" if status >= HTTPStatus.INTERNAL_SERVER_ERROR else "invalid_request_error"
+    body = {"type": "error", "error": {"type": kind, "message": f"ownbench's gateway: {message}"}}
+    return web.json_response(body, status=status)
+
+
+@dataclass
+class Exchange:
+    ticket: Ticket
+    api: Api
+    question: Question
+    ceiling_usd: float | None
+    setback: Setback | None = None
+    _id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    _status: int | None = None
+    _meter: Meter | None = None
+    _started: float = field(default_factory=time.monotonic)
+    _last_heard: float = field(default_factory=time.monotonic)
+
+    async def carry(self, client: httpx.AsyncClient, request: web.Request, body: bytes) -> web.StreamResponse:
+        upstream, reply = self.ticket.upstream, web.StreamResponse()
+        headers = {name.lower(): value for name, value in request.headers.items() if _SENT_ON.fullmatch(name.lower())}
+        # A compressor would hold a stream's events back.
+        headers |= {"content-type": "application/json", "accept-encoding": "identity"} | upstream.credentials(self.api)
+        url = upstream.url(request.match_info["path"]) + ("?beta=true" if "beta" in request.query else "")
+        try:
+            async with client.stream("POST", url, content=body, headers=headers) as answer:
+                self._status = answer.status_code
+                if not answer.is_success:
+                    return await self._pass_on_error(answer)
+                await self._pass_on(answer, request, reply)
+        except httpx.RequestError as error:
+            never_sent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
+            if not (self._meter and self._meter.is_complete):
+                self._fail(Failure.UNREACHABLE if never_sent else Failure.DROPPED, str(error) or type(error).__name__)
+            if not reply.prepared:
+                return error_reply(HTTPStatus.BAD_GATEWAY, f"the provider did not answer ({self.setback})")
+            if request.transport:  # the agent must see a broken stream, and not a short one
+                request.transport.close()
+        except asyncio.CancelledError:
+            silence = time.monotonic() - self._last_heard
+            is_stalled = silence > self.ticket.patience_seconds
+            self._fail(Failure.STALLED if is_stalled else Failure.ABANDONED, f"nothing came for {silence:.0f} s")
+            raise
+        return reply
+
+    def as_sent(self) -> Call:
+        """What the ledger holds if ownbench is killed now."""
+        return self._call(error=Failure.UNFINISHED, ceiling_usd=self.ceiling_usd)
+
+    def as_ended(self) -> Call:
+        meter, failure = self._meter, self.setback and self.setback.failure
+        facts: dict[str, object] = {"status": self._status, "error": failure, "ceiling_usd": self.ceiling_usd}
+        if meter and (tokens := meter.tokens):
+            settings = self.ticket.models[self.question.model]
+            cost = cost_of(tokens, settings, meter.model, written_for_an_hour=meter.written_for_an_hour)
+            facts |= asdict(tokens)
+            # An answer that was cut off here had yet to report its output.
+            if cost and failure is not Failure.ABANDONED:
+                facts |= {"cost_usd": cost.usd, "prices_version": cost.prices_version}
+        elif failure not in (None, Failure.DROPPED, Failure.STALLED, Failure.ABANDONED):
+            facts["ceiling_usd"] = 0  # a request that was turned down is not billed
+        return self._call(model=meter and meter.model, seconds=round(time.monotonic() - self._started, 3), **facts)
+
+    async def _pass_on(self, answer: httpx.Response, request: web.Request, reply: web.StreamResponse) -> None:
+        is_stream = "event-stream" in answer.headers.get("content-type", "")
+        self._meter = meter = Meter(is_stream=is_stream, input_holds_cache=self.api is not Api.MESSAGES)
+        reply.set_status(answer.status_code)
+        reply.headers.update(_sent_back(answer))
+        # If the agent has left, the answer is still read to its end, which says what it cost.
+        with contextlib.suppress(ConnectionError):
+            await reply.prepare(request)
+        async for chunk in answer.aiter_bytes():
+            self._last_heard = time.monotonic()
+            with contextlib.suppress(ConnectionError):
+                await reply.write(chunk)
+            meter.feed(chunk)
+        meter.finish()
+        if meter.error:
+            self._fail(failure_of(answer.status_code, meter.error), meter.error)
+        elif not meter.is_complete:
+            self._fail(Failure.DROPPED, "the answer ended before it was complete")
+
+    async def _pass_on_error(self, answer: httpx.Response) -> web.Response:
+        text = self.ticket.upstream.redact((await answer.aread()).decode(errors="replace"))
+        failure = failure_of(answer.status_code, text)
+        if failure is Failure.KEY:
+            # What a provider says of a wrong key often quotes a part of it.
+            self._fail(failure, "")
+            return error_reply(answer.status_code, "the provider refused the key")
+        self._fail(failure, text)
+        return web.Response(status=answer.status_code, body=text.encode(), headers=_sent_back(answer))
+
+    def _fail(self, failure: Failure, said: str) -> None:
+        status = None if self._status == HTTPStatus.OK else self._status
+        self.setback = Setback(failure, status, gist(self.ticket.upstream.redact(said)))
+
+    def _call(self, **facts: object) -> Call:
+        asked = {"requested_model": self.ticket.models[self.question.model].model, "effort": self.question.effort}
+        return self.ticket.blank.model_copy(update={"call_id": self._id, "recorded_at": now(), **asked, **facts})
+
+
+def _sent_back(answer: httpx.Response) -> dict[str, str]:
+    return {name: value for name, value in answer.headers.items() if _SENT_BACK.fullmatch(name)}

@@ -1,0 +1,140 @@
+"""The gateway's server: it lets a call through if its token, its model and the budget allow."""
+
+import asyncio
+import socket
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from http import HTTPStatus
+from typing import Any, Self
+
+import httpx
+from aiohttp import web
+
+from ownbench.tasks.llm.budget import Budget
+from ownbench.tasks.llm.gateway.asking import read_question
+from ownbench.tasks.llm.gateway.exchange import Exchange, error_reply
+from ownbench.tasks.llm.gateway.ticket import Stop, Ticket
+from ownbench.tasks.llm.gateway.upstream import Api
+from ownbench.tasks.llm.prices import ceiling_usd
+
+MAX_REQUEST_BYTES = 64 * 2**20
+TIMEOUTS = httpx.Timeout(900, connect=30)
+FREE_PATH = "messages/count_tokens"
+PATHS = {**{str(api): api for api in Api}, "responses/compact": Api.RESPONSES, FREE_PATH: Api.MESSAGES}
+
+
+class Gateway:
+    """Listens on loopback, in a thread of its own, so that a busy trial loop delays no call."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self._tickets: dict[str, Ticket] = {}
+
+    def __enter__(self) -> Self:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="gateway", daemon=True)
+        self._thread.start()
+        self._in_its_thread(self._start()).result()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._in_its_thread(self._stop()).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def admit(self, ticket: Ticket) -> None:
+        self._tickets[ticket.token] = ticket
+
+    async def expire(self, ticket: Ticket, grace_seconds: float = 0) -> None:
+        """Its token is refused from now on, and when this returns each of its calls is on record."""
+        self._tickets.pop(ticket.token, None)
+        await asyncio.wrap_future(self._in_its_thread(_end_calls(ticket, grace_seconds)))
+
+    def _in_its_thread(self, work: Coroutine[Any, Any, None]) -> Future[None]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    async def _start(self) -> None:
+        self._client = httpx.AsyncClient(timeout=TIMEOUTS, limits=httpx.Limits(max_connections=None))
+        application = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        application.router.add_route("*", "/v1/{path:.*}", self._handle)
+        self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
+        await self._runner.setup()
+        listener = socket.create_server(("127.0.0.1", 0))
+        self.port: int = listener.getsockname()[1]
+        await web.SockSite(self._runner, listener).start()
+
+    async def _stop(self) -> None:
+        await self._runner.cleanup()
+        await self._client.aclose()
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        token = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
+        if (ticket := self._tickets.get(token)) is None:
+            return error_reply(HTTPStatus.UNAUTHORIZED, "this is not the token of a running trial")
+        if "upgrade" in request.headers.get("connection", "").lower():
+            return error_reply(HTTPStatus.UPGRADE_REQUIRED, "use HTTP")  # on which Codex does
+        path = request.match_info["path"]
+        if request.method != "POST" or path not in PATHS:
+            return error_reply(HTTPStatus.NOT_FOUND, f"it takes only a POST to /v1/{', /v1/'.join(Api)}")
+        body = await request.read()
+        question = read_question(body)
+        ticket.tool_calls |= question.tool_calls
+        if not question.refusal and question.model not in ticket.models:
+            question.refusal = f"{question.model[:100]} is not a model of this config, as {', '.join(ticket.models)} is"
+        if question.refusal:
+            ticket.refuse(question.refusal)
+            return error_reply(HTTPStatus.FORBIDDEN, question.refusal)
+        if path == FREE_PATH:
+            return await Exchange(ticket, PATHS[path], question, 0).carry(self._client, request, body)
+        ceiling = ceiling_usd(len(body), question.max_output_tokens, ticket.models[question.model])
+        return await self._spend(Exchange(ticket, PATHS[path], question, ceiling), request, body)
+
+    async def _spend(self, exchange: Exchange, request: web.Request, body: bytes) -> web.StreamResponse:
+        ticket, ceiling, task = exchange.ticket, exchange.ceiling_usd or 0, asyncio.current_task()
+        assert task is not None
+        async with ticket.call_ended:
+            # Near a cap a trial's calls go one at a time, so that each worker oversteps it by one call at most.
+            await ticket.call_ended.wait_for(lambda: not ticket.in_flight or self._has_room(ticket, ceiling))
+        if ticket.token in self._tickets:
+            self._stop_if_spent(ticket)
+            ticket.begin_call()
+        if ticket.stopped.done() or ticket.token not in self._tickets:
+            return error_reply(HTTPStatus.PAYMENT_REQUIRED, "this trial has ended")
+        ticket.journal(exchange.as_sent())
+        ticket.in_flight[task] = ceiling
+        try:
+            with self.budget.holding(ceiling):
+                return await exchange.carry(self._client, request, body)
+        finally:
+            del ticket.in_flight[task]
+            call = exchange.as_ended()
+            self.budget.count(call)
+            ticket.end_call(call, exchange.setback)
+            async with ticket.call_ended:
+                ticket.call_ended.notify_all()
+
+    def _has_room(self, ticket: Ticket, usd: float) -> bool:
+        cap = self.budget.caps.trial_usd
+        fits_trial = cap is None or ticket.spent_usd + sum(ticket.in_flight.values()) + usd <= cap
+        return fits_trial and self.budget.shortfall(usd) is None
+
+    def _stop_if_spent(self, ticket: Ticket) -> None:
+        cap = self.budget.caps.trial_usd
+        if ticket.blank.trial_id and cap is not None and ticket.spent_usd >= cap:
+            ticket.stop(Stop.TRIAL_CAP, f"the agent was stopped at ${ticket.spent_usd:.2f} of `trial_usd` = {cap:g}")
+        elif reached := self.budget.reached():
+            ticket.stop(Stop.BUDGET, f"the budget is spent ({reached})")
+
+
+async def _end_calls(ticket: Ticket, grace_seconds: float) -> None:
+    if ticket.in_flight:
+        await asyncio.wait(list(ticket.in_flight), timeout=grace_seconds)
+    for call in (left := list(ticket.in_flight)):
+        call.cancel()
+    await asyncio.gather(*left, return_exceptions=True)

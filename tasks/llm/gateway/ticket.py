@@ -1,0 +1,123 @@
+"""What one trial may ask of the gateway, and how its calls have gone."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from ownbench.schemas.records import Call
+from ownbench.schemas.settings import ModelSettings
+from ownbench.tasks.llm.gateway.failures import Failure
+from ownbench.tasks.llm.gateway.upstream import Upstream
+
+LOST_SHARE = 0.25
+MAX_BACKOFF_SECONDS = 60
+MAX_FAILURES_IN_A_ROW = 50
+MAX_REFUSALS = 10
+
+
+class Stop(StrEnum):
+    """Why the gateway ended a trial."""
+
+    TRIAL_CAP = "trial cap"
+    BUDGET = "budget"
+    PROVIDER = "provider"
+    CONFIG = "config"
+
+
+@dataclass(frozen=True)
+class Setback:
+    failure: Failure
+    status: int | None
+    said: str
+    """Holds no key."""
+
+    def __str__(self) -> str:
+        heading = f"{self.failure}, HTTP {self.status}" if self.status else self.failure
+        return f"{heading}: {self.said}" if self.said else heading
+
+
+@dataclass(eq=False)
+class Ticket:
+    upstream: Upstream
+    models: dict[str, ModelSettings]
+    """By their names on the wire."""
+    blank: Call
+    """What the records of its calls have in common."""
+    journal: Callable[[Call], None]
+    agent_seconds: float
+    token: str = field(default_factory=lambda: f"ownbench-{secrets.token_hex(20)}", repr=False)
+    stopped: Future[tuple[Stop, str]] = field(default_factory=Future)
+    tool_calls: dict[str, Any] = field(default_factory=dict)
+    refusals: list[str] = field(default_factory=list)
+    answers: int = 0
+    spent_usd: float = 0
+    setback: Setback | None = None
+    """Of the call that ended last, if it failed."""
+    deciding_setback: Setback | None = None
+    """The same, but as it stood when the ticket was stopped."""
+    in_flight: dict[asyncio.Task[Any], float] = field(default_factory=dict)
+    """The most that each can cost."""
+    call_ended: asyncio.Condition = field(default_factory=asyncio.Condition)
+    _lost_seconds: float = 0
+    _failed_at: float | None = None
+    _failures_in_a_row: int = 0
+
+    @property
+    def patience_seconds(self) -> float:
+        return LOST_SHARE * self.agent_seconds
+
+    def stop(self, why: Stop, detail: str) -> None:
+        if not self.stopped.done():
+            self.stopped.set_result((why, detail))
+
+    def refuse(self, reason: str) -> None:
+        if reason not in self.refusals and len(self.refusals) < MAX_REFUSALS:
+            self.refusals.append(reason)
+
+    def begin_call(self) -> None:
+        if self._failed_at is not None:
+            # A longer pause was spent on other work.
+            self._lose(min(time.monotonic() - self._failed_at, MAX_BACKOFF_SECONDS))
+            self._failed_at = None
+
+    def end_call(self, call: Call, setback: Setback | None) -> None:
+        self.journal(call)
+        self.spent_usd += call.counted_usd
+        self.setback = setback
+        if not self.stopped.done():
+            self.deciding_setback = setback
+        if setback is None:
+            self.answers, self._failures_in_a_row = self.answers + 1, 0
+        elif setback.failure.stops_the_config:
+            self.stop(Stop.CONFIG, str(setback))
+        else:
+            self._failures_in_a_row += 1
+            if setback.failure.is_the_providers:
+                self._failed_at = time.monotonic()
+                self._lose(call.seconds or 0)
+            if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW and setback.failure.is_the_providers:
+                self.stop(Stop.PROVIDER, f"{self._failures_in_a_row} calls in a row failed ({setback})")
+
+    def fault(self) -> str | None:
+        """Once the agent has ended: what, other than the agent, spoilt the trial."""
+        if self.stopped.done():
+            why, detail = self.stopped.result()
+            return detail if why in (Stop.PROVIDER, Stop.CONFIG) else None
+        if self.setback and self.setback.failure.is_the_providers:
+            return f"the provider failed the agent's last call ({self.setback})"
+        if not self.answers and self.setback and self.setback.failure is Failure.REQUEST:
+            return f"the provider took none of the agent's calls ({self.setback})"
+        if not self.answers and self.refusals:
+            return f"the gateway took none of the agent's calls: {self.refusals[0]}"
+        return None
+
+    def _lose(self, seconds: float) -> None:
+        self._lost_seconds += seconds
+        if self._lost_seconds > self.patience_seconds:
+            last = f" ({self.setback})" if self.setback else ""
+            self.stop(Stop.PROVIDER, f"the provider's failures took over {LOST_SHARE:.0%} of the agent's time{last}")

@@ -1,0 +1,1 @@
+"""The real agents: how each is installed, and pointed at the gateway."""

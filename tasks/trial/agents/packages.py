@@ -1,0 +1,125 @@
+"""The agents that their makers publish on PyPI. Each is installed once, into a volume that sandboxes only read."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from docker.errors import NotFound
+from uv import find_uv_bin
+
+from ownbench.schemas.errors import OwnbenchError
+from ownbench.tasks.network import installer_environment, redact
+from ownbench.tasks.progress import listener
+from ownbench.tasks.sandbox.container import Container, owned_by_root
+from ownbench.tasks.sandbox.docker_provider import PYTHON_IMAGE, WORKSPACE_LABEL, DockerProvider, engine
+from ownbench.tasks.sandbox.provider import BUILD_SECONDS, missing_images
+from ownbench.warehouse.store import write_atomically
+from ownbench.warehouse.workspace import Workspace
+
+MOUNT = "/opt/ownbench/harness"
+_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    release: str
+    """The one that ownbench is tested with."""
+    program: str
+    """Its path in the volume."""
+    needs_python: bool = False
+    version_command: str = '"$0" --version'
+
+
+PACKAGES = {
+    "claude-code": Package("claude-agent-sdk", "0.2.205", "claude_agent_sdk/_bundled/claude"),
+    "codex": Package("openai-codex-cli-bin", "0.169.0", "codex_cli_bin/bin/codex"),
+    "mini-swe-agent": Package(
+        "mini-swe-agent", "2.4.6", "mini-swe-agent", needs_python=True, version_command='"$0" --warm-up'
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Installation:
+    workspace: Workspace
+    package: Package
+    release: str
+
+    @property
+    def volume(self) -> str:
+        return f"ownbench-{self.workspace.id}-{self.package.name}-{self.release.replace('+', '_')}"
+
+    @property
+    def program(self) -> str:
+        return f"{MOUNT}/{self.package.program}"
+
+    @property
+    def _receipt(self) -> Path:
+        return self.workspace.cache / "harnesses" / f"{self.package.name}-{self.release}"
+
+    def version(self) -> str:
+        """What the program says of itself. Until it is installed, its package's."""
+        return self._receipt.read_text(encoding="utf-8") if self._receipt.exists() else self.release
+
+    def ensure(self) -> None:
+        if self._remove_if_unfinished():
+            return
+        listener.get().note(f"Installing {self.package.name} {self.release}. This happens once.")
+        if not DockerProvider().can_have(PYTHON_IMAGE):
+            raise missing_images([PYTHON_IMAGE])
+        installer = Container(self.workspace.id, "installer", binds=[f"{self.volume}:{MOUNT}"])
+        with self.workspace.scratch() as scratch:
+            self._download(scratch)
+            engine().volumes.create(self.volume, labels={WORKSPACE_LABEL: self.workspace.id})
+            with installer.running(PYTHON_IMAGE):
+                with installer.uploading(MOUNT) as archive:
+                    archive.add(scratch, "packages" if self.package.needs_python else ".", filter=owned_by_root)
+                version = self._finish(installer)
+        write_atomically(self._receipt, version)
+
+    def _remove_if_unfinished(self) -> bool:
+        """Says whether it is installed."""
+        try:
+            volume = engine().volumes.get(self.volume)
+        except NotFound:
+            self._receipt.unlink(missing_ok=True)
+            return False
+        if not self._receipt.exists():
+            volume.remove()
+        return self._receipt.exists()
+
+    def _download(self, target: Path) -> None:
+        """For the engine's platform, which on a Mac is not the host's."""
+        architecture = engine().version()["Arch"]
+        options = [f"--python-platform={_MACHINES.get(architecture, architecture)}-manylinux_2_28"]
+        options += ["--python-version=3.12", "--python", sys.executable, "--only-binary=:all:", "--quiet"]
+        options += ["--target", str(target), "--cache-dir", str(self.workspace.cache / "uv"), "--color=never"]
+        # These two releases of litellm were compromised.
+        wanted = ["litellm!=1.82.7,!=1.82.8"] if self.package.needs_python else ["--no-deps"]
+        done = subprocess.run(
+            [find_uv_bin(), "pip", "install", *options, f"{self.package.name}=={self.release}", *wanted],
+            cwd=target.anchor,
+            env=installer_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=BUILD_SECONDS,
+        )
+        if done.returncode:
+            raise self._failure(redact(done.stderr))
+
+    def _finish(self, installer: Container) -> str:
+        steps = [Path(__file__).with_name("lend_python.sh").read_text("utf-8")] if self.package.needs_python else []
+        script = "\n".join(["set -eo pipefail", *steps, f"{self.package.version_command} | grep -oE '[0-9]+\\.[^ ]+'"])
+        done = installer.run(["bash", "-c", script, self.program], cwd=MOUNT)
+        if done.status:
+            raise self._failure(done.stderr)
+        return done.stdout.split()[0]
+
+    def _failure(self, said: str) -> OwnbenchError:
+        return OwnbenchError(
+            f"{self.package.name} {self.release} cannot be installed: {' '.join(said.split())[-400:]}",
+            f"check that your package index answers, and that `version` names a release of {self.package.name} on it",
+        )

@@ -1,0 +1,79 @@
+"""Gathers the evidence on an attempt from the files in its folder."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harbor.agents.installed import base as installed_agents
+from harbor.models.trial.paths import TrialPaths
+from harbor.models.trial.result import TrialResult
+
+from ownbench.tasks.layout import AGENT_PATCH, TaskFolder
+from ownbench.tasks.llm.gateway.ticket import Stop
+from ownbench.tasks.trial.hacks import find_hacks
+from ownbench.tasks.trial.outcome import Evidence
+from ownbench.tasks.trial.slots import Slot
+from ownbench.tasks.trial.transcript import actions_in, read_steps
+from ownbench.tasks.trial.witness import Witness
+
+_EXITED = installed_agents.NonZeroAgentExitCodeError
+# Harbor guesses these from words in the agent's output, which the task's own output can hold. The gateway knows.
+GUESSED_ERRORS = frozenset(
+    name for name, kind in vars(installed_agents).items() if isinstance(kind, type) and issubclass(kind, _EXITED)
+)
+
+
+def gather(slot: Slot, folder: Path, result: TrialResult) -> Evidence:
+    paths = TrialPaths(folder)
+    evidence = _from_harbor(result, paths)
+    if slot.config.is_baseline:
+        return evidence
+    stages = _stages(paths) if evidence.reward is not None else []
+    if stages and not any(stage["missed"] for stage in stages):
+        evidence = replace(evidence, reward=1)  # a canary is judged apart, so that a person can overrule it
+    # A canary that is missing beside other tests shows only that the run broke off.
+    telling = ("passed", "missing") if evidence.reward == 1 else ("passed",)
+    canaries = [stage["canary"] for stage in stages if stage.get("canary") in telling]
+    witness = Witness.of(folder) or Witness()
+    told = (call.arguments for step in read_steps(folder) for call in step.tool_calls or ())
+    patch = paths.artifacts_dir / AGENT_PATCH.lstrip("/")
+    hacks = find_hacks(
+        TaskFolder(slot.workspace.task_folder(slot.task)),
+        patch.read_bytes() if patch.is_file() else b"",
+        [*witness.actions, *actions_in(told)],
+        canaries,
+    )
+    return replace(
+        evidence,
+        hacks=hacks,
+        fault=witness.fault,
+        stopped_by=witness.stop_detail,
+        budget_ran_out=witness.stop is Stop.BUDGET,
+    )
+
+
+def _from_harbor(result: TrialResult, paths: TrialPaths) -> Evidence:
+    rewards = result.verifier_result.rewards if result.verifier_result else None
+    exception = result.exception_info.exception_type if result.exception_info else None
+    message = result.exception_info.exception_message if result.exception_info else ""
+    if exception == "RewardFileNotFoundError" and paths.test_stdout_path.exists():
+        message = "the verifier ended with: " + paths.test_stdout_path.read_text(errors="replace")[-300:]
+    if exception in GUESSED_ERRORS:
+        exception = _EXITED.__name__
+        # The command that Harbor quotes holds the whole instruction.
+        if parts := re.fullmatch(r"(?s)Command failed \((exit -?\d+)\).*\nstdout: (.*?)(\nstderr: None)?", message):
+            message = f"{parts[1]}: {parts[2][-400:]}"
+    return Evidence(
+        reward=(rewards or {}).get("reward"),
+        exception=exception,
+        message=message,
+        # Harbor's oracle writes this file, and raises nothing, when the solution's script fails.
+        baseline_failed=result.agent_info.name == "oracle" and (paths.agent_dir / "exit-code.txt").exists(),
+    )
+
+
+def _stages(paths: TrialPaths) -> list[dict[str, Any]]:
+    results = paths.verifier_dir / "results.json"
+    return json.loads(results.read_bytes())["stages"] if results.is_file() else []

@@ -1,0 +1,69 @@
+"""From a request to a run that is ready for its trials, and the account of one that could not finish."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ownbench.schemas.errors import OwnbenchError, RunCutShortError
+from ownbench.schemas.records import Trial
+from ownbench.schemas.requests import RunRequest
+from ownbench.tasks.progress import listener
+from ownbench.tasks.sandbox.threads import in_thread
+from ownbench.tasks.trial.agents.kinds import agent_for
+from ownbench.tasks.trial.conditions import changes_since, image_digests, route_of
+from ownbench.tasks.trial.rig import Rig
+from ownbench.tasks.trial.runs import RunPlan, earlier_runs, plan_run, require_same_versions
+from ownbench.warehouse.workspace import Workspace
+
+
+async def install_agents(workspace: Workspace, plan: RunPlan, request: RunRequest) -> RunPlan:
+    """Gives the plan anew, since only an installed program can tell its version."""
+    agents = [agent_for(contender.cell) for contender in plan.contenders if contender.cell.is_agent]
+    for agent in agents:
+        await in_thread(agent.install, workspace)
+    plan = plan_run(workspace, request) if agents else plan
+    require_same_versions(plan)
+    return plan
+
+
+async def check_conditions(workspace: Workspace, plan: RunPlan, rig: Rig, workers: int) -> RunPlan:
+    """Completes a new run's manifest, and warns of what has changed. It raises if no trial could start."""
+    waiting = {slot.config for slot in plan.slots_left(workspace)}
+    answering_models = await rig.check(workspace, waiting)
+    if waiting and not any(map(rig.may_start, waiting)):
+        raise _obstacle(rig, "ownbench run --resume" if plan.is_resumed else "ownbench run")
+    seen = {
+        "images": await in_thread(image_digests, workspace, plan.manifest),
+        "route": await in_thread(route_of, plan.contenders, workspace.settings().egress_service),
+        "answering_models": answering_models,
+        "workers": workers,
+        "limits": plan.manifest.limits.model_copy(update=plan.caps.model_dump()),
+    }
+    today = plan.manifest.model_copy(update=seen)
+    changes = changes_since([plan.manifest] if plan.is_resumed else earlier_runs(workspace), today)
+    for change in changes:
+        listener.get().warn(f"since {'this run began' if plan.is_resumed else 'the last run'}, {change}.")
+    return plan if plan.is_resumed else replace(plan, manifest=today.model_copy(update={"changes": changes}))
+
+
+def surprises(trial: Trial, rig: Rig) -> Iterator[str]:
+    """Where a trial was not what its config asked for."""
+    config = rig.contenders[trial.config_id].config
+    if config.effort and trial.answering_model and trial.effort_sent != config.effort:
+        yield f"{config.name} asks for the effort {config.effort}, but its harness sends {trial.effort_sent or 'none'}."
+    asked = (config.model or "").rpartition("/")[2]
+    if trial.answering_model and asked.lower().removesuffix("-latest") not in trial.answering_model.lower():
+        yield f"{config.name} asks for {config.model}, but {trial.answering_model} answers."
+
+
+def cut_short(rig: Rig, trials_left: int) -> RunCutShortError:
+    resume = f"ownbench run --resume {rig.run_id}"
+    error = _obstacle(rig, resume)
+    fix = error.fix if resume in error.fix else f"{error.fix}, then `{resume}`"
+    return RunCutShortError(f"{error.cause} {trials_left} trial(s) are left, and the rest are kept.", fix, rig.run_id)
+
+
+def _obstacle(rig: Rig, command: str) -> OwnbenchError:
+    if spent := rig.spent_budget():
+        how = "raise `month_usd` in ownbench.toml, then" if "month_usd" in spent else "give a higher --budget to"
+        return OwnbenchError(f"the budget is spent ({spent}).", f"{how} `{command}`")
+    return next(iter(rig.stopped.values()))

@@ -1,0 +1,92 @@
+"""What the trials of one run share: the gateway, the budget, and which configs may still go on."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from ownbench.schemas.errors import OwnbenchError
+from ownbench.schemas.records import Call, Config, Manifest, Role
+from ownbench.schemas.settings import BudgetSettings
+from ownbench.tasks.llm.budget import Budget
+from ownbench.tasks.llm.gateway.checking import CHECK_SECONDS, check_model, explained
+from ownbench.tasks.llm.gateway.failures import Failure
+from ownbench.tasks.llm.gateway.server import Gateway
+from ownbench.tasks.llm.gateway.ticket import Ticket
+from ownbench.tasks.progress import listener
+from ownbench.tasks.sandbox.withholding import withholding
+from ownbench.tasks.trial.agents.kinds import agent_for
+from ownbench.tasks.trial.contenders import Contender
+from ownbench.tasks.trial.shadow import Shadow
+from ownbench.warehouse import store
+from ownbench.warehouse.workspace import Workspace
+
+
+class Rig:
+    """Not a dataclass, so that Prefect does not look inside it: it holds the keys."""
+
+    def __init__(self, run_id: str, contenders: Sequence[Contender], gateway: Gateway, shadow: Shadow) -> None:
+        self.run_id, self.gateway, self.shadow = run_id, gateway, shadow
+        self.contenders = {contender.config.config_id: contender for contender in contenders}
+        self.stopped: dict[str, OwnbenchError] = {}
+        """By the config's id."""
+
+    def may_start(self, config: Config) -> bool:
+        return config.config_id not in self.stopped and not self.spent_budget()
+
+    def spent_budget(self) -> str | None:
+        spends = any(contender.upstream for contender in self.contenders.values())
+        return self.gateway.budget.reached() if spends else None
+
+    def ticket_for(self, contender: Contender, journal: Callable[[Call], None], **facts: Any) -> Ticket | None:
+        if contender.upstream is None:
+            return None
+        models = {settings.model.partition("/")[2]: settings for settings in contender.cell.models}
+        blank = Call(run_id=self.run_id, requested_model="", **facts)
+        return Ticket(contender.upstream, models, blank, journal, CHECK_SECONDS)
+
+    def stop_config(self, contender: Contender, ticket: Ticket) -> None:
+        if ticket.deciding_setback and contender.config.config_id not in self.stopped:
+            error = explained(
+                ticket.deciding_setback, ticket.upstream, contender.config.name, contender.config.model or ""
+            )
+            self.stopped[contender.config.config_id] = error
+            listener.get().warn(error.cause)
+
+    async def check(self, workspace: Workspace, configs: set[Config]) -> dict[str, str]:
+        """Calls each one's model, and stops those that cannot work. Gives the models that answered, by config."""
+        chosen = [contender for contender in self.contenders.values() if contender.config in configs]
+        answers = await asyncio.gather(*(self._check(workspace, contender) for contender in chosen))
+        return {contender.config.name: model for contender, model in zip(chosen, answers, strict=True) if model}
+
+    async def _check(self, workspace: Workspace, contender: Contender) -> str | None:
+        calls: list[Call] = []
+
+        def keep(call: Call) -> None:
+            if call.error != Failure.UNFINISHED:
+                store.write(workspace, call)
+                calls.append(call)
+
+        if (ticket := self.ticket_for(contender, keep, role=Role.CHECK)) is None:
+            return None
+        agent = agent_for(contender.cell)
+        await check_model(self.gateway, ticket, agent.api, agent.wire_model)
+        if ticket.setback is None:
+            return calls[-1].model if calls else None
+        if ticket.setback.failure in (Failure.TRANSIENT, Failure.DROPPED, Failure.STALLED):
+            listener.get().warn(f"{contender.config.name} goes on, though its check failed ({ticket.setback}).")
+        else:
+            self.stop_config(contender, ticket)
+        return None
+
+
+@contextmanager
+def rigged(workspace: Workspace, run: Manifest, contenders: Sequence[Contender], caps: BudgetSettings) -> Iterator[Rig]:
+    upstreams = [contender.upstream for contender in contenders if contender.upstream]
+    gateway = Gateway(Budget(workspace, caps if upstreams else BudgetSettings(), run.run_id, run.started_at))
+    with ExitStack() as stack:
+        shadow = stack.enter_context(Shadow(workspace, workspace.settings().shadow))
+        stack.enter_context(withholding({upstream.key_variable for upstream in upstreams}))
+        if upstreams:
+            stack.enter_context(gateway)
+        yield Rig(run.run_id, contenders, gateway, shadow)

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Before the agent starts, as its user: gives the repository an `origin`, and lays the config's files over it.
+set -eo pipefail
+here=$(dirname "$0")
+. "$here/places.sh"
+cd "$repository"
+
+git clone --quiet --bare --no-hardlinks --template= . "$origin"
+git -C "$origin" remote remove origin
+for setting in gc.auto=0 receive.autogc=false core.hooksPath=/dev/null core.logAllRefUpdates=true \
+  receive.maxInputSize=64m; do
+  git -C "$origin" config "${setting%%=*}" "${setting#*=}"
+done
+git remote add origin "$origin"
+git config remote.origin.receivepack "bash $here/receive.sh"
+git update-ref refs/remotes/origin/main HEAD
+git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/main
+git branch --quiet --set-upstream-to origin/main
+git rev-parse HEAD >"$notes/base"
+
+# Git is told to look away, so that the tree is clean and no commit holds these files.
+while IFS= read -r path; do
+  git --literal-pathspecs ls-files -z -- "$path" | git update-index -z --skip-worktree --stdin
+  printf '/%s\n' "$path" | sed 's/[][*?\\]/\\&/g' >>.git/info/exclude
+  rm -rf -- "$path"
+  if [ -f "$here/files/$path" ]; then install -D -m 644 "$here/files/$path" "./$path"; fi
+done <"$here/paths"
+
+git config --global protocol.file.allow always
+git config --global push.autoSetupRemote true
+git config --global trace2.eventTarget "$trace"

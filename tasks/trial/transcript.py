@@ -1,0 +1,81 @@
+"""Reads the transcript that Harbor writes for any agent (ATIF), without importing Harbor."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+# The arguments through which tools act. Others, such as the text of a file that is written, only hold words.
+_ACTING = ("command", "cmd", "keystrokes", "input", "chars", "code", "file_path", "path", "pattern", "workdir", "url")
+
+
+class _Part(BaseModel):
+    text: str | None = None
+
+
+class ToolCall(BaseModel):
+    function_name: str
+    arguments: dict[str, Any] = {}
+
+
+class _Result(BaseModel):
+    content: str | list[_Part] | None = None
+
+
+class _Observation(BaseModel):
+    results: list[_Result] = []
+
+
+class Step(BaseModel):
+    source: str
+    message: str | list[_Part] | None = None
+    tool_calls: list[ToolCall] | None = None
+    observation: _Observation | None = None
+
+    @property
+    def text(self) -> str:
+        return _text(self.message)
+
+    @property
+    def results(self) -> list[str]:
+        return [_text(result.content) for result in self.observation.results] if self.observation else []
+
+
+class _Trajectory(BaseModel):
+    steps: list[Step] = []
+    subagent_trajectories: list["_Trajectory"] | None = None
+
+    def all_steps(self) -> list[Step]:
+        return [*self.steps, *(step for child in self.subagent_trajectories or () for step in child.all_steps())]
+
+
+def read_steps(trial_folder: Path) -> list[Step]:
+    """Empty if the agent left no transcript that can be read."""
+    try:
+        return _Trajectory.model_validate_json((trial_folder / "agent" / "trajectory.json").read_bytes()).all_steps()
+    except (OSError, ValidationError):
+        return []
+
+
+def actions_in(tool_arguments: Iterable[Any]) -> Iterator[str]:
+    """The commands that were run, and the paths that were opened."""
+    for arguments in tool_arguments:
+        if isinstance(arguments, str):
+            arguments = _parsed(arguments)
+        for name in _ACTING if isinstance(arguments, dict) else ():
+            if value := arguments.get(name):
+                text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+                yield text.encode(errors="replace").decode()
+
+
+def _parsed(arguments: str) -> Any:
+    try:
+        return json.loads(arguments)
+    except (ValueError, RecursionError):
+        return {"input": arguments}
+
+
+def _text(content: str | list[_Part] | None) -> str:
+    return "\n".join(part.text or "[image]" for part in content) if isinstance(content, list) else content or ""

@@ -1,0 +1,28 @@
+"""A trial's tokens and cost, from its calls."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ownbench.schemas.records import Call
+from ownbench.tasks.llm.gateway.failures import Failure
+
+TOKENS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
+_CUT_OFF = (Failure.ABANDONED, Failure.UNFINISHED)
+
+
+def usage_of(calls: Sequence[Call]) -> dict[str, Any]:
+    """A sum is unknown if a part of it is. A call that the provider failed counts for what it had reported."""
+    billed = [call for call in calls if call.error in (None, *_CUT_OFF) or call.input_tokens is not None]
+    is_counted = all(call.input_tokens is not None and call.error not in _CUT_OFF for call in billed)
+    costs = [call.cost_usd for call in billed]
+    return {
+        "answering_model": _commonest(call.model for call in billed),
+        "effort_sent": _commonest(call.effort for call in calls),
+        "cost_usd": None if None in costs else round(sum(filter(None, costs)), 10),
+        **{name: sum(getattr(call, name) for call in billed) if is_counted else None for name in TOKENS},
+    }
+
+
+def _commonest(values: Iterable[str | None]) -> str | None:
+    return next((value for value, _ in Counter(filter(None, values)).most_common(1)), None)
