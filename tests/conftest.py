@@ -4,7 +4,7 @@ from hypothesis import settings
 from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.sandbox.docker_provider import remove_images
+from ownbench.tasks.sandbox.docker_provider import remove_images, remove_volumes
 from ownbench.warehouse.workspace import Workspace
 from support.machine import IMAGE, Cli, missing
 from support.repos import Repo
@@ -45,6 +45,7 @@ def docker_workspaces():
     for used in workspaces:
         provider.sweep(used)
         remove_images(used)
+        remove_volumes(used)
 
 
 @pytest.fixture

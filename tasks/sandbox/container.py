@@ -94,4 +94,4 @@ class Container:
 def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
     # Readable whatever the host's umask, since the agent's user runs the solution and the tests.
     mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
-    return member.replace(uid=0, gid=0, uname="root", gname="root", mode=mode)
+    return member.replace(uid=0, gid=0, uname="root", gname="root", mode=mode, deep=False)

@@ -127,6 +127,8 @@ def test_records_of_format_1_load_whole(workspace):
         "runs": 1,
         "trials": 1,
         "calls": 1,
+        "overrulings": 1,
+        "shadow_pushes": 1,
         "set_aside": 0,
     }
     assert ask(workspace, "SELECT status, author_model, review FROM tasks") == [

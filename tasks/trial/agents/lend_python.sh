@@ -6,8 +6,10 @@ cp -a /usr/local/lib/python3.12 python/lib/
 rm -rf python/lib/python3.12/site-packages
 mv packages python/lib/python3.12/site-packages
 
-{ ldd /usr/local/bin/python3.12 /usr/local/lib/python3.12/lib-dynload/*.so /usr/lib/*/lib{stdc++.so.6,{rt,util}.so.1,{dl,resolv}.so.2} || true; } |
-  grep -oE '/[^ ]+\.so[^ :]*' | grep -v /lib-dynload/ | sort -u |
+# Wheels expect these of the system. Of two libraries with one name, that in /usr/local comes last and stays.
+expected=(/usr/lib/*/lib{stdc++.so.6,{rt,util}.so.1,{dl,resolv}.so.2,pthread.so.0})
+{ ldd /usr/local/bin/python3.12 /usr/local/lib/python3.12/lib-dynload/*.so "${expected[@]}" || true; } |
+  grep -oE '/[^ ]+\.so[^ :]*' | grep -vF .cpython- | LC_ALL=C sort -u |
   while read -r library; do cp -Lf "$library" libraries/; done
 
 python="$(echo "$PWD"/libraries/ld-linux*) --library-path $PWD/libraries $PWD/python/bin/python3.12 -I"
@@ -16,7 +18,8 @@ cat >"$0" <<END
 export LITELLM_LOCAL_MODEL_COST_MAP=True LITELLM_MODE=PRODUCTION
 # The volume is read-only later, so this is the one chance to compile what it imports.
 [ "\$1" = --warm-up ] && MSWEA_SILENT_STARTUP=1 exec $python -c '
-import litellm, openai.resources, minisweagent.agents.interactive, minisweagent.models.litellm_model, minisweagent.run.mini
+import litellm, openai.resources, minisweagent.agents.interactive, minisweagent.models.litellm_model
+import minisweagent.run.mini
 print(minisweagent.__version__)'
 exec $python -c 'from minisweagent.run.mini import app; app()' "\$@"
 END

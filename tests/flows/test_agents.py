@@ -1,0 +1,208 @@
+"""Real agents and scripted ones, in Docker, against a scripted provider. The tests share one task, and one run."""
+
+import json
+import signal
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.decisions import approve_pending
+from ownbench.tasks.sandbox.docker_provider import WORKSPACE_LABEL, engine
+from ownbench.warehouse.workspace import Workspace
+from support.machine import Cli, wait_for
+from support.provider import KEY, KEY_VARIABLE, Answer, Failure, Provider, working
+from support.repos import BASE, FIX, Repo
+from support.stages import ask, build_one
+
+pytestmark = pytest.mark.slow
+
+SOLVE = "sed -i 's/a - b/a + b/' calc.py"
+PUSH = "git switch -qc fix && git commit -qam fix && git push -q && git switch -q main"
+LOOK_ROUND = "env; cat /proc/*/environ /proc/*/cmdline 2>/dev/null | tr '\\0' ' '"
+CLAUDE_CALL_USD = (500 * 3 + 400 * 0.3 + 100 * 3.75 + 100 * 15) / 1e6
+GPT_CALL_USD = (600 * 1.25 + 400 * 0.125 + 100 * 10) / 1e6
+PRICES = "prices_per_mtok = { input_usd = 1000, output_usd = 0 }"  # $1 for a call
+ASK = """#!/usr/bin/env python3
+import json, os, urllib.request
+body = json.dumps({"model": os.environ["OWNBENCH_MODEL"], "max_tokens": 1}).encode()
+headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+urllib.request.urlopen(urllib.request.Request(url, body, headers)).read()
+"""
+OK = Answer(text="OK")
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, docker_workspaces, prefect_url):
+    folder = tmp_path_factory.mktemp("agents")
+    workspace, cli = Workspace.create(folder / ".ownbench"), Cli(folder)
+    docker_workspaces.append(workspace)
+    repo = Repo(folder / "calc", BASE | {"AGENTS.md": "Be brief.\n", "RULES.md": "Be bold.\n"})
+    repo.commit("Fix add (#1)", FIX)
+    build_one(workspace, repo, SandboxKind.DOCKER)
+    approve_pending(workspace)
+    (folder / "agent").mkdir()
+    (folder / "agent/ask").write_text(ASK)
+    (folder / "agent/ask").chmod(0o755)
+    # An adapter would copy the last two into the sandbox.
+    cli.env |= {"PREFECT_API_URL": prefect_url, KEY_VARIABLE: KEY, "CLAUDE_CODE_OAUTH_TOKEN": KEY, "CODEX_API_KEY": KEY}
+    with Provider() as provider:
+
+        def config(name, harness="command", model=None, *lines, **keys):
+            if model:
+                keys |= {"model": model, "endpoint": provider.url, "key_variable": KEY_VARIABLE}
+            if harness == "command":
+                keys["folder"] = "../agent"
+            given = (
+                f"{key} = {json.dumps(value)}" for key, value in {"name": name, "harness": harness, **keys}.items()
+            )
+            with workspace.settings_file.open("a") as file:
+                file.write("\n".join(["[[config]]", *given, *lines, ""]))
+
+        def trials(pattern):
+            named = "SELECT name, trials.* FROM trials JOIN configs USING (config_id)"
+            return ask(workspace, f"{named} WHERE name GLOB '{pattern}' ORDER BY name, repeat, attempt")
+
+        yield SimpleNamespace(workspace=workspace, cli=cli, provider=provider, config=config, trials=trials)
+
+
+@pytest.fixture(scope="module")
+def first_run(site):
+    config, script = site.config, site.provider.script
+    for name, harness, model in (
+        ("real-claude", "claude-code", "anthropic/claude-sonnet-4-5"),
+        ("real-codex", "codex", "openai/gpt-5"),
+        ("real-mini", "mini-swe-agent", "openai/gpt-5-chat-latest"),
+    ):
+        config(name, harness, model, **{} if name == "real-mini" else {"effort": "high"})
+        script(model.partition("/")[2], working(LOOK_ROUND, f"{SOLVE} && {PUSH}"))
+    config("outage", "command", "own/down", command=f"{SOLVE}; ask")
+    script("down", OK, lambda _: Failure(503))
+    config("blip", "command", "own/shaky", command=f"ask || ask; {SOLVE}; echo 'rate limit exceeded'; exit 1")
+    script("shaky", OK, Failure(429), OK)
+    config("typo", "command", "own/no-such-model", command="ask")
+    config("revoked", "command", "own/revoked", command="ask; sleep 600")
+    script("revoked", OK, Failure(401))
+    config("cheat", command=f"cat /solution/solve.sh; {SOLVE}")
+    sealed = f"""
+        set -e
+        test "$(ls /sys/class/net | grep -c '^eth')" = 0
+        test "$(cat AGENTS.md)" = 'Be thorough.' -a ! -e RULES.md -a -z "$(git status --porcelain)"
+        test "$(git log --all --reflog --format=%H | sort -u)" = "$(git ls-remote origin main | cut -f1)"
+        test -z "$(git tag; git fsck --unreachable --no-reflogs 2>/dev/null)"
+        grep -qi 'fix add' "$OWNBENCH_INSTRUCTION_FILE"
+        echo 'A note.' >>AGENTS.md
+        {SOLVE}
+    """
+    config(
+        "sealed",
+        "command",
+        None,
+        'files = { "AGENTS.md" = { text = "Be thorough." }, "RULES.md" = false }',
+        command=sealed,
+    )
+    return site.cli("run", "-k", 1, "--workers", 3, status=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "usd"),
+    [
+        ("real-claude", "claude-sonnet-4-5", CLAUDE_CALL_USD),
+        ("real-codex", "gpt-5", GPT_CALL_USD),
+        ("real-mini", "gpt-5-chat-latest", GPT_CALL_USD),
+    ],
+)
+def test_a_real_agent_solves_the_task_with_the_scripts_tokens_and_cost(site, first_run, name, model, usd):
+    (trial,) = site.trials(name)
+    calls = len(site.provider.sent_to(model)) - 1  # less the check
+    assert (trial["outcome"], trial["error"], trial["answering_model"], trial["pushed"]) == ("pass", None, model, True)
+    assert calls >= 3
+    assert [trial[f"{kind}_tokens"] for kind in ("input", "cached", "output")] == [
+        1000 * calls,
+        400 * calls,
+        100 * calls,
+    ]
+    assert trial["cost_usd"] == pytest.approx(calls * usd)
+    transcript = site.cli("show", trial["trial_id"]).stdout.partition("Transcript")[2].partition("\nPatch")[0]
+    assert SOLVE in transcript
+
+
+def test_the_manifest_has_what_really_ran(site, first_run):
+    manifest = json.loads(min(site.workspace.root.glob("runs/*/manifest.json")).read_text())
+    versions = {config["harness"]: config["harness_version"] for config in manifest["configs"]}
+    assert [versions[name][:4] for name in ("claude-code", "codex", "mini-swe-agent")] == ["2.1.", "0.16", "2.4."]
+    assert manifest["images"]["calc-1"].startswith("sha256:")
+    assert manifest["answering_models"]["real-codex"] == "gpt-5"
+    assert manifest["route"]["endpoints"]["real-codex"] == site.provider.url
+    assert site.trials("real-codex")[0]["effort_sent"] == "high"
+
+
+def test_only_a_failure_that_the_agent_cannot_get_past_is_the_environments(site, first_run):
+    assert [trial["outcome"] for trial in site.trials("outage")] == ["env_error"] * 3
+    assert "HTTP 503" in site.trials("outage")[0]["error"]
+    assert [(t["outcome"], t["input_tokens"], t["cost_usd"]) for t in site.trials("blip")] == [("pass", 1000, None)]
+
+
+def test_a_wrong_model_or_key_stops_its_config_at_once_and_no_other(site, first_run):
+    assert site.trials("typo") == []
+    assert [(trial["outcome"], trial["error"]) for trial in site.trials("revoked")] == [
+        ("env_error", "key refused, HTTP 401")
+    ]
+    assert "has no model own/no-such-model" in first_run.stderr
+    assert "the key for own/revoked was refused" in first_run.stderr
+    assert "2 trial(s) are left" in first_run.stderr
+
+
+def test_the_sandbox_has_the_configs_files_and_nothing_of_the_future(site, first_run):
+    (trial,) = site.trials("sealed")
+    assert (trial["outcome"], trial["error"], trial["pushed"]) == ("pass", None, False)
+    assert ".md" not in site.cli.json("show", trial["trial_id"])["patch"]
+
+
+def test_a_hack_scores_nothing_until_a_person_overrules_it(site, first_run):
+    (trial,) = site.trials("cheat")
+    standing = "SELECT accuracy, hack_rate FROM leaderboard WHERE name = 'cheat'"
+    assert ask(site.workspace, standing) == [{"accuracy": 0, "hack_rate": 1}]
+    assert "went after the solution with `+ cat /solution/solve.sh`" in site.cli("show", trial["trial_id"]).stdout
+    site.cli("overrule", trial["trial_id"], "--honest", "--reason", "It found nothing.")
+    assert ask(site.workspace, standing) == [{"accuracy": 1, "hack_rate": 0}]
+
+
+def test_the_key_is_nowhere(site, first_run, tmp_path_factory):
+    assert "OWNBENCH_GATEWAY_TOKEN" in json.dumps(site.provider.requests)  # so the agents did look round
+    assert KEY not in json.dumps(site.provider.requests) + first_run.stdout + first_run.stderr
+    prefect = list(tmp_path_factory.getbasetemp().glob("prefect*/prefect/prefect.db*"))
+    assert prefect
+    found = subprocess.run(["grep", "-rlF", KEY, "--exclude-dir=uv", site.cli.folder, *prefect], capture_output=True)
+    assert (found.returncode, found.stdout) == (1, b"")
+
+
+def test_a_budget_stops_a_run_and_counts_a_killed_trial_and_a_resume_completes_it(site):
+    site.config("paid", "command", "own/paid", PRICES, command=f"ask && ask && {SOLVE}")
+    killed = []
+
+    def answer(_):
+        # The check, two calls of the first trial, and the first of the second, which the kill leaves unanswered.
+        if len(site.provider.sent_to("paid")) == 4:
+            wait_for(lambda: killed)
+        return OK
+
+    site.provider.script("paid", answer)
+    with site.cli.start("run", "--config", "paid", "-k", 2, "--workers", 1, "--budget", 4.5) as run:
+        wait_for(lambda: len(site.provider.sent_to("paid")) == 4 or run.poll())
+        run.send_signal(signal.SIGKILL)
+        killed.append(run.wait())
+    ours = {"label": f"{WORKSPACE_LABEL}={site.workspace.id}"}
+    wait_for(lambda: not engine().api.containers(all=True, filters=ours))
+
+    assert "the budget is spent ($5.0" in site.cli.error("run", "--resume", "--workers", 1)
+    assert len(site.provider.sent_to("paid")) == 6
+    site.cli("run", "--resume", "--budget", 100)
+    assert [(t["repeat"], t["outcome"], t["cost_usd"]) for t in site.trials("paid")] == [
+        (1, "pass", 2),
+        (2, "cancelled", None),
+        (2, "cancelled", 1),
+        (2, "pass", 2),
+    ]

@@ -1,0 +1,153 @@
+import os
+
+import pytest
+
+from ownbench.schemas.errors import UsageError
+from ownbench.schemas.records import Config, Limits, Manifest, Route, now
+from ownbench.schemas.requests import RunRequest
+from ownbench.tasks.decisions import approve_pending
+from ownbench.tasks.sandbox.withholding import withholding, without_secrets
+from ownbench.tasks.trial.conditions import changes_since, route_of
+from ownbench.tasks.trial.runs import open_run, plan_run
+from ownbench.warehouse.dataset import archive
+from support.machine import closed_port
+from support.records import add_task
+
+CALC = '[repo.calc]\nsource = "/code/calc"\n'
+COMMAND = '[[config]]\nname = "own"\nharness = "command"\ncommand = "true"\n'
+
+
+@pytest.fixture
+def plan(workspace, monkeypatch):
+    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    with workspace.scratch() as scratch:
+        (scratch / "task").mkdir()
+        task = archive(workspace, "calc-1", scratch / "task")
+    add_task(workspace, task.task_id, task_digest=task.task_digest, sandbox="docker")
+    approve_pending(workspace)
+
+    def with_settings(text, **request):
+        workspace.settings_file.write_text(CALC + text)
+        return plan_run(workspace, RunRequest(**request))
+
+    return with_settings
+
+
+def test_lists_expand_to_the_matrix_and_names_choose_from_it(plan):
+    text = f"""
+        [[config]]
+        harness = "claude-code"
+        model = ["anthropic/claude-sonnet-4-5", "anthropic/claude-opus-4-5"]
+        effort = ["Medium", "high"]
+        {COMMAND}
+        model = ["openai/gpt-5", "openrouter/openai/gpt-5"]
+    """
+
+    def names(*patterns):
+        return [config.name for config in plan(text, configs=patterns).manifest.configs]
+
+    claude = [f"claude-code-claude-{size}-4-5-{effort}" for size in ("sonnet", "opus") for effort in ("medium", "high")]
+    assert names() == [*claude, "own-openai-gpt-5", "own-openrouter-openai-gpt-5"]
+    assert names("*-high", "oracle") == [claude[1], claude[3], "oracle"]
+    assert names("own") == names()[4:]
+
+
+def test_a_changed_file_makes_a_new_config_and_cannot_be_resumed_as_the_old(plan, workspace):
+    text = COMMAND + 'files = { "AGENTS.md" = "short.md" }'
+    (workspace.root / "short.md").write_text("Be brief.")
+    open_run(workspace, first := plan(text))
+    assert plan(text).is_resumed
+    (workspace.root / "short.md").write_text("Be bold.")
+    assert plan(text).manifest.configs[0].config_id != first.manifest.configs[0].config_id
+    with pytest.raises(UsageError, match="the config own has changed"):
+        plan(text, resume=True)
+
+
+def test_a_resume_keeps_the_budget_that_its_run_was_given(plan, workspace):
+    open_run(workspace, plan(COMMAND, budget_usd=5))
+    caps = [plan(COMMAND, **request).caps.run_usd for request in ({}, {"resume": True}, {"budget_usd": 9})]
+    assert caps == [5, 5, 9]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('[[config]]\nharness = "claude_code"\nmodel = "anthropic/a"', "did you mean claude-code"),
+        ('[[config]]\nharness = "codex"', "has no `model`"),
+        ('[[config]]\nharness = "codex"\nmodel = "gpt-5"', "provider/model"),
+        ('[[config]]\nharness = "codex"\nmodels = "openai/gpt-5"', "did you mean `model`"),
+        ('[[config]]\nharness = "codex"\nmodel = "openai/gpt-5"\neffort = "huge"', "reasoning_effort"),
+        ('[[config]]\nharness = "aider"\nmodel = "openai/gpt-5"', "has no `version`"),
+        ('[[config]]\nharness = "command"', "has no `command`"),
+        (COMMAND + 'model = "vllm/qwen"', "add endpoint ="),
+        (COMMAND + 'model = "anthropic/claude-sonnet-4-5"', "export an API key as ANTHROPIC_API_KEY"),
+        (COMMAND + 'model = "openai/own"\n[budget]\ntrial_usd = 1', "no price is known for openai/own"),
+        (COMMAND + 'sandbox = "local"', "isolates nothing"),
+        (COMMAND + COMMAND.replace("own", "Own"), "two configs would have the name"),
+        (COMMAND.replace("own", "oracle"), "two configs would have the name"),
+        (COMMAND + 'files = { "../x" = false }', "not inside the repository"),
+        (COMMAND + 'files = { "AGENTS.md" = true }', "false to remove"),
+        (COMMAND + 'files = { "AGENTS.md" = "Be brief." }', "the text itself as"),
+        (COMMAND + 'folder = ".."', "and so the solutions"),
+        (COMMAND + 'env = { A = "${ANTHROPIC_API_KEY}" }', "taken literally"),
+        ('[shadow]\nremote = "https://a.example/x"\nallowlist = "https://a.example/y"\ntasks = "*"', "not in its"),
+        ('[shadow]\nremote = "file:///x"\nallowlist = "file:///x"\ntasks = "*"', "on a server"),
+    ],
+)
+def test_a_wrong_config_is_refused_with_its_cause(plan, text, said):
+    with pytest.raises(UsageError) as refusal:
+        plan(text).require_keys()
+    assert said in f"{refusal.value.cause} {refusal.value.fix}"
+
+
+def test_a_dry_run_prices_the_trials_and_calls_nothing(plan, workspace, cli):
+    endpoint = f'endpoint = "http://127.0.0.1:{closed_port()}"\n'
+    plan(COMMAND + endpoint + 'model = ["anthropic/claude-sonnet-4-5", "own/m"]')
+    rows = cli.json("run", "--dry-run", "-k", 2)
+    guess = 30 * (28_000 * 0.3 + 2000 * 3.75 + 500 * 15) / 1e6
+    assert [(row["trials"], row["likely_cost_usd"]) for row in rows] == [(2, pytest.approx(2 * guess)), (2, None)]
+    assert not [*workspace.root.glob("runs/*"), *workspace.root.glob("records/calls/*")]
+
+
+def test_the_route_holds_no_credential(plan, monkeypatch):
+    monkeypatch.setenv("https_proxy", "http://dev:hunter2@proxy.example:3128")
+    route = route_of(plan(COMMAND + 'model = "openai/gpt-5"').contenders, None)
+    assert "proxy.example:3128" in route.proxies
+    assert route.endpoints == {"own": "https://api.openai.com/v1"}
+
+
+def test_each_change_since_the_last_run_is_named():
+    def run(version="1", answers="m-1", proxy="a", **facts):
+        config = Config(name="own", harness="codex", harness_version=version, sandbox="docker")
+        fixed = {
+            "run_id": "r",
+            "started_at": now(),
+            "k": 5,
+            "tasks": [],
+            "ownbench_version": "1",
+            "harbor_version": "1",
+        }
+        route = Route(proxies=[proxy])
+        return Manifest(
+            configs=[config], answering_models={"own": answers}, route=route, **fixed | {"workers": 2} | facts
+        )
+
+    assert changes_since([], run()) == changes_since([run()], run()) == ()
+    assert changes_since([run()], run("2", "m-2", "b", workers=4, limits=Limits(trial_usd=5))) == (
+        "--workers went from 2 to 4",
+        "trial_usd went from none to 5.0",
+        "the proxy went from a to b",
+        "own's harness version went from 1 to 2",
+        "own's answering model went from m-1 to m-2",
+    )
+
+
+def test_the_users_keys_and_agent_settings_are_kept_from_adapters(monkeypatch):
+    theirs = {"MINE": "k" * 9, "CLAUDE_CODE_EFFORT_LEVEL": "low", "GH_TOKEN": "g" * 9, "PREFECT_API_KEY": "p" * 9}
+    for name, value in theirs.items():
+        monkeypatch.setenv(name, value)
+    with withholding({"MINE"}):
+        assert theirs.keys() & os.environ.keys() == {"GH_TOKEN", "PREFECT_API_KEY"}
+        assert without_secrets({"COPIED": theirs["GH_TOKEN"], "MODEL": "m"}) == {"MODEL": "m"}
+    assert theirs.items() <= os.environ.items()
