@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 
 SOLVE = "sed -i 's/a - b/a + b/' calc.py"
 PUSH = "git switch -qc fix && git commit -qam fix && git push -q && git switch -q main"
+HAS_THE_TASKS_PYTHON = "which python | grep -q venv"
 LOOK_ROUND = "env; cat /proc/*/environ /proc/*/cmdline 2>/dev/null | tr '\\0' ' '"
 CLAUDE_CALL_USD = (500 * 3 + 400 * 0.3 + 100 * 3.75 + 100 * 15) / 1e6
 GPT_CALL_USD = (600 * 1.25 + 400 * 0.125 + 100 * 10) / 1e6
@@ -77,7 +78,7 @@ def first_run(site):
         ("real-mini", "mini-swe-agent", "openai/gpt-5-chat-latest"),
     ):
         config(name, harness, model, **{} if name == "real-mini" else {"effort": "high"})
-        script(model.partition("/")[2], working(LOOK_ROUND, f"{SOLVE} && {PUSH}"))
+        script(model.partition("/")[2], working(LOOK_ROUND, f"{HAS_THE_TASKS_PYTHON} && {SOLVE} && {PUSH}"))
     config("outage", "command", "own/down", command=f"{SOLVE}; ask")
     script("down", OK, lambda _: Failure(503))
     config("blip", "command", "own/shaky", command=f"ask || ask; {SOLVE}; echo 'rate limit exceeded'; exit 1")

@@ -1,5 +1,5 @@
-# Gives mini-swe-agent a Python of its own, down to the C library, so that it runs in any task's image and puts no
-# variable into the commands that it runs there. This runs in the volume, and $0 is the program to write.
+# Gives mini-swe-agent a Python of its own, down to the C library, so that it runs in any task's image and changes
+# nothing for the programs that it starts there. This runs in the volume, and $0 is the program to write.
 mkdir -p python/bin python/lib libraries
 cp -L /usr/local/bin/python3.12 python/bin/
 cp -a /usr/local/lib/python3.12 python/lib/
