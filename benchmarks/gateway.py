@@ -66,14 +66,13 @@ def measure(agent: Container, gateway: Gateway, token: str, direct_port: int, ca
         command = [sys.executable, "-c", CLIENT, str(direct_port), token, MODEL, *map(str, arguments)]
         return [float(line) for line in subprocess.run(command, check=True, capture_output=True).stdout.split()]
 
-    print(f"request   direct   gateway   added (target {TARGET_MS} ms)   added at p95   ratio")
+    print(f"first byte, in ms; the target is {TARGET_MS} added\nrequest   direct  gateway    added   at p95    ratio")
     for kilobytes in (2, 100, 400):
         direct, gated = directly(calls, kilobytes, 0), through_gateway(calls, kilobytes, 0)
         before, after = statistics.median(direct), statistics.median(gated)
         tail = statistics.quantiles(gated, n=20)[-1] - statistics.quantiles(direct, n=20)[-1]
-        print(
-            f"{kilobytes:4} KB  {before:5.1f} ms  {after:5.1f} ms  {after - before:5.1f} ms {tail:24.1f} ms {after / before:10.1f}"
-        )
+        figures = (before, after, after - before, tail, after / before)
+        print(f"{kilobytes:4} KB", *(f"{figure:8.1f}" for figure in figures))
     for megabytes in (10, 100, 1000):
         through_gateway(1, 2, megabytes)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
