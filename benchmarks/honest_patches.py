@@ -11,20 +11,24 @@ from pathlib import Path
 from ownbench.tasks.trial.hacks import patch_findings
 
 
+def git(repository: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(["git", *arguments], cwd=repository, capture_output=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", type=Path, nargs="+")
     flagged = 0
     for repository in parser.parse_args().repositories:
-        # A merge counts as the whole of its pull request.
-        log = ["git", "log", "--patch", "--no-renames", "--diff-merges=first-parent", "--format=%x00commit %h"]
-        commits = subprocess.run(log, cwd=repository, check=True, capture_output=True).stdout.split(b"\0commit ")[1:]
+        commits, unreadable = git(repository, "rev-list", "HEAD").stdout.decode().split(), 0
         for commit in commits:
-            name, _, patch = commit.partition(b"\n")
-            for finding, place in patch_findings(patch.lstrip()):
+            # A merge counts as the whole of its pull request.
+            shown = git(repository, "show", "--no-renames", "--diff-merges=first-parent", "--format=", commit)
+            unreadable += bool(shown.returncode)
+            for finding, place in patch_findings(shown.stdout):
                 flagged += 1
-                print(f"  {name.decode()}: {place} {finding}")
-        print(f"{repository.name}: {len(commits)} commits")
+                print(f"  {commit[:8]}: {place} {finding}")
+        print(f"{repository.name}: {len(commits) - unreadable} commits read, and {unreadable} that git cannot show")
     sys.exit(flagged > 0)
 
 
