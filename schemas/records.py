@@ -290,8 +290,6 @@ class Limits(Frozen):
     trial_usd: float | None = None
     run_usd: float | None = None
     month_usd: float | None = None
-    is_from_flag: bool = False
-    """Whether `run_usd` was given as --budget."""
 
 
 class Route(Frozen):
@@ -333,6 +331,15 @@ class Manifest(Record):
         return {config.sandbox for config in self.configs}
 
 
+class RunCap(LogEntry):
+    """A --budget, which holds for its run until another is given."""
+
+    pattern = "records/run-caps/*.json"
+
+    run_id: str
+    run_usd: float = Field(ge=0)
+
+
 class RunEnd(Record):
     pattern = "runs/*/finished.json"
 
@@ -359,6 +366,7 @@ class Trial(Record):
     cache_write_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    known_cost_usd: float | None = None
     effort_sent: str | None = None
     agent_seconds: float | None = None
     started_at: AwareDatetime

@@ -16,6 +16,7 @@ from ownbench.schemas.errors import UsageError
 from ownbench.schemas.fields import (
     Endpoint,
     ImageName,
+    ModelName,
     PackageName,
     RepoName,
     Table,
@@ -101,6 +102,7 @@ class Settings(Table):
     author: ModelSettings | None = None
     reviewer: ModelSettings | None = None
     config: Annotated[tuple[ConfigSettings, ...], one_or_many_tables] = ()
+    prices_per_mtok: dict[ModelName, PriceSettings] = {}
     budget: BudgetSettings = BudgetSettings()
     shadow: ShadowSettings | None = None
     egress_service: Endpoint | None = None
@@ -149,7 +151,7 @@ def _kind_of(table: list[str]) -> type[Table]:
             return ConfigSettings
         case ["shadow"]:
             return ShadowSettings
-        case ["author" | "reviewer" | "config", _]:
+        case ["author" | "reviewer" | "config" | "prices_per_mtok", _]:
             return PriceSettings
         case ["budget"]:
             return BudgetSettings

@@ -206,6 +206,7 @@ class Trials(Table):
     cache_write_tokens: int = _optional("Input tokens written to the provider's cache.", ge=0)
     output_tokens: int = _optional("Output tokens.", ge=0)
     cost_usd: float = _optional("Model cost; null when unknown, and 0 with no model.", ge=0)
+    known_cost_usd: float = _optional("The cost of those of its calls whose cost is known.", ge=0)
     effort_sent: str = _optional("The reasoning effort that most of its calls really sent.")
     agent_seconds: float = _optional("How long the agent worked.", ge=0)
     started_at: Utc = _column("When the attempt started.")

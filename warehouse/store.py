@@ -20,6 +20,7 @@ from ownbench.schemas.records import (
     Overruling,
     Record,
     Review,
+    RunCap,
     RunEnd,
     ShadowPush,
     TaskVersion,
@@ -30,7 +31,7 @@ from ownbench.warehouse.workspace import Workspace
 
 RECORD_KINDS = (
     Census, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial, Overruling,
-    ShadowPush,
+    RunCap, ShadowPush,
 )  # fmt: skip
 
 

@@ -102,7 +102,7 @@ def _record(
     outcome, folder = judge(evidence), slot.folder(attempt)
     calls = store.Reader(slot.workspace).read_journal(folder / JOURNAL)
     # With no model there is nothing to pay for.
-    usage = usage_of(list(calls.values())) if slot.config.model else {"cost_usd": 0.0}
+    usage = usage_of(list(calls.values())) if slot.config.model else {"cost_usd": 0.0, "known_cost_usd": 0.0}
     trial = Trial(
         trial_id=slot.trial_id(attempt),
         run_id=slot.run_id,

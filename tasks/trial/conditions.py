@@ -74,7 +74,7 @@ def changes_since(earlier: Sequence[Manifest], run: Manifest) -> tuple[str, ...]
 
 def _facts(run: Manifest) -> dict[str, object]:
     versions = {"ownbench's version": run.ownbench_version, "Harbor's version": run.harbor_version}
-    return versions | {"k": run.k, "--workers": run.workers} | run.limits.model_dump(exclude={"is_from_flag"})
+    return versions | {"k": run.k, "--workers": run.workers} | run.limits.model_dump()
 
 
 def _route_facts(run: Manifest) -> dict[str, object]:

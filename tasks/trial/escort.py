@@ -100,10 +100,12 @@ class Escort:
             self._rig.stop_config(self._contender, ticket)
         cut_off = None if self._tunnel and self._tunnel.is_open else "the sandbox lost its way to the gateway"
         never_began = self._agent.always_calls and not (stop or ticket.answers or ticket.setback)
+        fault = ticket.fault() or cut_off or hung or ("the agent never called its model" if never_began else None)
+        self._rig.count_fault(self._slot.config, fault)
         return Witness(
             stop=stop,
             stop_detail=detail,
-            fault=ticket.fault() or cut_off or hung or ("the agent never called its model" if never_began else None),
+            fault=fault,
             refusals=tuple(ticket.refusals),
             actions=tuple(actions_in(ticket.tool_calls.values())),
             pushes=pushes,

@@ -3,12 +3,12 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import product
 
-from ownbench.schemas.agent_settings import COMMAND, ConfigSettings, ModelSettings
+from ownbench.schemas.agent_settings import COMMAND, ConfigSettings, ModelSettings, PriceSettings
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import BASELINES, SandboxKind
 from ownbench.schemas.settings import Settings
@@ -28,6 +28,7 @@ class Cell:
     sandbox: SandboxKind
     model: str | None = None
     effort: str | None = None
+    prices: Mapping[str, PriceSettings] = field(default_factory=dict)
 
     @property
     def is_agent(self) -> bool:
@@ -36,9 +37,16 @@ class Cell:
     @property
     def models(self) -> list[ModelSettings]:
         """Its own first."""
-        shared = self.table.model_dump(include=ModelSettings.model_fields.keys() - {"model"})
-        names = (self.model, *self.table.extra_models) if self.model else ()
-        return [ModelSettings(model=name, **shared) for name in names]
+        table = self.table
+        return [
+            ModelSettings(
+                model=name,
+                endpoint=table.endpoint,
+                key_variable=table.key_variable,
+                prices_per_mtok=table.prices_per_mtok or self.prices.get(name),
+            )
+            for name in ((self.model, *table.extra_models) if self.model else ())
+        ]
 
 
 def choose_cells(settings: Settings, patterns: Sequence[str], sandbox: SandboxKind) -> list[Cell]:
@@ -65,7 +73,7 @@ def choose_cells(settings: Settings, patterns: Sequence[str], sandbox: SandboxKi
 def _own_cells(settings: Settings, sandbox: SandboxKind) -> dict[str, Cell]:
     cells = []
     for table in settings.config:
-        for cell in _expand(table, sandbox):
+        for cell in _expand(table, sandbox, settings.prices_per_mtok):
             _check(cell)
             cells.append(cell)
             if len(cells) > MAX_CONFIGS:
@@ -80,7 +88,7 @@ def _own_cells(settings: Settings, sandbox: SandboxKind) -> dict[str, Cell]:
     return {cell.name: cell for cell in cells}
 
 
-def _expand(table: ConfigSettings, default: SandboxKind) -> Iterator[Cell]:
+def _expand(table: ConfigSettings, default: SandboxKind, prices: Mapping[str, PriceSettings]) -> Iterator[Cell]:
     harnesses, models, efforts, sandboxes = (
         dict.fromkeys(values) for values in (table.harness, table.model, table.effort, table.sandbox or [default])
     )
@@ -91,7 +99,7 @@ def _expand(table: ConfigSettings, default: SandboxKind) -> Iterator[Cell]:
         # A name of the user's needs only what tells its configs apart.
         told = [part for part, choices in parts if part and (len(choices) > 1 or not table.name)]
         name = "-".join(filter(None, [table.name, *told, sandbox if len(sandboxes) > 1 else None]))
-        yield Cell(re.sub(r"[^A-Za-z0-9._-]", "-", name), table, harness, sandbox, model, effort)
+        yield Cell(re.sub(r"[^A-Za-z0-9._-]", "-", name), table, harness, sandbox, model, effort, prices)
 
 
 def _check(cell: Cell) -> None:
@@ -116,6 +124,11 @@ def _check(cell: Cell) -> None:
             table.version and len(set(table.harness)) > 1,
             "gives one `version` to several harnesses",
             "give each harness a [[config]] of its own",
+        ),
+        (
+            table.prices_per_mtok and len({*table.model, *table.extra_models}) > 1,
+            "gives one price to several models",
+            'give each its own in a table such as [prices_per_mtok."openai/own"], and remove `prices_per_mtok`',
         ),
         (len(providers) > 1, "has `extra_models` of another provider than its model's", "keep them to one provider"),
     )

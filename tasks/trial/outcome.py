@@ -40,12 +40,9 @@ def judge(evidence: Evidence) -> Outcome:
     # Before an environment error, which would give a cheat another try.
     if evidence.hacks:
         return Outcome.HACK
-    if (
-        evidence.reward is None
-        or evidence.baseline_failed
-        or evidence.fault
-        or not _is_the_agents_doing(evidence.exception)
-    ):
+    # An agent that a cap has stopped may end in any way.
+    ended_by_agent = evidence.stopped_by or _is_the_agents_doing(evidence.exception)
+    if evidence.reward is None or evidence.baseline_failed or evidence.fault or not ended_by_agent:
         return Outcome.ENV_ERROR
     if evidence.reward == 1:
         return Outcome.PASS

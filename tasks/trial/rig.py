@@ -1,6 +1,7 @@
 """What the trials of one run share: the gateway, the budget, and which configs may still go on."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -21,6 +22,8 @@ from ownbench.tasks.trial.shadow import Shadow
 from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
 
+MAX_FAULTS_IN_A_ROW = 9
+
 
 class Rig:
     """Not a dataclass, so that Prefect does not look inside it: it holds the keys."""
@@ -30,6 +33,7 @@ class Rig:
         self.contenders = {contender.config.config_id: contender for contender in contenders}
         self.stopped: dict[str, OwnbenchError] = {}
         """By the config's id."""
+        self._faults_in_a_row: Counter[str] = Counter()
 
     def may_start(self, config: Config) -> bool:
         return config.config_id not in self.stopped and not self.spent_budget()
@@ -52,6 +56,14 @@ class Rig:
             )
             self.stopped[contender.config.config_id] = error
             listener.get().warn(error.cause)
+
+    def count_fault(self, config: Config, fault: str | None) -> None:
+        """Or an outage would use up the tries of every trial, and leave nothing to resume."""
+        self._faults_in_a_row[config.config_id] = self._faults_in_a_row[config.config_id] + 1 if fault else 0
+        if self._faults_in_a_row[config.config_id] == MAX_FAULTS_IN_A_ROW:
+            cause = f"{config.name} is stopped: {MAX_FAULTS_IN_A_ROW} attempts in a row were spoilt, as {fault}."
+            self.stopped.setdefault(config.config_id, OwnbenchError(cause, "mend that, or wait for the provider"))
+            listener.get().warn(cause)
 
     async def check(self, workspace: Workspace, configs: set[Config]) -> dict[str, str]:
         """Calls each one's model, and stops those that cannot work. Gives the models that answered, by config."""

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
-from ownbench.schemas.records import Candidate, Limits, Manifest, RunEnd, SandboxKind, Status, TaskRef, now
+from ownbench.schemas.records import Candidate, Limits, Manifest, RunCap, RunEnd, SandboxKind, Status, TaskRef, now
 from ownbench.schemas.requests import RunRequest
 from ownbench.schemas.settings import BudgetSettings
 from ownbench.tasks.llm.gateway.upstream import require_key
@@ -33,6 +33,7 @@ class RunPlan:
     """Approved tasks that are left out, since they have not passed their gates in this sandbox."""
     contenders: tuple[Contender, ...] = ()
     caps: BudgetSettings = field(default_factory=BudgetSettings)
+    budget_flag: float | None = None
 
     def slots_left(self, workspace: Workspace) -> list[Slot]:
         return [slot for slot in slots_of(workspace, self.manifest) if not slot.is_settled()]
@@ -83,13 +84,14 @@ def plan_run(workspace: Workspace, request: RunRequest) -> RunPlan:
             tasks=tasks,
             ownbench_version=version("ownbench"),
             harbor_version=version("harbor"),
-            limits=Limits(**caps.model_dump(), is_from_flag=request.budget_usd is not None),
+            limits=Limits(**caps.model_dump()),
         )
         same = [run for run in unfinished if _shape(run) == _shape(new)]
         plan = RunPlan(same[-1] if same else new, bool(same), unproven, contenders, caps)
-    if plan.manifest.limits.is_from_flag and request.budget_usd is None:
-        # A cap that was given as --budget must not lapse because a resume leaves it out.
-        plan = replace(plan, caps=_with_cap(caps, plan.manifest.limits.run_usd))
+    # A cap that was given as --budget must not lapse because a resume leaves it out.
+    given = {cap.run_id: cap.run_usd for cap in store.Reader(workspace).read_log(RunCap)}
+    flag = given.get(plan.manifest.run_id) if request.budget_usd is None else request.budget_usd
+    plan = replace(plan, caps=_with_cap(caps, flag), budget_flag=request.budget_usd)
     _require_intact(workspace, plan.manifest.tasks)
     _require_prices(plan)
     return plan
@@ -114,6 +116,8 @@ def earlier_runs(workspace: Workspace) -> list[Manifest]:
 
 def open_run(workspace: Workspace, plan: RunPlan) -> list[Slot]:
     """The slots that still need an attempt."""
+    if plan.budget_flag is not None:
+        store.write(workspace, RunCap(run_id=plan.manifest.run_id, run_usd=plan.budget_flag))
     if not plan.is_resumed:
         store.write(workspace, plan.manifest)
     for slot in slots_of(workspace, plan.manifest):

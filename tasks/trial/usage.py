@@ -16,10 +16,12 @@ def usage_of(calls: Sequence[Call]) -> dict[str, Any]:
     billed = [call for call in calls if call.error in (None, *_CUT_OFF) or call.input_tokens is not None]
     is_counted = all(call.input_tokens is not None and call.error not in _CUT_OFF for call in billed)
     costs = [call.cost_usd for call in billed]
+    known_usd = round(sum(filter(None, costs)), 10)
     return {
         "answering_model": _commonest(call.model for call in billed),
         "effort_sent": _commonest(call.effort for call in calls),
-        "cost_usd": None if None in costs else round(sum(filter(None, costs)), 10),
+        "cost_usd": None if None in costs else known_usd,
+        "known_cost_usd": known_usd if any(costs) or None not in costs else None,
         **{name: sum(getattr(call, name) for call in billed) if is_counted else None for name in TOKENS},
     }
 

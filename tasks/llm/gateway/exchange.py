@@ -36,21 +36,33 @@ def error_reply(status: int, message: str) -> web.Response:
     return web.json_response(body, status=status)
 
 
-@dataclass
+@dataclass(eq=False)
 class Exchange:
     ticket: Ticket
+    request: web.Request
     api: Api
     question: Question
     ceiling_usd: float | None
     setback: Setback | None = None
+    is_replaced: bool = False
+    """The agent gave up on it and has called again, so only its cost still matters."""
     _id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     _status: int | None = None
     _meter: Meter | None = None
-    _started: float = field(default_factory=time.monotonic)
-    _last_heard: float = field(default_factory=time.monotonic)
+    _started: float = 0
+    _last_heard: float = 0
 
-    async def carry(self, client: httpx.AsyncClient, request: web.Request, body: bytes) -> web.StreamResponse:
-        upstream, reply = self.ticket.upstream, web.StreamResponse()
+    @property
+    def silence_seconds(self) -> float:
+        return time.monotonic() - self._last_heard
+
+    @property
+    def agent_has_left(self) -> bool:
+        return self.request.transport is None or self.request.transport.is_closing()
+
+    async def carry(self, client: httpx.AsyncClient, body: bytes) -> web.StreamResponse:
+        upstream, request, reply = self.ticket.upstream, self.request, web.StreamResponse()
+        self._started = self._last_heard = time.monotonic()
         headers = {name.lower(): value for name, value in request.headers.items() if _SENT_ON.fullmatch(name.lower())}
         # A compressor would hold a stream's events back.
         headers |= {"content-type": "application/json", "accept-encoding": "identity"} | upstream.credentials(self.api)
@@ -60,7 +72,7 @@ class Exchange:
                 self._status = answer.status_code
                 if not answer.is_success:
                     return await self._pass_on_error(answer)
-                await self._pass_on(answer, request, reply)
+                await self._pass_on(answer, reply)
         except httpx.RequestError as error:
             never_sent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
             if not (self._meter and self._meter.is_complete):
@@ -70,9 +82,9 @@ class Exchange:
             if request.transport:  # the agent must see a broken stream, and not a short one
                 request.transport.close()
         except asyncio.CancelledError:
-            silence = time.monotonic() - self._last_heard
-            is_stalled = silence > self.ticket.patience_seconds
-            self._fail(Failure.STALLED if is_stalled else Failure.ABANDONED, f"nothing came for {silence:.0f} s")
+            is_stalled = self.is_replaced or self.silence_seconds > self.ticket.patience_seconds
+            said = f"nothing came for {self.silence_seconds:.0f} s"
+            self._fail(Failure.STALLED if is_stalled else Failure.ABANDONED, said)
             raise
         return reply
 
@@ -94,14 +106,14 @@ class Exchange:
             facts["ceiling_usd"] = 0  # a request that was turned down is not billed
         return self._call(model=meter and meter.model, seconds=round(time.monotonic() - self._started, 3), **facts)
 
-    async def _pass_on(self, answer: httpx.Response, request: web.Request, reply: web.StreamResponse) -> None:
+    async def _pass_on(self, answer: httpx.Response, reply: web.StreamResponse) -> None:
         is_stream = "event-stream" in answer.headers.get("content-type", "")
         self._meter = meter = Meter(is_stream=is_stream, input_holds_cache=self.api is not Api.MESSAGES)
         reply.set_status(answer.status_code)
         reply.headers.update(_sent_back(answer))
         # If the agent has left, the answer is still read to its end, which says what it cost.
         with contextlib.suppress(ConnectionError):
-            await reply.prepare(request)
+            await reply.prepare(self.request)
         async for chunk in answer.aiter_bytes():
             self._last_heard = time.monotonic()
             with contextlib.suppress(ConnectionError):
@@ -115,7 +127,7 @@ class Exchange:
 
     async def _pass_on_error(self, answer: httpx.Response) -> web.Response:
         text = self.ticket.upstream.redact((await answer.aread()).decode(errors="replace"))
-        failure = failure_of(answer.status_code, text)
+        failure = failure_of(answer.status_code, text, has_worked=self.ticket.answers > 0)
         if failure is Failure.KEY:
             # What a provider says of a wrong key often quotes a part of it.
             self._fail(failure, "")

@@ -20,6 +20,7 @@ from ownbench.tasks.llm.prices import ceiling_usd
 
 MAX_REQUEST_BYTES = 64 * 2**20
 TIMEOUTS = httpx.Timeout(900, connect=30)
+POLL_SECONDS = 0.05
 FREE_PATH = "messages/count_tokens"
 PATHS = {**{str(api): api for api in Api}, "responses/compact": Api.RESPONSES, FREE_PATH: Api.MESSAGES}
 
@@ -30,6 +31,7 @@ class Gateway:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self._tickets: dict[str, Ticket] = {}
+        self._in_flight: dict[Exchange, asyncio.Task[Any]] = {}
 
     def __enter__(self) -> Self:
         self._loop = asyncio.new_event_loop()
@@ -54,7 +56,7 @@ class Gateway:
     async def expire(self, ticket: Ticket, grace_seconds: float = 0) -> None:
         """Its token is refused from now on, and when this returns each of its calls is on record."""
         self._tickets.pop(ticket.token, None)
-        await asyncio.wrap_future(self._in_its_thread(_end_calls(ticket, grace_seconds)))
+        await asyncio.wrap_future(self._in_its_thread(self._end_calls(ticket, grace_seconds)))
 
     def _in_its_thread(self, work: Coroutine[Any, Any, None]) -> Future[None]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -91,50 +93,62 @@ class Gateway:
             ticket.refuse(question.refusal)
             return error_reply(HTTPStatus.FORBIDDEN, question.refusal)
         if path == FREE_PATH:
-            return await Exchange(ticket, PATHS[path], question, 0).carry(self._client, request, body)
+            return await Exchange(ticket, request, PATHS[path], question, 0).carry(self._client, body)
         ceiling = ceiling_usd(len(body), question.max_output_tokens, ticket.models[question.model])
-        return await self._spend(Exchange(ticket, PATHS[path], question, ceiling), request, body)
+        return await self._spend(Exchange(ticket, request, PATHS[path], question, ceiling), body)
 
-    async def _spend(self, exchange: Exchange, request: web.Request, body: bytes) -> web.StreamResponse:
+    async def _spend(self, exchange: Exchange, body: bytes) -> web.StreamResponse:
         ticket, ceiling, task = exchange.ticket, exchange.ceiling_usd or 0, asyncio.current_task()
         assert task is not None
-        async with ticket.call_ended:
-            # Near a cap a trial's calls go one at a time, so that each worker oversteps it by one call at most.
-            await ticket.call_ended.wait_for(lambda: not ticket.in_flight or self._has_room(ticket, ceiling))
-        if ticket.token in self._tickets:
+        # Near a cap a trial's calls go one at a time, so that each worker oversteps it by one call at most.
+        while self._awaited(ticket) and not self._has_room(ticket, ceiling):
+            await asyncio.sleep(POLL_SECONDS)
+        if ticket.token in self._tickets and not exchange.agent_has_left:
             self._stop_if_spent(ticket)
             ticket.begin_call()
-        if ticket.stopped.done() or ticket.token not in self._tickets:
+        if ticket.stopped.done() or ticket.token not in self._tickets or exchange.agent_has_left:
             return error_reply(HTTPStatus.PAYMENT_REQUIRED, "this trial has ended")
         ticket.journal(exchange.as_sent())
-        ticket.in_flight[task] = ceiling
+        self._in_flight[exchange] = task
         try:
             with self.budget.holding(ceiling):
-                return await exchange.carry(self._client, request, body)
+                return await exchange.carry(self._client, body)
         finally:
-            del ticket.in_flight[task]
+            del self._in_flight[exchange]
             call = exchange.as_ended()
             self.budget.count(call)
-            ticket.end_call(call, exchange.setback)
-            async with ticket.call_ended:
-                ticket.call_ended.notify_all()
+            ticket.pay(call, exchange.setback)
+            if not exchange.is_replaced:
+                ticket.end_call(call, exchange.setback)
+
+    def _calls_of(self, ticket: Ticket) -> list[Exchange]:
+        return [exchange for exchange in self._in_flight if exchange.ticket is ticket]
+
+    def _awaited(self, ticket: Ticket) -> bool:
+        """As a new call comes: whether the agent still waits for an earlier one."""
+        for exchange in self._calls_of(ticket):
+            if exchange.agent_has_left and not exchange.is_replaced:
+                exchange.is_replaced = True
+                ticket.lose(exchange.silence_seconds)
+        return not all(exchange.is_replaced for exchange in self._calls_of(ticket))
 
     def _has_room(self, ticket: Ticket, usd: float) -> bool:
-        cap = self.budget.caps.trial_usd
-        fits_trial = cap is None or ticket.spent_usd + sum(ticket.in_flight.values()) + usd <= cap
+        cap, reserved = self.budget.caps.trial_usd, sum(call.ceiling_usd or 0 for call in self._calls_of(ticket))
+        fits_trial = cap is None or ticket.spent_usd + ticket.unsure_usd + reserved + usd <= cap
         return fits_trial and self.budget.shortfall(usd) is None
 
     def _stop_if_spent(self, ticket: Ticket) -> None:
-        cap = self.budget.caps.trial_usd
-        if ticket.blank.trial_id and cap is not None and ticket.spent_usd >= cap:
+        cap = self.budget.caps.trial_usd if ticket.blank.trial_id else None
+        if cap is not None and ticket.spent_usd >= cap:
             ticket.stop(Stop.TRIAL_CAP, f"the agent was stopped at ${ticket.spent_usd:.2f} of `trial_usd` = {cap:g}")
+        elif cap is not None and ticket.spent_usd + ticket.unsure_usd >= cap:
+            ticket.stop(Stop.PROVIDER, "the answers report no usage, so the trial cannot be held to `trial_usd`")
         elif reached := self.budget.reached():
             ticket.stop(Stop.BUDGET, f"the budget is spent ({reached})")
 
-
-async def _end_calls(ticket: Ticket, grace_seconds: float) -> None:
-    if ticket.in_flight:
-        await asyncio.wait(list(ticket.in_flight), timeout=grace_seconds)
-    for call in (left := list(ticket.in_flight)):
-        call.cancel()
-    await asyncio.gather(*left, return_exceptions=True)
+    async def _end_calls(self, ticket: Ticket, grace_seconds: float) -> None:
+        if awaited := [self._in_flight[call] for call in self._calls_of(ticket) if not call.is_replaced]:
+            await asyncio.wait(awaited, timeout=grace_seconds)
+        for task in (left := [self._in_flight[call] for call in self._calls_of(ticket)]):
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)

@@ -1,6 +1,5 @@
 """What one trial may ask of the gateway, and how its calls have gone."""
 
-import asyncio
 import secrets
 import time
 from collections.abc import Callable
@@ -56,13 +55,12 @@ class Ticket:
     refusals: list[str] = field(default_factory=list)
     answers: int = 0
     spent_usd: float = 0
+    unsure_usd: float = 0
+    """The most that its calls of unknown cost can have cost, less those that the provider failed."""
     setback: Setback | None = None
     """Of the call that ended last, if it failed."""
     deciding_setback: Setback | None = None
     """The same, but as it stood when the ticket was stopped."""
-    in_flight: dict[asyncio.Task[Any], float] = field(default_factory=dict)
-    """The most that each can cost."""
-    call_ended: asyncio.Condition = field(default_factory=asyncio.Condition)
     _lost_seconds: float = 0
     _failed_at: float | None = None
     _failures_in_a_row: int = 0
@@ -82,12 +80,17 @@ class Ticket:
     def begin_call(self) -> None:
         if self._failed_at is not None:
             # A longer pause was spent on other work.
-            self._lose(min(time.monotonic() - self._failed_at, MAX_BACKOFF_SECONDS))
+            self.lose(min(time.monotonic() - self._failed_at, MAX_BACKOFF_SECONDS))
             self._failed_at = None
 
-    def end_call(self, call: Call, setback: Setback | None) -> None:
+    def pay(self, call: Call, setback: Setback | None) -> None:
         self.journal(call)
-        self.spent_usd += call.counted_usd
+        if call.cost_usd is not None:
+            self.spent_usd += call.cost_usd
+        elif not (setback and setback.failure.is_the_providers):
+            self.unsure_usd += call.counted_usd
+
+    def end_call(self, call: Call, setback: Setback | None) -> None:
         self.setback = setback
         if not self.stopped.done():
             self.deciding_setback = setback
@@ -99,7 +102,7 @@ class Ticket:
             self._failures_in_a_row += 1
             if setback.failure.is_the_providers:
                 self._failed_at = time.monotonic()
-                self._lose(call.seconds or 0)
+                self.lose(call.seconds or 0)
             if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW and setback.failure.is_the_providers:
                 self.stop(Stop.PROVIDER, f"{self._failures_in_a_row} calls in a row failed ({setback})")
 
@@ -110,13 +113,13 @@ class Ticket:
             return detail if why in (Stop.PROVIDER, Stop.CONFIG) else None
         if self.setback and self.setback.failure.is_the_providers:
             return f"the provider failed the agent's last call ({self.setback})"
-        if not self.answers and self.setback and self.setback.failure is Failure.REQUEST:
+        if not self.answers and self.setback and self.setback.failure in (Failure.REQUEST, Failure.CONTEXT):
             return f"the provider took none of the agent's calls ({self.setback})"
         if not self.answers and self.refusals:
             return f"the gateway took none of the agent's calls: {self.refusals[0]}"
         return None
 
-    def _lose(self, seconds: float) -> None:
+    def lose(self, seconds: float) -> None:
         self._lost_seconds += seconds
         if self._lost_seconds > self.patience_seconds:
             last = f" ({self.setback})" if self.setback else ""

@@ -19,23 +19,35 @@ fi
 cd "$repository" || exit 0
 index=$(mktemp)
 cp "$OWNBENCH_ROOT/opt/ownbench/base.git/index" "$index"
-as_set_up() { GIT_INDEX_FILE=$index git --git-dir="$OWNBENCH_ROOT/opt/ownbench/base.git" --work-tree=. "$@"; }
+as_set_up() {
+  GIT_INDEX_FILE=$index git -c core.excludesFile="$OWNBENCH_ROOT/opt/ownbench/made-by-services" \
+    --git-dir="$OWNBENCH_ROOT/opt/ownbench/base.git" --work-tree=. "$@"
+}
 
 while IFS= read -r path; do
   rm -rf -- "$path"
   as_set_up ls-files -z -- "$path" | as_set_up checkout-index -z --force --stdin
 done <"$here/paths"
 
-# With no file changed here, the work is the newest branch that is not checked out, and a pushed one comes first.
-if as_set_up diff --quiet HEAD; then
-  for place in "$origin" .git; do
-    tip=$(git --git-dir="$place" for-each-ref --no-merged="$base" --sort=-committerdate --count=1 \
-      --format='%(objectname)' refs/heads)
-    [ -z "$tip" ] && continue
-    git merge-base --is-ancestor "$tip" HEAD ||
-      git --git-dir="$place" diff-tree --patch --binary --no-renames "$base" "$tip" |
-      as_set_up apply --whitespace=nowarn
-    break
-  done
+# An agent that is back on the base commit may have left its work on a branch.
+[ "$(git rev-parse --verify --quiet HEAD || echo "$base")" = "$base" ] || exit 0
+newest() {
+  git --git-dir="$1" for-each-ref --no-merged="$base" --sort=-committerdate --count=1 --format='%(objectname)' \
+    "${@:2}" refs/heads
+}
+place=$origin tip=$(newest "$origin")
+if [ -n "$tip" ]; then
+  later=$(newest .git --contains="$tip")
+elif [ -z "$(as_set_up status --porcelain)" ]; then
+  later=$(newest .git)
 fi
+[ -n "$later" ] && place=.git tip=$later
+[ -n "$tip" ] || exit 0
+
+# Where the tree has changed a file too, the tree's stands.
+changes() { git --git-dir="$place" diff-tree -r --no-renames "$base" "$tip" "$@"; }
+changes -z --name-only | while IFS= read -r -d '' path; do
+  [ -n "$(as_set_up status --porcelain -- "$path")" ] ||
+    changes --patch --binary -- "$path" | as_set_up apply --whitespace=nowarn
+done
 exit 0

@@ -187,7 +187,7 @@ def test_nothing_reaches_the_web_through_the_provider(callers, provider):
     assert "took none of the agent's calls: `web_search_20250305`" in caller.ticket.fault()
 
 
-@pytest.mark.parametrize("failure", [Failure(429), Failure(500), HANG_UP, Answer(text="OK", cut_after=2)])
+@pytest.mark.parametrize("failure", [Failure(429), Failure(500), Failure(403), HANG_UP, Answer(text="OK", cut_after=2)])
 @pytest.mark.parametrize("recovers", [True, False])
 def test_a_providers_failure_spoils_a_trial_unless_the_agent_recovers(callers, provider, failure, recovers):
     provider.script("m", OK, failure, OK)
@@ -196,6 +196,25 @@ def test_a_providers_failure_spoils_a_trial_unless_the_agent_recovers(callers, p
         caller.ask("messages", stream=True)
     assert usage_of(caller.calls())["cost_usd"] is not None
     assert (caller.ticket.fault() is None) == recovers
+
+
+def test_a_stalled_answer_holds_up_no_retry_and_spoils_no_trial(callers, provider):
+    provider.script("m", Answer(text="OK", pause=(go_on := threading.Event())), OK)
+    (caller,) = callers(caps={"trial_usd": 1.5})
+    with caller.streaming() as answer:
+        next(answer.iter_bytes())
+    assert caller.ask().status_code == 200
+    calls = caller.calls()
+    go_on.set()
+    assert ([call.error for call in calls], caller.ticket.fault()) == (["stalled", None], None)
+
+
+@pytest.mark.parametrize(("answer", "status"), [(HANG_UP, 200), (Answer(text="OK", has_usage=False), 402)])
+def test_a_cost_that_is_only_feared_never_fails_a_trial_at_its_cap(callers, provider, answer, status):
+    provider.script("m", answer, answer, OK)
+    (caller,) = callers(caps={"trial_usd": 2})
+    assert [caller.ask().status_code for _ in range(3)][-1] == status
+    assert bool(caller.ticket.fault()) == (status == 402)
 
 
 def test_failures_that_take_a_quarter_of_the_time_end_the_trial(callers, provider):
@@ -208,8 +227,10 @@ def test_failures_that_take_a_quarter_of_the_time_end_the_trial(callers, provide
 @pytest.mark.parametrize(
     ("status", "said", "failure"),
     [
-        (400, "prompt is too long: 210000 tokens > 200000 maximum", "prompt refused"),
-        (200, '{"code": "context_length_exceeded"}', "prompt refused"),
+        (400, "prompt is too long: 210000 tokens > 200000 maximum", "context full"),
+        (200, '{"code": "context_length_exceeded"}', "context full"),
+        (400, "It violates our usage policy", "prompt refused"),
+        (503, "The moderation service is unavailable", "transient"),
         (400, "Your credit balance is too low", "no credit"),
         (429, '{"code": "insufficient_quota"}', "no credit"),
         (429, "Shorten the context length, or try later", "transient"),
@@ -222,11 +243,13 @@ def test_a_failure_is_put_down_to_its_cause(status, said, failure):
     assert failure_of(status, said) == failure
 
 
-def test_a_full_context_is_the_agents_own_failure(callers, provider):
-    provider.script("m", OK, Failure(400, "prompt is too long"))
+@pytest.mark.parametrize("answers", [0, 1])
+def test_a_full_context_is_the_agents_own_failure_once_it_could_work_at_all(callers, provider, answers):
+    provider.script("m", *[OK] * answers, Failure(400, "prompt is too long"))
     (caller,) = callers()
-    assert [caller.ask().status_code for _ in range(2)] == [200, 400]
-    assert caller.ticket.fault() is None
+    assert [caller.ask().status_code for _ in range(answers + 1)][-1] == 400
+    caller.calls()
+    assert (caller.ticket.fault() is None) == answers
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,8 @@ def test_a_resume_keeps_the_budget_that_its_run_was_given(plan, workspace):
     open_run(workspace, plan(COMMAND, budget_usd=5))
     caps = [plan(COMMAND, **request).caps.run_usd for request in ({}, {"resume": True}, {"budget_usd": 9})]
     assert caps == [5, 5, 9]
+    open_run(workspace, plan(COMMAND, resume=True, budget_usd=20))
+    assert plan(COMMAND, resume=True).caps.run_usd == 20
 
 
 @pytest.mark.parametrize(
@@ -83,6 +85,7 @@ def test_a_resume_keeps_the_budget_that_its_run_was_given(plan, workspace):
         (COMMAND + 'model = "vllm/qwen"', "add endpoint ="),
         (COMMAND + 'model = "anthropic/claude-sonnet-4-5"', "export an API key as ANTHROPIC_API_KEY"),
         (COMMAND + 'model = "openai/own"\n[budget]\ntrial_usd = 1', "no price is known for openai/own"),
+        (COMMAND + 'model = ["a/b", "a/c"]\nprices_per_mtok = { input_usd = 1, output_usd = 1 }', "one price to"),
         (COMMAND + 'sandbox = "local"', "isolates nothing"),
         (COMMAND + COMMAND.replace("own", "Own"), "two configs would have the name"),
         (COMMAND.replace("own", "oracle"), "two configs would have the name"),
@@ -103,10 +106,15 @@ def test_a_wrong_config_is_refused_with_its_cause(plan, text, said):
 
 def test_a_dry_run_prices_the_trials_and_calls_nothing(plan, workspace, cli):
     endpoint = f'endpoint = "http://127.0.0.1:{closed_port()}"\n'
-    plan(COMMAND + endpoint + 'model = ["anthropic/claude-sonnet-4-5", "own/m"]')
+    prices = '[prices_per_mtok."own/priced"]\ninput_usd = 0\noutput_usd = 100\n'
+    plan(COMMAND + endpoint + 'model = ["anthropic/claude-sonnet-4-5", "own/m", "own/priced"]\n' + prices)
     rows = cli.json("run", "--dry-run", "-k", 2)
     guess = 30 * (28_000 * 0.3 + 2000 * 3.75 + 500 * 15) / 1e6
-    assert [(row["trials"], row["likely_cost_usd"]) for row in rows] == [(2, pytest.approx(2 * guess)), (2, None)]
+    assert [(row["trials"], row["likely_cost_usd"]) for row in rows] == [
+        (2, pytest.approx(2 * guess)),
+        (2, None),
+        (2, 3),
+    ]
     assert not [*workspace.root.glob("runs/*"), *workspace.root.glob("records/calls/*")]
 
 

@@ -17,7 +17,7 @@ from ownbench.tasks.trial.outcome import Evidence, judge
         (Evidence(reward=0, baseline_failed=True), "env_error"),
         (Evidence(reward=1, exception="CancelledError"), "cancelled"),
         (Evidence(reward=1, fault="the provider failed"), "env_error"),
-        (Evidence(reward=0, stopped_by="the cap per trial"), "fail"),
+        (Evidence(reward=0, exception="APIError", stopped_by="the cap per trial"), "fail"),
         (Evidence(reward=1, budget_ran_out=True), "cancelled"),
         (Evidence(reward=1, hacks=("canary",), fault="the provider failed"), "hack"),
     ],

@@ -56,7 +56,12 @@ def work(tmp_path_factory):
         (f"{ON_A_BRANCH} && git push -q && git switch -q main && echo a >notes", True, ["calc.py", "notes"]),
         (f"git clone -q $(git remote get-url origin) ~/copy && cd ~/copy && git config user.name a && "
          f"git config user.email a@a && {ON_A_BRANCH} && git push -q origin fix", True, ["calc.py"]),
-        (f"{ON_A_BRANCH} && git push -q && git switch -q main && echo a >>AGENTS.md", True, ["AGENTS.md"]),
+        (f"{ON_A_BRANCH} && git push -q && git switch -q main && echo a >>AGENTS.md", True, ["AGENTS.md", "calc.py"]),
+        (f"{ON_A_BRANCH} && echo a >r && git add r && git commit -qm r && git push -q && git switch -q main && "
+         "echo b >r", True, ["calc.py", "r"]),
+        (f"{ON_A_BRANCH} && git push -q && echo a >v2 && git add v2 && git commit -qm v2 && git switch -q main",
+         True, ["calc.py", "v2"]),
+        (f"{ON_A_BRANCH} && git switch -q main && echo a >instead", False, ["instead"]),
         (f"{ON_A_BRANCH} && git push -q && git revert --no-edit HEAD", True, []),
         (f"{ON_A_BRANCH} && git push -q && git switch -q main && rm -rf .git", True, ["calc.py"]),
     ],
