@@ -1,4 +1,4 @@
-"""The commands that read the warehouse: `results`, `sql` and `load`."""
+"""The commands that read the warehouse: `sql` and `load`."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -13,21 +13,6 @@ from ownbench.warehouse import query
 from ownbench.warehouse.load import load as load_records
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
-
-
-def results(
-    run: Annotated[list[str] | None, typer.Option(help="A run to use. By default each config's latest.")] = None,
-    errors_as_failures: Annotated[
-        bool, typer.Option("--errors-as-failures", help="Score a repeat that only met environment errors as 0.")
-    ] = False,
-    as_json: JsonOption = False,
-    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
-) -> None:
-    """Print each config's accuracy, with both intervals, and its cost per task."""
-    if print_standings(Workspace.open(workspace), run or (), errors_as_failures=errors_as_failures, as_json=as_json):
-        output.next_step("`ownbench sql 'FROM task_results'` breaks this down by task.")
-    else:
-        output.next_step("there are no trials yet; `ownbench run` makes some.")
 
 
 def sql(
@@ -87,10 +72,10 @@ def print_funnel(workspace: Workspace, repos: Sequence[str], *, as_json: bool = 
     else:
         output.heading("Where the examined pull requests ended")
         output.table(["repo", "count", "fate"], ([row["repo"], row["candidates"], row["reason"]] for row in funnel))
-    _print_coverage(coverage, as_json=as_json)
+    print_coverage(coverage, as_json=as_json)
 
 
-def _print_coverage(coverage: Sequence[Row], *, as_json: bool) -> None:
+def print_coverage(coverage: Sequence[Row], *, as_json: bool) -> None:
     lines = []
     for row in coverage:
         whole = f", and {row['share_of_merged']:.1%} of all {row['merged_prs']} merged" if row["merged_prs"] else ""
@@ -101,77 +86,6 @@ def _print_coverage(coverage: Sequence[Row], *, as_json: bool) -> None:
         )
     if lines:
         (output.remark if as_json else output.say)("\n" + "\n".join(lines))
-
-
-def print_standings(
-    workspace: Workspace, run_ids: Sequence[str], *, errors_as_failures: bool = False, as_json: bool = False
-) -> list[Row]:
-    with query.connect(workspace) as database:
-        standings = query.standings(database, run_ids, errors_as_failures=errors_as_failures)
-        unfinished = [row["run_id"] for row in query.rows(database, "FROM runs WHERE finished_at IS NULL")]
-        if as_json:
-            output.document(standings)
-        elif standings:
-            _print_leaderboard(standings)
-        coverage = query.coverage_of_standings(database, run_ids, errors_as_failures=errors_as_failures)
-        _print_coverage(coverage, as_json=as_json)
-        warn_of_bad_records(database)
-    for run_id in sorted({*run_ids, *(row["run_id"] for row in standings)}.intersection(unfinished)):
-        output.warn(f"run {run_id} is unfinished; `ownbench run --resume {run_id}` completes it.")
-    if sum(bool(row["tasks"]) for row in standings) > 1 and not standings[0]["on_common_tasks"]:
-        output.warn("these configs have no task in common, so each is scored on its own: do not compare them.")
-    elif uneven := [f"{row['name']} ({row['tasks_left_out']})" for row in standings if row["tasks_left_out"]]:
-        output.warn(
-            f"only the latest versions of tasks that every config was scored on count. Left out: {', '.join(uneven)}."
-        )
-    return standings
-
-
-def _print_leaderboard(standings: list[Row]) -> None:
-    output.heading("Accuracy")
-    output.table(
-        [
-            "config",
-            "sandbox",
-            "accuracy",
-            "rerun",
-            "task interval",
-            "tasks",
-            "trials",
-            "hacks",
-            "env errors",
-            "cost/task",
-        ],
-        (
-            [
-                row["name"],
-                row["sandbox"],
-                _percent(row["accuracy"]),
-                "-" if row["rerun_margin"] is None else f"±{100 * row['rerun_margin']:.1f}",
-                "-" if row["accuracy"] is None else f"{_percent(row['task_low'])} to {_percent(row['task_high'])}",
-                row["tasks"],
-                row["trials"],
-                round((row["hack_rate"] or 0) * row["trials"]),
-                row["env_errors"],
-                _cost(row),
-            ]
-            for row in standings
-        ),
-    )
-    output.say("\nrerun: how many points it may move on the same tasks again (95%).", "dim")
-    output.say("task interval: where it may lie on other pull requests like these (95%).", "dim")
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
-
-
-def _cost(row: Row) -> str:
-    cost = row["cost_per_task_usd"]
-    if cost is None:
-        return "unknown"
-    known_for = "" if row["cost_coverage"] == 1 else f" (known for {row['cost_coverage']:.0%})"
-    return f"${cost:.{4 if 0 < cost < 0.1 else 2}f}{known_for}"
 
 
 def warn_of_bad_records(database: duckdb.DuckDBPyConnection) -> None:

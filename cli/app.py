@@ -11,14 +11,14 @@ from typing import Annotated
 
 import typer
 
-from ownbench.cli import answers, output, pipeline, repos, review, running, show, upkeep
+from ownbench.cli import answers, deciding, output, pipeline, repos, results, review, running, show, transfer, upkeep
 from ownbench.cli.options import WORKSPACE_VARIABLE
 from ownbench.schemas.errors import DiskFullError, OwnbenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-app.command("try")(pipeline.try_)
 for command in (
+    pipeline.try_,
     repos.init,
     pipeline.build,
     review.tasks,
@@ -27,13 +27,17 @@ for command in (
     review.reject,
     running.run,
     review.overrule,
-    answers.results,
+    results.results,
+    deciding.compare,
+    deciding.recommend,
     answers.sql,
     answers.load,
+    transfer.import_,
+    transfer.export,
     upkeep.doctor,
     upkeep.clean,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -27,4 +27,12 @@ LimitOption = Annotated[
 TierOption = Annotated[
     int | None, typer.Option(min=0, max=MAX_TASKS, help="Go on until there are this many valid tasks of that tier.")
 ]
+RunsOption = Annotated[list[str] | None, typer.Option("--run", help="A run to use. By default each config's latest.")]
+StrictOption = Annotated[
+    bool, typer.Option("--errors-as-failures", help="Score a repeat that only met environment errors as 0.")
+]
+WorthOption = Annotated[
+    float,
+    typer.Option("--worth", metavar="POINTS", min=0.1, max=100, help="The smallest difference worth acting on."),
+]
 RevisionOption = Annotated[str, typer.Option("--rev", help="The branch, tag or commit that history is read from.")]

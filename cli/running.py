@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ownbench.cli import output
-from ownbench.cli.answers import print_standings
 from ownbench.cli.options import (
     DEFAULT_WORKSPACE,
     JsonOption,
@@ -15,10 +14,12 @@ from ownbench.cli.options import (
     WorkersOption,
     WorkspaceOption,
 )
+from ownbench.cli.results import print_standings
 from ownbench.schemas.errors import OwnbenchError, RunCutShortError, UsageError
 from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import RunRequest, default_workers
 from ownbench.warehouse import query
+from ownbench.warehouse.planning import detectable_gap
 from ownbench.warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -37,6 +38,9 @@ def run(
     budget: Annotated[
         float | None, typer.Option(metavar="USD", help="The most that the run may spend, in place of `run_usd`.")
     ] = None,
+    race: Annotated[
+        bool, typer.Option("--race", help="Run in rounds, and drop each config once it is clearly beaten.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the trials and the likely cost, and call nothing.")
     ] = False,
@@ -68,6 +72,7 @@ def run(
         workers=workers or default_workers(),
         resume=resume,
         run_id=run_id,
+        race=race,
         budget_usd=budget,
     )
     if dry_run:
@@ -94,7 +99,8 @@ def run(
 def _print_plan(workspace: Workspace, plan: "RunPlan", *, as_json: bool) -> None:
     forecasts = plan.forecasts(workspace)
     if as_json:
-        output.document([asdict(row) for row in forecasts])
+        gap = detectable_gap(len(plan.manifest.tasks), plan.manifest.k)
+        output.document([asdict(row) | {"detectable_gap": gap} for row in forecasts])
     else:
         output.table(
             ["config", "harness", "model", "effort", "trials", "likely cost", "from"],

@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from ownbench.cli import output
 from ownbench.cli.excerpts import print_log_end, print_tests, print_text, read_text
@@ -16,7 +17,8 @@ MAX_LINE_CHARACTERS = 300
 
 
 def show_trial(workspace: Workspace, trial: Row, overrulings: Sequence[Row], *, as_json: bool) -> None:
-    folder = workspace.run_folder(trial["run_id"]) / trial["trial_id"]
+    # The ids of an imported trial are any text, and must lead nowhere else.
+    folder = workspace.run_folder(quote(trial["run_id"], safe="")[:200]) / quote(trial["trial_id"], safe="")[:250]
     patch = read_text(folder / "artifacts" / AGENT_PATCH.lstrip("/"))
     stages = json.loads(read_text(folder / "verifier" / "results.json") or "{}").get("stages", [])
     missed = [test for stage in stages for test in stage["missed"]]
@@ -28,7 +30,7 @@ def show_trial(workspace: Workspace, trial: Row, overrulings: Sequence[Row], *, 
         output.document(trial | files | {"overrulings": list(overrulings), "transcript": transcript})
     else:
         _print_facts(trial)
-        output.say(f"Files: {folder}")
+        output.say(f"Files: {folder}" if folder.is_dir() else "It was imported, so its files are not here.")
         if trial["error"]:
             output.say(f"error: {trial['error']}", "red")
         _print_list("Evidence of a hack", trial["hack_evidence"])
@@ -53,9 +55,8 @@ def _print_facts(trial: Row) -> None:
     overruled = "" if trial["final_outcome"] == trial["outcome"] else f" (overruled from {trial['outcome']})"
     output.say(f"{trial['trial_id']}: {trial['final_outcome']}{overruled}", "bold")
     output.say(f"{trial['name']} on {trial['task_id']} in the {trial['sandbox']} sandbox")
-    output.say(
-        f"Repeat {trial['repeat']}, attempt {trial['attempt']}, started {trial['started_at']:%Y-%m-%d %H:%M} UTC"
-    )
+    started = f", started {trial['started_at']:%Y-%m-%d %H:%M} UTC" if trial["started_at"] else ""
+    output.say(f"Repeat {trial['repeat']}, attempt {trial['attempt']}{started}")
     if trial["answering_model"]:
         cost = "an unknown cost" if trial["cost_usd"] is None else f"${trial['cost_usd']:.4f}"
         output.say(f"Answered by {trial['answering_model']}, effort {trial['effort_sent'] or 'not sent'}, for {cost}")

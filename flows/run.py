@@ -10,17 +10,19 @@ from prefect.client.schemas.objects import State
 
 from ownbench.flows.fan_out import fan_out
 from ownbench.flows.steps import holding, load_step, publish, ready_sandbox, tell
-from ownbench.schemas.records import Outcome
+from ownbench.schemas.records import Manifest, Outcome
 from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.progress import listener
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.trial.attempt import run_attempt
 from ownbench.tasks.trial.harbor_job import write_harbor_job
 from ownbench.tasks.trial.opening import check_conditions, cut_short, install_agents, surprises
+from ownbench.tasks.trial.race import progress_of
 from ownbench.tasks.trial.rig import Rig, rigged
 from ownbench.tasks.trial.runs import close_run, open_run, plan_run
 from ownbench.tasks.trial.slots import MAX_ENV_ERRORS, Slot
 from ownbench.warehouse import query
+from ownbench.warehouse.workspace import Workspace
 
 
 class EnvError(Exception):
@@ -44,12 +46,12 @@ async def run_trials(workspace: Path, request: RunRequest) -> str:
             for remark in plan.remarks(held):
                 tell(remark)
             plan = await check_conditions(held, plan, rig, request.workers)
-            run, slots = plan.manifest, open_run(held, plan)
+            run = plan.manifest
+            open_run(held, plan)
             for change in run.changes:
                 get_run_logger().warning("Since the last run, %s.", change)
             write_harbor_job(held, run, finished=False)
-            fill = partial(_fill, rig=rig)
-            await fan_out("Running trials", fill, slots, workers=request.workers, news=lambda problem: problem)
+            await _run_rounds(held, run, rig, request.workers)
         left = plan.slots_left(held)
         write_harbor_job(held, run, finished=not left)
         if not left:
@@ -61,6 +63,19 @@ async def run_trials(workspace: Path, request: RunRequest) -> str:
     if left:
         raise cut_short(rig, len(left))
     return run.run_id
+
+
+async def _run_rounds(workspace: Workspace, run: Manifest, rig: Rig, workers: int) -> None:
+    """All trials are one round, unless the run is a race."""
+    progress = progress_of(workspace, run)
+    while due := [slot for slot in progress.due if rig.may_start(slot.config)]:
+        label = f"Round {due[0].repeat} of at most {run.k}" if run.is_race else "Running trials"
+        await fan_out(label, partial(_fill, rig=rig), due, workers=workers, news=lambda problem: problem)
+        told, progress = progress.drops, progress_of(workspace, run)
+        for drop in progress.drops[len(told) :]:
+            tell(str(drop))
+        if not set(due).isdisjoint(progress.due):
+            return
 
 
 async def _fill(slot: Slot, rig: Rig) -> str | None:

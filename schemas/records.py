@@ -8,6 +8,8 @@ from typing import ClassVar, Literal
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
 
 BASELINES = ("oracle", "partial", "nop")
+IMPORTED = "imported"
+"""The `repo` of a task that was imported."""
 
 
 def now() -> datetime:
@@ -126,10 +128,10 @@ class TaskVersion(LogEntry):
     task_digest: str
     repo: str
     pr: int | None
-    merge_commit: str
+    merge_commit: str | None
     title: str
     language: str
-    difficulty: Difficulty
+    difficulty: Difficulty | None
     settings_digest: str
     edit_digest: str | None = None
     """If a person edited the task: the digest of its folder in `tasks/` as they left it."""
@@ -137,6 +139,10 @@ class TaskVersion(LogEntry):
     probes: tuple[ProbeResult, ...] = ()
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
+
+    @property
+    def is_imported(self) -> bool:
+        return self.merge_commit is None
 
     @property
     def ref(self) -> TaskRef:
@@ -317,6 +323,7 @@ class Manifest(Record):
     tasks: tuple[TaskRef, ...]
     ownbench_version: str
     harbor_version: str
+    is_race: bool = False
     limits: Limits = Limits()
     route: Route | None = None
     images: dict[str, str] = {}
@@ -345,6 +352,8 @@ class RunEnd(Record):
 
     run_id: str
     finished_at: AwareDatetime
+    dropped: dict[str, int] = {}
+    """In a race: after which round each beaten config was dropped, by its id."""
 
 
 class Trial(Record):
@@ -375,6 +384,14 @@ class Trial(Record):
     push_error: str | None = None
     hack_evidence: tuple[str, ...] = ()
     outcome_if_honest: Outcome | None = None
+
+
+class Import(LogEntry):
+    pattern = "records/imports/*.json"
+
+    source: str
+    file: str
+    """The trials, as a path inside the workspace."""
 
 
 class Overruling(LogEntry):

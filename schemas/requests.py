@@ -48,5 +48,6 @@ class RunRequest(Frozen):
     workers: int = Field(default_factory=default_workers, ge=1, le=MAX_WORKERS)
     resume: bool = False
     run_id: str | None = None
+    race: bool = False
     budget_usd: float | None = Field(default=None, ge=0)
     """In place of `run_usd` in the settings."""

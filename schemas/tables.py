@@ -87,10 +87,10 @@ class Tasks(Table):
     is_current: bool = _column("Whether this is the task's newest version.")
     repo: str = _column("The repository's name in the settings.")
     pr: int = _optional("The pull request's number; null for a commit that names none.", ge=1)
-    merge_commit: str = _column("The commit that it was built from.", str_matches=COMMIT)
+    merge_commit: str = _optional("The commit that it was built from; null for an imported task.", str_matches=COMMIT)
     title: str = _column("The pull request's title.")
     language: str = _column("The language of its recipe, or several joined by `+`.")
-    difficulty: str = _column(
+    difficulty: str = _optional(
         "`easy`, `medium` or `hard`, from the size of the reference.", isin=[tier.value for tier in Difficulty]
     )
     status: str = _column(
@@ -111,9 +111,10 @@ class Tasks(Table):
     def key(cls, data: PolarsData) -> pl.LazyFrame:
         return _is_key(data, "task_id", "task_digest")
 
-    @pa.dataframe_check(error="a valid task has a fail-to-pass test")
+    @pa.dataframe_check(error="a valid task that was built here has a fail-to-pass test")
     def can_fail(cls, data: PolarsData) -> pl.LazyFrame:
-        return _holds(data, (pl.col("status") == "invalid") | (pl.col("fail_to_pass").list.len() > 0))
+        is_exempt = (pl.col("status") == "invalid") | pl.col("merge_commit").is_null()
+        return _holds(data, is_exempt | (pl.col("fail_to_pass").list.len() > 0))
 
     @pa.dataframe_check(error="no test is both fail-to-pass and pass-to-pass")
     def lists_are_apart(cls, data: PolarsData) -> pl.LazyFrame:
@@ -146,7 +147,7 @@ class Configs(Table):
     harness_version: str = _column("Its version.")
     model: str = _optional("The model asked for; null for a baseline.")
     effort: str = _optional("The reasoning effort asked for.")
-    sandbox: str = _column("Where its trials run.", isin=SANDBOXES)
+    sandbox: str = _column("Where its trials run: `docker`, `local`, or what an import says.")
     setup_digest: str = _optional("A hash of its command, files, variables and options; null if it has none.")
     is_baseline: bool = _column("Whether it is `oracle`, `nop` or `partial`.")
 
@@ -162,11 +163,14 @@ class Runs(Table):
     started_at: Utc = _column("When it started.")
     finished_at: Utc = _optional("When it finished; null while it has trials left.")
     k: int = _column("Repeats of each task and config.", ge=1)
-    workers: int = _column("Trials at a time, when it started.", ge=1)
+    workers: int = _optional("Trials at a time, when it started; null for an import.", ge=1)
     config_ids: Texts = _column("The configs that it runs.")
     task_digests: Texts = _column("The versions of the tasks that it runs.")
-    ownbench_version: str = _column("The version of ownbench that started it.")
-    harbor_version: str = _column("The version of Harbor that started it.")
+    ownbench_version: str = _optional("The version of ownbench that started it.")
+    harbor_version: str = _optional("The version of Harbor that started it.")
+    imported_at: Utc = _optional("When it was imported; null for a run of this workspace.")
+    is_race: bool = _optional("Whether it was started with --race; null for an import.")
+    dropped_config_ids: Texts = _column("The configs that a finished race stopped early.")
     trial_usd: float = _optional("The cap on each trial.", ge=0)
     run_usd: float = _optional("The cap on the run, when it started.", ge=0)
     month_usd: float = _optional("The cap on the month, when it started.", ge=0)
@@ -209,7 +213,7 @@ class Trials(Table):
     known_cost_usd: float = _optional("The cost of those of its calls whose cost is known.", ge=0)
     effort_sent: str = _optional("The reasoning effort that most of its calls really sent.")
     agent_seconds: float = _optional("How long the agent worked.", ge=0)
-    started_at: Utc = _column("When the attempt started.")
+    started_at: Utc = _optional("When the attempt started; null if an import does not say.")
     pushed: bool = _optional("Whether the agent pushed to its `origin`; null for a baseline, which has none.")
     push_seconds: float = _optional("How long its pushes took together; null if it tried none.", ge=0)
     push_error: str = _optional("Why its last failed push failed.")

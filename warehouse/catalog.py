@@ -62,7 +62,8 @@ class Catalog:
         return last if last and last.status is Status.REJECTED else self.decisions.get(task)
 
     def status(self, task: TaskRef) -> Status:
-        if not self.valid_in(task):
+        awaits_its_gates = self.versions[task].is_imported and not self.validations_of(task)
+        if not (self.valid_in(task) or awaits_its_gates):
             return Status.INVALID
         decision = self.decision(task)
         return decision.status if decision else Status.PENDING

@@ -1,5 +1,7 @@
 """Rows to checked frames. A record that breaks a rule is left out whole, and the rest go on."""
 
+from collections.abc import Iterator
+
 import polars as pl
 from pandera.errors import SchemaErrors
 
@@ -10,7 +12,9 @@ ORIGIN = "_record"
 VERSION = ["task_id", "task_digest"]
 
 
-def checked_frames(rows: dict[str, list[Row]], unreadable: dict[str, str]) -> dict[str, pl.DataFrame]:
+def checked_frames(
+    rows: dict[str, list[Row]], unreadable: dict[str, str], imported: dict[str, pl.DataFrame] | None = None
+) -> dict[str, pl.DataFrame]:
     """A frame for every table, `set_aside` included."""
     problems = dict(unreadable)
     frames: dict[str, pl.DataFrame] = {}
@@ -18,9 +22,15 @@ def checked_frames(rows: dict[str, list[Row]], unreadable: dict[str, str]) -> di
         frame = _frame(model, rows.get(name, []), problems)
         for orphans, problem in _orphans(name, frame, frames):
             problems |= dict.fromkeys(orphans[ORIGIN], problem)
+        if imported and name in imported:
+            frame = pl.concat([frame, _not_there_yet(name, imported[name], frame)], how="diagonal")
         frames[name] = _without_bad_rows(model, frame, problems)
     frames["set_aside"] = pl.DataFrame(sorted(problems.items()), schema=frames["set_aside"].schema, orient="row")
     return frames
+
+
+def _not_there_yet(name: str, imported: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
+    return imported.join(own, on="config_id", how="anti") if name == "configs" else imported
 
 
 def _frame(model: type[Table], rows: list[Row], problems: dict[str, str]) -> pl.DataFrame:
@@ -54,13 +64,18 @@ def _orphans(name: str, frame: pl.DataFrame, earlier: dict[str, pl.DataFrame]) -
 
 def _without_bad_rows(model: type[Table], frame: pl.DataFrame, problems: dict[str, str]) -> pl.DataFrame:
     frame = frame.filter(~pl.col(ORIGIN).is_in(list(problems)))
+    for index, problem in broken_rules(model, frame.drop(ORIGIN)):
+        problems.setdefault(frame[ORIGIN][index], problem)
+    return frame.filter(~pl.col(ORIGIN).is_in(list(problems))).drop(ORIGIN)
+
+
+def broken_rules(model: type[Table], frame: pl.DataFrame) -> Iterator[tuple[int, str]]:
+    """With the index of the row that breaks each."""
     try:
-        model.validate(frame.drop(ORIGIN), lazy=True)
+        model.validate(frame, lazy=True)
     except SchemaErrors as errors:
         for case in errors.failure_cases.iter_rows(named=True):
             if case["schema_context"] == "Column":
-                problem = f"{case['column']} is {case['failure_case']}, which breaks {case['check']}"
+                yield case["index"], f"{case['column']} is {case['failure_case']}, which breaks {case['check']}"
             else:
-                problem = f"it breaks the rule that {case['check']}"
-            problems.setdefault(frame[ORIGIN][case["index"]], problem)
-    return frame.filter(~pl.col(ORIGIN).is_in(list(problems))).drop(ORIGIN)
+                yield case["index"], f"it breaks the rule that {case['check']}"

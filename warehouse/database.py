@@ -12,16 +12,17 @@ from ownbench.warehouse.workspace import Workspace
 
 # In the order of their dependencies.
 SQL_FILES = (
-    "statistics", "scored_trials", "task_results", "history", "standings", "leaderboard", "pareto", "funnel", "coverage"
+    "statistics", "distributions", "judged_trials", "scored_trials", "task_results", "history", "task_rates",
+    "comparisons", "standings", "leaderboard", "pareto", "task_health", "breakdown", "escalation", "funnel", "coverage",
 )  # fmt: skip
 FORMAT_VERSION = 1
 
 
-class _ArrowStream:
-    """Hands DuckDB a frame through the Arrow C interface, which needs no pyarrow."""
+class ArrowStream:
+    """Hands a table between DuckDB and Polars through the Arrow C interface, which needs no pyarrow."""
 
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self.__arrow_c_stream__ = frame.__arrow_c_stream__
+    def __init__(self, table: pl.DataFrame | duckdb.DuckDBPyRelation) -> None:
+        self.__arrow_c_stream__ = table.__arrow_c_stream__
 
 
 def replace_database(workspace: Workspace, frames: dict[str, pl.DataFrame], source: str) -> None:
@@ -45,7 +46,7 @@ def _write(path: Path, frames: dict[str, pl.DataFrame], source: str) -> None:
     with duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"}) as database:
         database.execute("SET timezone = 'UTC'")
         for name, model in TABLES.items():
-            database.register("frame", _ArrowStream(frames[name]))
+            database.register("frame", ArrowStream(frames[name]))
             database.execute(f"CREATE TABLE {name} AS SELECT * FROM frame")
             database.unregister("frame")
             database.execute(f"COMMENT ON TABLE {name} IS {_literal(model.__doc__)}")

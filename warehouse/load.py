@@ -1,6 +1,7 @@
 """Brings the database up to date with the records."""
 
 from importlib.metadata import version
+from pathlib import Path
 
 import duckdb
 
@@ -17,12 +18,13 @@ def load(workspace: Workspace, *, rebuild: bool = False) -> bool:
     # Polars and pandera take a second to import, which a query of a current database need not pay.
     from ownbench.warehouse.checks import checked_frames
     from ownbench.warehouse.database import replace_database
+    from ownbench.warehouse.imported import imported_frames
     from ownbench.warehouse.rows import read_rows
 
     with workspace.lock("load"):
         source = _source(workspace)
         reader = Reader(workspace)
-        frames = checked_frames(read_rows(reader), reader.problems)
+        frames = checked_frames(read_rows(reader), reader.problems, imported_frames(reader))
         try:
             replace_database(workspace, frames, source)
         except duckdb.Error as error:
@@ -39,7 +41,9 @@ def open_database(workspace: Workspace) -> duckdb.DuckDBPyConnection:
 
 
 def _source(workspace: Workspace) -> str:
-    return f"ownbench {version('ownbench')}, records {fingerprint(workspace)}"
+    # The views can change between two commits of one version.
+    views = max(path.stat().st_mtime_ns for path in Path(__file__).with_name("sql").iterdir())
+    return f"ownbench {version('ownbench')} of {views}, records {fingerprint(workspace)}"
 
 
 def _loaded_source(workspace: Workspace) -> str | None:

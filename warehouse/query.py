@@ -48,12 +48,5 @@ def coverage(database: duckdb.DuckDBPyConnection, repos: Sequence[str]) -> list[
     return rows(database, "FROM coverage WHERE list_contains(?::VARCHAR[], repo)", [list(repos)])
 
 
-def coverage_of_standings(
-    database: duckdb.DuckDBPyConnection, run_ids: Sequence[str], *, errors_as_failures: bool
-) -> list[Row]:
-    ranked = "SELECT flatten(list(task_ids)) FROM standings(?::VARCHAR[], ?)"
-    return rows(database, f"FROM coverage_of(({ranked})) WHERE tasks > 0", [list(run_ids), errors_as_failures])
-
-
 def funnel(database: duckdb.DuckDBPyConnection, repos: Sequence[str]) -> list[Row]:
     return rows(database, "FROM funnel WHERE list_contains(?::VARCHAR[], repo)", [list(repos)])

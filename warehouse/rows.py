@@ -64,9 +64,12 @@ def _configs(manifests: dict[str, Manifest]) -> Iterator[Row]:
 
 def _runs(manifests: dict[str, Manifest], ends: dict[str, RunEnd]) -> Iterator[Row]:
     finished_at = {end.run_id: end.finished_at for end in ends.values()}
+    dropped = {end.run_id: list(end.dropped) for end in ends.values()}
     for path, manifest in manifests.items():
         derived = {
             "finished_at": finished_at.get(manifest.run_id),
+            "imported_at": None,
+            "dropped_config_ids": dropped.get(manifest.run_id, []),
             "config_ids": [config.config_id for config in manifest.configs],
             "task_digests": [task.task_digest for task in manifest.tasks],
             "image_digests": list(manifest.images.values()),

@@ -3,8 +3,10 @@
 import hashlib
 import os
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -15,6 +17,7 @@ from ownbench.schemas.records import (
     Candidate,
     Census,
     Decision,
+    Import,
     LogEntry,
     Manifest,
     Overruling,
@@ -31,8 +34,9 @@ from ownbench.warehouse.workspace import Workspace
 
 RECORD_KINDS = (
     Census, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial, Overruling,
-    RunCap, ShadowPush,
+    RunCap, ShadowPush, Import,
 )  # fmt: skip
+WATCHED_FILES = 1000
 
 
 def write_atomically(path: Path, content: str) -> None:
@@ -144,10 +148,20 @@ def _describe(error: ValidationError) -> str:
 
 
 def fingerprint(workspace: Workspace) -> str:
-    """Changes whenever a record is added, altered or removed."""
+    """Changes whenever a record is added or removed, or one is altered that is not among the older runs' trials."""
+    patterns = [kind.pattern for kind in RECORD_KINDS if kind is not Trial] + ["records/imports/*.parquet"]
     digest = hashlib.sha256()
-    for pattern in (*(kind.pattern for kind in RECORD_KINDS), Call.journal_pattern):
-        for path in sorted(workspace.root.glob(pattern)):
-            status = path.lstat()
-            digest.update(f"{path.parent.name}/{path.name} {status.st_size} {status.st_mtime_ns}\n".encode())
+    for path in chain(*(sorted(workspace.root.glob(pattern)) for pattern in patterns), _trial_files(workspace)):
+        status = path.lstat()
+        digest.update(f"{path.parent.name}/{path.name} {status.st_size} {status.st_mtime_ns}\n".encode())
     return digest.hexdigest()
+
+
+def _trial_files(workspace: Workspace) -> Iterator[Path]:
+    watched = 0
+    for run in sorted(workspace.root.glob("runs/*/"), reverse=True):
+        # A finished run gains no trial, and looking at a year of them would take many seconds.
+        if watched < WATCHED_FILES or not (run / "finished.json").exists():
+            files = sorted([*run.glob("*/trial.json"), *run.glob("*/calls.jsonl")])
+            watched += len(files)
+            yield from files

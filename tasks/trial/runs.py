@@ -16,10 +16,12 @@ from ownbench.tasks.trial.attempt import record_interrupted_attempts
 from ownbench.tasks.trial.contenders import Contender, contender_for
 from ownbench.tasks.trial.forecast import Forecast, forecast, summary
 from ownbench.tasks.trial.matrix import Cell, choose_cells
+from ownbench.tasks.trial.race import progress_of, require_a_race
 from ownbench.tasks.trial.slots import Slot, slots_of
 from ownbench.warehouse import store
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.dataset import folder_digest
+from ownbench.warehouse.planning import detectable_gap
 from ownbench.warehouse.workspace import Workspace
 
 _RESTORE = "put its [[config]] back as it was, or start a new run without --resume"
@@ -36,7 +38,7 @@ class RunPlan:
     budget_flag: float | None = None
 
     def slots_left(self, workspace: Workspace) -> list[Slot]:
-        return [slot for slot in slots_of(workspace, self.manifest) if not slot.is_settled()]
+        return progress_of(workspace, self.manifest).left
 
     def require_keys(self) -> None:
         for contender in self.contenders:
@@ -54,7 +56,11 @@ class RunPlan:
             action = f"It would resume run {run.run_id}" if self.is_resumed else "It would start a run"
         else:
             action = f"{'Resuming' if self.is_resumed else 'Starting'} run {run.run_id}"
-        yield f"{action} ({shape}): {trials_left} trials to go."
+        yield f"{action} ({shape}): {'at most ' * run.is_race}{trials_left} trials to go."
+        if is_dry:
+            gap = detectable_gap(len(run.tasks), run.k)
+            power = f"a gap of about {100 * gap:.0f} points four times in five" if gap else "no gap reliably"
+            yield f"One task is worth {100 / len(run.tasks):.1f} points. Between two configs it would detect {power}."
         if any(config.model for config in run.configs):
             yield summary(forecasts, self.caps)
         if self.unproven:
@@ -84,6 +90,7 @@ def plan_run(workspace: Workspace, request: RunRequest) -> RunPlan:
             tasks=tasks,
             ownbench_version=version("ownbench"),
             harbor_version=version("harbor"),
+            is_race=request.race,
             limits=Limits(**caps.model_dump()),
         )
         same = [run for run in unfinished if _shape(run) == _shape(new)]
@@ -94,6 +101,8 @@ def plan_run(workspace: Workspace, request: RunRequest) -> RunPlan:
     plan = replace(plan, caps=_with_cap(caps, flag), budget_flag=request.budget_usd)
     _require_intact(workspace, plan.manifest.tasks)
     _require_prices(plan)
+    if plan.manifest.is_race:
+        require_a_race(plan.manifest)
     return plan
 
 
@@ -126,11 +135,12 @@ def open_run(workspace: Workspace, plan: RunPlan) -> list[Slot]:
 
 
 def close_run(workspace: Workspace, manifest: Manifest) -> None:
-    store.write(workspace, RunEnd(run_id=manifest.run_id, finished_at=max(now(), manifest.started_at)))
+    dropped = {drop.config.config_id: drop.after_round for drop in progress_of(workspace, manifest).drops}
+    store.write(workspace, RunEnd(run_id=manifest.run_id, finished_at=max(now(), manifest.started_at), dropped=dropped))
 
 
 def _shape(run: Manifest) -> object:
-    return run.k, set(run.configs), run.tasks
+    return run.k, run.is_race, set(run.configs), run.tasks
 
 
 def _with_cap(caps: BudgetSettings, run_usd: float | None) -> BudgetSettings:

@@ -39,11 +39,18 @@ class Slot:
         """The attempts that were begun."""
         return list(takewhile(lambda attempt: self.folder(attempt).exists(), count(1)))
 
+    def score(self) -> Outcome | None:
+        """The outcome of the attempt that counts."""
+        return next((outcome for outcome in self._outcomes() if outcome.is_scored), None)
+
     def is_settled(self) -> bool:
         """Whether it is scored, or has had all its tries. An attempt with no readable record is neither."""
-        records = (Reader(self.workspace).read_file(Trial, self.record(attempt)) for attempt in self.attempts())
-        outcomes = [trial.outcome for trial in records if trial]
+        outcomes = self._outcomes()
         return any(outcome.is_scored for outcome in outcomes) or outcomes.count(Outcome.ENV_ERROR) >= MAX_ENV_ERRORS
+
+    def _outcomes(self) -> list[Outcome]:
+        records = (Reader(self.workspace).read_file(Trial, self.record(attempt)) for attempt in self.attempts())
+        return [trial.outcome for trial in records if trial]
 
 
 def slots_of(workspace: Workspace, manifest: Manifest) -> Iterator[Slot]:

@@ -1,73 +1,7 @@
--- One row per config, over the runs named or, given none, over its latest run.
--- Configs are scored on the tasks that they all have; if there is none, each is scored on its own.
-CREATE MACRO standings(run_ids, errors_as_failures) AS TABLE
-WITH config_runs AS (
-    SELECT DISTINCT config_id, run_id, runs.started_at
-    FROM trials
-    JOIN runs USING (run_id)
-    WHERE outcome <> 'cancelled'
-),
-
-chosen_runs AS (
-    SELECT config_id, run_id, started_at
-    FROM config_runs
-    QUALIFY CASE
-        WHEN len(run_ids) > 0 THEN list_contains(run_ids, run_id)
-        ELSE row_number() OVER (PARTITION BY config_id ORDER BY started_at DESC, run_id DESC) = 1
-    END
-),
-
-attempts AS (
-    SELECT
-        trials.* REPLACE (coalesce(scored_trials.outcome, trials.outcome) AS outcome),
-        scored_trials.score,
-        chosen_runs.started_at AS run_started_at
-    FROM trials
-    JOIN chosen_runs USING (config_id, run_id)
-    LEFT JOIN scored_trials USING (trial_id)
-),
-
--- Versions of one task are never pooled: of those in a config's runs, the latest stands.
-latest_versions AS (
-    SELECT config_id, task_id, arg_max(task_digest, run_started_at) AS task_digest
-    FROM attempts
-    WHERE outcome <> 'cancelled'
-    GROUP BY config_id, task_id
-),
-
--- One row per repeat that counts. A repeat has at most one scored attempt.
-repeats AS (
-    SELECT
-        config_id,
-        task_id,
-        task_digest,
-        coalesce(max(score), 0) AS score,
-        bool_or(outcome = 'hack') AS is_hack,
-        max(cost_usd) FILTER (WHERE score IS NOT NULL) AS cost_usd,
-        max(agent_seconds) FILTER (WHERE score IS NOT NULL) AS agent_seconds
-    FROM attempts
-    JOIN latest_versions USING (config_id, task_id, task_digest)
-    GROUP BY config_id, run_id, task_id, task_digest, "repeat"
-    HAVING count(score) > 0 OR (errors_as_failures AND bool_or(outcome = 'env_error'))
-),
-
-task_rates AS (
-    SELECT config_id, task_id, task_digest, avg(score) AS p, count(*) AS k
-    FROM repeats
-    GROUP BY config_id, task_id, task_digest
-),
-
-common_tasks AS (
-    SELECT task_id, task_digest
-    FROM task_rates
-    GROUP BY task_id, task_digest
-    HAVING count(*) = (SELECT count(DISTINCT config_id) FROM task_rates)
-),
-
-ranked_tasks AS (
-    SELECT task_id, task_digest FROM common_tasks
-    UNION
-    SELECT task_id, task_digest FROM task_rates WHERE NOT EXISTS (SELECT 1 FROM common_tasks)
+-- One row per config, from its attempts in the runs named and its rates as `in_common` gave them.
+CREATE MACRO standings_in(common_rates, run_ids) AS TABLE
+WITH rates AS (
+    SELECT *, quantile_disc(k, 0.5) OVER (PARTITION BY config_id) AS usual_k FROM query_table(common_rates)
 ),
 
 over_tasks AS (
@@ -75,40 +9,47 @@ over_tasks AS (
         config_id,
         count(*) AS tasks,
         list(task_id ORDER BY task_id) AS task_ids,
+        sum(k)::BIGINT AS trials,
         avg(p) AS accuracy,
         rerun_margin_95(p, k) AS rerun_margin,
         task_low_95(p) AS task_low,
-        task_high_95(p) AS task_high
-    FROM task_rates
-    JOIN ranked_tasks USING (task_id, task_digest)
-    GROUP BY config_id
-),
-
-over_repeats AS (
-    SELECT
-        config_id,
-        count(*) AS trials,
-        avg(is_hack::DOUBLE) AS hack_rate,
-        avg(cost_usd) AS cost_per_task_usd,
-        count(cost_usd) / count(*) AS cost_coverage,
-        median(agent_seconds) AS median_agent_seconds
-    FROM repeats
-    JOIN ranked_tasks USING (task_id, task_digest)
+        task_high_95(p) AS task_high,
+        sum(hacks) / sum(k) AS hack_rate,
+        sum(cost_usd * priced) / nullif(sum(priced), 0) AS cost_per_task_usd,
+        sum(priced) / sum(k) AS cost_coverage,
+        any_value(usual_k) AS k,
+        avg(1 - all_among(k - passes, k, least(k, usual_k))) AS pass_at_k,
+        avg(all_among(passes, k, least(k, usual_k))) AS pass_all_k
+    FROM rates
     GROUP BY config_id
 ),
 
 over_attempts AS (
     SELECT
         config_id,
+        arg_max(run_id, recency) AS run_id,
         count(DISTINCT (task_id, task_digest)) AS tasks_attempted,
         count(*) FILTER (WHERE outcome = 'env_error') AS env_errors,
-        sum(cost_usd) AS total_cost_usd
-    FROM attempts
+        sum(coalesce(attempts.cost_usd, known_cost_usd)) AS total_cost_usd,
+        median(agent_seconds) FILTER (WHERE score IS NOT NULL AND k IS NOT NULL) AS median_agent_seconds,
+        avg(input_tokens) FILTER (WHERE score IS NOT NULL AND k IS NOT NULL) AS input_tokens_per_task,
+        avg(output_tokens) FILTER (WHERE score IS NOT NULL AND k IS NOT NULL) AS output_tokens_per_task
+    FROM attempts_of(run_ids) AS attempts
+    LEFT JOIN rates USING (config_id, task_id, task_digest)
     GROUP BY config_id
 ),
 
-latest AS (
-    SELECT config_id, arg_max(run_id, started_at) AS run_id FROM chosen_runs GROUP BY config_id
+ranked_pairs AS MATERIALIZED (FROM comparisons_in(common_rates, 0.05)),
+
+joined AS (
+    SELECT
+        *,
+        on_common_tasks AND NOT is_baseline AND cost_per_task_usd IS NOT NULL AS is_priced
+    FROM over_attempts
+    CROSS JOIN (SELECT coalesce(bool_or(is_common), false) AS on_common_tasks FROM rates)
+    JOIN configs USING (config_id)
+    LEFT JOIN over_tasks USING (config_id)
+    LEFT JOIN groups_in('ranked_pairs') USING (config_id)
 )
 
 SELECT
@@ -129,11 +70,31 @@ SELECT
     median_agent_seconds,
     sandbox,
     tasks_attempted - coalesce(tasks, 0) AS tasks_left_out,
-    EXISTS (SELECT 1 FROM common_tasks) AS on_common_tasks,
+    on_common_tasks,
+    cost_per_task_usd / nullif(accuracy, 0) AS cost_per_solved_usd,
+    input_tokens_per_task,
+    output_tokens_per_task,
+    k,
+    pass_at_k,
+    pass_all_k,
+    CASE WHEN on_common_tasks AND tasks > 0 THEN coalesce(tie_group, 1) END AS tie_group,
+    is_priced AND NOT EXISTS (
+        SELECT 1
+        FROM joined AS rival
+        WHERE rival.is_priced
+            AND round(rival.accuracy - config.accuracy, 9) >= 0
+            AND round(config.cost_per_task_usd - rival.cost_per_task_usd, 9) >= 0
+            AND round(rival.accuracy - config.accuracy + config.cost_per_task_usd - rival.cost_per_task_usd, 9) > 0
+    ) AS on_frontier,
+    is_baseline,
     task_ids
-FROM latest
-JOIN configs USING (config_id)
-JOIN over_attempts USING (config_id)
-LEFT JOIN over_tasks USING (config_id)
-LEFT JOIN over_repeats USING (config_id)
-ORDER BY accuracy DESC NULLS LAST, name, sandbox, config_id;
+FROM joined AS config
+ORDER BY round(accuracy, 9) DESC NULLS LAST, tie_group, name, sandbox, config_id;
+
+-- The same over the runs named or, given none, over each config's latest run.
+CREATE MACRO standings(run_ids, errors_as_failures) AS TABLE
+WITH chosen_rates AS MATERIALIZED (FROM task_rates_of(run_ids, errors_as_failures)),
+
+ranked_rates AS MATERIALIZED (FROM in_common('chosen_rates'))
+
+FROM standings_in('ranked_rates', run_ids);

@@ -21,3 +21,10 @@ CREATE MACRO task_low_95(p) AS
 
 CREATE MACRO task_high_95(p) AS
     CASE WHEN count(p) > 0 THEN least(1, greatest(avg(p), padded_mean(p) + padded_margin(p))) END;
+
+-- The chance that k of n trials, drawn without replacement, are all among some c of them.
+CREATE MACRO all_among(c, n, k) AS CASE
+    WHEN c < k THEN 0
+    WHEN c = n THEN 1
+    ELSE exp(lgamma(c + 1) - lgamma(c - k + 1) - lgamma(n + 1) + lgamma(n - k + 1))
+END;

@@ -1,19 +1,18 @@
 -- One row per run, config and task that has an attempt.
 CREATE VIEW task_results AS
 SELECT
-    trials.run_id,
-    trials.config_id,
+    run_id,
+    config_id,
     configs.name,
-    trials.task_id,
-    trials.task_digest,
-    count(scored.score) AS trials,
-    count(*) FILTER (WHERE scored.score = 1) AS passes,
-    avg(scored.score) AS pass_rate,
-    count(*) FILTER (WHERE scored.outcome = 'hack') AS hacks,
-    count(*) FILTER (WHERE trials.outcome = 'env_error') AS env_errors,
-    avg(scored.cost_usd) AS cost_per_task_usd,
-    sum(trials.cost_usd) AS total_cost_usd
-FROM trials
+    task_id,
+    task_digest,
+    count(score_of(outcome)) AS trials,
+    count(*) FILTER (WHERE outcome = 'pass') AS passes,
+    avg(score_of(outcome)) AS pass_rate,
+    count(*) FILTER (WHERE outcome = 'hack') AS hacks,
+    count(*) FILTER (WHERE outcome = 'env_error') AS env_errors,
+    avg(cost_usd) FILTER (WHERE score_of(outcome) IS NOT NULL) AS cost_per_task_usd,
+    sum(coalesce(cost_usd, known_cost_usd)) AS total_cost_usd
+FROM judged_trials
 JOIN configs USING (config_id)
-LEFT JOIN scored_trials AS scored USING (trial_id)
 GROUP BY ALL;

@@ -1,9 +1,11 @@
 """Reads what an agent asks of a model, and finds what would reach past the seal."""
 
-import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
+
+from pydantic_core import from_json
 
 UNSTATED_OUTPUT_TOKENS = 128_000
 # The tools that run in the sandbox. Any other runs at the provider, which has the internet.
@@ -11,40 +13,41 @@ _OWN_TOOL = re.compile(
     r"function|custom|namespace|local_shell|apply_patch|tool_search\w*|(bash|text_editor|computer|memory)_\d+"
 )
 _PROVIDER_SIDE = ("web_search_options", "mcp_servers", "plugins", "search_parameters", "container", "background")
+_MAY_HOLD_A_FILE = re.compile(rb'"(?:url|image_url|file_url|file_data)"|\\u00[5-7]')
 _OTHER_MODELS = ("models", "fallbacks")
 
 
 @dataclass
 class Question:
+    request: dict[str, Any] = field(default_factory=dict, repr=False)
     model: str = ""
     effort: str | None = None
     max_output_tokens: int = UNSTATED_OUTPUT_TOKENS
-    tool_calls: dict[str, Any] = field(default_factory=dict)
-    """The arguments of the calls that the conversation holds so far, by their id."""
     refusal: str | None = None
 
-    def notice(self, part: dict[str, Any]) -> dict[str, Any]:
-        """Sees every object of the request as it is parsed, which spares a second walk over megabytes."""
-        match part.get("type"):
-            case "tool_use":
-                self.tool_calls[str(part.get("id"))] = part.get("input")
-            case "function_call" | "custom_tool_call":
-                self.tool_calls[str(part.get("call_id"))] = part.get("arguments") or part.get("input")
-            case "function" if "id" in part:
-                self.tool_calls[str(part["id"])] = value_at(part, "function", "arguments")
-            case "image" | "document" | "image_url" | "input_image" | "input_file" | "file" if _names_a_url(part):
-                self.refusal = "the provider may not fetch a URL"
-        return part
+    def tool_calls(self) -> Iterator[tuple[str, Any]]:
+        """The id and the arguments of each call that the conversation holds so far."""
+        for part in _parts(self.request):
+            match part.get("type"):
+                case "tool_use":
+                    yield str(part.get("id")), part.get("input")
+                case "function_call" | "custom_tool_call":
+                    yield str(part.get("call_id")), part.get("arguments") or part.get("input")
+                case "function" if "id" in part:
+                    yield str(part["id"]), value_at(part, "function", "arguments")
 
 
 def read_question(body: bytes) -> Question:
-    question = Question()
     try:
-        request = json.loads(body, object_hook=question.notice)
-    except (ValueError, RecursionError):
+        request = from_json(body)
+    except ValueError:
         request = None
     if not isinstance(request, dict) or not isinstance(request.get("model"), str):
         return Question(refusal="the request is not a JSON object that names a model")
+    question = Question(request)
+    # Most requests hold no file, and are spared the walk.
+    if _MAY_HOLD_A_FILE.search(body) and any(map(_names_a_url, _parts(request))):
+        question.refusal = "the provider may not fetch a URL"
     question.model, question.effort = request["model"], _effort(request)
     limits = (request.get(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
     question.max_output_tokens = next((n for n in limits if type(n) is int and 0 < n < 2**31), UNSTATED_OUTPUT_TOKENS)
@@ -62,6 +65,15 @@ def _effort(request: dict[str, Any]) -> str | None:
         return str(named)[:40]
     tokens = value_at(request, "thinking", "budget_tokens")
     return f"{tokens} thinking tokens" if type(tokens) is int else None
+
+
+def _parts(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The messages, and the blocks inside them. A tool's arguments are never a list of these."""
+    for name in ("messages", "input", "content", "output", "tool_calls"):
+        for part in parts if isinstance(parts := whole.get(name), list) else ():
+            if isinstance(part, dict):
+                yield part
+                yield from _parts(part)
 
 
 def _names_a_url(part: dict[str, Any]) -> bool:

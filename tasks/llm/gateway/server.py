@@ -86,7 +86,6 @@ class Gateway:
             return error_reply(HTTPStatus.NOT_FOUND, f"it takes only a POST to /v1/{', /v1/'.join(Api)}")
         body = await request.read()
         question = read_question(body)
-        ticket.tool_calls |= question.tool_calls
         if not question.refusal and question.model not in ticket.models:
             question.refusal = f"{question.model[:100]} is not a model of this config, as {', '.join(ticket.models)} is"
         if question.refusal:
@@ -117,6 +116,7 @@ class Gateway:
             del self._in_flight[exchange]
             call = exchange.as_ended()
             self.budget.count(call)
+            ticket.tool_calls.update(exchange.question.tool_calls())
             ticket.pay(call, exchange.setback)
             if not exchange.is_replaced:
                 ticket.end_call(call, exchange.setback)

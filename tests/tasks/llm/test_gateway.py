@@ -274,6 +274,7 @@ def test_the_commands_in_a_conversation_are_noted_in_any_format(callers):
             {"type": "custom_tool_call", "call_id": "c", "input": "id"},
         ]
     )
+    caller.calls()
     assert caller.ticket.tool_calls == {"a": {"command": "ls"}, "b": '{"cmd": "pwd"}', "c": "id"}
 
 

@@ -1,0 +1,42 @@
+"""How a figure is written for a person."""
+
+from collections.abc import Sequence
+
+from ownbench.warehouse.query import Row
+
+MAX_NAMES = 3
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def points(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def margin(row: Row) -> str:
+    return "-" if row["rerun_margin"] is None else f"±{points(row['rerun_margin'])}"
+
+
+def interval(row: Row) -> str:
+    return "-" if row["accuracy"] is None else f"{percent(row['task_low'])} to {percent(row['task_high'])}"
+
+
+def dollars(usd: float | None) -> str:
+    return "unknown" if usd is None else f"${usd:,.{4 if 0 < usd < 0.1 else 2}f}"
+
+
+def cost(row: Row) -> str:
+    is_partial = row["cost_per_task_usd"] is not None and row["cost_coverage"] < 1
+    known_for = f" (known for {min(max(row['cost_coverage'], 0.01), 0.99):.0%})" if is_partial else ""
+    return dollars(row["cost_per_task_usd"]) + known_for
+
+
+def amount(value: float | None, unit: str = "") -> str:
+    return "-" if value is None else f"{value:,.0f}{unit}"
+
+
+def some(names: Sequence[str], limit: int = MAX_NAMES) -> str:
+    shown = [*names[:limit], f"{len(names) - limit} more"] if len(names) > limit + 1 else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -1,0 +1,206 @@
+"""`results`: what the data supports, in a sentence and then in tables."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from ownbench.cli import output
+from ownbench.cli.answers import print_coverage, warn_of_bad_records
+from ownbench.cli.figures import amount, cost, dollars, interval, margin, percent, points, some
+from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption
+from ownbench.warehouse import query
+from ownbench.warehouse.query import Row
+from ownbench.warehouse.scope import Scope
+from ownbench.warehouse.workspace import Workspace
+
+
+class Dimension(StrEnum):
+    REPO = "repo"
+    REPOSITORY = "repository"
+    LANGUAGE = "language"
+    DIFFICULTY = "difficulty"
+    HARNESS = "harness"
+    MODEL = "model"
+    EFFORT = "effort"
+    TASK = "task"
+
+
+def results(
+    run: RunsOption = None,
+    by: Annotated[
+        Dimension | None, typer.Option(case_sensitive=False, help="Break it down. `task` gives each task's health.")
+    ] = None,
+    errors_as_failures: StrictOption = False,
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Say which configs are ahead, how surely, and for what money."""
+    with query.connect(Workspace.open(workspace)) as database:
+        scope = Scope.of(database, run or (), errors_as_failures=errors_as_failures)
+        standings = scope.standings()
+        if by is Dimension.TASK:
+            _print_health(scope, as_json=as_json)
+        elif by:
+            _print_breakdown(scope, Dimension.REPO if by is Dimension.REPOSITORY else by, as_json=as_json)
+        else:
+            _print_overview(scope, standings, as_json=as_json)
+        _warn(scope, standings, run or ())
+    if standings:
+        output.next_step("`ownbench recommend` says what to pay for, and `ownbench compare A B` tests two configs.")
+    else:
+        output.next_step("there are no trials yet; `ownbench run` makes some, and `ownbench import` brings some in.")
+
+
+def print_standings(
+    workspace: Workspace, run_ids: Sequence[str], *, errors_as_failures: bool = False, as_json: bool = False
+) -> list[Row]:
+    with query.connect(workspace) as database:
+        scope = Scope.of(database, run_ids, errors_as_failures=errors_as_failures)
+        standings = scope.standings()
+        _print_overview(scope, standings, as_json=as_json)
+        _warn(scope, standings, run_ids)
+    return standings
+
+
+def _print_overview(scope: Scope, standings: list[Row], *, as_json: bool) -> None:
+    if as_json:
+        output.document(standings)
+    elif standings:
+        output.heading(headline(standings))
+        _print_accuracy(standings)
+        if agents := [row for row in standings if not row["is_baseline"]]:
+            _print_spending(agents)
+        _print_task_set(scope, standings)
+    print_coverage(scope.coverage(), as_json=as_json)
+
+
+def headline(standings: list[Row]) -> str:
+    scored = [row for row in standings if row["tasks"]]
+    field = [row for row in scored if not row["is_baseline"]] or scored
+    if not field:
+        return "No trial has a score."
+    if not field[0]["on_common_tasks"]:
+        return "These configs have no task in common, so none can be called better."
+    first, rest = field[0], field[1:]
+    score = f"{percent(first['accuracy'])} on {first['tasks']} task(s)"
+    if tied := [row["name"] for row in rest if row["tie_group"] == first["tie_group"]]:
+        return f"No winner yet: {first['name']} has {score}, but cannot be told apart from {some(tied)}."
+    if not rest:
+        return f"{first['name']} passes {score}; on others like them, expect {interval(first)}."
+    gap = first["accuracy"] - rest[0]["accuracy"]
+    return f"{first['name']} is the most accurate, with {score}: {points(gap)} points ahead of {rest[0]['name']}."
+
+
+def _print_accuracy(standings: list[Row]) -> None:
+    output.heading("Accuracy")
+    output.table(
+        [
+            "group",
+            "config",
+            "sandbox",
+            "accuracy",
+            "rerun",
+            "task interval",
+            "tasks",
+            "trials",
+            "hacks",
+            "env errors",
+            "cost/task",
+        ],
+        (
+            [
+                *(row["tie_group"] or "-", row["name"], row["sandbox"]),
+                *(percent(row["accuracy"]), margin(row), interval(row), row["tasks"], row["trials"]),
+                *(round((row["hack_rate"] or 0) * row["trials"]), row["env_errors"], cost(row)),
+            ]
+            for row in standings
+        ),
+    )
+    output.say("\ngroup: none in a group is shown to be worse than its first (paired test, 95%).", "dim")
+    output.say("rerun: how many points it may move on the same tasks again (95%).", "dim")
+    output.say("task interval: where it may lie on other pull requests like these (95%).", "dim")
+
+
+def _print_spending(agents: list[Row]) -> None:
+    output.heading("Retries, cost and time")
+    output.table(
+        ["config", "k", "pass@k", "pass^k", "cost/solved", "frontier", "tokens in", "tokens out", "median time"],
+        (
+            [
+                *(row["name"], row["k"] or "-", percent(row["pass_at_k"]), percent(row["pass_all_k"])),
+                dollars(row["cost_per_solved_usd"]) if row["accuracy"] else "-",
+                "yes" if row["on_frontier"] else "",
+                *(amount(row["input_tokens_per_task"]), amount(row["output_tokens_per_task"])),
+                amount(row["median_agent_seconds"], " s"),
+            ]
+            for row in agents
+        ),
+    )
+    output.say("\npass@k: at least one of k tries passes. pass^k: all do.", "dim")
+    output.say("frontier: no other config is both as accurate and as cheap.", "dim")
+
+
+def _print_task_set(scope: Scope, standings: list[Row]) -> None:
+    if standings[0]["on_common_tasks"]:
+        output.say(f"\nOne task is worth {points(1 / standings[0]['tasks'])} points.")
+    if tally := scope.rows("SELECT health, count(*) AS tasks FROM health GROUP BY health ORDER BY health"):
+        counts = "; ".join(f"{row['health']}: {row['tasks']}" for row in tally)
+        output.say(f"The tasks (--by task lists them): {counts}.")
+
+
+def _print_health(scope: Scope, *, as_json: bool) -> None:
+    rows = scope.rows("FROM health")
+    if as_json:
+        output.document(rows)
+        return
+    if unsolved := [row["task_id"] for row in rows if row["highest"] == 0]:
+        output.say(f"No config ever passes {some(unsolved)}. Check with `ownbench show` that each is fair.\n", "bold")
+    output.table(
+        ["task", "health", "configs", "pass rate", "lowest", "highest"],
+        (
+            [
+                row["task_id"],
+                row["health"],
+                row["configs"],
+                *(percent(row[n]) for n in ("pass_rate", "lowest", "highest")),
+            ]
+            for row in rows
+        ),
+    )
+    output.say("\nBaselines are left out.", "dim")
+
+
+def _print_breakdown(scope: Scope, by: Dimension, *, as_json: bool) -> None:
+    rows = scope.rows("FROM breakdown_in('common_rates', ?)", str(by))
+    if as_json:
+        output.document([{str(by): row["value"]} | row for row in rows])
+        return
+    is_of_configs = by in (Dimension.HARNESS, Dimension.MODEL, Dimension.EFFORT)
+    output.table(
+        [by, "configs" if is_of_configs else "config", "accuracy", "rerun", "task interval", "tasks", "cost/task"],
+        (
+            [
+                *(row["value"] or "-", row["configs"] if is_of_configs else row["name"]),
+                *(percent(row["accuracy"]), margin(row), interval(row), row["tasks"], cost(row)),
+            ]
+            for row in rows
+        ),
+    )
+    if is_of_configs:
+        output.say(f"\nEach row is the mean of its configs, which may differ in more than their {by}.", "dim")
+
+
+def _warn(scope: Scope, standings: list[Row], run_ids: Sequence[str]) -> None:
+    warn_of_bad_records(scope.database)
+    used = {*run_ids, *(row["run_id"] for row in standings)}
+    for run in scope.rows("SELECT run_id FROM runs WHERE finished_at IS NULL ORDER BY run_id"):
+        if run["run_id"] in used:
+            output.warn(f"run {run['run_id']} is unfinished; `ownbench run --resume {run['run_id']}` completes it.")
+    if sum(bool(row["tasks"]) for row in standings) > 1 and not standings[0]["on_common_tasks"]:
+        output.warn("these configs have no task in common, so each is scored on its own: do not compare them.")
+    elif uneven := [f"{row['name']} ({row['tasks_left_out']})" for row in standings if row["tasks_left_out"]]:
+        output.warn(
+            f"only the latest versions of tasks that every config was scored on count. Left out: {some(uneven, 5)}."
+        )

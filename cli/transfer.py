@@ -1,0 +1,73 @@
+"""The commands that bring results in and send them out: `import` and `export`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ownbench.cli import output
+from ownbench.cli.answers import warn_of_bad_records
+from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
+from ownbench.schemas.errors import OwnbenchError
+from ownbench.warehouse import query
+from ownbench.warehouse.export import Format, export_tables
+from ownbench.warehouse.workspace import Workspace
+
+MAX_PROBLEMS_NAMED = 20
+
+
+def import_(
+    path: Annotated[
+        Path, typer.Argument(help="A CSV or Parquet table of trials, or a folder of Harbor jobs or tasks.")
+    ],
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Bring in trials or tasks that you already have. What is there already is left as it is."""
+    from ownbench.tasks.importing import import_path
+
+    report = import_path(workspace, path)
+    if as_json:
+        output.document(asdict(report))
+    else:
+        output.say(
+            f"Imported {report.imported:,} {report.kind}; {report.already_there:,} were there already, and "
+            f"{len(report.unreadable):,} could not be read."
+        )
+    for note in report.notes:
+        output.remark(note, "dim")
+    for problem in report.unreadable[:MAX_PROBLEMS_NAMED]:
+        output.warn(f"left out {problem}")
+    if len(report.unreadable) > MAX_PROBLEMS_NAMED:
+        output.warn(f"and {len(report.unreadable) - MAX_PROBLEMS_NAMED:,} more, which --json names.")
+    if not (report.imported or report.already_there):
+        raise OwnbenchError(f"none of the {report.kind} in {path} could be read.", "mend what is named above")
+    if report.kind == "tasks":
+        output.next_step("`ownbench tasks` lists them, and `ownbench build` validates them in Docker.")
+    else:
+        output.next_step("`ownbench results` ranks the configs.")
+
+
+def export(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[TABLE]...", help="By default all; or, for one file, `trials`.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="A folder, or one file that ends in .csv or .parquet.")] = Path(
+        "ownbench-export"
+    ),
+    file_format: Annotated[
+        Format | None, typer.Option("--format", case_sensitive=False, help="For a folder. By default parquet.")
+    ] = None,
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Write tables and views as Parquet or CSV."""
+    with query.connect(Workspace.open(workspace)) as database:
+        written = export_tables(database, names or (), out, file_format)
+        warn_of_bad_records(database)
+    if as_json:
+        output.document(written)
+    else:
+        output.table(["table", "rows", "file"], ([row["table"], row["rows"], row["file"]] for row in written))
+    output.next_step("`ownbench import` takes the file of trials into another workspace.")

@@ -1,0 +1,105 @@
+"""Turns a table's cells into the types of their columns, and never guesses between two readings."""
+
+import contextlib
+import json
+from typing import Any
+
+import polars as pl
+
+from ownbench.schemas.errors import UsageError
+from ownbench.tasks.importing.report import PLACE, Report
+from ownbench.tasks.importing.times import times
+from ownbench.warehouse.export import FORMULA_START
+from ownbench.warehouse.imported import COLUMNS
+
+_NOTHING = ["", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "\\n"]
+_TRUTHS = dict.fromkeys(["true", "yes", "pass", "passed"], "1") | dict.fromkeys(["false", "no", "fail", "failed"], "0")
+# In these a word such as `none` is a value.
+_LITERAL = ("name", "task_id", "effort", "effort_sent", "harness", "harness_version", "sandbox")
+_DECORATION = r"(?i)[$\s'\u2019%]|usd|us"
+_EITHER = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
+_SURE_OF = {
+    ",": r"^-?(\d*,(\d{1,2}|\d{4,})|(0|\d{4,}),\d{3}|\d{1,3}(\.\d{3})+,\d+)$",
+    ".": r"^-?(\d*\.(\d{1,2}|\d{4,})|(0|\d{4,})\.\d{3}|\d{1,3}(,\d{3})+\.\d+)$",
+}
+
+
+def typed(rows: pl.DataFrame, report: Report, separator: str) -> pl.DataFrame:
+    """A row with a cell that cannot be read is named and left out."""
+    names = [name for name in rows.columns if name != PLACE]
+    rows = rows.with_columns(_cleaned(name, rows.schema[name]) for name in names)
+    mark = _decimal_mark(rows, separator)
+    values = rows.select(_converted(rows[name], mark, rows[PLACE]).alias(name) for name in names)
+    problems = [
+        pl.when(pl.col(name).is_not_null() & values[name].is_null()).then(
+            pl.format("its {} is `{}`", pl.lit(name), pl.col(name).cast(pl.String).str.head(60))
+        )
+        for name in names
+        if not rows.schema[name].is_nested()
+    ]
+    marked = values.with_columns(rows[PLACE], problem=rows.select(pl.coalesce(problems)).to_series())
+    return report.without(marked, pl.col("problem")).drop("problem")
+
+
+def _cleaned(name: str, kind: Any) -> pl.Expr:
+    cell = pl.col(name)
+    if kind.is_float():
+        return cell.fill_nan(None)
+    if kind.is_nested() and COLUMNS[name] != pl.List:
+        raise UsageError(f"the column {name} holds lists or structures.", "give it one plain value in each row")
+    if kind.is_numeric() or kind.is_temporal() or kind.is_nested():
+        return cell
+    text = cell.cast(pl.String).str.strip_chars().str.replace(f"^'({FORMULA_START})", "$1")
+    return pl.when(~text.str.to_lowercase().is_in([""] if name in _LITERAL else _NOTHING)).then(text).alias(name)
+
+
+def _converted(cells: pl.Series, mark: str, places: pl.Series) -> pl.Series:
+    kind = COLUMNS[cells.name]
+    if kind == pl.Datetime:
+        return times(cells, places)
+    if kind == pl.List:
+        return cells.cast(kind, strict=False) if cells.dtype.is_nested() else _lists(cells)
+    if kind == pl.String:
+        return cells.cast(pl.String)
+    numbers = _numbers(cells, mark) if cells.dtype == pl.String else cells.cast(pl.Float64, strict=False)
+    fits = {pl.Float64: numbers.is_finite(), pl.Boolean: numbers.is_in([0.0, 1.0])}.get(kind, numbers % 1 == 0)
+    return pl.select(pl.when(fits).then(numbers).cast(kind, strict=False)).to_series()
+
+
+def _numbers(cells: pl.Series, mark: str) -> pl.Series:
+    text = cells.str.to_lowercase().replace(_TRUTHS).str.replace_all(_DECORATION, "")
+    # A count has no fraction, so there either mark before three digits is a grouping.
+    grouping = "[.,]" if COLUMNS[cells.name] == pl.Int64 else "," if mark == "." else r"\."
+    is_grouped = text.str.contains(rf"^-?[1-9]\d{{0,2}}({grouping}\d{{3}})+([.,]\d+)?$")
+    plain = pl.when(is_grouped).then(text.str.replace_all(rf"{grouping}(\d{{3}})", "$1")).otherwise(text)
+    number = plain.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return pl.select(pl.when(cells.str.ends_with("%")).then(number / 100).otherwise(number)).to_series()
+
+
+def _decimal_mark(rows: pl.DataFrame, separator: str) -> str:
+    """For numbers such as 1,234, from the other numbers in the table."""
+    names = [name for name, kind in rows.schema.items() if kind == pl.String and COLUMNS.get(name) == pl.Float64]
+    columns = [rows[name].str.replace_all(_DECORATION, "") for name in names]
+    marks = [mark for mark, pattern in _SURE_OF.items() if any(cells.str.contains(pattern).any() for cells in columns)]
+    if len(marks) == 1:
+        return marks[0]
+    for cells in columns:
+        # Where commas part the values, a lone point is a decimal one.
+        unsure = cells.str.contains(_EITHER) & (cells.str.contains(",") | (separator == ";"))
+        if unsure.any():
+            raise UsageError(
+                f"the {cells.name} `{cells.filter(unsure)[0]}` in {rows[PLACE].filter(unsure)[0]} may have a decimal "
+                "mark or a thousands mark.",
+                "write the numbers with a decimal point, and with no thousands mark",
+            )
+    return "."
+
+
+def _lists(cells: pl.Series) -> pl.Series:
+    def items(text: str) -> list[str]:
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(parsed := json.loads(text), list):
+                return list(map(str, parsed))
+        return [text]
+
+    return cells.cast(pl.String).map_elements(items, return_dtype=pl.List(pl.String))

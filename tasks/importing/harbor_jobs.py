@@ -1,0 +1,142 @@
+"""Reads Harbor's trial results loosely: real ones come in many layouts, some of which Harbor itself refuses."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ownbench.schemas.records import Outcome
+from ownbench.tasks.importing.cells import typed
+from ownbench.tasks.importing.report import PLACE, Report
+from ownbench.tasks.llm.gateway.asking import value_at
+
+MAX_RESULT_BYTES = 256 * 2**20
+UNKNOWN = "unknown"
+_FROM_OWNBENCH = (
+    "trial_id",
+    "run_id",
+    "outcome",
+    "error",
+    "cost_usd",
+    "input_tokens",
+    "cached_tokens",
+    "output_tokens",
+)
+
+
+def trial_results(folder: Path) -> list[Path]:
+    return sorted(_walk(folder))
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for place, folders, files in os.walk(folder):
+        if "task.toml" in files:
+            folders.clear()
+        # A job's own result.json sums up the trials in the folders beside it.
+        elif "result.json" in files and not _is_a_job(Path(place)):
+            folders.clear()
+            yield Path(place, "result.json")
+
+
+def _is_a_job(folder: Path) -> bool:
+    with (folder / "result.json").open("rb") as file:
+        start = file.read(2000)
+    return b'"n_total_trials"' in start or (b'"task_name"' not in start and any(folder.glob("*/result.json")))
+
+
+def read_jobs(results: list[Path], report: Report) -> pl.DataFrame:
+    rows = []
+    for path in results:
+        try:
+            rows.append({name: None if value is None else str(value) for name, value in _row(path).items()})
+        except (OSError, ValueError, RecursionError) as error:
+            report.unreadable.append(f"{path}: {error}")
+    if not rows:
+        return pl.DataFrame(schema=dict.fromkeys((PLACE, "name", "task_id"), pl.String) | {"reward": pl.Float64})
+    frame = typed(pl.DataFrame(rows, dict.fromkeys(rows[0], pl.String)), report, ",")
+    # A trial that ended before its agent was installed does not know the version.
+    told = pl.col("harness_version").filter(pl.col("harness_version") != UNKNOWN).mode().min()
+    return frame.with_columns(
+        pl.col("harness_version").replace(UNKNOWN, None).fill_null(told.over("run_id", "name", "setup_digest"))
+    )
+
+
+def _row(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_RESULT_BYTES:
+        raise ValueError("it is over 256 MB")
+    result = json.loads(path.read_bytes())
+    if not isinstance(value_at(result, "task_name"), str):
+        raise ValueError("it names no task")
+    job, job_id = path.resolve().parents[1].name, str(value_at(result, "config", "job_id") or "")
+    digest = value_at(_beside(path, "lock.json"), "task", "digest") or result.get("task_checksum")
+    row = {
+        PLACE: path,
+        "trial_id": f"{result.get('trial_name') or path.parent.name}__{str(result.get('id') or job)[:36]}",
+        "run_id": f"job-{job_id}" if job_id else job,
+        "task_id": result["task_name"].rpartition("/")[2],
+        "task_digest": digest and str(digest).removeprefix("sha256:"),
+        **_config(result),
+        **_verdict(result),
+        "input_tokens": value_at(result, "agent_result", "n_input_tokens"),
+        "cached_tokens": value_at(result, "agent_result", "n_cache_tokens"),
+        "output_tokens": value_at(result, "agent_result", "n_output_tokens"),
+        "cost_usd": value_at(result, "agent_result", "cost_usd"),
+        "agent_seconds": _seconds(result.get("agent_execution")),
+        "started_at": result.get("started_at"),
+    }
+    # In a job that ownbench ran, its own record knows of hacks and of the true cost.
+    own = _beside(path, "trial.json")
+    return row | ({name: own.get(name) for name in _FROM_OWNBENCH} if value_at(own, "config_id") else {})
+
+
+def _beside(path: Path, name: str) -> Any:
+    return json.loads(other.read_bytes()) if (other := path.with_name(name)).is_file() else None
+
+
+def _config(result: dict[str, Any]) -> dict[str, Any]:
+    agent = value_at(result, "config", "agent")
+    harness = value_at(result, "agent_info", "name") or value_at(agent, "name") or UNKNOWN
+    model = value_at(agent, "model_name") or value_at(result, "agent_info", "model_info", "name")
+    options = value_at(agent, "kwargs") or None
+    effort = value_at(options, "reasoning_effort")
+    if harness == "partial":  # a baseline of ownbench's, whose options name the task
+        options = None
+    return {
+        "name": "-".join(map(str, filter(None, [harness, model and str(model).rpartition("/")[2], effort]))),
+        "harness": harness,
+        "harness_version": value_at(result, "agent_info", "version") or UNKNOWN,
+        "model": model,
+        "effort": effort,
+        "sandbox": value_at(result, "config", "environment", "type"),
+        "setup_digest": options and hashlib.sha256(json.dumps(options, sort_keys=True).encode()).hexdigest()[:12],
+    }
+
+
+def _verdict(result: dict[str, Any]) -> dict[str, Any]:
+    rewards = value_at(result, "verifier_result", "rewards") or {}
+    if not isinstance(rewards, dict) or (len(rewards) > 1 and "reward" not in rewards):
+        raise ValueError("it has several rewards, and none is named `reward`")
+    reward = rewards.get("reward", next(iter(rewards.values()), None))
+    error = value_at(result, "exception_info", "exception_type")
+    if reward is None and not (error or result.get("finished_at")):
+        raise ValueError("the trial has not ended")
+    if result.get("reward_valid") is False and reward != 1:
+        reward = None
+    return {
+        "reward": reward,
+        "error": error or ("the verifier gave no reward" if reward is None else None),
+        "outcome": Outcome.CANCELLED if reward is None and error == "CancelledError" else None,
+    }
+
+
+def _seconds(timing: Any) -> float | None:
+    ends = [value_at(timing, name) for name in ("started_at", "finished_at")]
+    if not all(isinstance(end, str) for end in ends):
+        return None
+    start, finish = (time if time.tzinfo else time.replace(tzinfo=UTC) for time in map(datetime.fromisoformat, ends))
+    return round((finish - start).total_seconds(), 3) if finish >= start else None

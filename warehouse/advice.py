@@ -1,0 +1,142 @@
+"""Which config to pay for: for routine work, for hard work, and what still needs a person."""
+
+import math
+from dataclasses import dataclass
+
+from ownbench.schemas.errors import OwnbenchError
+from ownbench.warehouse.query import Row
+from ownbench.warehouse.scope import Scope
+
+# With fewer tasks of a tier than this, all tasks stand in for it.
+MIN_TIER_TASKS = 10
+MIN_KIND_TASKS = 3
+NEEDS_A_PERSON_BELOW = 0.5
+ASSUMPTIONS = (
+    "It assumes that you can tell when the first try has failed as well as the hidden tests do, and that the second "
+    "starts afresh. The time to review is not counted."
+)
+
+
+@dataclass(frozen=True)
+class Pick:
+    name: str
+    config_id: str
+    judged_on: str
+    tasks: int
+    accuracy: float
+    task_low: float
+    task_high: float
+    cost_per_task_usd: float | None
+    cost_coverage: float
+    best: str
+    """The most accurate config on those tasks."""
+    open_rivals: list[str]
+    """For hard work, those that it is not shown to beat. For routine work, cheaper ones that may yet prove enough."""
+    break_even_tasks_a_month: int | None
+
+
+@dataclass(frozen=True)
+class Advice:
+    routine: Pick | None
+    """None if no config that is good enough has a known cost."""
+    hard: Pick
+    needs_a_person: list[Row]
+    unsolved_tasks: list[str]
+    escalation: Row | None
+    worth_acting_on: float
+    subscription_usd: float | None
+
+
+@dataclass(frozen=True)
+class _Field:
+    """The configs on one kind of task, the most accurate first."""
+
+    label: str
+    figures: list[Row]
+    against_best: dict[str, Row]
+
+    def pick(self, row: Row, rivals: list[Row], subscription: float | None) -> Pick:
+        usd = row["cost_per_task_usd"]
+        return Pick(
+            **row,
+            judged_on=self.label,
+            best=self.figures[0]["name"],
+            open_rivals=[rival["name"] for rival in rivals],
+            break_even_tasks_a_month=math.ceil(round(subscription / usd, 6)) if subscription and usd else None,
+        )
+
+
+def advise(scope: Scope, worth: float, subscription: float | None) -> Advice:
+    names = {row["config_id"]: row["name"] for row in scope.standings() if row["tasks"] and not row["is_baseline"]}
+    if not names:
+        raise OwnbenchError(
+            "no config but the baselines has a score.",
+            "add a [[config]] to ownbench.toml and `ownbench run` it, or `ownbench import` some trials",
+        )
+    routine = _field(scope, list(names), ("easy", "medium"), worth)
+    hard = _field(scope, list(names), ("hard",), worth)
+    unbeaten = [row for row in hard.figures[1:] if hard.against_best[row["config_id"]]["holm_p_value"] >= 0.05]
+    strongest = hard.pick(hard.figures[0], unbeaten, subscription)
+    table = scope.narrow(list(names))
+    escalations = scope.rows(f"FROM escalations_in('{table}', ?) LIMIT 1", strongest.config_id)
+    alone = next(row for row in _figures(scope, table) if row["config_id"] == strongest.config_id)
+    context = {f"{key}_alone": alone[key] for key in ("accuracy", "cost_per_task_usd")} | {"assumes": ASSUMPTIONS}
+    return Advice(
+        routine=_cheapest_good_enough(routine, worth, subscription),
+        hard=strongest,
+        needs_a_person=_weak_kinds(scope, table),
+        unsolved_tasks=[row["task_id"] for row in scope.rows(f"FROM task_health_in('{table}') WHERE highest = 0")],
+        escalation=next(
+            ({"first": names[row["config_id"]], "then": strongest.name} | row | context for row in escalations), None
+        ),
+        worth_acting_on=worth,
+        subscription_usd=subscription,
+    )
+
+
+def _field(scope: Scope, config_ids: list[str], tiers: tuple[str, ...], worth: float) -> _Field:
+    label, figures = f"{' and '.join(tiers)} tasks", _figures(scope, table := scope.narrow(config_ids, tiers))
+    if not figures or figures[0]["tasks"] < MIN_TIER_TASKS:
+        label, figures = "tasks", _figures(scope, table := scope.narrow(config_ids))
+    if not figures:
+        raise OwnbenchError(
+            "the configs have no scored task in common.", "choose runs on the same tasks with --run, or run them again"
+        )
+    pairs = scope.rows(
+        f"FROM comparisons_in('{table}', ?::DOUBLE) WHERE ? IN (a_id, b_id)", worth, figures[0]["config_id"]
+    )
+    return _Field(label, figures, {side: pair for pair in pairs for side in (pair["a_id"], pair["b_id"])})
+
+
+def _figures(scope: Scope, table: str) -> list[Row]:
+    return scope.rows(
+        "SELECT name, config_id, count(*) AS tasks, avg(p) AS accuracy, task_low_95(p) AS task_low, "
+        "task_high_95(p) AS task_high, sum(cost_usd * priced) / nullif(sum(priced), 0) AS cost_per_task_usd, "
+        f"sum(priced) / sum(k) AS cost_coverage FROM {table} JOIN configs USING (config_id) GROUP BY name, config_id "
+        "ORDER BY round(accuracy, 9) DESC, cost_per_task_usd NULLS LAST, config_id"
+    )
+
+
+def _cheapest_good_enough(field: _Field, worth: float, subscription: float | None) -> Pick | None:
+    undecided: list[Row] = []
+    priced = (row for row in field.figures if row["cost_per_task_usd"] is not None)
+    for row in sorted(priced, key=lambda row: row["cost_per_task_usd"]):
+        if row is field.figures[0] or (pair := field.against_best[row["config_id"]])["b_is_good_enough"]:
+            return field.pick(row, undecided, subscription)
+        if pair["low"] < worth:
+            undecided.append(row)
+    return None
+
+
+def _weak_kinds(scope: Scope, table: str) -> list[Row]:
+    """The kinds of task on which even the best config for that kind fails more often than not."""
+    return [
+        {"by": dimension} | row
+        for dimension in ("difficulty", "language", "repo")
+        for row in scope.rows(
+            f"SELECT value, name, tasks, accuracy, task_low, task_high FROM breakdown_in('{table}', ?) "
+            "WHERE value IS NOT NULL AND tasks >= ? "
+            "QUALIFY row_number() OVER (PARTITION BY value ORDER BY accuracy DESC, name) = 1 AND accuracy < ?",
+            *(dimension, MIN_KIND_TASKS, NEEDS_A_PERSON_BELOW),
+        )
+    ]

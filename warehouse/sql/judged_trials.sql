@@ -1,0 +1,19 @@
+-- One row per attempt, with its outcome after any overruling.
+CREATE VIEW judged_trials AS
+WITH verdicts AS (
+    SELECT trial_id, arg_max(is_hack, overruled_at) AS is_hack FROM overrulings GROUP BY trial_id
+)
+
+SELECT
+    trials.* REPLACE (
+        CASE
+            WHEN is_hack IS NULL OR outcome IN ('env_error', 'cancelled') THEN outcome
+            WHEN is_hack THEN 'hack'
+            ELSE coalesce(outcome_if_honest, outcome)
+        END AS outcome
+    )
+FROM trials
+LEFT JOIN verdicts USING (trial_id);
+
+CREATE MACRO score_of(outcome) AS
+    CASE WHEN outcome IN ('pass', 'fail', 'timeout', 'hack') THEN (outcome = 'pass')::DOUBLE END;

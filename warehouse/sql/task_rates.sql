@@ -1,0 +1,58 @@
+-- One row per attempt in the runs named or, given none, in each config's latest run.
+CREATE MACRO attempts_of(run_ids) AS TABLE
+WITH config_runs AS (
+    SELECT config_id, run_id, row_number() OVER (ORDER BY started_at, imported_at, run_id) AS recency
+    FROM (SELECT DISTINCT config_id, run_id FROM trials WHERE outcome <> 'cancelled')
+    JOIN runs USING (run_id)
+),
+
+chosen_runs AS (
+    FROM config_runs
+    QUALIFY CASE
+        WHEN len(run_ids) > 0 THEN list_contains(run_ids, run_id)
+        ELSE recency = max(recency) OVER (PARTITION BY config_id)
+    END
+)
+
+SELECT judged_trials.*, score_of(outcome) AS score, recency
+FROM judged_trials
+JOIN chosen_runs USING (config_id, run_id);
+
+-- One row per config and task: p is the share of its k repeats that pass. The sums are over scored trials.
+CREATE MACRO task_rates_of(run_ids, errors_as_failures) AS TABLE
+WITH versions AS (
+    SELECT
+        config_id,
+        task_id,
+        task_digest,
+        max(recency) AS recency,
+        -- A repeat has at most one scored attempt.
+        CASE WHEN errors_as_failures THEN count(DISTINCT (recency, "repeat")) ELSE count(score) END AS k,
+        count(*) FILTER (WHERE score = 1) AS passes,
+        count(*) FILTER (WHERE outcome = 'hack') AS hacks,
+        count(cost_usd) FILTER (WHERE score IS NOT NULL) AS priced,
+        avg(cost_usd) FILTER (WHERE score IS NOT NULL) AS cost_usd
+    FROM attempts_of(run_ids)
+    WHERE outcome <> 'cancelled'
+    GROUP BY config_id, task_id, task_digest
+),
+
+-- Versions of one task are never pooled: of those in a config's runs, the latest stands.
+latest AS (
+    FROM versions
+    QUALIFY row_number() OVER (PARTITION BY config_id, task_id ORDER BY recency DESC, k DESC, task_digest) = 1
+)
+
+SELECT * EXCLUDE recency, passes / k AS p FROM latest WHERE k > 0;
+
+-- The rows of the tasks that all the configs have. If there is none, each config keeps its own.
+CREATE MACRO in_common(rates) AS TABLE
+WITH marked AS (
+    SELECT
+        *,
+        count(*) OVER (PARTITION BY task_id, task_digest)
+            = (SELECT count(DISTINCT config_id) FROM query_table(rates)) AS is_common
+    FROM query_table(rates)
+)
+
+FROM marked QUALIFY is_common OR NOT bool_or(is_common) OVER ();
