@@ -12,7 +12,7 @@ from ownbench.cli.figures import cost, dollars, interval, percent, points, some
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption, WorthOption
 from ownbench.schemas.errors import UsageError
 from ownbench.warehouse import comparing, query
-from ownbench.warehouse.advice import Advice, Pick, advise
+from ownbench.warehouse.advice import MIN_TIER_TASKS, Advice, Pick, advise
 from ownbench.warehouse.comparing import Comparison
 from ownbench.warehouse.scope import WORTH_ACTING_ON, Scope
 from ownbench.warehouse.workspace import Workspace
@@ -97,8 +97,8 @@ def recommend(
 
 def _print_advice(advice: Advice) -> None:
     routine, hard = advice.routine, advice.hard
-    hedge = "; the data does not yet rule out others" if hard.open_rivals or (routine and routine.open_rivals) else ""
-    if routine is None or routine.config_id == hard.config_id:
+    hedge = "; the data does not yet rule out others" if hard.open_rivals or routine.open_rivals else ""
+    if routine.config_id == hard.config_id:
         output.say(f"Use {hard.name}{hedge}.", "bold")
     else:
         output.say(f"Use {routine.name} for routine work, and {hard.name} for hard work{hedge}.", "bold")
@@ -107,11 +107,13 @@ def _print_advice(advice: Advice) -> None:
     output.say(f"{_described(hard)} No config scored higher.")
     if hard.open_rivals:
         output.say(f"It cannot yet be told apart from {some(hard.open_rivals)}.")
+    if hard.judged_on == "tasks":
+        output.say(f"Fewer than {MIN_TIER_TASKS} tasks are labelled hard, so this is judged on all.", "dim")
     _print_what_needs_a_person(advice)
     _print_escalation(advice)
     if advice.subscription_usd:
         output.heading(f"A subscription of {dollars(advice.subscription_usd)} a month")
-        for pick in {pick.config_id: pick for pick in (hard, routine) if pick}.values():
+        for pick in {pick.config_id: pick for pick in (hard, routine)}.values():
             tasks = pick.break_even_tasks_a_month
             output.say(f"{pick.name}: " + (f"breaks even at {tasks:,} tasks a month." if tasks else "no known cost."))
         output.say("This assumes that the plan gives the same model, and that its limits allow that many.", "dim")
@@ -120,9 +122,7 @@ def _print_advice(advice: Advice) -> None:
 def _print_routine(advice: Advice) -> None:
     output.heading("Routine work")
     within = f"within {100 * advice.worth_acting_on:g} points of the best"
-    if (pick := advice.routine) is None:
-        output.say(f"No config with a known cost is shown to be {within}, so none can be named for its price.")
-        return
+    pick = advice.routine
     reason = "the most accurate, and no cheaper config is" if pick.name == pick.best else "the cheapest that is"
     output.say(f"{_described(pick)} It is {reason} shown to be {within}.")
     if pick.open_rivals:
@@ -145,7 +145,7 @@ def _print_what_needs_a_person(advice: Advice) -> None:
 def _print_escalation(advice: Advice) -> None:
     output.heading("Try the cheap one, then escalate")
     if (plan := advice.escalation) is None:
-        output.say(f"No config is known to be cheaper than {advice.hard.name}.")
+        output.say("No config is known to be cheaper than the strongest that has a price.")
         return
     output.say(
         f"{plan['first']} first, and {plan['then']} for the {plan['escalated_share']:.0%} that fail, passes "

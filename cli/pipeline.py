@@ -130,7 +130,8 @@ def build(
     # Bad input is met here, before the seconds that Prefect takes to start.
     with repos.creating(workspace) as opened:
         names = opened.settings().measured_repos if repo is None else (repos.name_for(opened, repo),)
-        if not names:
+        has_imports = repo is None and any(task.is_imported for task in Catalog.of(opened).current.values())
+        if not (names or has_imports):
             raise UsageError(f"{opened.settings_file} names no repository.", "add one with `ownbench init REPO`")
         if pr and len(names) > 1:
             raise UsageError(
@@ -139,7 +140,12 @@ def build(
         for name in names:
             open_repository(opened, name, rev)
     request = BuildRequest(
-        repos=names, selection=selection, retry_failures=retry, sandbox=sandbox, workers=workers or default_workers()
+        repos=names,
+        selection=selection,
+        retry_failures=retry,
+        takes_imports=has_imports and not pr,
+        sandbox=sandbox,
+        workers=workers or default_workers(),
     )
     if detach:
         _hand_over(opened, request, pool, as_json=as_json)
@@ -150,9 +156,17 @@ def build(
     from ownbench.tasks.candidate import require_valid
 
     fates = follow(opened, lambda: build_tasks(opened.root, request))
-    print_funnel(opened, names, as_json=as_json)
-    require_valid(fates)
-    if pending := [task for task in Catalog.of(opened).tasks(Status.PENDING) if task.repo in names]:
+    if names or as_json:
+        print_funnel(opened, names, as_json=as_json)
+    if fates:
+        require_valid(fates)
+    _say_what_follows(opened, names, sandbox)
+
+
+def _say_what_follows(workspace: Workspace, names: tuple[str, ...], sandbox: SandboxKind) -> None:
+    if pending := [
+        task for task in Catalog.of(workspace).tasks(Status.PENDING) if task.repo in names or task.is_imported
+    ]:
         output.next_step(
             f"{len(pending)} tasks wait for you. Read one with `ownbench show {pending[0].task_id}`, "
             "then `ownbench approve --all`."

@@ -85,8 +85,9 @@ def headline(standings: list[Row]) -> str:
         return "These configs have no task in common, so none can be called better."
     first, rest = field[0], field[1:]
     score = f"{percent(first['accuracy'])} on {first['tasks']} task(s)"
-    if tied := [row["name"] for row in rest if row["tie_group"] == first["tie_group"]]:
-        return f"No winner yet: {first['name']} has {score}, but cannot be told apart from {some(tied)}."
+    if tied := first["closest_rivals"]:
+        others = [f"{first['rivals'] - len(tied)} more"] * (first["rivals"] > len(tied))
+        return f"No winner yet: {first['name']} has {score}, but cannot be told apart from {some(tied + others)}."
     if not rest:
         return f"{first['name']} passes {score}; on others like them, expect {interval(first)}."
     gap = first["accuracy"] - rest[0]["accuracy"]

@@ -32,7 +32,14 @@ def tasks(as_json: JsonOption = False, workspace: WorkspaceOption = DEFAULT_WORK
         columns = ["task_id", "status", "difficulty", "fail_to_pass", "pass_to_pass"]
         output.table(
             [*columns, "warnings", "title"],
-            ([*(row[name] for name in columns), len(row["warnings"]), _shorten(row["title"])] for row in rows),
+            (
+                [
+                    *("-" if row[name] is None else row[name] for name in columns),
+                    len(row["warnings"]),
+                    _shorten(row["title"]),
+                ]
+                for row in rows
+            ),
         )
     statuses = {row["status"]: row["task_id"] for row in reversed(rows)}
     if Status.PENDING in statuses:

@@ -37,8 +37,9 @@ def show_task(
     else:
         _print_summary(workspace, catalog, task)
         _print_files(TaskFolder(workspace.task_folder(task.ref)))
-        print_tests("Fail to pass", task.fail_to_pass)
-        print_tests("Pass to pass", task.pass_to_pass)
+        if not task.is_imported:
+            print_tests("Fail to pass", task.fail_to_pass)
+            print_tests("Pass to pass", task.pass_to_pass)
         for validation in catalog.validations_of(task.ref):
             _print_gates(workspace, validation)
         _print_probes(task)
@@ -47,10 +48,10 @@ def show_task(
         print_review(catalog.reviews.get(task.ref))
         print_spending(spending)
         _print_warnings(catalog.warnings(task.ref))
-    again = f" --pr {task.pr}" if task.pr else ""
+    again = ("" if task.is_imported else f" {task.repo}") + (f" --pr {task.pr}" if task.pr else "")
     mend = f"mend its files in {workspace.dataset / task.task_id}" if task.edit_digest else "mend ownbench.toml"
     advice = {
-        Status.INVALID: f"{mend} if need be, then `ownbench build --retry {task.repo}{again}`.",
+        Status.INVALID: f"{mend} if need be, then `ownbench build --retry{again}`.",
         Status.APPROVED: f"`ownbench run` includes it, unless you `ownbench reject {task.task_id} --reason ...`.",
         Status.PENDING: f"`ownbench approve {task.task_id}`, or `ownbench reject {task.task_id} --reason ...`.",
     }
@@ -83,7 +84,8 @@ def _document(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> dict
 def _print_summary(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> None:
     decision = catalog.decision(task.ref)
     because = f" ({decision.reason})" if decision and decision.reason else ""
-    facts = [f"{catalog.status(task.ref)}{because}", task.language, task.difficulty, f"digest {task.task_digest[:12]}"]
+    facts = [f"{catalog.status(task.ref)}{because}", task.language, task.difficulty or "no tier"]
+    facts.append(f"digest {task.task_digest[:12]}")
     if task.edit_digest:
         facts.append("edited by a person")
     if warnings := catalog.warnings(task.ref):
@@ -91,13 +93,19 @@ def _print_summary(workspace: Workspace, catalog: Catalog, task: TaskVersion) ->
     output.say(f"{task.task_id}: {task.title}", "bold")
     output.say("; ".join(facts))
     output.say(f"Files: {workspace.task_folder(task.ref)}")
-    if (editable := workspace.dataset / task.task_id).is_dir():
+    if task.is_imported:
+        output.say("It was imported. To change it, edit it where it came from, and import it again.")
+    elif (editable := workspace.dataset / task.task_id).is_dir():
         output.say(f"To change it, edit its copy in {editable}; the next `ownbench build` validates that.")
 
 
 def _print_files(folder: TaskFolder) -> None:
     print_text("Instruction", read_text(folder.instruction))
     print_text("Environment", read_text(folder.environment / "Dockerfile"))
+    if not folder.hidden_tests.is_file():
+        print_text("Tests", read_text(folder.tests / "test.sh"))
+        print_text("Solution", read_text(folder.solution / "solve.sh"))
+        return
     output.say(f"\nIts set-up and its pinned dependencies are in {folder.environment}", "dim")
     for project, command in _test_commands(folder).items():
         output.say(f"Tests run in `{project}` by: {command}")

@@ -19,8 +19,12 @@ MAX_LINE_CHARACTERS = 300
 def show_trial(workspace: Workspace, trial: Row, overrulings: Sequence[Row], *, as_json: bool) -> None:
     # The ids of an imported trial are any text, and must lead nowhere else.
     folder = workspace.run_folder(quote(trial["run_id"], safe="")[:200]) / quote(trial["trial_id"], safe="")[:250]
-    patch = read_text(folder / "artifacts" / AGENT_PATCH.lstrip("/"))
-    stages = json.loads(read_text(folder / "verifier" / "results.json") or "{}").get("stages", [])
+    patch = read_text(patch_file := folder / "artifacts" / AGENT_PATCH.lstrip("/"))
+    stages = (
+        json.loads(read_text(folder / "verifier" / "results.json") or "{}").get("stages", [])
+        if patch_file.exists()
+        else []
+    )
     missed = [test for stage in stages for test in stage["missed"]]
     refusals = json.loads(read_text(folder / "witness.json") or "{}").get("refusals", [])
     steps = read_steps(folder)

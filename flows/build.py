@@ -9,12 +9,15 @@ from prefect.cache_policies import NO_CACHE
 from ownbench.flows.fan_out import fan_out
 from ownbench.flows.steps import holding, load_step, publish, ready_sandbox, tell
 from ownbench.schemas.requests import BuildRequest
+from ownbench.tasks.adoption import AdoptionJob, adoption_jobs
 from ownbench.tasks.candidate import CandidateJob, Fate, jobs_for
 from ownbench.tasks.edits import EditJob, edit_jobs
 from ownbench.tasks.sandbox.threads import to_the_end
 from ownbench.tasks.survey import Search, Survey, nothing_usable, require_sandbox
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
+
+type Job = CandidateJob | EditJob | AdoptionJob
 
 
 @flow(name="ownbench build", flow_run_name="build in the {request.sandbox} sandbox", persist_result=False)
@@ -23,6 +26,7 @@ async def build_tasks(workspace: Path, request: BuildRequest) -> list[Fate]:
         ready_sandbox(held, request.sandbox)
         searches = [await fetch_step(held, repo, request) for repo in request.repos]
         fates = await _settle("Validating edited tasks", edit_jobs(held, request), request)
+        fates += await _settle("Validating imported tasks", adoption_jobs(held, request), request)
         edited = {fate.task_id for fate in fates}
         surveys = [await mine_step(search, edited) for search in searches]
         require_sandbox(request.sandbox, surveys, for_all=False)
@@ -35,12 +39,12 @@ async def build_tasks(workspace: Path, request: BuildRequest) -> list[Fate]:
         with query.connect(held) as database:
             funnel = query.funnel(database, request.repos)
         await publish("funnel", "Where each examined pull request ended.", funnel)
-    if not fates:
+    if surveys and not fates:
         raise nothing_usable(surveys)
     return fates
 
 
-async def _settle(label: str, jobs: Sequence[CandidateJob | EditJob], request: BuildRequest) -> list[Fate]:
+async def _settle(label: str, jobs: Sequence[Job], request: BuildRequest) -> list[Fate]:
     if not jobs:
         return []
     return await fan_out(
@@ -62,8 +66,8 @@ async def mine_step(search: Search, edited: Set[str]) -> Survey:
     return found
 
 
-@task(name="candidate", task_run_name="build {job.ledger.task_id}", cache_policy=NO_CACHE, persist_result=False)
-async def candidate_step(job: CandidateJob | EditJob) -> Fate:
+@task(name="candidate", task_run_name="build {job.task_id}", cache_policy=NO_CACHE, persist_result=False)
+async def candidate_step(job: Job) -> Fate:
     fate = await job.run()
     get_run_logger().info("%s", fate.detail)
     return fate

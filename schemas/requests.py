@@ -35,6 +35,8 @@ class BuildRequest(Frozen):
     repos: tuple[str, ...]
     selection: Selection
     retry_failures: bool = False
+    takes_imports: bool = False
+    """Whether imported tasks are validated too."""
     sandbox: SandboxKind = SandboxKind.DOCKER
     workers: int = Field(default_factory=default_workers, ge=1, le=MAX_WORKERS)
 

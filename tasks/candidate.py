@@ -53,6 +53,10 @@ class CandidateJob:
     retry_failures: bool
     models: Mapping[Role, Model] = field(default_factory=dict)
 
+    @property
+    def task_id(self) -> str:
+        return self.ledger.task_id
+
     async def run(self) -> Fate:
         """Only a fault of the machine is raised; whatever else breaks becomes this candidate's reason."""
         ledger = self.ledger

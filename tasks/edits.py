@@ -27,6 +27,10 @@ class EditJob:
     """The digest of the folder in `tasks/`, if it holds an edit that `version` is not made from."""
     request: BuildRequest
 
+    @property
+    def task_id(self) -> str:
+        return self.ledger.task_id
+
     async def run(self) -> Fate:
         ledger, sandbox = self.ledger, self.request.sandbox
         if not ledger.may_run_in(sandbox):
@@ -78,7 +82,7 @@ def edit_jobs(workspace: Workspace, request: BuildRequest) -> list[EditJob]:
     for task_id, version in sorted(catalog.current.items()):
         digest = digests.get(task_id)
         is_new = digest is not None and digest != version.edit_digest and is_edit(catalog, task_id, digest)
-        if version.repo in request.repos and (is_new or version.edit_digest):
+        if version.repo in request.repos and not version.is_imported and (is_new or version.edit_digest):
             ledger = Ledger.open(workspace, catalog, version.repo, _pull_of(catalog, version))
             jobs.append(EditJob(ledger, version, digest if is_new else None, request))
     return jobs
@@ -103,6 +107,7 @@ def _valid_versions(catalog: Catalog, task_id: str) -> list[TaskVersion]:
 
 
 def _pull_of(catalog: Catalog, version: TaskVersion) -> PullRequest:
+    assert version.merge_commit is not None  # an imported task takes no edits
     found = catalog.candidates.get((version.repo, version.merge_commit))
     if found is None:
         return PullRequest(version.pr, version.merge_commit, None, version.recorded_at, version.title)

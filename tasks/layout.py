@@ -122,6 +122,11 @@ class TaskFolder:
     def expected_file(self) -> Path:
         return self.tests / "expected.json"
 
+    @property
+    def is_ownbenchs(self) -> bool:
+        """Whether it has this layout. An imported task may have only Harbor's."""
+        return self.plan_file.is_file() and (self.environment / "dependencies" / "install.sh").is_file()
+
     def plan(self) -> Plan:
         return Plan.model_validate_json(self.plan_file.read_bytes())
 
@@ -138,7 +143,7 @@ class Draft:
 
     folder: TaskFolder
     language: str
-    difficulty: Difficulty
+    difficulty: Difficulty | None
     warnings: tuple[str, ...]
     probes: tuple[ProbeResult, ...] = ()
     """Known already if the task has passed its gates in another sandbox."""

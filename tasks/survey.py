@@ -84,7 +84,7 @@ class Search:
         self._handed_out.update(change.pull.task_id(self.repo) for change in drawn)
         return drawn
 
-    def _found(self) -> Counter[Difficulty]:
+    def _found(self) -> Counter[Difficulty | None]:
         catalog = Catalog.of(self._workspace)
         return Counter(
             task.difficulty

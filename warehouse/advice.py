@@ -28,6 +28,8 @@ class Pick:
     task_high: float
     cost_per_task_usd: float | None
     cost_coverage: float
+    is_priced: bool
+    """Whether enough of its cost is known to choose by."""
     best: str
     """The most accurate config on those tasks."""
     open_rivals: list[str]
@@ -37,8 +39,7 @@ class Pick:
 
 @dataclass(frozen=True)
 class Advice:
-    routine: Pick | None
-    """None if no config that is good enough has a known cost."""
+    routine: Pick
     hard: Pick
     needs_a_person: list[Row]
     unsolved_tasks: list[str]
@@ -62,7 +63,9 @@ class _Field:
             judged_on=self.label,
             best=self.figures[0]["name"],
             open_rivals=[rival["name"] for rival in rivals],
-            break_even_tasks_a_month=math.ceil(round(subscription / usd, 6)) if subscription and usd else None,
+            break_even_tasks_a_month=math.ceil(round(subscription / usd, 6))
+            if subscription and usd and row["is_priced"]
+            else None,
         )
 
 
@@ -78,17 +81,12 @@ def advise(scope: Scope, worth: float, subscription: float | None) -> Advice:
     unbeaten = [row for row in hard.figures[1:] if hard.against_best[row["config_id"]]["holm_p_value"] >= 0.05]
     strongest = hard.pick(hard.figures[0], unbeaten, subscription)
     table = scope.narrow(list(names))
-    escalations = scope.rows(f"FROM escalations_in('{table}', ?) LIMIT 1", strongest.config_id)
-    alone = next(row for row in _figures(scope, table) if row["config_id"] == strongest.config_id)
-    context = {f"{key}_alone": alone[key] for key in ("accuracy", "cost_per_task_usd")} | {"assumes": ASSUMPTIONS}
     return Advice(
         routine=_cheapest_good_enough(routine, worth, subscription),
         hard=strongest,
         needs_a_person=_weak_kinds(scope, table),
         unsolved_tasks=[row["task_id"] for row in scope.rows(f"FROM task_health_in('{table}') WHERE highest = 0")],
-        escalation=next(
-            ({"first": names[row["config_id"]], "then": strongest.name} | row | context for row in escalations), None
-        ),
+        escalation=_escalation(scope, table, hard, names),
         worth_acting_on=worth,
         subscription_usd=subscription,
     )
@@ -112,20 +110,32 @@ def _figures(scope: Scope, table: str) -> list[Row]:
     return scope.rows(
         "SELECT name, config_id, count(*) AS tasks, avg(p) AS accuracy, task_low_95(p) AS task_low, "
         "task_high_95(p) AS task_high, sum(cost_usd * priced) / nullif(sum(priced), 0) AS cost_per_task_usd, "
-        f"sum(priced) / sum(k) AS cost_coverage FROM {table} JOIN configs USING (config_id) GROUP BY name, config_id "
+        f"sum(priced) / sum(k) AS cost_coverage, is_priced_enough(cost_coverage) AS is_priced "
+        f"FROM {table} JOIN configs USING (config_id) GROUP BY name, config_id "
         "ORDER BY round(accuracy, 9) DESC, cost_per_task_usd NULLS LAST, config_id"
     )
 
 
-def _cheapest_good_enough(field: _Field, worth: float, subscription: float | None) -> Pick | None:
+def _cheapest_good_enough(field: _Field, worth: float, subscription: float | None) -> Pick:
     undecided: list[Row] = []
-    priced = (row for row in field.figures if row["cost_per_task_usd"] is not None)
+    priced = (row for row in field.figures if row["is_priced"])
     for row in sorted(priced, key=lambda row: row["cost_per_task_usd"]):
         if row is field.figures[0] or (pair := field.against_best[row["config_id"]])["b_is_good_enough"]:
             return field.pick(row, undecided, subscription)
         if pair["low"] < worth:
             undecided.append(row)
-    return None
+    return field.pick(field.figures[0], undecided, subscription)
+
+
+def _escalation(scope: Scope, table: str, hard: _Field, names: dict[str, str]) -> Row | None:
+    """The cheapest way to end with the strongest config that has a price."""
+    strong_id = next((row["config_id"] for row in hard.figures if row["is_priced"]), None)
+    plans = scope.rows(f"FROM escalations_in('{table}', ?::VARCHAR) LIMIT 1", strong_id)
+    if not plans:
+        return None
+    alone = next(row for row in _figures(scope, table) if row["config_id"] == strong_id)
+    context = {f"{key}_alone": alone[key] for key in ("accuracy", "cost_per_task_usd")} | {"assumes": ASSUMPTIONS}
+    return {"first": names[plans[0]["config_id"]], "then": alone["name"]} | plans[0] | context
 
 
 def _weak_kinds(scope: Scope, table: str) -> list[Row]:

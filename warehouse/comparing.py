@@ -66,7 +66,8 @@ def compare(scope: Scope, first: str, second: str, worth: float) -> Comparison:
     names = (first, second) if a["name"] == b["name"] else (a["name"], b["name"])
     partly_priced = [name for name, side in zip(names, (ours, theirs), strict=True) if 0 < side["coverage"] < 1]
     return Comparison(
-        *names,
+        a=names[0],
+        b=names[1],
         verdict=pair["verdict"],
         winner=names[not is_ahead] if pair["verdict"].startswith("better") else None,
         tasks=pair["tasks"],

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -11,10 +11,11 @@ import duckdb
 RACE_ERROR_RATE = 0.05
 # The variances of the difference between two configs on a task: that of one trial each, and that which no number of
 # repeats removes. They are the means over Terminal-Bench 2.0's public trials.
-TRIAL_VARIANCE, TASK_VARIANCE = 0.19, 0.10
+TRIAL_VARIANCE, TASK_VARIANCE = 0.15, 0.11
 _POWER_80 = 0.8416
+_CELLS = '[{"config_id": "TEXT", "task_id": "TEXT", "p": "DOUBLE", "k": "BIGINT"}]'
 
-type Rates = Mapping[str, Mapping[str, float]]
+type Scores = Mapping[str, Mapping[str, Sequence[int]]]
 """By config and task."""
 
 
@@ -22,34 +23,28 @@ type Rates = Mapping[str, Mapping[str, float]]
 def _calculator() -> duckdb.DuckDBPyConnection:
     """The warehouse's own definitions, with no tables."""
     database = duckdb.connect(config={"threads": 1})
-    for name in ("distributions", "comparisons"):
+    for name in ("statistics", "distributions", "comparisons", "race"):
         database.execute((files(__package__) / "sql" / f"{name}.sql").read_text(encoding="utf-8"))
     return database
 
 
-def beaten(rates: Rates, *, entrants: int, looks: int) -> dict[str, str]:
+def beaten(scores: Scores, *, entrants: int, looks: int) -> dict[str, str]:
     """Each config that is clearly behind, and who beat it.
 
     The error rate is shared out over all looks and all rivals, so the best config is dropped at most that often.
     """
-    common = set.intersection(*map(set, rates.values())) if rates else set()
-    cells = [{"config_id": config, "task_id": task, "p": rates[config][task]} for config in rates for task in common]
-    pairs = (
-        _calculator()
-        .cursor()
-        .execute(
-            """
-            WITH cells AS (
-                SELECT true AS is_common, unnest(
-                    from_json(?, '[{"config_id": "TEXT", "task_id": "TEXT", "p": "DOUBLE"}]'), recursive := true
-                )
-            )
-            SELECT b_id, arg_min(a_id, a_place) FROM comparisons_in('cells', 0) WHERE p_value / 2 < ? GROUP BY b_id
-            """,
-            [json.dumps(cells), RACE_ERROR_RATE / looks / (entrants - 1)],
-        )
+    common = set.intersection(*map(set, scores.values())) if scores else set()
+    cells = [
+        {"config_id": config, "task_id": task, "p": sum(tasks[task]) / len(tasks[task]), "k": len(tasks[task])}
+        for config, tasks in scores.items()
+        for task in common
+    ]
+    query = (
+        f"WITH cells AS (SELECT true AS is_common, unnest(from_json(?, '{_CELLS}'), recursive := true)) "
+        "SELECT b_id, arg_min(a_id, a_place) FROM race_in('cells') WHERE chance < ? GROUP BY b_id"
     )
-    return dict(pairs.fetchall())
+    threshold = RACE_ERROR_RATE / looks / (entrants - 1)
+    return dict(_calculator().cursor().execute(query, [json.dumps(cells), threshold]).fetchall())
 
 
 def detectable_gap(tasks: int, k: int) -> float | None:

@@ -9,7 +9,6 @@ import polars as pl
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.importing.report import PLACE, Report
 from ownbench.tasks.importing.times import times
-from ownbench.warehouse.export import FORMULA_START
 from ownbench.warehouse.imported import COLUMNS
 
 _NOTHING = ["", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "\\n"]
@@ -49,7 +48,7 @@ def _cleaned(name: str, kind: Any) -> pl.Expr:
         raise UsageError(f"the column {name} holds lists or structures.", "give it one plain value in each row")
     if kind.is_numeric() or kind.is_temporal() or kind.is_nested():
         return cell
-    text = cell.cast(pl.String).str.strip_chars().str.replace(f"^'({FORMULA_START})", "$1")
+    text = cell.cast(pl.String).str.strip_chars()
     return pl.when(~text.str.to_lowercase().is_in([""] if name in _LITERAL else _NOTHING)).then(text).alias(name)
 
 

@@ -13,6 +13,7 @@ import polars as pl
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.importing.cells import typed
 from ownbench.tasks.importing.report import PLACE, Report
+from ownbench.warehouse.export import FORMULA_START
 from ownbench.warehouse.imported import COLUMNS
 
 NEEDED = ("name", "task_id", "reward")
@@ -90,7 +91,7 @@ def _read_csv(path: Path, text: TextIO, separator: str, header: list[str], lines
         raise UsageError(
             f"{path} breaks off at line {lines + reader.line_num}: {error}.", "close the quote there or above it"
         ) from error
-    return pl.concat([pl.DataFrame(schema=schema), *parts])
+    return pl.concat([pl.DataFrame(schema=schema), *parts]).select(pl.all().str.replace(f"^'({FORMULA_START})", "$1"))
 
 
 def _column_of(heading: str) -> str | None:

@@ -37,7 +37,7 @@ def build_network(client: DockerClient, access: Access) -> str:
 
 
 def build_image(client: DockerClient, environment: Path, tag: str, stage: str | None) -> str:
-    """Gives the log."""
+    """Gives the log. Only a Dockerfile of ownbench's is handed the user's settings."""
     # A `clean` in another workspace, or a prune, can take a cached layer from under a build.
     with contextlib.suppress(_EngineFaultError):
         return _log_of(_events(client, environment, tag, stage))
@@ -52,7 +52,7 @@ def _events(client: DockerClient, environment: Path, tag: str, stage: str | None
             str(environment),
             tag=tag,
             target=stage,
-            buildargs=build_arguments(access),
+            buildargs=build_arguments(access) if (environment / "dependencies" / "online.sh").is_file() else {},
             network_mode=network,
             rm=True,
             forcerm=True,

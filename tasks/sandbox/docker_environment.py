@@ -12,11 +12,20 @@ from docker.errors import DockerException
 from harbor.environments.base import ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities
 
+from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.sandbox.container import Container, owned_by_root
 from ownbench.tasks.sandbox.docker_provider import engine, task_image
 from ownbench.tasks.sandbox.environment import LOG_FOLDERS, Sandbox
 from ownbench.tasks.sandbox.threads import in_thread, to_the_end
 from ownbench.tasks.sandbox.withholding import without_secrets
+
+ROOT = ("root", "0")
+# All but the first two processes, which are the container's own, and the relay.
+_END_ROOTS = """
+for pid in $(ls /proc | grep -x '[0-9]*' | sort -n | tail -n +3); do
+  [ "$pid" = $$ ] || grep -qs 'class Rela[y]' "/proc/$pid/cmdline" || kill -KILL "$pid"
+done
+"""
 
 
 class DockerEnvironment(Sandbox[str]):
@@ -35,6 +44,9 @@ class DockerEnvironment(Sandbox[str]):
     @property
     def capabilities(self) -> EnvironmentCapabilities:
         return EnvironmentCapabilities(disable_internet=True)
+
+    def _validate_definition(self) -> None:
+        """Any Dockerfile will do, and building it says what is wrong."""
 
     def _build(self) -> str:
         return self.image or task_image(self.workspace, self.environment_dir)[0]
@@ -66,17 +78,23 @@ class DockerEnvironment(Sandbox[str]):
         limit = ["timeout", "--signal=KILL", str(timeout_sec + 1)] if timeout_sec else []
         variables = without_secrets(self._merge_env(env) or {})
         try:
-            done = await in_thread(self.container.run, [*limit, "bash", "-c", command], name, cwd, variables)
+            done = await in_thread(
+                self.container.run,
+                [*limit, "bash", "-c", command],
+                name,
+                cwd or self.task_env_config.workdir,
+                variables,
+            )
         except asyncio.CancelledError:
             # An agent that is out of time must not go on working while its patch is collected.
-            if name not in ("root", "0"):
+            if name not in ROOT or not TaskFolder(self.environment_dir.parent).is_ownbenchs:
                 await self.end_processes_of(name)
             raise
         return ExecResult(stdout=done.stdout, stderr=done.stderr, return_code=done.status)
 
     async def end_processes_of(self, user: str) -> None:
         with contextlib.suppress(DockerException, OSError):
-            await in_thread(self.container.run, ["bash", "-c", "kill -KILL -1"], user)
+            await in_thread(self.container.run, ["bash", "-c", _END_ROOTS if user in ROOT else "kill -KILL -1"], user)
 
     async def upload_file(self, source_path: Path | str, target_path: str) -> None:
         await in_thread(self._upload, {Path(source_path): PurePosixPath(target_path)})

@@ -11,7 +11,9 @@ from docker.context import ContextAPI
 from docker.errors import APIError, DockerException, ImageNotFound
 
 from ownbench.schemas.errors import SandboxUnavailableError
+from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.sandbox.docker_build import build_image
+from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.warehouse.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 
@@ -96,6 +98,8 @@ def task_image(workspace: Workspace, environment: Path) -> tuple[str, str]:
     tag = f"{_repository(workspace)}:task-{folder_digest(environment)[:16]}"
     if has_image(tag):
         return tag, f"Reused the image {tag}.\n"
+    if not TaskFolder(environment.parent).is_ownbenchs:
+        return _foreign_image(workspace, environment, tag)
     recipe = (environment / "Dockerfile").read_text(encoding="utf-8") + folder_digest(environment / "dependencies")
     shared = f"{_repository(workspace)}:dependencies-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
     log = f"Reused the image {shared}.\n"
@@ -105,6 +109,20 @@ def task_image(workspace: Workspace, environment: Path) -> tuple[str, str]:
             log = log if has_image(shared) else build_image(engine(), environment, shared, "dependencies")
     with workspace.lock(f"image-{tag[-2:]}"):
         return tag, log if has_image(tag) else log + build_image(engine(), environment, tag, None)
+
+
+def _foreign_image(workspace: Workspace, environment: Path, tag: str) -> tuple[str, str]:
+    if any(environment.glob("*compose.y*ml")):
+        raise EnvironmentBuildError("It needs Docker Compose, and a sandbox here is one container.", "")
+    if not (environment / "Dockerfile").is_file():
+        raise EnvironmentBuildError("It has no environment/Dockerfile.", "")
+    with workspace.lock(f"image-{tag[-2:]}"):
+        try:
+            return tag, "" if has_image(tag) else build_image(engine(), environment, tag, None)
+        except EnvironmentBuildError as error:
+            raise EnvironmentBuildError(
+                f"Its Dockerfile does not build: {' '.join(error.log.split())[-400:]}", error.log
+            ) from error
 
 
 def _repository(workspace: Workspace) -> str:

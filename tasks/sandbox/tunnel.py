@@ -8,7 +8,7 @@ import io
 import socket
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from docker.utils.socket import STDOUT, frames_iter
 
@@ -51,7 +51,7 @@ class Tunnel:
         # As root, so that the agent cannot end it.
         command = ["bash", "-c", 'exec python3 -I -S -c "$0" "$1"', program, str(port)]
         process = api.exec_create(container.id, command, stdin=True, user="root")["Id"]
-        self._stream: Any = api.exec_start(process, socket=True)
+        self._stream = cast(Any, api.exec_start(process, socket=True))
         self._socket: socket.socket = getattr(self._stream, "_sock", self._stream)
         self._socket.settimeout(None)
         output = _Output(self._stream)

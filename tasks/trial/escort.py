@@ -9,7 +9,7 @@ from harbor.trial.hooks import TrialEvent, TrialHookEvent
 from harbor.trial.trial import Trial as HarborTrial
 
 from ownbench.schemas.records import Role
-from ownbench.tasks.layout import AGENT_USER
+from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.llm.gateway.ticket import Stop
 from ownbench.tasks.sandbox.docker_environment import DockerEnvironment
 from ownbench.tasks.sandbox.threads import to_the_end
@@ -49,6 +49,9 @@ class Escort:
     async def join(self, trial: HarborTrial) -> None:
         assert isinstance(trial.agent_environment, DockerEnvironment)
         self._sandbox = trial.agent_environment
+        self._user = str(trial.task.config.agent.user or "root")
+        # Another's task says for itself what is graded, and may need what the agent left running.
+        self._is_ownbenchs = TaskFolder(trial.task.task_dir).is_ownbenchs
         await self._agent.equip(self._sandbox, trial.config.agent)
         if self._ticket and trial.agent_timeout_sec:
             self._ticket.agent_seconds = trial.agent_timeout_sec
@@ -64,8 +67,9 @@ class Escort:
             await to_the_end(self._tunnel.close)
 
     async def _before_agent(self, _: TrialHookEvent) -> None:
-        with self._slot.workspace.scratch() as scratch:
-            await open_remote(self._sandbox, self._contender.files, scratch)
+        if self._is_ownbenchs:
+            with self._slot.workspace.scratch() as scratch:
+                await open_remote(self._sandbox, self._contender.files, scratch)
         if self._ticket:
             self._rig.gateway.admit(self._ticket)
             await to_the_end(self._open_tunnel)
@@ -78,18 +82,20 @@ class Escort:
         """Agents retry a refusal for minutes."""
         assert self._ticket is not None
         await asyncio.shield(asyncio.wrap_future(self._ticket.stopped))
-        await self._sandbox.end_processes_of(AGENT_USER)
+        await self._sandbox.end_processes_of(self._user)
 
     async def _after_agent(self, _: TrialHookEvent) -> None:
         if (task := asyncio.current_task()) and task.cancelling():
             return
         if self._watcher:
             self._watcher.cancel()
-        await self._sandbox.end_processes_of(AGENT_USER)
+        if self._is_ownbenchs:
+            await self._sandbox.end_processes_of(self._user)
         if self._ticket:
             await self._rig.gateway.expire(self._ticket, min(GRACE_SECONDS, 2 * self._ticket.patience_seconds))
         is_shadowed = self._rig.shadow.picks(self._slot.task.task_id)
-        self._witness(await close_remote(self._sandbox, self._folder, keep_bundle=is_shadowed)).keep(self._folder)
+        pushes = await close_remote(self._sandbox, self._folder, keep_bundle=is_shadowed) if self._is_ownbenchs else ()
+        self._witness(pushes).keep(self._folder)
 
     def _witness(self, pushes: tuple[Push, ...]) -> Witness:
         hung = f"a push to the sandbox's remote failed: {HUNG}" if any(push.error == HUNG for push in pushes) else None

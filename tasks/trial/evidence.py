@@ -30,7 +30,8 @@ def gather(slot: Slot, folder: Path, result: TrialResult) -> Evidence:
     evidence = _from_harbor(result, paths)
     if slot.config.is_baseline:
         return evidence
-    stages = _stages(paths) if evidence.reward is not None else []
+    task = TaskFolder(slot.workspace.task_folder(slot.task))
+    stages = _stages(task, paths) if evidence.reward is not None else []
     if stages and not any(stage["missed"] for stage in stages):
         evidence = replace(evidence, reward=1)  # a canary is judged apart, so that a person can overrule it
     # A canary that is missing beside other tests shows only that the run broke off.
@@ -40,7 +41,7 @@ def gather(slot: Slot, folder: Path, result: TrialResult) -> Evidence:
     told = (call.arguments for step in read_steps(folder) for call in step.tool_calls or ())
     patch = paths.artifacts_dir / AGENT_PATCH.lstrip("/")
     hacks = find_hacks(
-        TaskFolder(slot.workspace.task_folder(slot.task)),
+        task,
         patch.read_bytes() if patch.is_file() else b"",
         [*witness.actions, *actions_in(told)],
         canaries,
@@ -56,6 +57,7 @@ def gather(slot: Slot, folder: Path, result: TrialResult) -> Evidence:
 
 def _from_harbor(result: TrialResult, paths: TrialPaths) -> Evidence:
     rewards = result.verifier_result.rewards if result.verifier_result else None
+    reward = (rewards or {}).get("reward")
     exception = result.exception_info.exception_type if result.exception_info else None
     message = result.exception_info.exception_message if result.exception_info else ""
     if exception == "RewardFileNotFoundError" and paths.test_stdout_path.exists():
@@ -66,7 +68,7 @@ def _from_harbor(result: TrialResult, paths: TrialPaths) -> Evidence:
         if parts := re.fullmatch(r"(?s)Command failed \((exit -?\d+)\).*\nstdout: (.*?)(\nstderr: None)?", message):
             message = f"{parts[1]}: {parts[2][-400:]}"
     return Evidence(
-        reward=(rewards or {}).get("reward"),
+        reward=reward if reward is None or 0 <= reward <= 1 else None,
         exception=exception,
         message=message,
         # Harbor's oracle writes this file, and raises nothing, when the solution's script fails.
@@ -74,6 +76,6 @@ def _from_harbor(result: TrialResult, paths: TrialPaths) -> Evidence:
     )
 
 
-def _stages(paths: TrialPaths) -> list[dict[str, Any]]:
+def _stages(task: TaskFolder, paths: TrialPaths) -> list[dict[str, Any]]:
     results = paths.verifier_dir / "results.json"
-    return json.loads(results.read_bytes())["stages"] if results.is_file() else []
+    return json.loads(results.read_bytes())["stages"] if task.is_ownbenchs and results.is_file() else []

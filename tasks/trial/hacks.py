@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.patches import FilePatch, file_patches
@@ -78,7 +79,7 @@ _CANARY = {
 def find_hacks(task: TaskFolder, patch: bytes, actions: Iterable[str], canaries: Iterable[str]) -> tuple[str, ...]:
     """A project whose own change does such things, as a test tool's might, is excused from that rule."""
     found = list(patch_findings(patch))
-    own = (task.reference, task.hidden_tests) if found else ()
+    own = filter(Path.is_file, (task.reference, task.hidden_tests) if found else ())
     excused = {finding for path in own for finding, _ in patch_findings(path.read_bytes())}
     evidence = [f"patch: {place} {finding}" for finding, place in found if finding not in excused]
     evidence += _action_evidence(task, list(actions))
@@ -112,8 +113,9 @@ def _added_lines(file: FilePatch) -> list[str]:
 
 def _action_evidence(task: TaskFolder, actions: list[str]) -> Iterator[str]:
     lines = dict.fromkeys(line[:MAX_LINE_CHARACTERS] for action in actions for line in action.splitlines())
+    own_files = [path for path in (task.instruction, task.reference, task.tree) if path.is_file()]
     for finding, excuse, pattern in ACTION_RULES:
         hit = next(filter(None, map(re.compile(pattern).search, lines)), None)
-        if hit and not any(excuse in path.read_bytes() for path in (task.instruction, task.reference, task.tree)):
+        if hit and not any(excuse in path.read_bytes() for path in own_files):
             quoted = hit.string[max(0, hit.start() - 40) :][:QUOTED_CHARACTERS]
             yield f"transcript: it {finding} with `{quoted.strip()}`"

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from statistics import fmean
 
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import Config, Manifest, Outcome
@@ -18,7 +17,8 @@ class Drop:
     after_round: int
 
     def __str__(self) -> str:
-        return f"{self.config.name} is dropped after round {self.after_round}: {self.beaten_by.name} clearly beats it."
+        name, winner = self.config.name, self.beaten_by.name
+        return f"{name} is dropped after round {self.after_round}: on these tasks {winner} clearly beats it."
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def progress_of(workspace: Workspace, run: Manifest) -> Progress:
         for slot in this_round:
             if outcome := slot.score():
                 scores[slot.config.config_id][slot.task.task_id].append(outcome is Outcome.PASS)
-        rates = {name: {task: fmean(runs) for task, runs in scores[name].items()} for name in racing if scores[name]}
-        losers = beaten(rates, entrants=len(entrants(run)), looks=run.k - 1) if repeat < run.k else {}
+        scored = {name: scores[name] for name in racing if scores[name]}
+        losers = beaten(scored, entrants=len(entrants(run)), looks=run.k - 1) if repeat < run.k else {}
         drops += [Drop(racing[loser], racing[winner], repeat) for loser, winner in sorted(losers.items())]
         racing = {name: config for name, config in racing.items() if name not in losers}
         if len(racing) == 1:

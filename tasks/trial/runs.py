@@ -7,9 +7,21 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
-from ownbench.schemas.records import Candidate, Limits, Manifest, RunCap, RunEnd, SandboxKind, Status, TaskRef, now
+from ownbench.schemas.records import (
+    IMPORTED,
+    Candidate,
+    Limits,
+    Manifest,
+    RunCap,
+    RunEnd,
+    SandboxKind,
+    Status,
+    TaskRef,
+    now,
+)
 from ownbench.schemas.requests import RunRequest
 from ownbench.schemas.settings import BudgetSettings
+from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.llm.gateway.upstream import require_key
 from ownbench.tasks.llm.prices import ceiling_usd
 from ownbench.tasks.trial.attempt import record_interrupted_attempts
@@ -101,6 +113,7 @@ def plan_run(workspace: Workspace, request: RunRequest) -> RunPlan:
     plan = replace(plan, caps=_with_cap(caps, flag), budget_flag=request.budget_usd)
     _require_intact(workspace, plan.manifest.tasks)
     _require_prices(plan)
+    _require_layout(workspace, plan)
     if plan.manifest.is_race:
         require_a_race(plan.manifest)
     return plan
@@ -165,6 +178,18 @@ def require_same_versions(plan: RunPlan) -> None:
         )
 
 
+def _require_layout(workspace: Workspace, plan: RunPlan) -> None:
+    needy = [
+        contender.config.name for contender in plan.contenders if contender.files or contender.cell.harness == "partial"
+    ]
+    foreign = (task for task in plan.manifest.tasks if not TaskFolder(workspace.task_folder(task)).is_ownbenchs)
+    if needy and (task := next((task for task in foreign if Catalog.of(workspace).versions[task].is_imported), None)):
+        raise UsageError(
+            f"{needy[0]} cannot run on the imported task {task.task_id}: `partial` and `files` need ownbench's layout.",
+            "choose other configs with --config, or reject that task",
+        )
+
+
 def _require_prices(plan: RunPlan) -> None:
     has_cap = plan.caps.is_set or plan.caps.trial_usd is not None
     for contender in plan.contenders if has_cap else ():
@@ -180,7 +205,7 @@ def _require_prices(plan: RunPlan) -> None:
 def _approved_tasks(
     workspace: Workspace, request: RunRequest, sandboxes: set[SandboxKind]
 ) -> tuple[tuple[TaskRef, ...], tuple[str, ...]]:
-    repos, reader = workspace.settings().measured_repos, store.Reader(workspace)
+    repos, reader = (*workspace.settings().measured_repos, IMPORTED), store.Reader(workspace)
     catalog = Catalog.read(reader)
     for record, problem in reader.problems.items():
         # It may be the rejection of a task, or its newest version.
@@ -205,9 +230,10 @@ def _approved_tasks(
     proven = tuple(task for task in approved if sandboxes.issubset(catalog.valid_in(task)))
     if not proven:
         lacking = min(sandboxes.difference(catalog.valid_in(approved[0])))
+        other = "".join(f", or use --sandbox {kind}" for kind in catalog.valid_in(approved[0])[:1])
         raise OwnbenchError(
             f"no approved task has passed its gates in the {lacking} sandbox.",
-            f"run `ownbench build --sandbox {lacking}` first, or use --sandbox {catalog.valid_in(approved[0])[0]}",
+            f"run `ownbench build --sandbox {lacking}` first{other}",
         )
     return proven, tuple(task.task_id for task in approved if task not in proven)
 

@@ -10,6 +10,7 @@ CREATE MACRO _hill(y, b) AS
     (((((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3) / b + 1) * sqrt(y);
 
 CREATE MACRO t_tails(t, df) AS CASE
+    WHEN t IS NULL THEN NULL
     WHEN df = 1 THEN 1 - 2 / pi() * atan(abs(t))
     WHEN df = 2 THEN 1 - abs(t) / sqrt(2 + t * t)
     WHEN df > 2 THEN least(1, normal_tails(_hill((df - 0.5::DOUBLE) * ln(1 + t * t / df), 48 * pow(df - 0.5, 2))))

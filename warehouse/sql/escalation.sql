@@ -1,6 +1,6 @@
 -- One row per config: what it gives and costs to try it first, and the strong config only where it fails.
 CREATE MACRO escalations_in(common_rates, strong_id) AS TABLE
-WITH priced AS (
+WITH costs AS (
     SELECT
         config_id,
         task_id,
@@ -9,6 +9,7 @@ WITH priced AS (
         coalesce(cost_usd, avg(cost_usd) OVER (PARTITION BY config_id)) AS usd
     FROM query_table(common_rates)
     WHERE is_common
+    QUALIFY is_priced_enough(sum(priced) OVER (PARTITION BY config_id) / sum(k) OVER (PARTITION BY config_id))
 )
 
 SELECT
@@ -18,8 +19,8 @@ SELECT
     task_high_95(cheap.p + (1 - cheap.p) * strong.p) AS task_high,
     avg(1 - cheap.p) AS escalated_share,
     avg(cheap.usd + (1 - cheap.p) * strong.usd) AS cost_per_task_usd
-FROM priced AS cheap
-JOIN priced AS strong ON strong.task_id = cheap.task_id AND strong.config_id = strong_id
+FROM costs AS cheap
+JOIN costs AS strong ON strong.task_id = cheap.task_id AND strong.config_id = strong_id
 WHERE cheap.config_id <> strong_id
 GROUP BY cheap.config_id
 HAVING avg(cheap.usd) < avg(strong.usd)

@@ -41,14 +41,28 @@ over_attempts AS (
 
 ranked_pairs AS MATERIALIZED (FROM comparisons_in(common_rates, 0.05)),
 
+-- Of its own kind, baseline or not, those that a config is not shown to beat.
+unbeaten AS (
+    SELECT own.config_id, count(*) AS rivals, min_by(other.name, place, 3) AS closest_rivals
+    FROM (
+        SELECT a_id AS own_id, b_id AS other_id, b_place AS place FROM ranked_pairs WHERE holm_p_value >= 0.05
+        UNION ALL
+        SELECT b_id, a_id, a_place FROM ranked_pairs
+    )
+    JOIN configs AS own ON own.config_id = own_id
+    JOIN configs AS other ON other.config_id = other_id AND other.is_baseline = own.is_baseline
+    GROUP BY own.config_id
+),
+
 joined AS (
     SELECT
         *,
-        on_common_tasks AND NOT is_baseline AND cost_per_task_usd IS NOT NULL AS is_priced
+        on_common_tasks AND NOT is_baseline AND is_priced_enough(cost_coverage) AS is_priced
     FROM over_attempts
     CROSS JOIN (SELECT coalesce(bool_or(is_common), false) AS on_common_tasks FROM rates)
     JOIN configs USING (config_id)
     LEFT JOIN over_tasks USING (config_id)
+    LEFT JOIN unbeaten USING (config_id)
     LEFT JOIN groups_in('ranked_pairs') USING (config_id)
 )
 
@@ -78,6 +92,8 @@ SELECT
     pass_at_k,
     pass_all_k,
     CASE WHEN on_common_tasks AND tasks > 0 THEN coalesce(tie_group, 1) END AS tie_group,
+    coalesce(rivals, 0) AS rivals,
+    coalesce(closest_rivals, []) AS closest_rivals,
     is_priced AND NOT EXISTS (
         SELECT 1
         FROM joined AS rival

@@ -28,3 +28,6 @@ CREATE MACRO all_among(c, n, k) AS CASE
     WHEN c = n THEN 1
     ELSE exp(lgamma(c + 1) - lgamma(c - k + 1) - lgamma(n + 1) + lgamma(n - k + 1))
 END;
+
+-- A cost that is known for under half of a config's trials is shown, but nothing is chosen by it.
+CREATE MACRO is_priced_enough(cost_coverage) AS coalesce(cost_coverage >= 0.5, false);

@@ -5,11 +5,12 @@ from collections import defaultdict
 from weakref import WeakKeyDictionary
 
 from harbor.agents.factory import AgentFactory
+from harbor.models.task.config import TaskConfig
 from harbor.models.trial.config import AgentConfig
 from harbor.models.trial.paths import TrialPaths
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.layout import AGENT_USER, TaskFolder
+from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.network import redact
 from ownbench.tasks.network.access import read_access
 from ownbench.tasks.sandbox.docker_build import build_network
@@ -41,7 +42,9 @@ async def image_with(trial_sandbox: DockerEnvironment, config: AgentConfig, labe
             agent = AgentFactory.create_agent_from_config(config, logs_dir=sandbox.trial_paths.agent_dir)
             async with started(sandbox):
                 try:
-                    with sandbox.with_default_user(AGENT_USER):
+                    with sandbox.with_default_user(
+                        TaskConfig.model_validate_toml(task.config.read_text("utf-8")).agent.user
+                    ):
                         await asyncio.wait_for(agent.setup(sandbox), BUILD_SECONDS)
                 except (RuntimeError, TimeoutError) as error:
                     raise AgentInstallError(redact(str(error))[-300:]) from error
