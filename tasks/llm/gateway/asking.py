@@ -8,12 +8,13 @@ from typing import Any
 from pydantic_core import from_json
 
 UNSTATED_OUTPUT_TOKENS = 128_000
+LATEST_TURNS = 50
 # The tools that run in the sandbox. Any other runs at the provider, which has the internet.
 _OWN_TOOL = re.compile(
     r"function|custom|namespace|local_shell|apply_patch|tool_search\w*|(bash|text_editor|computer|memory)_\d+"
 )
 _PROVIDER_SIDE = ("web_search_options", "mcp_servers", "plugins", "search_parameters", "container", "background")
-_MAY_HOLD_A_FILE = re.compile(rb'"(?:url|image_url|file_url|file_data)"|\\u00[5-7]')
+_SIGNS_OF_A_FILE = tuple(map(re.compile, (rb'url"', rb'file_data"', rb"\\u00[5-7]")))
 _OTHER_MODELS = ("models", "fallbacks")
 
 
@@ -26,8 +27,9 @@ class Question:
     refusal: str | None = None
 
     def tool_calls(self) -> Iterator[tuple[str, Any]]:
-        """The id and the arguments of each call that the conversation holds so far."""
-        for part in _parts(self.request):
+        """The id and the arguments of the latest calls in the conversation. Earlier requests held the others."""
+        lists = ((name, self.request.get(name)) for name in ("messages", "input"))
+        for part in _parts({name: turns[-LATEST_TURNS:] for name, turns in lists if isinstance(turns, list)}):
             match part.get("type"):
                 case "tool_use":
                     yield str(part.get("id")), part.get("input")
@@ -46,7 +48,7 @@ def read_question(body: bytes) -> Question:
         return Question(refusal="the request is not a JSON object that names a model")
     question = Question(request)
     # Most requests hold no file, and are spared the walk.
-    if _MAY_HOLD_A_FILE.search(body) and any(map(_names_a_url, _parts(request))):
+    if any(sign.search(body) for sign in _SIGNS_OF_A_FILE) and any(map(_names_a_url, _parts(request))):
         question.refusal = "the provider may not fetch a URL"
     question.model, question.effort = request["model"], _effort(request)
     limits = (request.get(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"))

@@ -8,7 +8,7 @@ import uuid
 from dataclasses import asdict, dataclass, field
 from http import HTTPStatus
 
-import httpx
+import aiohttp
 from aiohttp import web
 
 from ownbench.schemas.records import Call, now
@@ -26,6 +26,12 @@ _SENT_ON = re.compile(
 )
 _SENT_BACK = re.compile(
     r"content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|openai-model|x-codex-.+|(anthropic|x)-ratelimit-.+"
+)
+_NEVER_SENT = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.InvalidURL,
 )
 
 
@@ -60,7 +66,7 @@ class Exchange:
     def agent_has_left(self) -> bool:
         return self.request.transport is None or self.request.transport.is_closing()
 
-    async def carry(self, client: httpx.AsyncClient, body: bytes) -> web.StreamResponse:
+    async def carry(self, client: aiohttp.ClientSession, body: bytes) -> web.StreamResponse:
         upstream, request, reply = self.ticket.upstream, self.request, web.StreamResponse()
         self._started = self._last_heard = time.monotonic()
         headers = {name.lower(): value for name, value in request.headers.items() if _SENT_ON.fullmatch(name.lower())}
@@ -68,15 +74,17 @@ class Exchange:
         headers |= {"content-type": "application/json", "accept-encoding": "identity"} | upstream.credentials(self.api)
         url = upstream.url(request.match_info["path"]) + ("?beta=true" if "beta" in request.query else "")
         try:
-            async with client.stream("POST", url, content=body, headers=headers) as answer:
-                self._status = answer.status_code
-                if not answer.is_success:
+            async with client.post(
+                url, data=body, headers=headers, proxy=upstream.proxy, allow_redirects=False
+            ) as answer:
+                self._status = answer.status
+                if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
                     return await self._pass_on_error(answer)
                 await self._pass_on(answer, reply)
-        except httpx.RequestError as error:
-            never_sent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
+        except (aiohttp.ClientError, TimeoutError) as error:
             if not (self._meter and self._meter.is_complete):
-                self._fail(Failure.UNREACHABLE if never_sent else Failure.DROPPED, str(error) or type(error).__name__)
+                said = re.sub(r"//[^/\s]*@", "//", str(error)) or type(error).__name__  # a proxy's URL has a password
+                self._fail(Failure.UNREACHABLE if isinstance(error, _NEVER_SENT) else Failure.DROPPED, said)
             if not reply.prepared:
                 return error_reply(HTTPStatus.BAD_GATEWAY, f"the provider did not answer ({self.setback})")
             if request.transport:  # the agent must see a broken stream, and not a short one
@@ -106,34 +114,34 @@ class Exchange:
             facts["ceiling_usd"] = 0  # a request that was turned down is not billed
         return self._call(model=meter and meter.model, seconds=round(time.monotonic() - self._started, 3), **facts)
 
-    async def _pass_on(self, answer: httpx.Response, reply: web.StreamResponse) -> None:
+    async def _pass_on(self, answer: aiohttp.ClientResponse, reply: web.StreamResponse) -> None:
         is_stream = "event-stream" in answer.headers.get("content-type", "")
         self._meter = meter = Meter(is_stream=is_stream, input_holds_cache=self.api is not Api.MESSAGES)
-        reply.set_status(answer.status_code)
+        reply.set_status(answer.status)
         reply.headers.update(_sent_back(answer))
         # If the agent has left, the answer is still read to its end, which says what it cost.
         with contextlib.suppress(ConnectionError):
             await reply.prepare(self.request)
-        async for chunk in answer.aiter_bytes():
+        async for chunk in answer.content.iter_any():
             self._last_heard = time.monotonic()
             with contextlib.suppress(ConnectionError):
                 await reply.write(chunk)
             meter.feed(chunk)
         meter.finish()
         if meter.error:
-            self._fail(failure_of(answer.status_code, meter.error), meter.error)
+            self._fail(failure_of(answer.status, meter.error), meter.error)
         elif not meter.is_complete:
             self._fail(Failure.DROPPED, "the answer ended before it was complete")
 
-    async def _pass_on_error(self, answer: httpx.Response) -> web.Response:
-        text = self.ticket.upstream.redact((await answer.aread()).decode(errors="replace"))
-        failure = failure_of(answer.status_code, text, has_worked=self.ticket.answers > 0)
+    async def _pass_on_error(self, answer: aiohttp.ClientResponse) -> web.Response:
+        text = self.ticket.upstream.redact((await answer.read()).decode(errors="replace"))
+        failure = failure_of(answer.status, text, has_worked=self.ticket.answers > 0)
         if failure is Failure.KEY:
             # What a provider says of a wrong key often quotes a part of it.
             self._fail(failure, "")
-            return error_reply(answer.status_code, "the provider refused the key")
+            return error_reply(answer.status, "the provider refused the key")
         self._fail(failure, text)
-        return web.Response(status=answer.status_code, body=text.encode(), headers=_sent_back(answer))
+        return web.Response(status=answer.status, body=text.encode(), headers=_sent_back(answer))
 
     def _fail(self, failure: Failure, said: str) -> None:
         status = None if self._status == HTTPStatus.OK else self._status
@@ -144,5 +152,5 @@ class Exchange:
         return self.ticket.blank.model_copy(update={"call_id": self._id, "recorded_at": now(), **asked, **facts})
 
 
-def _sent_back(answer: httpx.Response) -> dict[str, str]:
-    return {name: value for name, value in answer.headers.items() if _SENT_BACK.fullmatch(name)}
+def _sent_back(answer: aiohttp.ClientResponse) -> dict[str, str]:
+    return {name: value for name, value in answer.headers.items() if _SENT_BACK.fullmatch(name.lower())}

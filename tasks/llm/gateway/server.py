@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from http import HTTPStatus
 from typing import Any, Self
 
+import aiohttp
 import httpx
 from aiohttp import web
 
@@ -19,7 +20,7 @@ from ownbench.tasks.llm.gateway.upstream import Api
 from ownbench.tasks.llm.prices import ceiling_usd
 
 MAX_REQUEST_BYTES = 64 * 2**20
-TIMEOUTS = httpx.Timeout(900, connect=30)
+TIMEOUTS = aiohttp.ClientTimeout(sock_connect=30, sock_read=900)
 POLL_SECONDS = 0.05
 FREE_PATH = "messages/count_tokens"
 PATHS = {**{str(api): api for api in Api}, "responses/compact": Api.RESPONSES, FREE_PATH: Api.MESSAGES}
@@ -62,7 +63,9 @@ class Gateway:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     async def _start(self) -> None:
-        self._client = httpx.AsyncClient(timeout=TIMEOUTS, limits=httpx.Limits(max_connections=None))
+        # The authorities that ownbench's other calls trust. No cookie may pass from one trial to another.
+        connector = aiohttp.TCPConnector(limit=0, ssl=httpx.create_ssl_context())
+        self._client = aiohttp.ClientSession(connector=connector, timeout=TIMEOUTS, cookie_jar=aiohttp.DummyCookieJar())
         application = web.Application(client_max_size=MAX_REQUEST_BYTES)
         application.router.add_route("*", "/v1/{path:.*}", self._handle)
         self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
@@ -73,7 +76,7 @@ class Gateway:
 
     async def _stop(self) -> None:
         await self._runner.cleanup()
-        await self._client.aclose()
+        await self._client.close()
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         token = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")

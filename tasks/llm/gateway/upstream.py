@@ -3,7 +3,9 @@
 import os
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -33,6 +35,12 @@ class Upstream:
     endpoint: str
     key_variable: str
     key: str = field(repr=False)
+
+    @cached_property
+    def proxy(self) -> str | None:
+        place, proxies = urlsplit(self.endpoint), getproxies()
+        proxy = None if proxy_bypass(place.netloc) else proxies.get(place.scheme) or proxies.get("all")
+        return proxy if proxy is None or "://" in proxy else f"http://{proxy}"
 
     def url(self, path: str) -> str:
         # Anthropic's base URLs leave out the version, and OpenAI's hold it, under whatever name.

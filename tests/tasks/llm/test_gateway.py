@@ -21,7 +21,7 @@ from ownbench.tasks.llm.prices import Tokens
 from ownbench.tasks.trial.usage import usage_of
 from ownbench.warehouse import store
 from support import replies
-from support.machine import wait_for
+from support.machine import closed_port, wait_for
 from support.provider import HANG_UP, KEY, Answer, Failure, Provider
 
 PRICES = {"input_usd": 1000, "output_usd": 10_000, "cached_input_usd": 100, "cache_write_usd": 2000}
@@ -166,6 +166,15 @@ def test_a_token_is_good_for_one_trial_and_its_models_and_the_key_stays_here(cal
     assert len(provider.requests) == 2
     assert not any("another" in str(sent) or caller.ticket.token in str(sent) for sent in provider.headers)
     assert KEY not in failed.text + caller.journal.read_text() + caller.ticket.fault() + repr(caller.ticket)
+
+
+def test_calls_go_through_the_users_proxy(callers, provider, monkeypatch):
+    monkeypatch.setenv("http_proxy", provider.url)
+    monkeypatch.setenv("no_proxy", "example.com")
+    provider.script("m", OK)
+    (caller,) = callers()
+    caller.ticket.upstream = Upstream("own", f"http://127.0.0.1:{closed_port()}", "OWN_KEY", KEY)
+    assert caller.ask().status_code == 200
 
 
 def test_nothing_reaches_the_web_through_the_provider(callers, provider):
