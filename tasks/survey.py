@@ -84,12 +84,14 @@ class Search:
         self._handed_out.update(change.pull.task_id(self.repo) for change in drawn)
         return drawn
 
-    def _found(self) -> Counter[Difficulty | None]:
+    def _found(self) -> Counter[Difficulty]:
         catalog = Catalog.of(self._workspace)
         return Counter(
             task.difficulty
             for task in catalog.tasks(Status.PENDING, Status.APPROVED)
-            if task.task_id in self._handed_out and self._sandbox in (None, *catalog.valid_in(task.ref))
+            if task.difficulty
+            and task.task_id in self._handed_out
+            and self._sandbox in (None, *catalog.valid_in(task.ref))
         )
 
     def _mine(self) -> Iterator[Change]:
