@@ -36,7 +36,7 @@ def main() -> None:
     for count in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as scratch:
             table, workspace = Path(scratch, "trials.parquet"), ("--workspace", Path(scratch, "workspace"))
-            duckdb.sql(TRIALS.format(count)).write_parquet(str(table))
+            duckdb.execute(f"COPY ({TRIALS.format(count)}) TO '{table}'")
             peer, _ = measure(BIN / "duckdb", "-c", f"SELECT name, avg(reward) FROM '{table}' GROUP BY name")
             for command, repeats in ((("import", table), 1), (("results",), 5)):
                 seconds, memory = zip(
