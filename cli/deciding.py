@@ -32,16 +32,13 @@ def compare(
     """Test whether one config is better than another, on the tasks that they have in common."""
     _require_numbers(worth=worth)
     with query.connect(Workspace.open(workspace)) as database:
-        found = comparing.compare(
-            Scope.of(database, run or (), errors_as_failures=errors_as_failures), a, b, worth / 100
-        )
-        warn_of_bad_records(database)
+        scope = Scope.of(database, run or (), errors_as_failures=errors_as_failures)
+        found = comparing.compare(scope, a, b, worth / 100)
+        _warn(scope, found.warnings)
     if as_json:
         output.document(asdict(found))
     else:
         _print_comparison(found)
-    for warning in found.warnings:
-        output.warn(warning)
     more = "`ownbench build --limit N` makes more tasks; " if found.more_tasks else ""
     output.next_step(f"{more}`ownbench recommend` weighs every config.")
 
@@ -54,6 +51,9 @@ def _print_comparison(found: Comparison) -> None:
         "cannot tell yet": f"Cannot tell yet whether {found.a} or {found.b} is better. "
         f"If the gap stays as it is, that would take about {found.more_tasks} more task(s).",
     }.get(found.verdict, f"{found.winner} is better than {loser}, but by less than is worth acting on ({worth}).")
+    most = max(found.high, -found.low)
+    if abs(found.difference) < found.worth_acting_on < most and found.winner:
+        sentence += f" The gap may still be as large as {points(most)}."
     output.say(f"{sentence}\n", "bold")
     output.table(
         ["config", "accuracy", "cost/task", "tasks won"],
@@ -86,8 +86,9 @@ def recommend(
     """Name the config for routine work, the one for hard work, and the tasks that still need a person."""
     _require_numbers(worth=worth, subscription=subscription or 0)
     with query.connect(Workspace.open(workspace)) as database:
-        advice = advise(Scope.of(database, run or (), errors_as_failures=errors_as_failures), worth / 100, subscription)
-        warn_of_bad_records(database)
+        scope = Scope.of(database, run or (), errors_as_failures=errors_as_failures)
+        advice = advise(scope, worth / 100, subscription)
+        _warn(scope, advice.warnings)
     if as_json:
         output.document(asdict(advice))
     else:
@@ -115,7 +116,8 @@ def _print_advice(advice: Advice) -> None:
         output.heading(f"A subscription of {dollars(advice.subscription_usd)} a month")
         for pick in {pick.config_id: pick for pick in (hard, routine)}.values():
             tasks = pick.break_even_tasks_a_month
-            output.say(f"{pick.name}: " + (f"breaks even at {tasks:,} tasks a month." if tasks else "no known cost."))
+            otherwise = "it never breaks even." if pick.is_priced else "too little of its cost is known."
+            output.say(f"{pick.name}: " + (f"it breaks even at {tasks:,} tasks a month." if tasks else otherwise))
         output.say("This assumes that the plan gives the same model, and that its limits allow that many.", "dim")
 
 
@@ -162,6 +164,12 @@ def _described(pick: Pick) -> str:
         f"{pick.name} passes {percent(pick.accuracy)} of {pick.tasks} {pick.judged_on} ({interval(figures)}), "
         f"for {price}."
     )
+
+
+def _warn(scope: Scope, warnings: list[str]) -> None:
+    warn_of_bad_records(scope.database)
+    for warning in (*scope.cautions(), *warnings):
+        output.warn(warning)
 
 
 def _require_numbers(**options: float) -> None:

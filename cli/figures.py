@@ -7,6 +7,10 @@ from ownbench.warehouse.query import Row
 MAX_NAMES = 3
 
 
+def label(row: Row) -> str:
+    return f"{row['name']} (earlier, {row['config_id']})" if row["is_superseded"] else str(row["name"])
+
+
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 

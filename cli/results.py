@@ -8,7 +8,7 @@ import typer
 
 from ownbench.cli import output
 from ownbench.cli.answers import print_coverage, warn_of_bad_records
-from ownbench.cli.figures import amount, cost, dollars, interval, margin, percent, points, some
+from ownbench.cli.figures import amount, cost, dollars, interval, label, margin, percent, points, some
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption
 from ownbench.warehouse import query
 from ownbench.warehouse.query import Row
@@ -46,7 +46,7 @@ def results(
             _print_breakdown(scope, Dimension.REPO if by is Dimension.REPOSITORY else by, as_json=as_json)
         else:
             _print_overview(scope, standings, as_json=as_json)
-        _warn(scope, standings, run or ())
+        _warn(scope, standings)
     if standings:
         output.next_step("`ownbench recommend` says what to pay for, and `ownbench compare A B` tests two configs.")
     else:
@@ -60,7 +60,7 @@ def print_standings(
         scope = Scope.of(database, run_ids, errors_as_failures=errors_as_failures)
         standings = scope.standings()
         _print_overview(scope, standings, as_json=as_json)
-        _warn(scope, standings, run_ids)
+        _warn(scope, standings)
     return standings
 
 
@@ -77,7 +77,7 @@ def _print_overview(scope: Scope, standings: list[Row], *, as_json: bool) -> Non
 
 
 def headline(standings: list[Row]) -> str:
-    scored = [row for row in standings if row["tasks"]]
+    scored = [row for row in standings if row["tasks"] and not row["is_superseded"]]
     field = [row for row in scored if not row["is_baseline"]] or scored
     if not field:
         return "No trial has a score."
@@ -112,7 +112,7 @@ def _print_accuracy(standings: list[Row]) -> None:
         ],
         (
             [
-                *(row["tie_group"] or "-", row["name"], row["sandbox"]),
+                *(row["tie_group"] or "-", label(row), row["sandbox"]),
                 *(percent(row["accuracy"]), margin(row), interval(row), row["tasks"], row["trials"]),
                 *(round((row["hack_rate"] or 0) * row["trials"]), row["env_errors"], cost(row)),
             ]
@@ -130,7 +130,7 @@ def _print_spending(agents: list[Row]) -> None:
         ["config", "k", "pass@k", "pass^k", "cost/solved", "frontier", "tokens in", "tokens out", "median time"],
         (
             [
-                *(row["name"], row["k"] or "-", percent(row["pass_at_k"]), percent(row["pass_all_k"])),
+                *(label(row), row["k"] or "-", percent(row["pass_at_k"]), percent(row["pass_all_k"])),
                 dollars(row["cost_per_solved_usd"]) if row["accuracy"] else "-",
                 "yes" if row["on_frontier"] else "",
                 *(amount(row["input_tokens_per_task"]), amount(row["output_tokens_per_task"])),
@@ -193,12 +193,10 @@ def _print_breakdown(scope: Scope, by: Dimension, *, as_json: bool) -> None:
         output.say(f"\nEach row is the mean of its configs, which may differ in more than their {by}.", "dim")
 
 
-def _warn(scope: Scope, standings: list[Row], run_ids: Sequence[str]) -> None:
+def _warn(scope: Scope, standings: list[Row]) -> None:
     warn_of_bad_records(scope.database)
-    used = {*run_ids, *(row["run_id"] for row in standings)}
-    for run in scope.rows("SELECT run_id FROM runs WHERE finished_at IS NULL ORDER BY run_id"):
-        if run["run_id"] in used:
-            output.warn(f"run {run['run_id']} is unfinished; `ownbench run --resume {run['run_id']}` completes it.")
+    for caution in scope.cautions():
+        output.warn(caution)
     if sum(bool(row["tasks"]) for row in standings) > 1 and not standings[0]["on_common_tasks"]:
         output.warn("these configs have no task in common, so each is scored on its own: do not compare them.")
     elif uneven := [f"{row['name']} ({row['tasks_left_out']})" for row in standings if row["tasks_left_out"]]:

@@ -37,6 +37,8 @@ def import_(
         )
     for note in report.notes:
         output.remark(note, "dim")
+    for warning in report.warnings:
+        output.warn(warning)
     for problem in report.unreadable[:MAX_PROBLEMS_NAMED]:
         output.warn(f"left out {problem}")
     if len(report.unreadable) > MAX_PROBLEMS_NAMED:

@@ -1,6 +1,7 @@
 """Which config to pay for: for routine work, for hard work, and what still needs a person."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ownbench.schemas.errors import OwnbenchError
@@ -15,6 +16,17 @@ ASSUMPTIONS = (
     "It assumes that you can tell when the first try has failed as well as the hidden tests do, and that the second "
     "starts afresh. The time to review is not counted."
 )
+
+# One config with few of the tasks would shrink the ground on which all the others are judged.
+_CANDIDATES = """
+    WITH own AS (FROM rates SEMI JOIN (FROM board WHERE NOT (is_baseline OR is_superseded)) USING (config_id)),
+    widest AS (
+        FROM own WHERE config_id = (SELECT config_id FROM own GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1)
+    )
+    SELECT own.config_id, name, count(*) AS tasks, 2 * count(widest.k) >= (SELECT count(*) FROM widest) AS is_comparable
+    FROM own JOIN configs USING (config_id) LEFT JOIN widest USING (task_id, task_digest)
+    GROUP BY own.config_id, name ORDER BY name
+"""
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,7 @@ class Advice:
     escalation: Row | None
     worth_acting_on: float
     subscription_usd: float | None
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -70,7 +83,8 @@ class _Field:
 
 
 def advise(scope: Scope, worth: float, subscription: float | None) -> Advice:
-    names = {row["config_id"]: row["name"] for row in scope.standings() if row["tasks"] and not row["is_baseline"]}
+    candidates = scope.rows(_CANDIDATES)
+    names = {row["config_id"]: row["name"] for row in candidates if row["is_comparable"]}
     if not names:
         raise OwnbenchError(
             "no config but the baselines has a score.",
@@ -89,7 +103,15 @@ def advise(scope: Scope, worth: float, subscription: float | None) -> Advice:
         escalation=_escalation(scope, table, hard, names),
         worth_acting_on=worth,
         subscription_usd=subscription,
+        warnings=list(_omissions(candidates, _figures(scope, table)[0]["tasks"])),
     )
+
+
+def _omissions(candidates: list[Row], common_tasks: int) -> Iterator[str]:
+    if left_out := [row["name"] for row in candidates if not row["is_comparable"]]:
+        yield f"left out, as they have under half of the others' tasks: {', '.join(left_out)}."
+    if common_tasks < (most := max(row["tasks"] for row in candidates)):
+        yield f"of up to {most} tasks, only the {common_tasks} that every config was scored on count."
 
 
 def _field(scope: Scope, config_ids: list[str], tiers: tuple[str, ...], worth: float) -> _Field:

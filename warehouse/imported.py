@@ -1,6 +1,7 @@
 """Trials that were imported: a Parquet file for each import, with the columns of `trials` and `configs`."""
 
 import uuid
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -19,12 +20,12 @@ def types_of(model: type[Table]) -> dict[str, Any]:
 COLUMNS = types_of(Trials) | types_of(Configs)
 
 
-def keep_import(workspace: Workspace, trials: pl.DataFrame, source: str) -> None:
+def keep_import(workspace: Workspace, trials: pl.DataFrame, source: str) -> Path:
     """The record is written last, so an import that is cut short has not happened."""
     record = Import(source=source, file=f"records/imports/{uuid.uuid4().hex[:12]}.parquet")
     (workspace.root / record.file).parent.mkdir(parents=True, exist_ok=True)
     trials.select(*COLUMNS).write_parquet(workspace.root / record.file)
-    store.write(workspace, record)
+    return store.write(workspace, record)
 
 
 def imported_frames(reader: store.Reader) -> dict[str, pl.DataFrame]:

@@ -1,7 +1,8 @@
 """The trials that an answer rests on: the runs named, or else each config's latest."""
 
 import difflib
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import duckdb
@@ -10,6 +11,7 @@ from ownbench.schemas.errors import UsageError
 from ownbench.warehouse.query import Row, rows
 
 WORTH_ACTING_ON = 0.05
+MAX_RUNS_NAMED = 10
 _STEPS = {
     "rates": "task_rates_of($runs::VARCHAR[], $strict)",
     "common_rates": "in_common('rates')",
@@ -23,6 +25,8 @@ class Scope:
     """Its connection has `rates`, `common_rates`, `board` and `health`, which `sql/` defines."""
 
     database: duckdb.DuckDBPyConnection
+    run_ids: tuple[str, ...] = ()
+    errors_as_failures: bool = False
 
     @classmethod
     def of(
@@ -38,7 +42,7 @@ class Scope:
                 database.execute(f"CREATE TEMP TABLE {name} AS FROM {source}", used)
             else:
                 database.execute(f"CREATE TEMP VIEW {name} AS FROM latest.{name}{'_strict' * errors_as_failures}")
-        return cls(database)
+        return cls(database, tuple(run_ids), errors_as_failures)
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
         return rows(self.database, sql, parameters)
@@ -50,6 +54,24 @@ class Scope:
         ranked = "SELECT list(DISTINCT task_id) FROM common_rates"
         has_any = self.rows("SELECT 1 FROM candidates LIMIT 1")
         return self.rows(f"FROM coverage_of(({ranked})) WHERE tasks > 0") if has_any else []
+
+    def cautions(self) -> Iterator[str]:
+        """What makes any answer from these runs partial."""
+        used = "(run_id IN (SELECT run_id FROM board) OR list_contains(?::VARCHAR[], run_id))"
+        for run in self.rows(f"FROM runs WHERE finished_at IS NULL AND {used} ORDER BY run_id", list(self.run_ids)):
+            yield f"run {run['run_id']} is unfinished; `ownbench run --resume {run['run_id']}` completes it."
+        split = self.rows(
+            "SELECT name, list(runs.run_id ORDER BY started_at) AS ids FROM board "
+            "JOIN (SELECT *, unnest(config_ids) AS config_id FROM runs) AS runs USING (config_id) "
+            "WHERE imported_at IS NOT NULL AND runs.run_id NOT LIKE 'import-%' "
+            "GROUP BY config_id, name HAVING count(*) > 1 ORDER BY name"
+        )
+        if split and not self.run_ids:
+            pooled = " ".join(f"--run {shlex.quote(run_id)}" for run_id in split[0]["ids"][-MAX_RUNS_NAMED:])
+            yield (
+                f"{len(split)} config(s) have several imported runs, of which only the latest counts. "
+                f"For {split[0]['name']}, {pooled} pools them."
+            )
 
     def narrow(self, config_ids: Sequence[str], difficulties: Sequence[str] = ()) -> str:
         """Makes a table of these configs' rates on the tasks that they have in common, and gives its name."""
@@ -72,7 +94,7 @@ class Scope:
         """By its id or, where upgrades have given several configs one name, the one that ran last."""
         known = self.rows(
             "SELECT configs.*, run_id, tasks + tasks_left_out AS own_tasks, workers, trial_usd FROM board "
-            "JOIN configs USING (config_id) JOIN runs USING (run_id) ORDER BY started_at DESC, imported_at DESC"
+            "JOIN configs USING (config_id) JOIN runs USING (run_id) ORDER BY is_superseded, started_at DESC"
         )
         found = [row for row in known if name in (row["config_id"], row["name"])]
         if not found:

@@ -52,7 +52,7 @@ def write_atomically(path: Path, content: str) -> None:
         unfinished.unlink(missing_ok=True)
 
 
-def write(workspace: Workspace, record: Record) -> None:
+def write(workspace: Workspace, record: Record) -> Path:
     match record:
         case LogEntry():
             wildcards = [f"{record.recorded_at:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}"]
@@ -62,6 +62,7 @@ def write(workspace: Workspace, record: Record) -> None:
             wildcards = [record.run_id]
     path = workspace.root / record.pattern.replace("*", "{}").format(*wildcards)
     write_atomically(path, record.model_dump_json(indent=2) + "\n")
+    return path
 
 
 def append(journal: Path, call: Call) -> None:

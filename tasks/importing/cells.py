@@ -44,15 +44,20 @@ def _cleaned(name: str, kind: Any) -> pl.Expr:
     cell = pl.col(name)
     if kind.is_float():
         return cell.fill_nan(None)
-    if kind.is_nested() and COLUMNS[name] != pl.List:
-        raise UsageError(f"the column {name} holds lists or structures.", "give it one plain value in each row")
-    if kind.is_numeric() or kind.is_temporal() or kind.is_nested():
+    if kind == pl.Duration and name.endswith("_seconds"):
+        return cell.dt.total_microseconds() / 1e6
+    is_time, is_list = kind in (pl.Date, pl.Datetime), kind == pl.List(pl.String)
+    if kind.is_numeric() or (is_time and COLUMNS[name] == pl.Datetime) or (is_list and COLUMNS[name] == pl.List):
         return cell
+    if not (is_time or kind in (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Null)):
+        raise UsageError(
+            f"the column {name} is of the type {kind}.", "write it as text or as a number, or leave it out"
+        )
     text = cell.cast(pl.String).str.strip_chars()
     return pl.when(~text.str.to_lowercase().is_in([""] if name in _LITERAL else _NOTHING)).then(text).alias(name)
 
 
-def _converted(cells: pl.Series, mark: str, places: pl.Series) -> pl.Series:
+def _converted(cells: pl.Series, mark: str | None, places: pl.Series) -> pl.Series:
     kind = COLUMNS[cells.name]
     if kind == pl.Datetime:
         return times(cells, places)
@@ -65,24 +70,26 @@ def _converted(cells: pl.Series, mark: str, places: pl.Series) -> pl.Series:
     return pl.select(pl.when(fits).then(numbers).cast(kind, strict=False)).to_series()
 
 
-def _numbers(cells: pl.Series, mark: str) -> pl.Series:
+def _numbers(cells: pl.Series, mark: str | None) -> pl.Series:
     text = cells.str.to_lowercase().replace(_TRUTHS).str.replace_all(_DECORATION, "")
-    # A count has no fraction, so there either mark before three digits is a grouping.
-    grouping = "[.,]" if COLUMNS[cells.name] == pl.Int64 else "," if mark == "." else r"\."
+    # A count has no fraction, so with nothing else to go by either mark before three digits groups them.
+    grouping = "[.,]" if mark is None and COLUMNS[cells.name] == pl.Int64 else r"\." if mark == "," else ","
     is_grouped = text.str.contains(rf"^-?[1-9]\d{{0,2}}({grouping}\d{{3}})+([.,]\d+)?$")
     plain = pl.when(is_grouped).then(text.str.replace_all(rf"{grouping}(\d{{3}})", "$1")).otherwise(text)
     number = plain.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     return pl.select(pl.when(cells.str.ends_with("%")).then(number / 100).otherwise(number)).to_series()
 
 
-def _decimal_mark(rows: pl.DataFrame, separator: str) -> str:
+def _decimal_mark(rows: pl.DataFrame, separator: str) -> str | None:
     """For numbers such as 1,234, from the other numbers in the table."""
-    names = [name for name, kind in rows.schema.items() if kind == pl.String and COLUMNS.get(name) == pl.Float64]
+    names = [
+        name for name, kind in rows.schema.items() if kind == pl.String and COLUMNS.get(name) in (pl.Float64, pl.Int64)
+    ]
     columns = [rows[name].str.replace_all(_DECORATION, "") for name in names]
     marks = [mark for mark, pattern in _SURE_OF.items() if any(cells.str.contains(pattern).any() for cells in columns)]
     if len(marks) == 1:
         return marks[0]
-    for cells in columns:
+    for cells in (cells for cells in columns if COLUMNS[cells.name] == pl.Float64):
         # Where commas part the values, a lone point is a decimal one.
         unsure = cells.str.contains(_EITHER) & (cells.str.contains(",") | (separator == ";"))
         if unsure.any():
@@ -91,7 +98,7 @@ def _decimal_mark(rows: pl.DataFrame, separator: str) -> str:
                 "mark or a thousands mark.",
                 "write the numbers with a decimal point, and with no thousands mark",
             )
-    return "."
+    return None
 
 
 def _lists(cells: pl.Series) -> pl.Series:

@@ -10,23 +10,18 @@ from typing import Any
 
 import polars as pl
 
-from ownbench.schemas.records import Outcome
+from ownbench.schemas.records import Manifest, Outcome, Trial
 from ownbench.tasks.importing.cells import typed
 from ownbench.tasks.importing.report import PLACE, Report
 from ownbench.tasks.llm.gateway.asking import value_at
+from ownbench.warehouse.imported import COLUMNS
 
 MAX_RESULT_BYTES = 256 * 2**20
 UNKNOWN = "unknown"
-_FROM_OWNBENCH = (
-    "trial_id",
-    "run_id",
-    "outcome",
-    "error",
-    "cost_usd",
-    "input_tokens",
-    "cached_tokens",
-    "output_tokens",
-)
+_OVERRIDES = {
+    "agent": ("override_timeout_sec", "max_timeout_sec"),
+    "environment": ("override_cpus", "override_memory_mb"),
+}
 
 
 def trial_results(folder: Path) -> list[Path]:
@@ -58,7 +53,7 @@ def read_jobs(results: list[Path], report: Report) -> pl.DataFrame:
             report.unreadable.append(f"{path}: {error}")
     if not rows:
         return pl.DataFrame(schema=dict.fromkeys((PLACE, "name", "task_id"), pl.String) | {"reward": pl.Float64})
-    frame = typed(pl.DataFrame(rows, dict.fromkeys(rows[0], pl.String)), report, ",")
+    frame = typed(pl.DataFrame(rows, dict.fromkeys([PLACE, *COLUMNS], pl.String)), report, ",")
     # A trial that ended before its agent was installed does not know the version.
     told = pl.col("harness_version").filter(pl.col("harness_version") != UNKNOWN).mode().min()
     return frame.with_columns(
@@ -89,9 +84,19 @@ def _row(path: Path) -> dict[str, Any]:
         "agent_seconds": _seconds(result.get("agent_execution")),
         "started_at": result.get("started_at"),
     }
-    # In a job that ownbench ran, its own record knows of hacks and of the true cost.
-    own = _beside(path, "trial.json")
-    return row | ({name: own.get(name) for name in _FROM_OWNBENCH} if value_at(own, "config_id") else {})
+    return row | _ownbenchs_own(path)
+
+
+def _ownbenchs_own(path: Path) -> dict[str, Any]:
+    """In a job that ownbench ran, its records know of retries, hacks and the true cost."""
+    own, manifest = _beside(path, "trial.json"), path.resolve().parents[1] / "manifest.json"
+    if not value_at(own, "config_id"):
+        return {}
+    trial = Trial.model_validate(own)
+    configs = Manifest.model_validate_json(manifest.read_bytes()).configs if manifest.is_file() else ()
+    described = next((config.model_dump() for config in configs if config.config_id == trial.config_id), {})
+    facts = trial.model_dump() | described | {"hack_evidence": json.dumps(trial.hack_evidence)}
+    return {name: value for name, value in facts.items() if name in COLUMNS}
 
 
 def _beside(path: Path, name: str) -> Any:
@@ -104,8 +109,12 @@ def _config(result: dict[str, Any]) -> dict[str, Any]:
     model = value_at(agent, "model_name") or value_at(result, "agent_info", "model_info", "name")
     options = value_at(agent, "kwargs") or None
     effort = value_at(options, "reasoning_effort")
-    if harness == "partial":  # a baseline of ownbench's, whose options name the task
-        options = None
+    given = result["config"] if isinstance(result.get("config"), dict) else {}
+    limits = {name: value for name, value in given.items() if name.endswith("multiplier") and value not in (None, 1)}
+    limits |= {
+        name: value for part, names in _OVERRIDES.items() for name in names if (value := value_at(given, part, name))
+    }
+    setup = [options, limits] if options or limits else None
     return {
         "name": "-".join(map(str, filter(None, [harness, model and str(model).rpartition("/")[2], effort]))),
         "harness": harness,
@@ -113,7 +122,7 @@ def _config(result: dict[str, Any]) -> dict[str, Any]:
         "model": model,
         "effort": effort,
         "sandbox": value_at(result, "config", "environment", "type"),
-        "setup_digest": options and hashlib.sha256(json.dumps(options, sort_keys=True).encode()).hexdigest()[:12],
+        "setup_digest": setup and hashlib.sha256(json.dumps(setup, sort_keys=True).encode()).hexdigest()[:12],
     }
 
 

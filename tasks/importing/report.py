@@ -16,6 +16,7 @@ class Report:
     unreadable: list[str] = field(default_factory=list)
     """Where each is, and what is wrong with it."""
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def without(self, rows: pl.DataFrame, problem: pl.Expr) -> pl.DataFrame:
         """Names and leaves out each row for which `problem` is not null."""

@@ -1,44 +1,50 @@
 """Completes imported rows to trials, and keeps those that are new."""
 
-import hashlib
-
 import polars as pl
 
-from ownbench.schemas.records import BASELINES, Outcome
-from ownbench.schemas.tables import DIGEST, Trials
+from ownbench.schemas.records import Outcome
+from ownbench.schemas.tables import Trials
+from ownbench.tasks.importing.identities import HAS_OWN_ID, SERIES, joined, with_identities
 from ownbench.tasks.importing.report import PLACE, Report
 from ownbench.warehouse import query
 from ownbench.warehouse.checks import broken_rules
 from ownbench.warehouse.database import ArrowStream
 from ownbench.warehouse.imported import COLUMNS, keep_import, types_of
-from ownbench.warehouse.load import load
+from ownbench.warehouse.scope import Scope
 from ownbench.warehouse.workspace import Workspace
 
-_CONFIG = ["name", "harness", "harness_version", "model", "effort", "sandbox", "setup_digest"]
-_SERIES = ["run_id", "config_id", "task_id", "task_digest"]
-_ATTEMPT = [*_SERIES, "repeat", "attempt"]
-# Not the time, whose spelling and precision vary from one way of saving a table to another.
-_FACTS = ["config_id", "task_id", "task_digest", "outcome", "reward", "error", "repeat", "attempt"]
+_ATTEMPT = [*SERIES, "repeat", "attempt"]
+_OUTCOME_WORDS = {"passed": "pass", "failed": "fail", "error": "env_error", "canceled": "cancelled"}
 
 
 def import_trials(workspace: Workspace, rows: pl.DataFrame, source: str, report: Report) -> None:
     rows = pl.concat([pl.DataFrame(schema=COLUMNS), rows], how="diagonal")
-    rows = _with_identities(_with_cache_in_input(_with_outcomes(rows, report), report))
-    known = _known_trials(workspace)
-    is_known = rows["trial_id"].is_in(known["trial_id"].implode())
-    report.already_there = int(is_known.sum())
-    rows = _numbered(rows.filter(~is_known), known)
-    rows = _sound(rows, known, report)
+    rows = _with_cache_in_input(_with_outcomes(rows, report), report)
+    # Some tools count from 0.
+    rows = rows.with_columns(pl.col(name) + (rows[name].min() == 0) for name in ("repeat", "attempt"))
+    known, configs = _stored(workspace)
+    rows = _new_among(with_identities(rows, known, configs), known, report)
+    rows = _sound(_numbered(rows, known), known, report)
     report.imported = rows.height
     if rows.height:
-        keep_import(workspace, rows, source.encode(errors="replace").decode())
-        load(workspace)
+        record = keep_import(workspace, rows, source.encode(errors="replace").decode())
         runs = rows["run_id"].unique(maintain_order=True)
         report.notes.append(f"They are in {len(runs)} run(s): {', '.join(runs[:5])}{', ...' * (len(runs) > 5)}.")
+        report.notes.append(f"To undo this import, remove {record}.")
+        with query.connect(workspace) as database:
+            report.warnings += Scope.of(database).cautions()
+            if query.rows(database, "FROM leaderboard WHERE NOT on_common_tasks AND tasks > 0 LIMIT 1"):
+                report.warnings.append(
+                    "the configs now have no task in common, so `results` ranks them only with --run."
+                )
 
 
 def _with_outcomes(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
-    reward, error, given = pl.col("reward"), pl.col("error"), pl.col("outcome").str.to_lowercase()
+    reward, error, given = (
+        pl.col("reward"),
+        pl.col("error"),
+        pl.col("outcome").str.to_lowercase().replace(_OUTCOME_WORDS),
+    )
     rows = report.without(
         rows,
         pl.coalesce(
@@ -72,74 +78,49 @@ def _with_cache_in_input(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
     )
 
 
-def _with_identities(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each comes from the content alone, so that a second import finds its trials there."""
-    rows = rows.with_columns(pl.col("harness", "harness_version", "sandbox").fill_null("unknown"))
-    is_digest = pl.col("task_digest").str.contains(DIGEST)
-    rows = rows.with_columns(
-        pl.col("config_id").fill_null(_hashed(rows, _CONFIG).str.head(12)),
-        pl.when(is_digest)
-        .then("task_digest")
-        .otherwise(_hashed(rows, ["task_id", "task_digest"]))
-        .alias("task_digest"),
-        pl.col("is_baseline").fill_null(pl.col("harness").is_in(BASELINES) | pl.col("name").is_in(BASELINES)),
-    )
-    # A table with no runs is one run. So a corrected or longer table is a later run, and is not added to the first.
-    content = rows.select(_text([*_FACTS, "cost_usd"]).sort().str.join("\n")).item()
-    rows = rows.with_columns(pl.col("run_id").fill_null(f"import-{_sha256(content)[:10]}"))
-    alike = pl.int_range(1, pl.len() + 1).over("run_id", *_FACTS)
-    return rows.with_columns(
-        pl.col("trial_id").fill_null(pl.format("{}-{}", _hashed(rows, ["run_id", *_FACTS]).str.head(16), alike))
-    )
-
-
-def _text(columns: list[str]) -> pl.Expr:
-    return pl.concat_str((pl.col(name).cast(pl.String).fill_null("") for name in columns), separator="\x1f")
-
-
-def _sha256(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _hashed(rows: pl.DataFrame, columns: list[str]) -> pl.Series:
-    texts = rows.select(_text(columns)).to_series()
-    distinct = texts.unique()
-    return texts.replace_strict(
-        distinct, pl.Series([_sha256(text) for text in distinct], dtype=pl.String), return_dtype=pl.String
-    )
-
-
-def _known_trials(workspace: Workspace) -> pl.DataFrame:
+def _stored(workspace: Workspace) -> tuple[pl.DataFrame, pl.DataFrame]:
     columns = ", ".join(f'"{name}"' for name in ["trial_id", *_ATTEMPT, "outcome"])
+    trials = f"SELECT {columns}, imported_at IS NULL AS is_own FROM trials JOIN runs USING (run_id)"
     with query.connect(workspace) as database:
-        known = database.sql(f"SELECT {columns}, imported_at IS NULL AS is_own FROM trials JOIN runs USING (run_id)")
-        return pl.DataFrame(ArrowStream(known))
+        return pl.DataFrame(ArrowStream(database.sql(trials))), pl.DataFrame(ArrowStream(database.sql("FROM configs")))
+
+
+def _new_among(rows: pl.DataFrame, known: pl.DataFrame, report: Report) -> pl.DataFrame:
+    """A correction is refused, or it would be lost, or counted beside the row that it corrects."""
+    stored = known.select("trial_id", "is_own", was="outcome")
+    rows = rows.join(stored, on="trial_id", how="left", maintain_order="left")
+    absent = known.join(rows, on="trial_id", how="anti").select(joined(SERIES)).to_series()
+    is_new, is_unnumbered = pl.col("was").is_null(), pl.col("repeat").is_null() & ~pl.col(HAS_OWN_ID)
+    differs = (~pl.col("is_own") & (pl.col("was") != pl.col("outcome"))) | (
+        is_new & is_unnumbered & joined(SERIES).is_in(absent.implode())
+    )
+    problem = "its run holds another result for that task; give it a new run_id, or undo the earlier import"
+    rows = report.without(rows, pl.when(differs).then(pl.lit(problem)))
+    report.already_there = rows.filter(~is_new).height
+    return rows.filter(is_new)
 
 
 def _numbered(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """Repeats that the table does not number follow those that are there. Ones that it counts from 0 start at 1."""
-    rows = rows.with_columns(pl.col(name) + (rows[name].min() == 0) for name in ("repeat", "attempt"))
-    taken = pl.concat([known.select(*_SERIES, "repeat"), rows.select(*_SERIES, "repeat").drop_nulls()])
-    rows = rows.join(taken.group_by(_SERIES).agg(last=pl.max("repeat")), on=_SERIES, how="left", maintain_order="left")
-    following = pl.col("last").fill_null(0) + pl.col("repeat").is_null().cum_sum().over(_SERIES)
+    """Repeats that the table does not number follow those that are there."""
+    taken = pl.concat([known.select(*SERIES, "repeat"), rows.select(*SERIES, "repeat").drop_nulls()])
+    rows = rows.join(taken.group_by(SERIES).agg(last=pl.max("repeat")), on=SERIES, how="left", maintain_order="left")
+    following = pl.col("last").fill_null(0) + pl.col("repeat").is_null().cum_sum().over(SERIES)
     rows = rows.with_columns(pl.col("repeat").fill_null(following)).drop("last")
-    return rows.with_columns(pl.col("attempt").fill_null(pl.int_range(1, pl.len() + 1).over(*_SERIES, "repeat")))
+    return rows.with_columns(pl.col("attempt").fill_null(pl.int_range(1, pl.len() + 1).over(*SERIES, "repeat")))
 
 
 def _sound(rows: pl.DataFrame, known: pl.DataFrame, report: Report) -> pl.DataFrame:
     """Less the rows that would break a rule of the warehouse, by themselves or beside what is there."""
     scored = known.filter(pl.col("outcome").is_in([outcome.value for outcome in Outcome if outcome.is_scored]))
-    repeat = [*_SERIES, "repeat"]
+    repeat = [*SERIES, "repeat"]
     problem = (
         pl.when(pl.col("run_id").is_in(known.filter("is_own")["run_id"].unique().implode()))
         .then(pl.lit("its run_id is that of a run of this workspace"))
         .when(
-            _text(_ATTEMPT).is_in(known.select(_text(_ATTEMPT)).to_series().implode())
-            | _text(repeat).is_in(scored.select(_text(repeat)).to_series().implode())
+            joined(_ATTEMPT).is_in(known.select(joined(_ATTEMPT)).to_series().implode())
+            | joined(repeat).is_in(scored.select(joined(repeat)).to_series().implode())
         )
         .then(pl.lit("its run already has that repeat, with other values"))
-        .when(_text(_CONFIG) != _text(_CONFIG).first().over("config_id"))
-        .then(pl.lit("an earlier row describes its config_id otherwise"))
     )
     rows = report.without(rows, problem)
     broken = dict(reversed(list(broken_rules(Trials, rows.select(*types_of(Trials))))))

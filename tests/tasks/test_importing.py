@@ -1,6 +1,6 @@
 import csv
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
@@ -86,6 +86,35 @@ def test_bad_rows_are_named_and_a_second_import_changes_nothing(workspace, tmp_p
     assert ask(workspace, "SELECT accuracy, trials FROM leaderboard") == [{"accuracy": 0, "trials": 1}]
 
 
+@pytest.mark.parametrize(
+    ("header", "first", "second", "accuracies", "refused"),
+    [
+        ("trial_id,", "1,a,t,1 2,a,u,1", "1,b,t,0 2,b,u,0 3,b,u,1", {"a": 1, "b": 0.25}, 0),
+        ("trial_id,", "1,a,t,1", "1,a,t,1 2,a,u,0 1,b,t,0 2,b,u,0", {"a": 0.5, "b": 0}, 0),
+        ("config_id,", "1,a,t,1", "1,b,t,0", {"a": 1, "b": 0}, 0),
+        ("started_at,", "2026-03-02,a,t,0", "2026-03-02,a,t,1 2026-03-01,a,t,1", {"a": 1}, 0),
+        ("run_id,", "r,a,t,0", "r,a,t,0 r,a,t,1", {"a": 0.5}, 0),
+        ("run_id,", "r,a,t,0", "r,a,t,1", {"a": 0}, 1),
+        ("run_id,trial_id,", "r,1,a,t,0", "r,1,a,t,1", {"a": 0}, 1),
+        ("run_id,repeat,", "r,0,a,t,0", "r,0,a,t,0 r,1,a,t,1", {"a": 0.5}, 0),
+    ],
+)
+@pytest.mark.slow
+def test_a_second_table_loses_and_doubles_nothing(workspace, tmp_path, header, first, second, accuracies, refused):
+    for rows in (first, second, second):
+        (tmp_path / "t.csv").write_text("\n".join([f"{header}name,task_id,reward", *rows.split()]))
+        report = import_path(workspace.root, tmp_path / "t.csv")
+    assert (report.imported, len(report.unreadable)) == (0, refused)
+    assert {row["name"]: row["accuracy"] for row in ask(workspace, "FROM leaderboard")} == accuracies
+
+
+def test_a_count_follows_the_tables_decimal_mark(read):
+    assert [row[3] for row in read("name,task_id,reward,output_tokens\na,t,1,850.000\na,t,1,1200.000")[0]] == [
+        850,
+        1200,
+    ]
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_an_export_gives_the_same_answers_elsewhere_and_its_text_stays_text(workspace, tmp_path, suffix):
     add_run(workspace, {"=cmd()": {"-t": "1 e0 h"}, "'+b": {"-t": "t 1 1"}}, costs={"=cmd()": 1.125})
@@ -101,10 +130,12 @@ def test_an_export_gives_the_same_answers_elsewhere_and_its_text_stays_text(work
 
 
 def test_a_parquet_table_may_have_other_types(workspace, tmp_path):
-    pl.DataFrame({"name": ["a"], "task_id": [7], "reward": [True], "repeat": [0]}).write_parquet(tmp_path / "t.parquet")
+    pl.DataFrame(
+        {"name": ["a"], "task_id": [7], "reward": [True], "repeat": [0], "agent_seconds": [timedelta(seconds=90)]}
+    ).write_parquet(tmp_path / "t.parquet")
     import_path(workspace.root, tmp_path / "t.parquet")
-    assert ask(workspace, "SELECT task_id, outcome, repeat FROM trials") == [
-        {"task_id": "7", "outcome": "pass", "repeat": 1}
+    assert ask(workspace, "SELECT task_id, outcome, repeat, agent_seconds FROM trials") == [
+        {"task_id": "7", "outcome": "pass", "repeat": 1, "agent_seconds": 90}
     ]
 
 

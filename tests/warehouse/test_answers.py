@@ -12,6 +12,7 @@ from pytest import approx  # noqa: PT013
 
 from ownbench.cli.results import headline
 from ownbench.schemas.errors import OwnbenchError
+from ownbench.tasks.importing import import_path
 from ownbench.warehouse import query
 from ownbench.warehouse.advice import advise
 from ownbench.warehouse.comparing import compare
@@ -152,6 +153,20 @@ def test_a_comparison_warns_of_what_else_differs_and_needs_a_task_in_common(tmp_
         for other, said in (("c", "no scored version of a task in common"), ("d", "no results for a config `d`")):
             with pytest.raises(OwnbenchError, match=said):
                 compare(scope, "a", other, 0.05)
+
+
+def test_neither_a_superseded_config_nor_one_with_few_tasks_sways_the_advice(tmp_path):
+    rows = [
+        f"{name},{version},{day},t{task},{int(task < solved)}"
+        for name, version, day, solved, count in (("cc", 1, 1, 36, 40), ("cc", 2, 2, 14, 40), ("codex", 1, 2, 25, 40))
+        for task in range(count)
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(["name,harness_version,run_id,task_id,reward", *rows, "new,1,3,t39,1"]))
+    import_path(tmp_path / "workspace", tmp_path / "t.csv")
+    with query.connect(Workspace.open(tmp_path / "workspace")) as database:
+        advice = advise(Scope.of(database), 0.05, None)
+        assert (advice.hard.name, advice.hard.tasks, len(advice.warnings)) == ("codex", 40, 1)
+        assert headline(Scope.of(database, ["1", "2"]).standings()).startswith("codex is the most accurate")
 
 
 def test_equal_configs_are_seldom_given_a_winner_or_dropped_from_a_race():

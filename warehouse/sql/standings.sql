@@ -28,6 +28,7 @@ over_attempts AS (
     SELECT
         config_id,
         arg_max(run_id, recency) AS run_id,
+        max(recency) AS recency,
         count(DISTINCT (task_id, task_digest)) AS tasks_attempted,
         count(*) FILTER (WHERE outcome = 'env_error') AS env_errors,
         sum(coalesce(attempts.cost_usd, known_cost_usd)) AS total_cost_usd,
@@ -37,6 +38,13 @@ over_attempts AS (
     FROM attempts_of(run_ids) AS attempts
     LEFT JOIN rates USING (config_id, task_id, task_digest)
     GROUP BY config_id
+),
+
+-- A name follows a config through upgrades, and only its latest can still be run.
+described AS (
+    SELECT *, recency < max(recency) OVER (PARTITION BY name) AS is_superseded
+    FROM over_attempts
+    JOIN configs USING (config_id)
 ),
 
 ranked_pairs AS MATERIALIZED (FROM comparisons_in(common_rates, 0.05)),
@@ -50,17 +58,17 @@ unbeaten AS (
         SELECT b_id, a_id, a_place FROM ranked_pairs
     )
     JOIN configs AS own ON own.config_id = own_id
-    JOIN configs AS other ON other.config_id = other_id AND other.is_baseline = own.is_baseline
+    JOIN described AS other ON other.config_id = other_id AND other.is_baseline = own.is_baseline
+    WHERE NOT other.is_superseded
     GROUP BY own.config_id
 ),
 
 joined AS (
     SELECT
         *,
-        on_common_tasks AND NOT is_baseline AND is_priced_enough(cost_coverage) AS is_priced
-    FROM over_attempts
+        on_common_tasks AND NOT (is_baseline OR is_superseded) AND is_priced_enough(cost_coverage) AS is_priced
+    FROM described
     CROSS JOIN (SELECT coalesce(bool_or(is_common), false) AS on_common_tasks FROM rates)
-    JOIN configs USING (config_id)
     LEFT JOIN over_tasks USING (config_id)
     LEFT JOIN unbeaten USING (config_id)
     LEFT JOIN groups_in('ranked_pairs') USING (config_id)
@@ -103,6 +111,7 @@ SELECT
             AND round(rival.accuracy - config.accuracy + config.cost_per_task_usd - rival.cost_per_task_usd, 9) > 0
     ) AS on_frontier,
     is_baseline,
+    is_superseded,
     task_ids
 FROM joined AS config
 ORDER BY round(accuracy, 9) DESC NULLS LAST, tie_group, name, sandbox, config_id;

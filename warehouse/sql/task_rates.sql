@@ -1,7 +1,10 @@
 -- One row per attempt in the runs named or, given none, in each config's latest run.
 CREATE MACRO attempts_of(run_ids) AS TABLE
 WITH config_runs AS (
-    SELECT config_id, run_id, row_number() OVER (ORDER BY started_at, imported_at, run_id) AS recency
+    -- A table that named no runs takes the place of any that was imported before it.
+    SELECT config_id, run_id, dense_rank() OVER (
+        ORDER BY if(run_id LIKE 'import-%', imported_at, started_at), imported_at, length(run_id), run_id
+    ) AS recency
     FROM (SELECT DISTINCT config_id, run_id FROM trials WHERE outcome <> 'cancelled')
     JOIN runs USING (run_id)
 ),
