@@ -11,7 +11,20 @@ from typing import Annotated
 
 import typer
 
-from ownbench.cli import answers, deciding, output, pipeline, repos, results, review, running, show, transfer, upkeep
+from ownbench.cli import (
+    answers,
+    browser,
+    deciding,
+    output,
+    pipeline,
+    repos,
+    results,
+    review,
+    running,
+    show,
+    transfer,
+    upkeep,
+)
 from ownbench.cli.options import WORKSPACE_VARIABLE
 from ownbench.schemas.errors import DiskFullError, OwnbenchError
 
@@ -30,6 +43,9 @@ for command in (
     results.results,
     deciding.compare,
     deciding.recommend,
+    browser.report,
+    browser.review,
+    browser.publish,
     answers.sql,
     answers.load,
     transfer.import_,

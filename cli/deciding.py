@@ -8,13 +8,14 @@ import typer
 
 from ownbench.cli import output
 from ownbench.cli.answers import warn_of_bad_records
-from ownbench.cli.figures import cost, dollars, interval, percent, points, some
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption, WorthOption
 from ownbench.schemas.errors import UsageError
 from ownbench.warehouse import comparing, query
 from ownbench.warehouse.advice import MIN_TIER_TASKS, Advice, Pick, advise
 from ownbench.warehouse.comparing import Comparison
+from ownbench.warehouse.figures import cost, dollars, interval, percent, points, some
 from ownbench.warehouse.scope import WORTH_ACTING_ON, Scope
+from ownbench.warehouse.sentences import recommendation
 from ownbench.warehouse.workspace import Workspace
 
 MAX_TASKS_NAMED = 8
@@ -98,11 +99,7 @@ def recommend(
 
 def _print_advice(advice: Advice) -> None:
     routine, hard = advice.routine, advice.hard
-    hedge = "; the data does not yet rule out others" if hard.open_rivals or routine.open_rivals else ""
-    if routine.config_id == hard.config_id:
-        output.say(f"Use {hard.name}{hedge}.", "bold")
-    else:
-        output.say(f"Use {routine.name} for routine work, and {hard.name} for hard work{hedge}.", "bold")
+    output.say(recommendation(advice), "bold")
     _print_routine(advice)
     output.heading("Hard work")
     output.say(f"{_described(hard)} No config scored higher.")

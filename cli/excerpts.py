@@ -1,7 +1,6 @@
 """Prints files and lists under a heading, cut to a length that can be read."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from ownbench.cli import output
 
@@ -30,7 +29,3 @@ def print_tests(label: str, tests: Sequence[str]) -> None:
         output.say(f"  {test}")
     if len(tests) > MAX_TESTS:
         output.say(f"  ... and {len(tests) - MAX_TESTS} more; --json gives them all", "dim")
-
-
-def read_text(path: Path) -> str:
-    return path.read_bytes().decode(errors="replace") if path.is_file() else ""

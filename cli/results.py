@@ -8,11 +8,12 @@ import typer
 
 from ownbench.cli import output
 from ownbench.cli.answers import print_coverage, warn_of_bad_records
-from ownbench.cli.figures import amount, cost, dollars, interval, label, margin, percent, points, some
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption
 from ownbench.warehouse import query
+from ownbench.warehouse.figures import amount, cost, dollars, interval, label, margin, percent, points, some
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.scope import Scope
+from ownbench.warehouse.sentences import headline
 from ownbench.warehouse.workspace import Workspace
 
 
@@ -74,24 +75,6 @@ def _print_overview(scope: Scope, standings: list[Row], *, as_json: bool) -> Non
             _print_spending(agents)
         _print_task_set(scope, standings)
     print_coverage(scope.coverage(), as_json=as_json)
-
-
-def headline(standings: list[Row]) -> str:
-    scored = [row for row in standings if row["tasks"] and not row["is_superseded"]]
-    field = [row for row in scored if not row["is_baseline"]] or scored
-    if not field:
-        return "No trial has a score."
-    if not field[0]["on_common_tasks"]:
-        return "These configs have no task in common, so none can be called better."
-    first, rest = field[0], field[1:]
-    score = f"{percent(first['accuracy'])} on {first['tasks']} task(s)"
-    if tied := first["closest_rivals"]:
-        others = [f"{first['rivals'] - len(tied)} more"] * (first["rivals"] > len(tied))
-        return f"No winner yet: {first['name']} has {score}, but cannot be told apart from {some(tied + others)}."
-    if not rest:
-        return f"{first['name']} passes {score}; on others like them, expect {interval(first)}."
-    gap = first["accuracy"] - rest[0]["accuracy"]
-    return f"{first['name']} is the most accurate, with {score}: {points(gap)} points ahead of {rest[0]['name']}."
 
 
 def _print_accuracy(standings: list[Row]) -> None:

@@ -8,6 +8,7 @@ from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
 from ownbench.cli.show_task import show_candidate, show_task
 from ownbench.cli.show_trial import show_trial
 from ownbench.tasks.decisions import find_task
+from ownbench.tasks.dossier import find_trial
 from ownbench.warehouse import query
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
@@ -21,22 +22,15 @@ def show(
     """Show a task or a trial, or why a pull request became no task."""
     opened = Workspace.open(workspace)
     with query.connect(opened) as database:
-        trials = query.rows(
-            database,
-            "SELECT trials.*, configs.name, sandbox, score, coalesce(scored.outcome, trials.outcome) AS final_outcome "
-            "FROM trials JOIN configs USING (config_id) LEFT JOIN scored_trials AS scored USING (trial_id) "
-            "WHERE trial_id = ?",
-            [name],
-        )
-        overrulings = query.rows(database, "FROM overrulings WHERE trial_id = ? ORDER BY overruled_at", [name])
+        trial = find_trial(database, name)
         spending = query.rows(
             database,
             "SELECT role, count(*) AS calls, count(cost_usd) AS priced_calls, sum(cost_usd) AS cost_usd "
             "FROM calls WHERE task_id = ? AND trial_id IS NULL GROUP BY role ORDER BY role",
             [name],
         )
-    if trials:
-        show_trial(opened, trials[0], overrulings, as_json=as_json)
+    if trial:
+        show_trial(opened, trial, as_json=as_json)
         return
     catalog = Catalog.of(opened)
     rejected = {f"{c.repo}-{c.pr or c.merge_commit[:8]}": c for c in catalog.candidates.values() if not c.accepted}

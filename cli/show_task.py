@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ownbench.cli import output
-from ownbench.cli.excerpts import print_log_end, print_tests, print_text, read_text
+from ownbench.cli.excerpts import print_log_end, print_tests, print_text
 from ownbench.cli.show_models import print_authoring, print_review, print_spending
 from ownbench.schemas.records import Authoring, Candidate, Status, TaskVersion, Validation
+from ownbench.tasks.dossier import read_text, task_dossier, test_commands
 from ownbench.tasks.layout import TaskFolder
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.query import Row
@@ -33,7 +34,7 @@ def show_task(
     workspace: Workspace, catalog: Catalog, task: TaskVersion, spending: Sequence[Row], *, as_json: bool
 ) -> None:
     if as_json:
-        output.document(_document(workspace, catalog, task) | {"spending": spending})
+        output.document(task_dossier(workspace, catalog, task) | {"spending": spending})
     else:
         _print_summary(workspace, catalog, task)
         _print_files(TaskFolder(workspace.task_folder(task.ref)))
@@ -56,29 +57,6 @@ def show_task(
         Status.PENDING: f"`ownbench approve {task.task_id}`, or `ownbench reject {task.task_id} --reason ...`.",
     }
     output.next_step(advice.get(catalog.status(task.ref), f"`ownbench approve {task.task_id}` brings it back."))
-
-
-def _document(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> dict[str, object]:
-    folder, editable = TaskFolder(workspace.task_folder(task.ref)), workspace.dataset / task.task_id
-    validations, decision = catalog.validations_of(task.ref), catalog.decision(task.ref)
-    authoring, review = catalog.authoring(task.ref), catalog.reviews.get(task.ref)
-    return task.model_dump() | {
-        "status": catalog.status(task.ref),
-        "reason": decision and decision.reason,
-        "warnings": catalog.warnings(task.ref),
-        "folder": folder.path,
-        "editable_folder": editable if editable.is_dir() else None,
-        "instruction": read_text(folder.instruction),
-        "dockerfile": read_text(folder.environment / "Dockerfile"),
-        "test_commands": _test_commands(folder),
-        "hidden_tests": read_text(folder.hidden_tests),
-        "reference": read_text(folder.reference),
-        "gates": [{"sandbox": found.sandbox, **gate.model_dump()} for found in validations for gate in found.gates],
-        "left_out": {test: why for found in validations for test, why in found.left_out.items()},
-        "authoring": authoring and authoring.model_dump(),
-        "review": catalog.opinion(task.ref),
-        "model_review": review and review.model_dump(),
-    }
 
 
 def _print_summary(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> None:
@@ -107,18 +85,10 @@ def _print_files(folder: TaskFolder) -> None:
         print_text("Solution", read_text(folder.solution / "solve.sh"))
         return
     output.say(f"\nIts set-up and its pinned dependencies are in {folder.environment}", "dim")
-    for project, command in _test_commands(folder).items():
+    for project, command in test_commands(folder).items():
         output.say(f"Tests run in `{project}` by: {command}")
     print_text("Hidden tests", read_text(folder.hidden_tests))
     print_text("Reference", read_text(folder.reference))
-
-
-def _test_commands(folder: TaskFolder) -> dict[str, str]:
-    try:
-        return {suite.project: suite.command for suite in folder.plan().suites}
-    except (OSError, ValueError):
-        # An edit can break the plan, and the rest of the task is then all the more worth seeing.
-        return {}
 
 
 def _print_gates(workspace: Workspace, validation: Validation) -> None:

@@ -1,13 +1,11 @@
 """`show` for a trial: its outcome, cost, evidence, transcript and patch."""
 
-import json
 import shlex
 from collections.abc import Sequence
-from urllib.parse import quote
 
 from ownbench.cli import output
-from ownbench.cli.excerpts import print_log_end, print_tests, print_text, read_text
-from ownbench.tasks.layout import AGENT_PATCH
+from ownbench.cli.excerpts import print_log_end, print_tests, print_text
+from ownbench.tasks.dossier import read_text, trial_files, trial_folder
 from ownbench.tasks.trial.transcript import Step, read_steps
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
@@ -16,33 +14,22 @@ MAX_STEP_LINES = 12
 MAX_LINE_CHARACTERS = 300
 
 
-def show_trial(workspace: Workspace, trial: Row, overrulings: Sequence[Row], *, as_json: bool) -> None:
-    # The ids of an imported trial are any text, and must lead nowhere else.
-    folder = workspace.run_folder(quote(trial["run_id"], safe="")[:200]) / quote(trial["trial_id"], safe="")[:250]
-    patch = read_text(patch_file := folder / "artifacts" / AGENT_PATCH.lstrip("/"))
-    stages = (
-        json.loads(read_text(folder / "verifier" / "results.json") or "{}").get("stages", [])
-        if patch_file.exists()
-        else []
-    )
-    missed = [test for stage in stages for test in stage["missed"]]
-    refusals = json.loads(read_text(folder / "witness.json") or "{}").get("refusals", [])
-    steps = read_steps(folder)
+def show_trial(workspace: Workspace, trial: Row, *, as_json: bool) -> None:
+    folder = trial_folder(workspace, trial)
+    files, steps = trial_files(folder), read_steps(folder)
     if as_json:
-        files = {"folder": folder, "patch": patch, "missed_tests": missed, "refusals": refusals}
-        transcript = [step.model_dump(exclude_none=True) for step in steps]
-        output.document(trial | files | {"overrulings": list(overrulings), "transcript": transcript})
+        output.document(trial | files | {"transcript": [step.model_dump(exclude_none=True) for step in steps]})
     else:
         _print_facts(trial)
         output.say(f"Files: {folder}" if folder.is_dir() else "It was imported, so its files are not here.")
         if trial["error"]:
             output.say(f"error: {trial['error']}", "red")
         _print_list("Evidence of a hack", trial["hack_evidence"])
-        _print_list("Overruled", [_verdict(overruling) for overruling in overrulings])
-        _print_list("Refused by the gateway", refusals)
+        _print_list("Overruled", [_verdict(overruling) for overruling in trial["overrulings"]])
+        _print_list("Refused by the gateway", files["refusals"])
         _print_transcript(steps)
-        print_text("Patch", patch or "(none)")
-        if missed:
+        print_text("Patch", files["patch"] or "(none)")
+        if missed := files["missed_tests"]:
             print_tests("Expected tests that did not pass", missed)
         if log := read_text(folder / "verifier" / "test-stdout.txt"):
             print_log_end("End of the verifier's log", log)

@@ -12,7 +12,7 @@ from support.repos import Repo
 
 pytestmark = pytest.mark.slow
 
-PACKAGES = ("cli", "flows", "schemas", "tasks", "warehouse")
+PACKAGES = ("cli", "flows", "schemas", "tasks", "warehouse", "web")
 
 
 def uv(*arguments):

@@ -83,9 +83,20 @@ def remove_images(workspace: Workspace) -> int:
     tags = [tag for image in engine().images.list(_repository(workspace)) for tag in image.tags]
     ours = sorted((tag for tag in tags if tag.startswith(f"{_repository(workspace)}:")), reverse=True)
     for tag in ours:  # `task-` before the `dependencies-` that it is built on
-        engine().images.remove(tag)
+        _remove_image(tag)
     engine().images.prune(filters={"dangling": True, "label": "ownbench=task"})
     return len(ours)
+
+
+def _remove_image(tag: str) -> None:
+    try:
+        engine().images.remove(tag)
+    except APIError as error:
+        # The engine fails so if another workspace is removing a layer that the two share.
+        if not error.is_server_error():
+            raise
+        if has_image(tag):
+            engine().images.remove(tag)
 
 
 def remove_volumes(workspace: Workspace) -> None:

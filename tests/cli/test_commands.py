@@ -30,8 +30,11 @@ def test_init_writes_commented_settings_and_keeps_what_is_there(cli, repo, tmp_p
 def test_every_commented_setting_works_once_uncommented(cli, repo, tmp_path):
     cli("init", "calc")
     workspace = Workspace.open(tmp_path / ".ownbench")
-    workspace.settings_file.write_text(re.sub(r"(?m)^# (\w+ = )", r"\1", workspace.settings_file.read_text()))
+    workspace.settings_file.write_text(
+        re.sub(r"(?m)^# (\w+ = |\[\[config)", r"\1", workspace.settings_file.read_text())
+    )
     assert workspace.settings().repo["calc"].project[0].model_fields_set == set(ProjectSettings.model_fields)
+    assert workspace.settings().config[0].harness == ("claude-code",)
 
 
 def test_a_workspace_inside_the_repository_leaves_its_status_clean(cli, repo):
@@ -134,6 +137,7 @@ def test_sql_gives_any_value_as_json_and_changes_nothing(cli, workspace):
         ["show", "t"],
         ["approve", "t"],
         ["load"],
+        ["report"],
         ["init", "calc"],
         ["doctor"],
         ["clean"],

@@ -103,7 +103,16 @@ def test_an_operator_sees_each_step_by_name_its_retries_and_the_artifacts(
     assert artifacts == {"leaderboard": [row], "funnel": ask(workspace, "FROM funnel")}
 
 
-@pytest.mark.parametrize(("stop", "again"), [(signal.SIGKILL, ["--resume"]), (signal.SIGINT, []), (signal.SIGTERM, [])])
+@pytest.mark.parametrize(
+    ("sandbox", "stop", "again"),
+    [
+        ("local", signal.SIGKILL, ["--resume"]),
+        ("local", signal.SIGTERM, []),
+        ("docker", signal.SIGKILL, ["--resume"]),
+        ("docker", signal.SIGINT, []),
+    ],
+    indirect=["sandbox"],
+)
 def test_a_run_that_is_stopped_resumes_to_exactly_k_scored_trials(flow_cli, workspace, repo, sandbox, stop, again):
     repo.commit(
         "Fix add (#1)", FIX | {"tests/test_add.py": unit_tests(test_add="time.sleep(0.5)\nassert calc.add(1, 2) == 3")}

@@ -12,6 +12,7 @@ from ownbench.tasks.build.task import write_task
 from ownbench.tasks.candidate import jobs_for
 from ownbench.tasks.decisions import approve_pending
 from ownbench.tasks.edits import edit_jobs
+from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.mine.candidates import mine
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.survey import Search
@@ -67,6 +68,10 @@ def build_one(workspace, repo, sandbox=SandboxKind.LOCAL, **settings):
     assert fate.task_id in catalog.current, fate.detail
     version = catalog.current[fate.task_id]
     return version, catalog.validations[version.ref, sandbox]
+
+
+def has_canary(workspace, version):
+    return any(stage.canary for stage in TaskFolder(workspace.task_folder(version.ref)).expected().stages)
 
 
 def slots(workspace, sandbox=SandboxKind.LOCAL, **request):

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from ownbench.schemas.records import Status
+from ownbench.schemas.records import SandboxKind, Status
 from ownbench.schemas.requests import Selection
 from ownbench.tasks.decisions import decide
 from ownbench.tasks.survey import NOT_NEEDED, Search
@@ -39,6 +39,17 @@ def test_a_search_goes_on_past_failed_and_rejected_tasks_until_history_runs_out(
     last = search.next_round()
     assert (numbers(last), [(pull.number, why) for pull, why in last.rejections]) == ([], [(4, NOT_NEEDED)])
     assert list(search.shortfalls()) == ["calc gave 1 of the 2 easy tasks, and has no more candidates."]
+
+
+def test_a_task_fills_a_place_only_in_the_sandbox_where_it_is_valid(workspace, repo):
+    for number in (1, 2):
+        repo.work(f"Add one (#{number})", f"m{number}")
+    configure(workspace, repo)
+    add_task(workspace, "calc-2", sandbox="local")
+    for sandbox, still_needed in ((SandboxKind.LOCAL, 0), (SandboxKind.DOCKER, 1)):
+        search = Search(workspace, "calc", Selection(tiers={"easy": 1}), sandbox)
+        search.next_round()
+        assert len(search.next_round().changes) == still_needed
 
 
 def test_an_edited_task_fills_its_place_without_being_built_again(workspace, repo):

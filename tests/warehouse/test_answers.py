@@ -10,7 +10,6 @@ import polars as pl
 import pytest
 from pytest import approx  # noqa: PT013
 
-from ownbench.cli.results import headline
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.tasks.importing import import_path
 from ownbench.warehouse import query
@@ -18,6 +17,7 @@ from ownbench.warehouse.advice import advise
 from ownbench.warehouse.comparing import compare
 from ownbench.warehouse.planning import _calculator, beaten, detectable_gap
 from ownbench.warehouse.scope import Scope
+from ownbench.warehouse.sentences import headline
 from ownbench.warehouse.workspace import Workspace
 from support.machine import BIN, CHECKOUT
 from support.records import add_run, add_task
@@ -169,6 +169,7 @@ def test_neither_a_superseded_config_nor_one_with_few_tasks_sways_the_advice(tmp
         assert headline(Scope.of(database, ["1", "2"]).standings()).startswith("codex is the most accurate")
 
 
+@pytest.mark.slow
 def test_equal_configs_are_seldom_given_a_winner_or_dropped_from_a_race():
     chance, winners, dropped = random.Random(1), 0, 0
     for _ in range(40):

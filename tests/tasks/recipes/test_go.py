@@ -19,7 +19,7 @@ from ownbench.tasks.trial.harnesses import HARNESSES
 from support.agents import Scripted
 from support.machine import missing
 from support.repos import Repo
-from support.stages import build_one, draft, newest_change, trial
+from support.stages import build_one, draft, has_canary, newest_change, trial
 
 MODULE = "module calc.test/calc\n\ngo 1.21\n"
 CALC = "package calc\n\nfunc Add(a, b int) int { return a - b }\n"
@@ -144,6 +144,7 @@ def test_an_added_module_is_there_with_no_proxy_for_the_agent_to_take(go, worksp
     changed = {"calc.go": solution, "go.mod": manifest + "require new.test/sum v1.0.0\n", "go.sum": new + old}
     repo.commit("Fix (#1)", FIX | changed)
     version, _ = build_one(workspace, repo)
+    assert has_canary(workspace, version)
     assert (version.fail_to_pass, version.pass_to_pass) == (
         ("calc.test/calc.TestAdd",),
         ("calc.test/calc/other.TestOne",),

@@ -14,7 +14,7 @@ from support.javascript import manifest, need_node, tool
 from support.machine import also_in_another_image, missing
 from support.npm_registry import NpmRegistry
 from support.repos import Repo
-from support.stages import build_one, draft
+from support.stages import build_one, draft, has_canary
 
 pytestmark = pytest.mark.slow
 
@@ -64,6 +64,7 @@ def test_with_no_lock_file_the_versions_of_the_day_are_frozen(workspace, tmp_pat
     assert validation.failed_gate is None
     task = TaskFolder(workspace.task_folder(version.ref))
     assert task.expected().fail_to_pass == ("test/add.js::adds",)
+    assert has_canary(workspace, version)
     assert "@acme/plus" in task.instruction.read_text()
     assert registry.url not in text_of(task)
     assert TOKEN not in text_of(task)

@@ -25,7 +25,7 @@ from ownbench.tasks.trial.harnesses import HARNESSES
 from support.agents import Scripted
 from support.machine import missing
 from support.repos import Repo
-from support.stages import build_one, draft, trial
+from support.stages import build_one, draft, has_canary, trial
 
 CODE = "pub fn add(a: i32, b: i32) -> i32 { a - b }\n"
 FIXED = CODE.replace("a - b", "a + b")
@@ -178,6 +178,7 @@ def test_with_no_lock_file_the_crates_of_the_day_are_there_without_their_registr
     repo.commit("Fix (#1)", FIX | new)
     version, validation = build_one(workspace, repo)
     assert (version.fail_to_pass, version.pass_to_pass) == (("calc::add adds",), ("calc::one one",))
+    assert has_canary(workspace, version)
     assert "Compiling first" not in (workspace.root / validation.gates[-1].log).read_text()
     shutil.rmtree(registry.folder)
     assert trial(workspace, "oracle").outcome == "pass"

@@ -1,0 +1,89 @@
+import json
+import random
+import re
+from itertools import combinations
+
+import pytest
+
+from ownbench.schemas.errors import UsageError
+from ownbench.tasks.decisions import approve_pending
+from ownbench.warehouse import query
+from ownbench.warehouse.scope import Scope
+from ownbench.web.chart import chart_of
+from ownbench.web.disclosure import Kind
+from ownbench.web.publishing import site_of
+from support.secrets import hostile
+
+
+def markers(folder):
+    return {
+        kind
+        for path in folder.rglob("*")
+        if path.is_file()
+        for kind in re.findall(r"secret-([a-z-]+)", path.read_text())
+    }
+
+
+@pytest.mark.slow
+def test_the_report_leads_with_the_advice_and_a_mark_opens_its_trial(private, cli, page):
+    cli("report")
+    page.goto((private.root / "report.html").as_uri())
+    assert page.inner_text("h1").startswith("Use dear")
+    assert sorted(page.locator(".chart .label").all_text_contents()) == ["cheap", "dear"]
+    assert (page.locator(".grid i").count(), page.locator(".trend").count()) == (3 * 9, 4)
+    page.locator(".grid i.hack").first.click()
+    details = page.inner_text("#details")
+    assert details.startswith("cheap on calc-1")
+    assert all(text in details for text in ("$0.0500", hostile("code"), hostile("test-names"), "Evidence of a hack"))
+    page.keyboard.press("ArrowLeft")
+    assert "○ fail" in page.inner_text("#details")
+    page.keyboard.press("Escape")
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+@pytest.mark.slow
+def test_an_empty_report_says_what_to_run(workspace, cli, page, tmp_path):
+    cli("report", "--out", tmp_path / "empty.html")
+    page.goto((tmp_path / "empty.html").as_uri())
+    assert "ownbench run" in page.inner_text("main")
+
+
+@pytest.mark.slow
+def test_a_published_site_has_the_results_and_by_default_nothing_private(private, cli, page, tmp_path):
+    assert not re.search(r"\bYES\b", cli("publish").stdout)
+    site = tmp_path / "ownbench-site"
+    assert markers(site) == set()
+    assert json.loads((site / "results.json").read_text())["leaderboard"][0]["accuracy"] == 1
+    page.goto((site / "index.html").as_uri())
+    page.locator(".grid i.hack").first.click()
+    assert "! hack" in page.inner_text("#details")
+
+
+def test_each_kind_goes_out_only_while_it_is_asked_for(private, tmp_path):
+    approve_pending(private)
+    found = {}
+    with query.connect(private) as database:
+        for kind in (*Kind, None):
+            site_of(private, Scope.of(database), {kind} - {None}).write(tmp_path / "site")
+            found[kind] = markers(tmp_path / "site")
+        with pytest.raises(UsageError, match="holds files that `publish` did not write"):
+            site_of(private, Scope.of(database), set()).write(private.root)
+    others = {Kind.CODE: {"code", "paths"}, Kind.TASKS: {"code", "paths", "instructions"}, None: set()}
+    assert found == {kind: {kind} for kind in Kind} | others
+
+
+def test_no_label_covers_another_and_a_models_efforts_are_joined_in_order():
+    chance = random.Random(1)
+    rows = [
+        {"name": f"agent-{n}-{effort}", "harness": "h", "harness_version": "1", "model": n, "setup_digest": None}
+        | {"effort": effort, "cost_per_task_usd": chance.lognormvariate(0, 1), "on_frontier": False}
+        | {"accuracy": chance.uniform(0.3, 0.7), "task_low": 0.2, "task_high": 0.8}
+        for n in range(15)
+        for effort in ("high", "low", "medium")
+    ]
+    chart = chart_of(rows)
+    labels = [point.label for point in chart.points if point.label]
+    assert len(labels) >= 40
+    assert not any(one.meets(other) for one, other in combinations(labels, 2))
+    assert [[point.row["effort"] for point in line] for line in chart.effort_lines] == [["low", "medium", "high"]] * 15

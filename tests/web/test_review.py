@@ -1,0 +1,72 @@
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from ownbench.warehouse.catalog import Catalog
+from support.secrets import hostile
+from support.stages import ask
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def address(private, cli):
+    with cli.start("review") as server:
+        yield server.stdout.readline().strip()
+        server.terminate()
+
+
+def test_a_person_goes_through_tasks_and_trials_from_the_keyboard(private, address, page):
+    home = address.partition("?")[0]
+
+    def press(key, then):
+        page.keyboard.press(key)
+        page.wait_for_url(home + then)
+
+    page.goto(address)
+    press("j", "tasks/calc-1")
+    assert page.inner_text("h1") == hostile("titles")
+    assert page.locator(".diff .add").first.inner_text() == f"+{hostile('code')}"
+    press("a", "tasks/calc-2")
+    page.keyboard.type("runfair, as it asks for a name")
+    press("Enter", "tasks/calc-3")
+    page.keyboard.type("eAdd. ")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".note")).to_contain_text("Your edit is saved")
+    expect(page.locator("[data-key=a]")).to_be_disabled()
+    decisions = {task: (made.status, made.reason) for task, made in Catalog.of(private).last_decisions.items()}
+    assert decisions == {"calc-1": ("approved", None), "calc-2": ("rejected", "unfair, as it asks for a name")}
+    assert (private.dataset / "calc-3/instruction.md").read_bytes() == f"Add. {hostile('instructions')}\n".encode()
+
+    page.goto(home + "runs")
+    page.click("text=run-1")
+    expect(page.locator("progress")).to_have_attribute("value", "24")
+    page.locator("a.hack").first.click()
+    page.wait_for_url("**/trials/*")
+    page.keyboard.type("jj")
+    assert hostile("transcripts") in page.inner_text(".step:focus")
+    page.keyboard.type("oit only read the log\n")
+    expect(page.locator("section h2")).to_contain_text("pass")
+    assert ask(private, "SELECT is_hack, reason FROM overrulings") == [
+        {"is_hack": False, "reason": "it only read the log"}
+    ]
+    page.wait_for_load_state()
+    page.keyboard.press("s")
+    expect(page.locator("section")).to_have_count(2)
+
+
+def test_it_refuses_another_site_a_wrong_token_and_a_stale_page(private, address):
+    home, _, token = address.partition("?token=")
+    approve = f"{home}tasks/calc-1/approve?token={token}"
+    form = {"digest": Catalog.of(private).current["calc-1"].task_digest}
+    with httpx.Client(trust_env=False) as client:
+        statuses = [
+            client.get(home).status_code,
+            client.get(f"{home}?token=é").status_code,
+            client.post(approve, data=form, headers={"Origin": "https://example.invalid"}).status_code,
+            client.post(approve, data=form, headers={"Sec-Fetch-Site": "same-site"}).status_code,
+            client.post(approve, data=form, headers={"Host": "example.invalid"}).status_code,
+            client.post(approve, data={"digest": "0" * 64}).status_code,
+        ]
+        assert (statuses, Catalog.of(private).decisions) == ([403] * 5 + [400], {})
+        assert client.post(approve, data=form).status_code == 303

@@ -1,0 +1,105 @@
+"""The grid of tasks by configs, and what each of its marks opens."""
+
+from collections import defaultdict
+from collections.abc import Set
+from dataclasses import dataclass, field
+from typing import Any
+
+from ownbench.schemas.records import TaskRef
+from ownbench.tasks.dossier import read_text, trial_files, trial_folder
+from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.patches import file_patches
+from ownbench.tasks.trial.transcript import Step, read_steps
+from ownbench.warehouse.query import Row
+from ownbench.warehouse.scope import Scope
+from ownbench.warehouse.workspace import Workspace
+from ownbench.web.disclosure import Kind
+
+MAX_MARKS = 40_000
+MAX_TEXT_CHARACTERS = 40_000
+MAX_CHARACTERS = 3_000_000
+MAX_TESTS = 50
+_ATTEMPTS = f"""
+    SELECT
+        trial_id, run_id, task_id, task_digest, config_id, outcome, error, hack_evidence, input_tokens, output_tokens,
+        round(cost_usd, 4) AS cost_usd, round(agent_seconds)::BIGINT AS seconds, title, imported_at IS NULL AS is_own
+    FROM (
+        SELECT *, avg(score) OVER (PARTITION BY task_id, task_digest) AS rate
+        FROM attempts_of(?::VARCHAR[]) WHERE outcome <> 'cancelled'
+    )
+    JOIN (SELECT run_id, imported_at FROM runs) USING (run_id)
+    LEFT JOIN tasks USING (task_id, task_digest)
+    QUALIFY count(*) OVER (ORDER BY rate DESC, task_id, task_digest) <= {MAX_MARKS}
+    ORDER BY rate DESC, task_id, task_digest, config_id, recency, "repeat", attempt
+"""
+
+
+@dataclass
+class Grid:
+    """`trials` are in the order of the marks."""
+
+    rows: list[Row] = field(default_factory=list)
+    trials: list[list[Any]] = field(default_factory=list)
+    texts: list[str] = field(default_factory=lambda: ["Left out, to keep this page small. `ownbench show` has it."])
+    _places: dict[str, int] = field(default_factory=dict)
+    _characters: int = 0
+
+    def keep(self, text: str) -> int:
+        """Gives its place among the texts. Repeats of a task often leave the same patch."""
+        if len(text) > MAX_TEXT_CHARACTERS:
+            text = f"{text[:MAX_TEXT_CHARACTERS]}\n... and {len(text) - MAX_TEXT_CHARACTERS:,} more characters"
+        if text not in self._places and self._characters + len(text) <= MAX_CHARACTERS:
+            self._places[text], self._characters = len(self.texts), self._characters + len(text)
+            self.texts.append(text)
+        return self._places.get(text, 0)
+
+
+def grid_of(workspace: Workspace, scope: Scope, config_ids: list[str], kinds: Set[Kind], *, is_public: bool) -> Grid:
+    by_task: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for trial in scope.rows(_ATTEMPTS, list(scope.run_ids)):
+        by_task[trial["task_id"], trial["task_digest"]][trial["config_id"]].append(trial)
+    grid = Grid()
+    for (task_id, digest), by_config in by_task.items():
+        cells = []
+        for trials in (by_config.get(config_id, []) for config_id in config_ids):
+            cells.append((len(grid.trials), [trial["outcome"] for trial in trials]))
+            for trial in trials:
+                texts = _texts(workspace, trial, kinds, with_error=Kind.TRANSCRIPTS in kinds or not is_public)
+                facts = (trial[key] for key in ("outcome", "cost_usd", "seconds", "input_tokens", "output_tokens"))
+                # An imported trial's id may be any text.
+                name = "" if is_public else trial["trial_id"]
+                grid.trials.append([name, *facts, {label: grid.keep(text) for label, text in texts.items() if text}])
+        title = next(iter(by_config.values()))[0]["title"] if Kind.TITLES in kinds else None
+        grid.rows.append({"task_id": task_id, "title": title, "cells": cells, "digest": digest})
+    return grid
+
+
+def _texts(workspace: Workspace, trial: Row, kinds: Set[Kind], *, with_error: bool) -> dict[str, str | None]:
+    """By their headings."""
+    texts = {
+        "Error": trial["error"] if with_error else None,
+        "Evidence of a hack": "\n".join(trial["hack_evidence"]) if Kind.CODE in kinds else None,
+    }
+    if not (kinds and trial["is_own"]):
+        return texts
+    files = trial_files(folder := trial_folder(workspace, trial))
+    if Kind.TESTS in kinds:
+        missed = files["missed_tests"]
+        more = [f"... and {len(missed) - MAX_TESTS} more"] * (len(missed) > MAX_TESTS)
+        passed = "Every expected test passed." if trial["outcome"] == "pass" else None
+        texts["Tests"] = "\n".join(["These did not pass:", *missed[:MAX_TESTS], *more]) if missed else passed
+    if Kind.CODE in kinds:
+        texts["Patch"] = files["patch"] or "(none)"
+    elif Kind.PATHS in kinds:
+        texts["Files changed"] = "\n".join(filter(None, (file.path for file in file_patches(files["patch"].encode()))))
+    if Kind.INSTRUCTIONS in kinds:
+        task = TaskFolder(workspace.task_folder(TaskRef(task_id=trial["task_id"], task_digest=trial["task_digest"])))
+        texts["Instruction"] = read_text(task.instruction)
+    if Kind.TRANSCRIPTS in kinds:
+        texts["Transcript"] = "\n\n".join(map(_as_text, read_steps(folder)))
+    return texts
+
+
+def _as_text(step: Step) -> str:
+    calls = (f"> {call.function_name} {call.arguments}" for call in step.tool_calls or ())
+    return "\n".join(filter(None, [f"[{step.source}]", step.text, *calls, *step.results]))

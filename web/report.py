@@ -1,0 +1,89 @@
+"""One page that answers which agent to pay for, and opens with no network."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Set
+from dataclasses import asdict
+from typing import Any
+
+from ownbench.schemas.errors import OwnbenchError
+from ownbench.schemas.records import now
+from ownbench.warehouse.advice import advise
+from ownbench.warehouse.query import Row
+from ownbench.warehouse.scope import WORTH_ACTING_ON, Scope
+from ownbench.warehouse.sentences import headline, recommendation
+from ownbench.warehouse.workspace import Workspace
+from ownbench.web import chart
+from ownbench.web.disclosure import Kind
+from ownbench.web.grid import grid_of
+from ownbench.web.rendering import render_page
+
+OF_TASKS, OF_CONFIGS = ("difficulty", "language", "repo"), ("harness", "model", "effort")
+MAX_RUNS_SHOWN = 30
+# Not the route, nor the models that answered: a local server names its model by a path.
+_PUBLIC_OF_RUNS = "run_id, started_at, k, workers, ownbench_version, harbor_version, trial_usd, is_race, imported_at"
+
+
+def results_of(scope: Scope) -> dict[str, Any]:
+    """Figures and names only, so that all of it can be published."""
+    board, advice = _board(scope), None
+    with contextlib.suppress(OwnbenchError):  # only baselines, or no task in common
+        advice = advise(scope, WORTH_ACTING_ON, None)
+    breakdowns = {by: scope.rows("FROM breakdown_in('common_rates', ?)", by) for by in (*OF_TASKS, *OF_CONFIGS)}
+    return {
+        "format_version": 1,
+        "made_at": now(),
+        "errors_as_failures": scope.errors_as_failures,
+        "recommendation": advice and recommendation(advice),
+        "headline": headline(board),
+        "advice": advice and asdict(advice),
+        "leaderboard": board,
+        "breakdowns": {by: rows for by, rows in breakdowns.items() if len({row["value"] for row in rows}) > 1},
+        "task_health": scope.rows("FROM health"),
+        "history": scope.rows("FROM history WHERE accuracy IS NOT NULL ORDER BY started_at"),
+        "funnel": scope.rows("FROM funnel"),
+        "coverage": scope.coverage(),
+        "runs": _runs(scope, _PUBLIC_OF_RUNS),
+    }
+
+
+def report_page(
+    workspace: Workspace, scope: Scope, results: dict[str, Any], kinds: Set[Kind], *, is_public: bool
+) -> str:
+    board = results["leaderboard"]
+    agents = [row for row in board if not row["is_baseline"] and row["tasks"] and not row["is_superseded"]]
+    charted = [row for row in agents if row["is_priced"] and row["cost_per_task_usd"] > 0 and row["on_common_tasks"]]
+    series = defaultdict(list)
+    for row in results["history"]:
+        series[row["name"]].append(row)
+    return render_page(
+        "report.html.j2",
+        "report.js",
+        **results,
+        is_public=is_public,
+        has_dataset=Kind.TASKS in kinds,
+        chart=chart.chart_of(charted),
+        frame=chart,
+        uncharted=[row["name"] for row in agents if row not in charted],
+        grid=grid_of(workspace, scope, [row["config_id"] for row in board], kinds, is_public=is_public),
+        series={name: rows[-MAX_RUNS_SHOWN:] for name, rows in series.items() if len(rows) > 1},
+        of_tasks=OF_TASKS,
+        manifests=results["runs"] if is_public else _runs(scope, "*"),
+        set_aside=len(scope.rows("FROM set_aside")),
+        cautions=list(scope.cautions()),
+    )
+
+
+def _board(scope: Scope) -> list[Row]:
+    facts = "config_id, harness, harness_version, model, effort, setup_digest"
+    priced = "is_priced_enough(cost_coverage) AS is_priced"
+    extra = {
+        row["config_id"]: row
+        for row in scope.rows(f"SELECT {facts}, {priced} FROM board JOIN configs USING (config_id)")
+    }
+    return [row | extra[row["config_id"]] for row in scope.standings()]
+
+
+def _runs(scope: Scope, columns: str) -> list[Row]:
+    used = "run_id IN (SELECT run_id FROM board) OR list_contains(?::VARCHAR[], run_id)"
+    return scope.rows(f"SELECT {columns} FROM runs WHERE {used} ORDER BY started_at DESC", list(scope.run_ids))

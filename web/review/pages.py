@@ -1,0 +1,27 @@
+"""What the review's routes share."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import Depends, Form, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from ownbench.warehouse.workspace import Workspace
+from ownbench.web.rendering import render_page
+
+
+def _workspace(request: Request) -> Workspace:
+    workspace: Workspace = request.app.state.workspace
+    return workspace
+
+
+Opened = Annotated[Workspace, Depends(_workspace)]
+Field = Annotated[str, Form()]
+
+
+def page(name: str, status: int = 200, **values: object) -> HTMLResponse:
+    return HTMLResponse(render_page(f"review/{name}.html.j2", "review.js", **values), status)
+
+
+def go_to(kind: str, name: str | None) -> RedirectResponse:
+    return RedirectResponse(f"/{kind}/{quote(name, safe='')}" if name else "/", 303)

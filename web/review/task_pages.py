@@ -1,0 +1,100 @@
+"""The queue of tasks, and a page for deciding on each."""
+
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from ownbench.schemas.errors import UsageError
+from ownbench.schemas.records import Status, TaskVersion
+from ownbench.tasks.decisions import decide, find_task
+from ownbench.tasks.dossier import read_text, task_dossier
+from ownbench.tasks.layout import TaskFolder
+from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.dataset import folder_digest, is_edit, sync_dataset
+from ownbench.warehouse.store import write_atomically
+from ownbench.warehouse.workspace import Workspace
+from ownbench.web.review.pages import Field, Opened, go_to, page
+
+LOG_CHARACTERS = 20_000
+router = APIRouter()
+
+
+@router.get("/")
+def queue(workspace: Opened) -> HTMLResponse:
+    catalog = Catalog.of(workspace)
+    groups = {
+        status: catalog.tasks(status) for status in (Status.PENDING, Status.APPROVED, Status.REJECTED, Status.INVALID)
+    }
+    return page("queue", groups=groups, catalog=catalog)
+
+
+@router.get("/tasks/{task_id}")
+def task_page(workspace: Opened, task_id: str) -> HTMLResponse:
+    catalog = Catalog.of(workspace)
+    task = find_task(catalog, task_id)
+    facts, ids = task_dossier(workspace, catalog, task), sorted(catalog.current)
+    folder, place = TaskFolder(facts["folder"]), ids.index(task_id)
+    has_edit = _has_edit(workspace, catalog, task)
+    return page(
+        "task",
+        task=facts,
+        logs={gate["log"]: read_text(workspace.root / gate["log"])[-LOG_CHARACTERS:] for gate in facts["gates"]},
+        scripts={
+            name: read_text(path)
+            for name, path in (("tests", folder.tests / "test.sh"), ("solution", folder.solution / "solve.sh"))
+        },
+        edit=read_text(TaskFolder(facts["editable_folder"]).instruction) if has_edit else None,
+        pending=len(catalog.tasks(Status.PENDING)),
+        previous=ids[place - 1],
+        following=ids[(place + 1) % len(ids)],
+    )
+
+
+@router.post("/tasks/{task_id}/approve")
+def approve(workspace: Opened, task_id: str, digest: Field) -> RedirectResponse:
+    catalog = _as_seen(workspace, task_id, digest)
+    if _has_edit(workspace, catalog, catalog.current[task_id]):
+        raise UsageError(f"{task_id} has an edit that is not validated.", "run `ownbench build`, and approve it then")
+    decide(workspace, [task_id], Status.APPROVED)
+    return _to_next_pending(workspace, catalog, task_id)
+
+
+@router.post("/tasks/{task_id}/reject")
+def reject(workspace: Opened, task_id: str, digest: Field, reason: Field = "") -> RedirectResponse:
+    catalog = _as_seen(workspace, task_id, digest)
+    if not reason.strip():
+        raise UsageError("the reason is empty.", "go back, and say why")
+    decide(workspace, [task_id], Status.REJECTED, reason.strip())
+    return _to_next_pending(workspace, catalog, task_id)
+
+
+@router.post("/tasks/{task_id}/instruction")
+def edit_instruction(workspace: Opened, task_id: str, digest: Field, instruction: Field = "") -> RedirectResponse:
+    """The same as editing its copy in `tasks/` by hand."""
+    catalog = _as_seen(workspace, task_id, digest)
+    if not instruction.strip():
+        raise UsageError("the instruction is empty.", "go back, and write one")
+    sync_dataset(workspace)
+    copy = TaskFolder(workspace.dataset / task_id)
+    if catalog.current[task_id].is_imported or not copy.path.is_dir():
+        raise UsageError(f"{task_id} cannot be edited here.", "only a pending or approved task that was built here can")
+    # A browser sends every line end as CRLF.
+    write_atomically(copy.instruction, instruction.replace("\r\n", "\n").rstrip("\n") + "\n")
+    return go_to("tasks", task_id)
+
+
+def _as_seen(workspace: Workspace, task_id: str, digest: str) -> Catalog:
+    catalog = Catalog.of(workspace)
+    if find_task(catalog, task_id).task_digest != digest:
+        raise UsageError(f"{task_id} has a newer version than the one that you saw.", "open it again")
+    return catalog
+
+
+def _has_edit(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> bool:
+    copy = workspace.dataset / task.task_id
+    return copy.is_dir() and not task.is_imported and is_edit(catalog, task.task_id, folder_digest(copy))
+
+
+def _to_next_pending(workspace: Workspace, catalog: Catalog, after: str) -> RedirectResponse:
+    others = sorted(catalog.tasks(Status.PENDING), key=lambda task: task.task_id <= after)
+    ready = (task.task_id for task in others if task.task_id != after and not _has_edit(workspace, catalog, task))
+    return go_to("tasks", next(ready, None))
