@@ -125,7 +125,8 @@ def _print_routine(advice: Advice) -> None:
     reason = "the most accurate, and no cheaper config is" if pick.name == pick.best else "the cheapest that is"
     output.say(f"{_described(pick)} It is {reason} shown to be {within}.")
     if pick.open_rivals:
-        output.say(f"With more tasks, {some(pick.open_rivals)} may prove good enough for less.")
+        price = "for less" if pick.is_priced else "at a known cost"
+        output.say(f"With more tasks, {some(pick.open_rivals)} may prove good enough {price}.")
 
 
 def _print_what_needs_a_person(advice: Advice) -> None:

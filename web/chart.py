@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ownbench.warehouse.query import Row
 
@@ -79,12 +80,13 @@ def chart_of(rows: Sequence[Row]) -> Chart | None:
         )
         for row in rows
     ]
-    _place_labels(sorted(points, key=lambda point: not point.row["on_frontier"]))
+    frontier = sorted((point for point in points if point.row["on_frontier"]), key=lambda point: point.x)
+    _place_labels(sorted(points, key=lambda point: not point.row["on_frontier"]), frontier)
     steps = (1, 2, 5) if dearest - cheapest < 4 else (1,)
     ticks = (step * 10.0**power for power in range(math.floor(cheapest), math.ceil(dearest)) for step in steps)
     return Chart(
         points,
-        sorted((point for point in points if point.row["on_frontier"]), key=lambda point: point.x),
+        frontier,
         _effort_lines(points),
         [
             (x_of(usd), f"${usd:.{max(2 * (usd < 1), -math.floor(math.log10(usd)))}f}")
@@ -114,9 +116,10 @@ def _effort_lines(points: list[Point]) -> list[list[Point]]:
     ]
 
 
-def _place_labels(points: list[Point]) -> None:
+def _place_labels(points: list[Point], frontier: list[Point]) -> None:
     """Each takes the nearest free place. The page fits the text to its box, so no font makes two collide."""
     taken = [Box(point.x - DOT, point.y - DOT, 2 * DOT, 2 * DOT) for point in points]
+    taken += [Box(left.x, left.y - 1, right.x - left.x, 2) for left, right in pairwise(frontier)]
     for point in points:
         free = (box for box in _places(point) if _is_inside(box) and not any(map(box.meets, taken)))
         if label := next(free, None):

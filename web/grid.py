@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Set
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from ownbench.schemas.records import TaskRef
@@ -62,7 +63,9 @@ def grid_of(workspace: Workspace, scope: Scope, config_ids: list[str], kinds: Se
     for (task_id, digest), by_config in by_task.items():
         cells = []
         for trials in (by_config.get(config_id, []) for config_id in config_ids):
-            cells.append((len(grid.trials), [trial["outcome"] for trial in trials]))
+            # Marks that are alike share an element, which halves the time to draw a large grid.
+            stretches = groupby(trial["outcome"] for trial in trials)
+            cells.append((len(grid.trials), [(outcome, len(list(alike))) for outcome, alike in stretches]))
             for trial in trials:
                 texts = _texts(workspace, trial, kinds, with_error=Kind.TRANSCRIPTS in kinds or not is_public)
                 facts = (trial[key] for key in ("outcome", "cost_usd", "seconds", "input_tokens", "output_tokens"))

@@ -15,7 +15,6 @@ _LINE_KINDS = (
     ("diff --git", "file"),
     ("+++", "meta"),
     ("---", "meta"),
-    ("index ", "meta"),
     ("@@", "hunk"),
     ("+", "add"),
     ("-", "del"),
@@ -25,7 +24,7 @@ MARKS = {"pass": "●", "fail": "○", "timeout": "t", "hack": "!", "env_error":
 
 
 def _diff_lines(patch: str) -> list[tuple[str, str]]:
-    lines = patch.splitlines()
+    lines = [line for line in patch.splitlines() if not line.startswith("index ")]
     shown = [
         (next((kind for start, kind in _LINE_KINDS if line.startswith(start)), ""), line)
         for line in lines[:MAX_DIFF_LINES]

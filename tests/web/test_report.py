@@ -30,7 +30,12 @@ def test_the_report_leads_with_the_advice_and_a_mark_opens_its_trial(private, cl
     page.goto((private.root / "report.html").as_uri())
     assert page.inner_text("h1").startswith("Use dear")
     assert sorted(page.locator(".chart .label").all_text_contents()) == ["cheap", "dear"]
-    assert (page.locator(".grid i").count(), page.locator(".trend").count()) == (3 * 9, 4)
+    assert (len("".join(page.locator(".grid i").all_text_contents())), page.locator(".trend").count()) == (3 * 9, 4)
+    two = page.locator(".grid tbody tr").nth(1).locator("i").first
+    for repeat, x in ((1, 2), (2, two.bounding_box()["width"] - 4)):
+        two.click(position={"x": x, "y": 8})
+        assert f"calc-2-dear-{repeat}-1-1" in page.inner_text("#details")
+        page.keyboard.press("Escape")
     page.locator(".grid i.hack").first.click()
     details = page.inner_text("#details")
     assert details.startswith("cheap on calc-1")

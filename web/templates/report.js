@@ -1,7 +1,7 @@
 "use strict";
 const dialog = document.getElementById("trial");
-const LINE_KINDS = [["diff --git", "file"], ["+++", "meta"], ["---", "meta"], ["index ", "meta"], ["@@", "hunk"], ["+", "add"], ["-", "del"]];
-let data, marks, current;
+const LINE_KINDS = [["diff --git", "file"], ["+++", "meta"], ["---", "meta"], ["@@", "hunk"], ["+", "add"], ["-", "del"]];
+let data, cells, current;
 
 function element(tag, text, className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
@@ -9,7 +9,7 @@ function element(tag, text, className = "") {
 
 function diff(patch) {
   const block = element("pre", "", "diff");
-  for (const line of patch.trimEnd().split("\n")) {
+  for (const line of patch.trimEnd().split("\n").filter((line) => !line.startsWith("index "))) {
     block.append(element("span", line, LINE_KINDS.find(([start]) => line.startsWith(start))?.[1]));
   }
   return block;
@@ -18,11 +18,11 @@ function diff(patch) {
 function show(index) {
   // Not before they are needed, since a large report has tens of thousands.
   data ??= JSON.parse(document.getElementById("data").textContent);
-  marks ??= document.querySelectorAll(".grid i");
-  if (!marks[index]) return;
+  cells ??= [...document.querySelectorAll(".grid td")];
+  if (!data.trials[index]) return;
   current = index;
   const [id, outcome, usd, seconds, tokensIn, tokensOut, texts] = data.trials[index];
-  const cell = marks[index].parentElement;
+  const cell = cells.findLast((cell) => cell.dataset.first <= index);
   const task = cell.parentElement.cells[0].firstChild.textContent;
   const config = cell.closest("table").rows[0].cells[cell.cellIndex].textContent;
   const facts = [
@@ -33,7 +33,7 @@ function show(index) {
   ];
   const parts = [
     element("h2", `${config} on ${task}`),
-    element("p", `${marks[index].textContent} ${outcome}`, `mark ${outcome}`),
+    element("p", `${cell.textContent[index - cell.dataset.first]} ${outcome}`, `mark ${outcome}`),
     element("p", facts.filter(Boolean).join(" · ")),
     element("p", id, "soft"),
   ];
@@ -44,8 +44,16 @@ function show(index) {
   if (!dialog.open) dialog.showModal();
 }
 
-addEventListener("click", ({ target }) => {
-  if (target.matches(".grid i")) show(Number(target.parentElement.dataset.first) + [...target.parentElement.children].indexOf(target));
+function markAt(stretch, x) {
+  const { left, width } = stretch.getBoundingClientRect();
+  const count = stretch.textContent.length;
+  let index = Number(stretch.parentElement.dataset.first);
+  for (let before = stretch; (before = before.previousElementSibling); ) index += before.textContent.length;
+  return index + Math.max(0, Math.min(count - 1, Math.floor(((x - left) / width) * count)));
+}
+
+addEventListener("click", ({ target, clientX }) => {
+  if (target.matches(".grid i")) show(markAt(target, clientX));
   if (target.dataset?.step) show(current + Number(target.dataset.step));
 });
 
