@@ -137,9 +137,9 @@ def _print_what_needs_a_person(advice: Advice) -> None:
             f"{percent(kind['accuracy'])} of {kind['tasks']} ({interval(kind)})."
         )
     if advice.unsolved_tasks:
-        output.say(f"No config ever passed {some(advice.unsolved_tasks, MAX_TASKS_NAMED)}.")
+        output.say(f"Of the tasks in common, no config ever passed {some(advice.unsolved_tasks, MAX_TASKS_NAMED)}.")
     if not (advice.needs_a_person or advice.unsolved_tasks):
-        output.say("No kind of task stands out, and some config passed each task at least once.")
+        output.say("No kind of task stands out, and each task in common was passed at least once.")
 
 
 def _print_escalation(advice: Advice) -> None:

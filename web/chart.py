@@ -134,7 +134,7 @@ def _places(point: Point) -> Iterator[Box]:
             for c in point.text
         )
     )
-    for shift in (0, -14, 14, -30, 30, -46, 46, -62, 62, -78, 78, -94, 94, -110, 110):
+    for shift in (0, 14, -14, -30, 30, -46, 46, -62, 62, -78, 78, -94, 94, -110, 110):
         gap = DOT + 3 + abs(shift) / 4
         for x in (point.x + gap, point.x - gap - width):
             yield Box(round(x, 1), round(point.y + shift - LINE_HEIGHT / 2, 1), width, LINE_HEIGHT)

@@ -19,11 +19,13 @@ from ownbench.web.disclosure import Kind
 MAX_MARKS = 40_000
 MAX_TEXT_CHARACTERS = 40_000
 MAX_CHARACTERS = 3_000_000
+SHORT_CHARACTERS = 1000
 MAX_TESTS = 50
 _ATTEMPTS = f"""
     SELECT
         trial_id, run_id, task_id, task_digest, config_id, outcome, error, hack_evidence, input_tokens, output_tokens,
-        round(cost_usd, 4) AS cost_usd, round(agent_seconds)::BIGINT AS seconds, title, imported_at IS NULL AS is_own
+        round(cost_usd, 4) AS cost_usd, round(agent_seconds)::BIGINT AS seconds, title, imported_at IS NULL AS is_own,
+        trial_id IN (SELECT trial_id FROM overrulings) AS is_overruled
     FROM (
         SELECT *, avg(score) OVER (PARTITION BY task_id, task_digest) AS rate
         FROM attempts_of(?::VARCHAR[]) WHERE outcome <> 'cancelled'
@@ -49,7 +51,9 @@ class Grid:
         """Gives its place among the texts. Repeats of a task often leave the same patch."""
         if len(text) > MAX_TEXT_CHARACTERS:
             text = f"{text[:MAX_TEXT_CHARACTERS]}\n... and {len(text) - MAX_TEXT_CHARACTERS:,} more characters"
-        if text not in self._places and self._characters + len(text) <= MAX_CHARACTERS:
+        # Short texts, such as the evidence of a hack, still have room when patches have none.
+        room = MAX_CHARACTERS * (2 if len(text) <= SHORT_CHARACTERS else 1) - self._characters
+        if text not in self._places and len(text) <= room:
             self._places[text], self._characters = len(self.texts), self._characters + len(text)
             self.texts.append(text)
         return self._places.get(text, 0)
@@ -81,6 +85,7 @@ def _texts(workspace: Workspace, trial: Row, kinds: Set[Kind], *, with_error: bo
     """By their headings."""
     texts = {
         "Error": trial["error"] if with_error else None,
+        "Overruled": f"A person has set the outcome to {trial['outcome']}." if trial["is_overruled"] else None,
         "Evidence of a hack": "\n".join(trial["hack_evidence"]) if Kind.CODE in kinds else None,
     }
     if not (kinds and trial["is_own"]):

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import Status
+from ownbench.tasks.dossier import read_text
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.scope import Scope
 from ownbench.warehouse.store import write_atomically
@@ -17,6 +18,7 @@ from ownbench.web.disclosure import Kind
 from ownbench.web.report import report_page, results_of
 
 MARKER = ".ownbench-site"
+"""Lists the tasks that were written."""
 _THE_HOSTS = {".git", ".github", "CNAME", "README.md", "LICENSE", ".DS_Store"}
 
 
@@ -35,10 +37,14 @@ class Site:
         """Tasks that an earlier site held are removed, since they may no longer be asked for."""
         if out.exists() and not (out / MARKER).exists() and {path.name for path in out.iterdir()} - _THE_HOSTS:
             raise UsageError(f"{out} holds files that `publish` did not write.", "give --out a new or empty folder")
-        for name, text in self.pages.items():
+        earlier = set(read_text(out / MARKER).split())
+        present = {folder.name for folder in out.glob("tasks/*")}
+        if foreign := (present & self.tasks.keys()) - earlier:
+            raise UsageError(f"`publish` did not write {out / 'tasks' / min(foreign)}.", "move it out of the way")
+        for task_id in present & earlier:
+            shutil.rmtree(out / "tasks" / task_id)
+        for name, text in ({MARKER: "\n".join(self.tasks)} | self.pages).items():
             write_atomically(out / name, text)
-        if (out / "tasks").exists():
-            shutil.rmtree(out / "tasks")
         for task_id, folder in self.tasks.items():
             shutil.copytree(folder, out / "tasks" / task_id)
 
@@ -47,7 +53,6 @@ def site_of(workspace: Workspace, scope: Scope, kinds: Set[Kind]) -> Site:
     results = results_of(scope)
     approved = Catalog.of(workspace).tasks(Status.APPROVED) if Kind.TASKS in kinds else []
     pages = {
-        MARKER: "",
         ".nojekyll": "",  # or GitHub Pages would leave out a task's files that start with `_` or `.`
         "index.html": report_page(workspace, scope, results, kinds, is_public=True),
         "results.json": to_json(results, indent=1, inf_nan_mode="null").decode() + "\n",

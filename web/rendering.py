@@ -41,7 +41,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for name in ("percent", "points", "margin", "interval", "dollars", "cost", "amount", "some"):
+    for name in ("percent", "points", "margin", "interval", "dollars", "cost", "amount", "some", "label"):
         environment.filters[name] = getattr(figures, name)
     environment.filters |= {"diff_lines": _diff_lines, "segment": lambda text: quote(text, safe="")}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}

@@ -1,7 +1,8 @@
 """One page that answers which agent to pay for, and opens with no network."""
 
 import contextlib
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Set
 from dataclasses import asdict
 from typing import Any
@@ -30,19 +31,27 @@ def results_of(scope: Scope) -> dict[str, Any]:
     with contextlib.suppress(OwnbenchError):  # only baselines, or no task in common
         advice = advise(scope, WORTH_ACTING_ON, None)
     breakdowns = {by: scope.rows("FROM breakdown_in('common_rates', ?)", by) for by in (*OF_TASKS, *OF_CONFIGS)}
+    for row, key in (*((row, "model") for row in board), *((row, "value") for row in breakdowns["model"])):
+        row[key] = row[key] and _without_folders(row[key])
+    names, coverage = {row["name"] for row in board}, scope.coverage()
+    history = scope.rows("FROM history WHERE accuracy IS NOT NULL ORDER BY started_at")
+    funnel = scope.rows("FROM funnel")
+    if scope.run_ids:  # nothing of any other run or repository
+        history = [row for row in history if row["run_id"] in scope.run_ids and row["name"] in names]
+        funnel = [row for row in funnel if row["repo"] in {covered["repo"] for covered in coverage}]
     return {
         "format_version": 1,
         "made_at": now(),
         "errors_as_failures": scope.errors_as_failures,
-        "recommendation": advice and recommendation(advice),
+        "recommendation": recommendation(advice) if advice and board[0]["on_common_tasks"] else None,
         "headline": headline(board),
         "advice": advice and asdict(advice),
         "leaderboard": board,
         "breakdowns": {by: rows for by, rows in breakdowns.items() if len({row["value"] for row in rows}) > 1},
         "task_health": scope.rows("FROM health"),
-        "history": scope.rows("FROM history WHERE accuracy IS NOT NULL ORDER BY started_at"),
-        "funnel": scope.rows("FROM funnel"),
-        "coverage": scope.coverage(),
+        "history": history,
+        "funnel": funnel,
+        "coverage": coverage,
         "runs": _runs(scope, _PUBLIC_OF_RUNS),
     }
 
@@ -54,8 +63,10 @@ def report_page(
     agents = [row for row in board if not row["is_baseline"] and row["tasks"] and not row["is_superseded"]]
     charted = [row for row in agents if row["is_priced"] and row["cost_per_task_usd"] > 0 and row["on_common_tasks"]]
     series = defaultdict(list)
+    namesakes = Counter((row["run_id"], row["name"]) for row in results["history"])
     for row in results["history"]:
-        series[row["name"]].append(row)
+        is_alone = namesakes[row["run_id"], row["name"]] == 1
+        series[row["name"] if is_alone else f"{row['name']} ({row['config_id']})"].append(row)
     return render_page(
         "report.html.j2",
         "report.js",
@@ -72,6 +83,12 @@ def report_page(
         set_aside=len(scope.rows("FROM set_aside")),
         cautions=list(scope.cautions()),
     )
+
+
+def _without_folders(model: str) -> str:
+    """A local server names its model by a path."""
+    is_a_path = re.search(r"^[/~.]|/[/~.]|\\", model)
+    return re.split(r"[/\\]", model)[-1] if is_a_path else model
 
 
 def _board(scope: Scope) -> list[Row]:

@@ -114,6 +114,8 @@ def _config(result: dict[str, Any]) -> dict[str, Any]:
     limits |= {
         name: value for part, names in _OVERRIDES.items() for name in names if (value := value_at(given, part, name))
     }
+    if isinstance(options, dict):
+        options = {name: value for name, value in options.items() if name != "reasoning_effort"} or None
     setup = [options, limits] if options or limits else None
     return {
         "name": "-".join(map(str, filter(None, [harness, model and str(model).rpartition("/")[2], effort]))),

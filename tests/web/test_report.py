@@ -7,6 +7,7 @@ import pytest
 
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.decisions import approve_pending
+from ownbench.tasks.importing import import_path
 from ownbench.warehouse import query
 from ownbench.warehouse.scope import Scope
 from ownbench.web.chart import chart_of
@@ -74,8 +75,22 @@ def test_each_kind_goes_out_only_while_it_is_asked_for(private, tmp_path):
             found[kind] = markers(tmp_path / "site")
         with pytest.raises(UsageError, match="holds files that `publish` did not write"):
             site_of(private, Scope.of(database), set()).write(private.root)
+        (tmp_path / "site/tasks/mine.md").touch()
+        site_of(private, Scope.of(database), set()).write(tmp_path / "site")
+        assert [path.name for path in (tmp_path / "site/tasks").iterdir()] == ["mine.md"]
     others = {Kind.CODE: {"code", "paths"}, Kind.TASKS: {"code", "paths", "instructions"}, None: set()}
     assert found == {kind: {kind} for kind in Kind} | others
+
+
+def test_a_site_names_no_folder_of_a_model_and_no_run_but_those_asked_for(workspace, tmp_path):
+    rows = "r,a,openai//home/secret-paths/q.gguf,t,1\nr,b,openai/gpt-5,t,0\nother,secret-run,m,t,1\n"
+    (tmp_path / "t.csv").write_text(f"run_id,name,model,task_id,reward\n{rows}")
+    import_path(workspace.root, tmp_path / "t.csv")
+    with query.connect(workspace) as database:
+        site_of(workspace, Scope.of(database, ["r"]), set()).write(tmp_path / "site")
+    assert markers(tmp_path / "site") == set()
+    board = json.loads((tmp_path / "site/results.json").read_text())["leaderboard"]
+    assert [row["model"] for row in board] == ["q.gguf", "openai/gpt-5"]
 
 
 def test_no_label_covers_another_and_a_models_efforts_are_joined_in_order():

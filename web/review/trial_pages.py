@@ -1,6 +1,6 @@
 """Runs, finished or not, and their trials, alone or side by side."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from fastapi import APIRouter
@@ -44,7 +44,10 @@ def run_page(workspace: Opened, run_id: str) -> HTMLResponse:
     if not found:
         raise UsageError(f"there is no run {run_id}.", "choose one under Runs")
     cells: dict[str, dict[str, list[query.Row]]] = defaultdict(lambda: defaultdict(list))
+    namesakes = Counter(name for name, _ in {(trial["name"], trial["config_id"]) for trial in trials})
     for trial in trials:
+        if namesakes[trial["name"]] > 1:
+            trial["name"] += f" ({trial['config_id']})"
         cells[trial["task_id"]][trial["name"]].append(trial)
     begun = workspace.run_folder(run_id).glob("*/") if found[0]["finished_at"] is None else ()
     return page(
