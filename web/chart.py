@@ -62,8 +62,8 @@ def chart_of(rows: Sequence[Row]) -> Chart | None:
         return None
     costs = [math.log10(row["cost_per_task_usd"]) for row in rows]
     cheapest, dearest = min(costs) - 0.2, max(costs) + 0.3
-    lowest = math.floor(10 * min(row["task_low"] for row in rows))
-    highest = max(math.ceil(10 * max(row["task_high"] for row in rows)), lowest + 1)
+    lowest: int = math.floor(10 * min(row["task_low"] for row in rows))
+    highest: int = max(math.ceil(10 * max(row["task_high"] for row in rows)), lowest + 1)
 
     def x_of(usd: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * (math.log10(usd) - cheapest) / (dearest - cheapest), 1)
@@ -71,15 +71,11 @@ def chart_of(rows: Sequence[Row]) -> Chart | None:
     def y_of(share: float) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * (10 * share - lowest) / (highest - lowest), 1)
 
-    points = [
-        Point(
-            row,
-            x_of(row["cost_per_task_usd"]),
-            *(y_of(row[key]) for key in ("accuracy", "task_low", "task_high")),
-            _short(row["name"]),
-        )
-        for row in rows
-    ]
+    def point_of(row: Row) -> Point:
+        y, low, high = (y_of(row[key]) for key in ("accuracy", "task_low", "task_high"))
+        return Point(row, x_of(row["cost_per_task_usd"]), y, low, high, _short(row["name"]))
+
+    points = list(map(point_of, rows))
     frontier = sorted((point for point in points if point.row["on_frontier"]), key=lambda point: point.x)
     _place_labels(sorted(points, key=lambda point: not point.row["on_frontier"]), frontier)
     steps = (1, 2, 5) if dearest - cheapest < 4 else (1,)
