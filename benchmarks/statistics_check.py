@@ -17,6 +17,14 @@ import duckdb
 from ownbench.warehouse.planning import beaten
 
 K = 5
+# Fifty samples at a time. Of all their pairs only the twins count, each with the p-value that `compare` would give.
+WINNERS = """
+    WITH pairs AS (
+        SELECT 2 * s + (side = 'twin')::INTEGER AS config_id, task_id, rate AS p, true AS is_common
+        FROM cells UNPIVOT (rate FOR side IN (p, twin)) WHERE s::INTEGER // 50 = ?
+    )
+    SELECT count(*) FROM comparisons_in('pairs', 0.05) WHERE a_id::INTEGER // 2 = b_id::INTEGER // 2 AND p_value < 0.05
+"""
 type Matrix = dict[str, dict[str, list[int]]]
 
 
@@ -55,14 +63,8 @@ def check_intervals(matrix: Matrix, chance: random.Random, samples: int) -> None
             "task_low_95(p) AS low, task_high_95(p) AS high, 2 * 1.96 * stddev(p) / sqrt(count(*)) AS wald "
             "FROM cells GROUP BY s, truth)"
         ).fetchall()
-        pair = (
-            "WITH pair AS (SELECT config_id, task_id, p, true AS is_common FROM "
-            "(UNPIVOT (FROM cells WHERE s = {}) ON p, twin INTO NAME config_id VALUE p)) "
-            "SELECT verdict FROM comparisons_in('pair', 0.05)"
-        )
-        tested = range(samples // 4)
-        winners = sum(database.execute(pair.format(s)).fetchall()[0][0].startswith("better") for s in tested)
-        print(f"{size:5}  {coverage:8.1%}  {width:12.2f}  {winners / len(tested):8.1%}")
+        winners = sum(database.execute(WINNERS, [batch]).fetchall()[0][0] for batch in range(samples // 50))
+        print(f"{size:5}  {coverage:8.1%}  {width:12.2f}  {winners / (samples // 50 * 50):8.1%}")
 
 
 def race(field: Matrix, chance: random.Random) -> tuple[str, int]:
