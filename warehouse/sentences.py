@@ -13,6 +13,9 @@ def headline(standings: list[Row]) -> str:
     if not field[0]["on_common_tasks"]:
         return "These configs have no task in common, so none can be called better."
     first, rest = field[0], field[1:]
+    if first["is_baseline"]:
+        scores = [f"{row['name']} {percent(row['accuracy'])}" for row in field]
+        return f"On {first['tasks']} task(s) the baselines score: {some(scores)}."
     score = f"{percent(first['accuracy'])} on {first['tasks']} task(s)"
     if tied := first["closest_rivals"]:
         others = [f"{first['rivals'] - len(tied)} more"] * (first["rivals"] > len(tied))
