@@ -1,4 +1,7 @@
 import os
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -8,6 +11,7 @@ from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.decisions import approve_pending
 from ownbench.tasks.sandbox.withholding import withholding, without_secrets
 from ownbench.tasks.trial.conditions import changes_since, route_of
+from ownbench.tasks.trial.rig import rigged
 from ownbench.tasks.trial.runs import open_run, plan_run
 from ownbench.warehouse.dataset import archive
 from support.machine import closed_port
@@ -123,6 +127,28 @@ def test_the_route_holds_no_credential(plan, monkeypatch):
     route = route_of(plan(COMMAND + 'model = "openai/gpt-5"').contenders, None)
     assert "proxy.example:3128" in route.proxies
     assert route.endpoints == {"own": "https://api.openai.com/v1"}
+
+
+def test_the_egress_address_is_asked_only_of_a_service_that_is_named(plan, tmp_path):
+    (tmp_path / "address").write_text("203.0.113.7\n")
+    contenders = plan(COMMAND + 'model = "openai/gpt-5"').contenders
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        asked = route_of(contenders, f"http://127.0.0.1:{server.server_port}/address")
+    unasked = route_of(contenders, None)
+    assert (asked.egress_address, unasked.egress_address) == ("203.0.113.7", None)
+    assert asked.fingerprint != unasked.fingerprint
+
+
+def test_an_outage_stops_its_config_before_it_uses_up_every_trials_tries(plan, workspace):
+    planned = plan(COMMAND)
+    (config,) = planned.manifest.configs
+    with rigged(workspace, planned.manifest, planned.contenders, planned.caps) as rig:
+        for fault in ["down"] * 8 + [None] + ["down"] * 8:
+            rig.count_fault(config, fault)
+        assert rig.may_start(config)
+        rig.count_fault(config, "down")
+        assert not rig.may_start(config)
 
 
 def test_each_change_since_the_last_run_is_named():
