@@ -21,7 +21,7 @@ class TestNAME(__import__("unittest").TestCase):
 """
 _JAVASCRIPT = """
 // @ts-ignore
-;(typeof it === "function" ? it : test)("NAME", () => { throw new Error("1 is not 2"); });
+;(typeof it == "function" ? it : typeof test == "function" ? test : require("node:test"))("NAME", () => { throw 2; });
 """
 _BY_FILE = {
     r"\.py$": _PYTHON,
