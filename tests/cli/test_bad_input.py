@@ -6,6 +6,8 @@ from support.machine import closed_port, missing
 from support.repos import FIX, Repo
 from support.stages import configure
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("command", ["init", "try", "build"])
 def test_a_repository_that_cannot_be_used_gets_one_message_and_no_workspace(cli, repo, tmp_path, command):
@@ -75,7 +77,6 @@ def test_a_folder_of_other_files_is_not_taken_for_a_workspace(cli, repo):
     assert "not ownbench's" in cli.error("init", "calc", "--workspace", repo.path, status=2)
 
 
-@pytest.mark.slow
 def test_a_history_with_no_usable_pull_request_says_what_it_has(flow_cli, repo):
     repo.commit("Docs (#1)", {"README.md": "hello"})
     repo.commit("No tests (#2)", {"calc.py": FIX["calc.py"]})
@@ -95,7 +96,6 @@ def small_disk(tmp_path):
     subprocess.run(["umount", disk], check=True)
 
 
-@pytest.mark.slow
 def test_a_disk_that_fills_stops_the_work_and_loses_nothing(flow_cli, repo, small_disk, tmp_path):
     repo.commit("Fix add (#1)", FIX)
     flow_cli.env["OWNBENCH_WORKSPACE"] = str(small_disk / "workspace")

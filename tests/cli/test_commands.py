@@ -13,6 +13,8 @@ from support.records import START, add_run, add_task
 from support.repos import Repo
 from support.stages import ask
 
+pytestmark = pytest.mark.slow
+
 
 def test_init_writes_commented_settings_and_keeps_what_is_there(cli, repo, tmp_path):
     assert "Python 3.12, tested with unittest" in cli("init", "calc").stderr

@@ -131,6 +131,7 @@ def test_the_advice_has_three_tiers_an_escalation_and_a_break_even(scope):
     assert plan["cost_per_task_usd"] == approx(1 + 4 * 12 / 72)
 
 
+@pytest.mark.slow
 def test_the_commands_say_it_in_a_sentence_first(workspace, cli):
     def first_line(*arguments):
         return cli(*arguments, "--workspace", workspace.root).stdout.strip().splitlines()[0]

@@ -108,6 +108,7 @@ def test_a_wrong_config_is_refused_with_its_cause(plan, text, said):
     assert said in f"{refusal.value.cause} {refusal.value.fix}"
 
 
+@pytest.mark.slow
 def test_a_dry_run_prices_the_trials_and_calls_nothing(plan, workspace, cli):
     endpoint = f'endpoint = "http://127.0.0.1:{closed_port()}"\n'
     prices = '[prices_per_mtok."own/priced"]\ninput_usd = 0\noutput_usd = 100\n'
