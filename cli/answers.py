@@ -40,12 +40,15 @@ def sql(
 
 
 def load(
-    rebuild: Annotated[bool, typer.Option("--rebuild", help="Recreate it even if no record has changed.")] = False,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Recreate it from the records alone.")] = False,
     as_json: JsonOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Check the records and load them into the warehouse."""
+    from ownbench.warehouse.compaction import compact_runs
+
     opened = Workspace.open(workspace)
+    compact_runs(opened, afresh=rebuild)
     loaded = load_records(opened, rebuild=rebuild)
     with query.connect(opened) as database:
         counts = {

@@ -12,9 +12,8 @@ from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, Stri
 from ownbench.schemas.errors import UsageError
 from ownbench.warehouse import query
 from ownbench.warehouse.scope import Scope
-from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.workspace import Workspace
-from ownbench.web.disclosure import IN_A_REPORT, MEANINGS, Kind
+from ownbench.web.disclosure import MEANINGS, Kind
 
 
 def report(
@@ -24,15 +23,13 @@ def report(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Write one HTML file that opens offline. It holds titles, test names and patches: it is for your own team."""
-    from ownbench.web.report import report_page, results_of
+    from ownbench.web.report import write_report
 
     opened = Workspace.open(workspace)
-    out = out or opened.root / "report.html"
+    out = out or opened.report
     if out.is_dir():
         raise UsageError(f"{out} is a folder.", f"name a file, such as {out / 'report.html'}")
-    with query.connect(opened) as database:
-        scope = Scope.of(database, run or (), errors_as_failures=errors_as_failures)
-        write_atomically(out, report_page(opened, scope, results_of(scope), IN_A_REPORT, is_public=False))
+    write_report(opened, out, run or (), errors_as_failures=errors_as_failures)
     output.say(f"Wrote {out} ({_size(out.stat().st_size)}).")
     output.next_step("open it in a browser. `ownbench publish` makes a site with nothing private in it.")
 

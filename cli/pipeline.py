@@ -24,11 +24,9 @@ from ownbench.cli.options import (
 from ownbench.cli.running import finish_run
 from ownbench.schemas.errors import SandboxUnavailableError, UsageError
 from ownbench.schemas.records import Difficulty, SandboxKind, Status
-from ownbench.schemas.requests import BuildRequest, Selection, default_workers
+from ownbench.schemas.requests import BUILD_LIMIT, BuildRequest, Selection, default_workers
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
-
-BUILD_LIMIT = 20
 
 
 def try_(

@@ -8,24 +8,25 @@ import typer
 from ownbench.cli import output
 from ownbench.cli.options import (
     DEFAULT_WORKSPACE,
+    AnySandboxOption,
+    BudgetOption,
     JsonOption,
     RepeatsOption,
-    SandboxOption,
     WorkersOption,
     WorkspaceOption,
+    a_budget,
+    any_sandbox,
 )
 from ownbench.cli.results import print_standings
 from ownbench.schemas.errors import OwnbenchError, RunCutShortError, UsageError
 from ownbench.schemas.records import SandboxKind
-from ownbench.schemas.requests import RunRequest, default_workers
+from ownbench.schemas.requests import RunRequest
 from ownbench.warehouse import query
 from ownbench.warehouse.planning import detectable_gap
 from ownbench.warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
     from ownbench.tasks.trial.runs import RunPlan
-
-MAX_USD = 1e9
 
 
 def run(
@@ -35,9 +36,7 @@ def run(
         typer.Option(help="A config to run; * matches. By default those in the settings, or else the baselines."),
     ] = None,
     k: RepeatsOption = 5,
-    budget: Annotated[
-        float | None, typer.Option(metavar="USD", help="The most that the run may spend, in place of `run_usd`.")
-    ] = None,
+    budget: BudgetOption = None,
     race: Annotated[
         bool, typer.Option("--race", help="Run in rounds, and drop each config once it is clearly beaten.")
     ] = False,
@@ -47,7 +46,7 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Finish RUN, or the latest unfinished run, as it was planned.")
     ] = False,
-    sandbox: SandboxOption = SandboxKind.DOCKER,
+    sandbox: AnySandboxOption = SandboxKind.DOCKER,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
@@ -55,26 +54,24 @@ def run(
     """Run each config k times on each approved task. Asking again for a run that was cut short resumes it."""
     import ownbench.flows  # noqa: F401  (it keeps Harbor's imports from calling home)
     from ownbench.cli.progress import follow
-    from ownbench.tasks.sandbox import PROVIDERS
     from ownbench.tasks.trial.runs import plan_run
+    from ownbench.tasks.trial.venue import HERE
 
     if run_id and not resume:
         raise UsageError(
             f"`{run_id}` is taken as a run's id.", "add --resume to finish that run, or name a config with --config"
         )
-    if budget is not None and not 0 <= budget <= MAX_USD:
-        raise UsageError(f"{budget:g} is not a budget.", "give --budget a number of US dollars, as in --budget 50")
     opened = Workspace.open(workspace)
     request = RunRequest(
         configs=tuple(config or ()),
         k=k,
-        sandbox=sandbox,
-        workers=workers or default_workers(),
+        sandbox=any_sandbox(sandbox),
         resume=resume,
         run_id=run_id,
         race=race,
-        budget_usd=budget,
+        budget_usd=a_budget(budget),
     )
+    request = request.model_copy(update={"workers": workers}) if workers else request
     if dry_run:
         _print_plan(opened, plan_run(opened, request), as_json=as_json)
         return
@@ -82,8 +79,8 @@ def run(
         opened.require_space()
         plan = plan_run(opened, request)
         plan.require_keys()
-        for kind in plan.manifest.sandboxes:
-            PROVIDERS[kind].check()
+        if (settings := opened.settings()).dask is None:
+            plan.require_sandboxes(settings, HERE)
 
     from ownbench.flows.run import run_trials
 

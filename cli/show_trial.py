@@ -21,7 +21,10 @@ def show_trial(workspace: Workspace, trial: Row, *, as_json: bool) -> None:
         output.document(trial | files | {"transcript": [step.model_dump(exclude_none=True) for step in steps]})
     else:
         _print_facts(trial)
-        output.say(f"Files: {folder}" if folder.is_dir() else "It was imported, so its files are not here.")
+        if files["has_expired"]:
+            output.say("It is past the retention period, so its transcript and logs are gone.")
+        else:
+            output.say(f"Files: {folder}" if folder.is_dir() else "It was imported, so its files are not here.")
         if trial["error"]:
             output.say(f"error: {trial['error']}", "red")
         _print_list("Evidence of a hack", trial["hack_evidence"])

@@ -22,31 +22,37 @@ type Job = CandidateJob | EditJob | AdoptionJob
 
 @flow(name="ownbench build", flow_run_name="build in the {request.sandbox} sandbox", persist_result=False)
 async def build_tasks(workspace: Path, request: BuildRequest) -> list[Fate]:
+    """Mines merged pull requests, builds a task from each, and validates it."""
     with holding(workspace) as held:
-        ready_sandbox(held, request.sandbox)
-        searches = [await fetch_step(held, repo, request) for repo in request.repos]
-        fates = await _settle("Validating edited tasks", edit_jobs(held, request), request)
-        fates += await _settle("Validating imported tasks", adoption_jobs(held, request), request)
-        edited = {fate.task_id for fate in fates}
-        surveys = [await mine_step(search, edited) for search in searches]
-        require_sandbox(request.sandbox, surveys, for_all=False)
-        while jobs := jobs_for(held, surveys, request):
-            fates += await _settle("Building tasks", jobs, request)
-            surveys = [await mine_step(search, edited) for search in searches if request.selection.tiers]
-        for shortfall in (line for search in searches for line in search.shortfalls()):
-            tell(shortfall)
-        await load_step(held)
-        with query.connect(held) as database:
-            funnel = query.funnel(database, request.repos)
-        await publish("funnel", "Where each examined pull request ended.", funnel)
+        if not (request.repos or request.takes_imports):
+            request = request.model_copy(update={"repos": held.settings().measured_repos})
+        fates, surveys = await build_in(held, request)
     if surveys and not fates:
         raise nothing_usable(surveys)
     return fates
 
 
+async def build_in(workspace: Workspace, request: BuildRequest) -> tuple[list[Fate], list[Survey]]:
+    ready_sandbox(workspace, request.sandbox)
+    searches = [await fetch_step(workspace, repo, request) for repo in request.repos]
+    fates = await _settle("Validating edited tasks", edit_jobs(workspace, request), request)
+    fates += await _settle("Validating imported tasks", adoption_jobs(workspace, request), request)
+    edited = {fate.task_id for fate in fates}
+    surveys = [await mine_step(search, edited) for search in searches]
+    require_sandbox(request.sandbox, surveys, for_all=False)
+    while jobs := jobs_for(workspace, surveys, request):
+        fates += await _settle("Building tasks", jobs, request)
+        surveys = [await mine_step(search, edited) for search in searches if request.selection.tiers]
+    for shortfall in (line for search in searches for line in search.shortfalls()):
+        tell(shortfall)
+    await load_step(workspace)
+    with query.connect(workspace) as database:
+        funnel = query.funnel(database, request.repos)
+    await publish("funnel", "Where each examined pull request ended.", funnel)
+    return fates, surveys
+
+
 async def _settle(label: str, jobs: Sequence[Job], request: BuildRequest) -> list[Fate]:
-    if not jobs:
-        return []
     return await fan_out(
         label, candidate_step, jobs, workers=request.workers, news=lambda fate: f"{fate.task_id}: {fate.detail}"
     )

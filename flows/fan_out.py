@@ -15,6 +15,8 @@ async def fan_out[T, R](
     news: Callable[[R], str | None],
 ) -> list[R]:
     """An error in one step stops the others, and is raised as it is."""
+    if not items:
+        return []
     waiting, results = iter(items), []
 
     async def work() -> None:

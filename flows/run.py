@@ -1,5 +1,7 @@
 """Approved tasks to scored trials."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,17 +12,18 @@ from prefect.client.schemas.objects import State
 
 from ownbench.flows.fan_out import fan_out
 from ownbench.flows.steps import holding, load_step, publish, ready_sandbox, tell
-from ownbench.schemas.records import Manifest, Outcome
-from ownbench.schemas.requests import RunRequest
+from ownbench.schemas.records import Manifest, Outcome, SandboxKind
+from ownbench.schemas.requests import MAX_WORKERS, RunRequest
+from ownbench.tasks.dossier import account_of
 from ownbench.tasks.progress import listener
-from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.trial.attempt import run_attempt
 from ownbench.tasks.trial.harbor_job import write_harbor_job
 from ownbench.tasks.trial.opening import check_conditions, cut_short, install_agents, surprises
 from ownbench.tasks.trial.race import progress_of
 from ownbench.tasks.trial.rig import Rig, rigged
-from ownbench.tasks.trial.runs import close_run, open_run, plan_run
+from ownbench.tasks.trial.runs import RunPlan, close_run, open_run, plan_run
 from ownbench.tasks.trial.slots import MAX_ENV_ERRORS, Slot
+from ownbench.tasks.trial.venue import HERE, Venue
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
 
@@ -35,34 +38,55 @@ class RetriableEnvError(EnvError):
 
 @flow(name="ownbench run", flow_run_name="run with k={request.k}", persist_result=False)
 async def run_trials(workspace: Path, request: RunRequest) -> str:
-    """Gives the run's id."""
+    """Runs each config k times on each approved task, and gives the run's id."""
     with holding(workspace) as held:
-        plan = plan_run(held, request)
-        plan.require_keys()
-        for sandbox in plan.manifest.sandboxes:
-            ready_sandbox(held, sandbox)
-        plan = await install_agents(held, plan, request)
-        with rigged(held, plan.manifest, plan.contenders, plan.caps) as rig:
-            for remark in plan.remarks(held):
+        return await run_in(held, request)
+
+
+async def run_in(workspace: Workspace, request: RunRequest) -> str:
+    plan = plan_run(workspace, request)
+    plan.require_keys()
+    async with _venue(workspace, plan, request) as (venue, workers):
+        plan = await install_agents(workspace, plan, request, venue)
+        with rigged(workspace, plan.manifest, plan.contenders, plan.caps, venue) as rig:
+            for remark in plan.remarks(workspace):
                 tell(remark)
-            plan = await check_conditions(held, plan, rig, request.workers)
+            plan = await check_conditions(workspace, plan, rig, workers)
             run = plan.manifest
-            open_run(held, plan)
-            for change in run.changes:
-                get_run_logger().warning("Since the last run, %s.", change)
-            write_harbor_job(held, run, finished=False)
-            await _run_rounds(held, run, rig, request.workers)
-        left = plan.slots_left(held)
-        write_harbor_job(held, run, finished=not left)
-        if not left:
-            close_run(held, run)
-        await load_step(held)
-        with query.connect(held) as database:
-            leaderboard = query.standings(database, [run.run_id])
-        await publish("leaderboard", f"Run {run.run_id}. Rates run from 0 to 1.", leaderboard)
+            open_run(workspace, plan)
+            write_harbor_job(workspace, run, finished=False)
+            await _run_rounds(workspace, run, rig, workers)
+    left = plan.slots_left(workspace)
+    write_harbor_job(workspace, run, finished=not left)
+    if not left:
+        close_run(workspace, run)
+    await load_step(workspace)
+    with query.connect(workspace) as database:
+        leaderboard = query.standings(database, [run.run_id])
+    await publish("leaderboard", f"Run {run.run_id}. Rates run from 0 to 1.", leaderboard)
     if left:
         raise cut_short(rig, len(left))
     return run.run_id
+
+
+@asynccontextmanager
+async def _venue(workspace: Workspace, plan: RunPlan, request: RunRequest) -> AsyncIterator[tuple[Venue, int]]:
+    """With the number of trials to run at a time."""
+    settings = workspace.settings()
+    if settings.dask is None or not plan.manifest.sandboxes:
+        plan.require_sandboxes(settings, HERE)
+        for sandbox in plan.manifest.sandboxes:
+            ready_sandbox(workspace, sandbox)
+        yield HERE, request.workers
+        return
+    from ownbench.flows.cluster import connected  # Dask is slow to import
+
+    async with connected(settings.dask) as cluster:
+        plan.require_sandboxes(settings, cluster)
+        threads = await cluster.threads()
+        workers = request.workers if "workers" in request.model_fields_set else min(threads, MAX_WORKERS)
+        tell(f"Trials go to a Dask cluster of {threads} thread(s), {workers} at a time.")
+        yield cluster, workers
 
 
 async def _run_rounds(workspace: Workspace, run: Manifest, rig: Rig, workers: int) -> None:
@@ -81,8 +105,9 @@ async def _run_rounds(workspace: Workspace, run: Manifest, rig: Rig, workers: in
 async def _fill(slot: Slot, rig: Rig) -> str | None:
     """Gives what went wrong, if the slot is left without a score."""
     try:
-        if rig.may_start(slot.config):
-            await trial_step(slot, rig)
+        async with rig.turn_of(slot.config):
+            if rig.may_start(slot.config):
+                await trial_step(slot, rig)
     except EnvError as error:
         return f"{slot.name}: env_error: {error}"
     return None
@@ -106,13 +131,14 @@ async def trial_step(slot: Slot, rig: Rig | None = None) -> None:
     if rig and not rig.may_start(slot.config):  # since the last try
         return
     trial = await run_attempt(slot, rig)
-    get_run_logger().info("%s: %s", trial.trial_id, trial.outcome)
+    get_run_logger().info("%s", account_of(trial, slot.folder(trial.attempt)))
     if rig:
         rig.shadow.send(trial)
         for surprise in surprises(trial, rig):
             listener.get().warn(surprise)
     if trial.outcome is Outcome.ENV_ERROR:
         # With the engine gone, every other trial would use up its tries too.
-        PROVIDERS[slot.config.sandbox].check()
+        if isinstance(slot.config.sandbox, SandboxKind):
+            (rig.venue if rig else HERE).check(slot.config.sandbox)
         is_final = slot.is_settled() or (rig and not rig.may_start(slot.config))
         raise EnvError(trial.error) if is_final else RetriableEnvError(trial.error)

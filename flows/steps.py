@@ -7,13 +7,15 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from prefect import get_run_logger, task
+from prefect import task
 from prefect.artifacts import acreate_table_artifact
 from prefect.cache_policies import NO_CACHE
 
+from ownbench.flows.logged import logging_too
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.progress import listener
 from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.warehouse.compaction import compact_runs
 from ownbench.warehouse.dataset import sync_dataset
 from ownbench.warehouse.load import load
 from ownbench.warehouse.query import Row
@@ -23,13 +25,13 @@ from ownbench.warehouse.workspace import Workspace
 @contextlib.contextmanager
 def holding(path: Path) -> Iterator[Workspace]:
     workspace = Workspace.open(path)
-    with workspace.exclusively():
+    with workspace.exclusively(), logging_too():
+        workspace.sweep_scratch()
         workspace.require_space()
         yield workspace
 
 
 def tell(text: str) -> None:
-    get_run_logger().info(text)
     listener.get().note(text)
 
 
@@ -44,6 +46,7 @@ def ready_sandbox(workspace: Workspace, kind: SandboxKind) -> None:
 async def load_step(workspace: Workspace) -> None:
     if edited := sync_dataset(workspace):
         tell(f"Changed by hand in tasks/, and not used until `ownbench build` finds it valid: {', '.join(edited)}.")
+    compact_runs(workspace)
     load(workspace)
 
 

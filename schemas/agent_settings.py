@@ -18,7 +18,7 @@ from ownbench.schemas.fields import (
     refuse_credentials,
     shaped_like,
 )
-from ownbench.schemas.records import SandboxKind
+from ownbench.schemas.records import AnySandbox
 
 COMMAND = "command"
 
@@ -78,7 +78,7 @@ class ConfigSettings(_ProviderSettings):
     harness: Annotated[tuple[HarnessName, ...], Field(min_length=1), one_or_many]
     model: Annotated[tuple[ModelName, ...], one_or_many] = ()
     effort: Annotated[tuple[Effort, ...], one_or_many] = ()
-    sandbox: Annotated[tuple[Annotated[SandboxKind, any_case], ...], one_or_many] = ()
+    sandbox: Annotated[tuple[AnySandbox, ...], one_or_many] = ()
     version: Annotated[str, shaped_like(r"\w[\w.+-]{0,59}", "a version")] | None = None
     command: Annotated[str, Field(min_length=1)] | None = None
     folder: str | None = None

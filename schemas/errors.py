@@ -35,6 +35,10 @@ class RunCutShortError(OwnbenchError):
         self.run_id = run_id
 
 
+class BudgetSpentError(RunCutShortError):
+    """The run was cut short by its budget."""
+
+
 class DiskFullError(OwnbenchError):
     """Results cannot be trusted or stored, so the whole batch stops."""
 

@@ -9,10 +9,12 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 REPO_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}"
 
 
-def shaped_like(pattern: str, expectation: str) -> AfterValidator:
+def shaped_like(pattern: str, expectation: str, *, quotes_it: bool = True) -> AfterValidator:
+    """A value that may be a secret in the wrong place is not quoted."""
+
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
-            raise ValueError(f"{value!r} is not {expectation}")
+            raise ValueError(f"{repr(value) if quotes_it else 'it'} is not {expectation}")
         return value
 
     return AfterValidator(check)

@@ -1,11 +1,12 @@
 """The records that ownbench stores. Each is written once; where several describe one thing, the newest holds."""
 
+import difflib
 import hashlib
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, get_args
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 BASELINES = ("oracle", "partial", "nop")
 IMPORTED = "imported"
@@ -19,6 +20,34 @@ def now() -> datetime:
 class SandboxKind(StrEnum):
     DOCKER = "docker"
     LOCAL = "local"
+
+
+RemoteSandbox = Literal[
+    "aca-sandbox", "ack", "apple-container", "beam", "blaxel", "boxd", "cua-cloud", "cwsandbox", "daytona", "e2b",
+    "ec2", "gke", "hf-sandbox", "hyperbrowser", "islo", "kata", "kernel", "langsmith", "modal", "mosaic", "novita",
+    "opensandbox", "openshift", "podman", "prime", "runloop", "runta", "sail", "sbx", "singularity", "skypilot",
+    "smol", "snowflake", "superserve", "tensorlake", "use-computer", "vercel",
+]  # fmt: skip
+"""Harbor's own sandboxes. A name that Harbor drops stays here, for the records that hold it."""
+
+REMOTE_SANDBOXES: tuple[RemoteSandbox, ...] = get_args(RemoteSandbox)
+
+
+def sandbox_named(name: object) -> SandboxKind | RemoteSandbox:
+    known: list[SandboxKind | RemoteSandbox] = [*SandboxKind, *REMOTE_SANDBOXES]
+    if found := next((kind for kind in known if kind == str(name).lower()), None):
+        return found
+    close = difflib.get_close_matches(str(name).lower(), known, n=1)
+    hint = f"did you mean {close[0]}?" if close else "use docker, local, or one of Harbor's, such as daytona"
+    raise ValueError(f"there is no sandbox {str(name)[:60]!r}; {hint}")
+
+
+AnySandbox = Annotated[SandboxKind | RemoteSandbox, BeforeValidator(sandbox_named)]
+
+
+def gated_in(sandbox: AnySandbox) -> SandboxKind:
+    """Where a task must have passed its gates to run there. A remote sandbox builds the same Dockerfile."""
+    return sandbox if isinstance(sandbox, SandboxKind) else SandboxKind.DOCKER
 
 
 class Difficulty(StrEnum):
@@ -182,6 +211,15 @@ class Decision(LogEntry):
     reason: str | None = None
 
 
+class Retirement(LogEntry):
+    """A version whose reference no longer passes. An approval that is newer undoes it."""
+
+    pattern = "records/retirements/*.json"
+
+    task: TaskRef
+    reason: str
+
+
 class Authoring(LogEntry):
     """What the author has done for a pull request, up to the version that it left standing."""
 
@@ -278,7 +316,7 @@ class Config(Frozen):
     harness_version: str
     model: str | None = None
     effort: str | None = None
-    sandbox: SandboxKind
+    sandbox: AnySandbox
     setup_digest: str | None = None
     """A hash of whatever else its table gives the agent: a command, files, variables and options."""
 
@@ -324,7 +362,11 @@ class Manifest(Record):
     ownbench_version: str
     harbor_version: str
     is_race: bool = False
+    is_nightly: bool = False
+    on_cluster: bool = False
     limits: Limits = Limits()
+    concurrency: dict[str, int] = {}
+    """How many trials of a provider may run at a time."""
     route: Route | None = None
     images: dict[str, str] = {}
     """The digest of each task's image, by the task's id."""
@@ -335,7 +377,8 @@ class Manifest(Record):
 
     @property
     def sandboxes(self) -> set[SandboxKind]:
-        return {config.sandbox for config in self.configs}
+        """Those of ownbench's own that it uses."""
+        return {config.sandbox for config in self.configs if isinstance(config.sandbox, SandboxKind)}
 
 
 class RunCap(LogEntry):

@@ -5,12 +5,14 @@ import uuid
 from datetime import date
 
 from pydantic import Field, PositiveInt
+from pydantic.json_schema import SkipJsonSchema
 
-from ownbench.schemas.records import Difficulty, Frozen, SandboxKind
+from ownbench.schemas.records import AnySandbox, Difficulty, Frozen, SandboxKind
 
 MAX_WORKERS = 256
 MAX_REPEATS = 1000
 MAX_TASKS = 100_000
+BUILD_LIMIT = 20
 
 
 def default_workers() -> int:
@@ -30,10 +32,11 @@ class Selection(Frozen):
 
 
 class BuildRequest(Frozen):
-    build_id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    build_id: SkipJsonSchema[str] = Field(default_factory=lambda: uuid.uuid4().hex)
     """Ties together the model calls of one build, for the budget."""
-    repos: tuple[str, ...]
-    selection: Selection
+    repos: tuple[str, ...] = ()
+    """None named, with `takes_imports` off, means all that the settings name."""
+    selection: Selection = Selection(limit=BUILD_LIMIT)
     retry_failures: bool = False
     takes_imports: bool = False
     """Whether imported tasks are validated too."""
@@ -46,10 +49,23 @@ class RunRequest(Frozen):
     """None named means those in the settings or, if there are none, the baselines."""
     task_ids: frozenset[str] | None = None
     k: int = Field(default=5, ge=1, le=MAX_REPEATS)
-    sandbox: SandboxKind = SandboxKind.DOCKER
+    sandbox: AnySandbox = SandboxKind.DOCKER
     workers: int = Field(default_factory=default_workers, ge=1, le=MAX_WORKERS)
+    """Left out, on a cluster it is the number of the cluster's threads."""
     resume: bool = False
     run_id: str | None = None
     race: bool = False
     budget_usd: float | None = Field(default=None, ge=0)
     """In place of `run_usd` in the settings."""
+    is_nightly: SkipJsonSchema[bool] = False
+
+
+class NightRequest(Frozen):
+    """What is left out is as `[nightly]` in the settings has it."""
+
+    configs: tuple[str, ...] = ()
+    k: int | None = Field(default=None, ge=1, le=MAX_REPEATS)
+    sandbox: AnySandbox = SandboxKind.DOCKER
+    workers: int | None = Field(default=None, ge=1, le=MAX_WORKERS)
+    budget_usd: float | None = Field(default=None, ge=0)
+    baseline_run: str | None = None

@@ -30,6 +30,13 @@ from ownbench.schemas.fields import (
     path_in_repository,
     refuse_credentials,
 )
+from ownbench.schemas.operation_settings import (
+    AtATime,
+    DaskSettings,
+    NightlySettings,
+    RemoteSandboxSettings,
+    RetentionSettings,
+)
 
 MAX_SETTINGS_BYTES = 1_000_000
 SAMPLE_SOURCE = "sample"
@@ -106,6 +113,12 @@ class Settings(Table):
     budget: BudgetSettings = BudgetSettings()
     shadow: ShadowSettings | None = None
     egress_service: Endpoint | None = None
+    concurrency: dict[str, AtATime] = {}
+    """By provider."""
+    nightly: NightlySettings = NightlySettings()
+    retention: RetentionSettings = RetentionSettings()
+    dask: DaskSettings | None = None
+    remote_sandbox: RemoteSandboxSettings = RemoteSandboxSettings()
 
     @property
     def writes_tests(self) -> bool:
@@ -139,22 +152,29 @@ def read_settings(path: Path) -> Settings:
         raise _explain(path, problem) from None
 
 
+_TABLES: dict[str, type[Table]] = {
+    "author": ModelSettings,
+    "reviewer": ModelSettings,
+    "config": ConfigSettings,
+    "budget": BudgetSettings,
+    "shadow": ShadowSettings,
+    "nightly": NightlySettings,
+    "retention": RetentionSettings,
+    "dask": DaskSettings,
+    "remote_sandbox": RemoteSandboxSettings,
+}
+
+
 def _kind_of(table: list[str]) -> type[Table]:
     match table:
         case ["repo", _]:
             return RepoSettings
         case ["repo", *_]:
             return ProjectSettings
-        case ["author" | "reviewer"]:
-            return ModelSettings
-        case ["config"]:
-            return ConfigSettings
-        case ["shadow"]:
-            return ShadowSettings
         case ["author" | "reviewer" | "config" | "prices_per_mtok", _]:
             return PriceSettings
-        case ["budget"]:
-            return BudgetSettings
+        case [name]:
+            return _TABLES.get(name, Settings)
     return Settings
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from pandera.engines.polars_engine import DateTime
 from pandera.polars import PolarsData
 
+from ownbench.schemas.nights import AlarmKind, Verdict
 from ownbench.schemas.records import Difficulty, Opinion, Outcome, Role, SandboxKind, ShadowStatus, Status
 
 if TYPE_CHECKING:
@@ -147,7 +148,7 @@ class Configs(Table):
     harness_version: str = _column("Its version.")
     model: str = _optional("The model asked for; null for a baseline.")
     effort: str = _optional("The reasoning effort asked for.")
-    sandbox: str = _column("Where its trials run: `docker`, `local`, or what an import says.")
+    sandbox: str = _column("Where its trials run: `docker`, `local`, one of Harbor's, or what an import says.")
     setup_digest: str = _optional("A hash of its command, files, variables and options; null if it has none.")
     is_baseline: bool = _column("Whether it is `oracle`, `nop` or `partial`.")
 
@@ -170,11 +171,13 @@ class Runs(Table):
     harbor_version: str = _optional("The version of Harbor that started it.")
     imported_at: Utc = _optional("When it was imported; null for a run of this workspace.")
     is_race: bool = _optional("Whether it was started with --race; null for an import.")
+    is_nightly: bool = _optional("Whether `nightly` started it; null for an import.")
+    on_cluster: bool = _optional("Whether it started on a Dask cluster; null for an import.")
     dropped_config_ids: Texts = _column("The configs that a finished race stopped early.")
     trial_usd: float = _optional("The cap on each trial.", ge=0)
     run_usd: float = _optional("The cap on the run, when it started.", ge=0)
     month_usd: float = _optional("The cap on the month, when it started.", ge=0)
-    image_digests: Texts = _column("The images of its tasks; none in the local sandbox.")
+    image_digests: Texts = _column("The images of its tasks, if they ran on this machine's Docker.")
     answering_models: Texts = _column("The models that answered the checks of its configs.")
     route_fingerprint: str = _optional("A hash of the proxies, endpoints and egress address; null with no model.")
     egress_address: str = _optional("The address that `egress_service` saw, if one is set.")
@@ -307,6 +310,43 @@ class ShadowPushes(Table):
     tried_at: Utc = _column("When it ended.")
 
 
+class Nights(Table):
+    """One row per night's run and config. The rates and costs are over the tasks in common with its baseline."""
+
+    run_id: str = _column("The night's run.")
+    judged_at: Utc = _column("When it was tested.")
+    name: str = _column("The config's name, which is what a series follows.")
+    config_id: str = _column("The config.")
+    verdict: str = _column(
+        "`steady` (no drop is shown), `regressed`, `no_baseline` or `not_measured`.", isin=[v.value for v in Verdict]
+    )
+    baseline_run_ids: Texts = _column("The runs that it was tested against.")
+    tasks: int = _column("Tasks that were scored both in this run and in the baseline.", ge=0)
+    accuracy: float = _optional("This night's accuracy.", ge=0, le=1)
+    baseline_accuracy: float = _optional("The baseline's.", ge=0, le=1)
+    p_value: float = _optional(
+        "The chance of so large a drop by luck, corrected for the number of configs.", ge=0, le=1
+    )
+    cost_per_task_usd: float = _optional("This night's cost, on the tasks where both sides know theirs.", ge=0)
+    baseline_cost_per_task_usd: float = _optional("The baseline's.", ge=0)
+    flipped_task_ids: Texts = _column("Tasks that mostly passed in the baseline, and mostly failed in this run.")
+    changes: Texts = _column("How its manifest differs from that of the baseline's newest run.")
+
+
+class Alarms(Table):
+    """One row per alarm that a night raised."""
+
+    run_id: str = _optional("The night's run; null if none came to its end.")
+    raised_at: Utc = _column("When.")
+    kind: str = _column(
+        "`regression`, `cost`, `env_errors`, `model`, `shadow_push`, `retired`, `no_tasks` or `failure`.",
+        isin=[kind.value for kind in AlarmKind],
+    )
+    name: str = _optional("The config, if it is about one.")
+    detail: str = _column("What was found.")
+    accepted_at: Utc = _optional("When a person accepted that night for that config.")
+
+
 class SetAside(Table):
     """One row per record that was left out of the other tables."""
 
@@ -325,5 +365,7 @@ TABLES: dict[str, type[Table]] = {
     "calls": Calls,
     "overrulings": Overrulings,
     "shadow_pushes": ShadowPushes,
+    "nights": Nights,
+    "alarms": Alarms,
     "set_aside": SetAside,
 }

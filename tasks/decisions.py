@@ -39,7 +39,7 @@ def decide(
             )
     for task in tasks:
         standing = catalog.decision(task)
-        if standing is None or (standing.status, standing.reason) != (status, reason):
+        if standing is None or catalog.retirement(task) or (standing.status, standing.reason) != (status, reason):
             store.write(workspace, Decision(task=task, status=status, reason=reason))
     sync_dataset(workspace)
     load(workspace)

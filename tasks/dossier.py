@@ -7,17 +7,18 @@ from urllib.parse import quote
 
 import duckdb
 
-from ownbench.schemas.records import TaskVersion
-from ownbench.tasks.layout import AGENT_PATCH, TaskFolder
+from ownbench.schemas.records import TaskVersion, Trial
+from ownbench.tasks.layout import KEPT_PATCH, TEST_RESULTS, TaskFolder
 from ownbench.warehouse import query
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.query import Row
+from ownbench.warehouse.run_files import is_expired
 from ownbench.warehouse.workspace import Workspace
 
 
 def task_dossier(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> dict[str, Any]:
     folder, editable = TaskFolder(workspace.task_folder(task.ref)), workspace.dataset / task.task_id
-    validations, decision = catalog.validations_of(task.ref), catalog.decision(task.ref)
+    validations, decision = catalog.validations_of(task.ref), catalog.retirement(task.ref) or catalog.decision(task.ref)
     authoring, review = catalog.authoring(task.ref), catalog.reviews.get(task.ref)
     return task.model_dump() | {
         "status": catalog.status(task.ref),
@@ -65,15 +66,37 @@ def trial_folder(workspace: Workspace, trial: Row) -> Path:
 
 
 def trial_files(folder: Path) -> dict[str, Any]:
-    patch = folder / "artifacts" / AGENT_PATCH.lstrip("/")
+    has_expired = is_expired(folder.parent)
+    if has_expired:
+        from ownbench.tasks.retention import kept_files  # Polars is slow to import
+
+        files = kept_files(folder)
+    else:
+        files = {name: (folder / name).read_bytes() for name in (KEPT_PATCH, TEST_RESULTS) if (folder / name).is_file()}
     # Only ownbench's own tasks leave a patch, and another's results.json may be anything.
-    results = json.loads(read_text(folder / "verifier" / "results.json") or "{}") if patch.exists() else {}
+    results = json.loads(files.get(TEST_RESULTS) or "{}") if KEPT_PATCH in files else {}
     return {
         "folder": folder,
-        "patch": read_text(patch),
+        "has_expired": has_expired,
+        "patch": files.get(KEPT_PATCH, b"").decode(errors="replace"),
         "missed_tests": [test for stage in results.get("stages", []) for test in stage["missed"]],
         "refusals": json.loads(read_text(folder / "witness.json") or "{}").get("refusals", []),
     }
+
+
+def account_of(trial: Trial, folder: Path) -> str:
+    """For an operator's log. It holds none of the code and none of the transcript."""
+    missed = trial_files(folder)["missed_tests"]
+    cost = "an unknown cost" if trial.cost_usd is None else f"${trial.cost_usd:.4f}"
+    lines = (
+        f"{trial.trial_id}: {trial.outcome}",
+        trial.agent_seconds is not None and f"The agent worked for {trial.agent_seconds:.1f} s, at {cost}.",
+        trial.answering_model and f"{trial.answering_model} answered.",
+        trial.error and f"Error: {trial.error}",
+        missed and f"{len(missed)} expected test(s) did not pass, such as {missed[0][:200]}.",
+        f"`ownbench show {trial.trial_id}` has the rest.",
+    )
+    return "\n".join(map(str, filter(None, lines)))
 
 
 def read_text(path: Path) -> str:

@@ -13,6 +13,8 @@ from ownbench.tasks.paths import within
 AGENT_USER = "agent"
 COLLECT_COMMAND = "bash /opt/ownbench/project/collect.sh"
 AGENT_PATCH = "/logs/artifacts/agent.patch"
+# In an attempt's folder.
+KEPT_PATCH, TEST_RESULTS = f"artifacts{AGENT_PATCH}", "verifier/results.json"
 
 
 class Suite(Frozen):

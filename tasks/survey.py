@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from ownbench.schemas.changes import Change, PullRequest, Rejection
-from ownbench.schemas.errors import OwnbenchError, SandboxUnavailableError, UnbuildableError
+from ownbench.schemas.errors import OwnbenchError, SandboxUnavailableError, UnbuildableError, UsageError
 from ownbench.schemas.records import Census, Difficulty, SandboxKind, Status
 from ownbench.schemas.requests import Selection
 from ownbench.tasks.build.difficulty import difficulty_of
@@ -108,7 +108,8 @@ class Search:
 
 def open_repository(workspace: Workspace, repo: str, revision: str) -> Repository:
     """Fetches it, and checks that each of its projects has a recipe. The caller holds the workspace's lock."""
-    settings = workspace.settings().repo[repo]
+    if (settings := workspace.settings().repo.get(repo)) is None:
+        raise UsageError(f"{workspace.settings_file} names no repository {repo}.", "add it with `ownbench init REPO`")
     repository = Repository.fetch(workspace, settings.source)
     recipes_at(repository, repository.resolve(revision), settings.project)
     return repository

@@ -1,12 +1,13 @@
 """What the records say about each candidate and task today."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ownbench.schemas.records import (
     Authoring,
     Candidate,
     Decision,
     Opinion,
+    Retirement,
     Review,
     SandboxKind,
     Status,
@@ -30,6 +31,7 @@ class Catalog:
     authorings: dict[tuple[str, str | None], Authoring]
     """By task and digest, which is None for a pull request that is still no task."""
     reviews: dict[TaskRef, Review]
+    retirements: dict[TaskRef, Retirement] = field(default_factory=dict)
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Catalog":
@@ -48,6 +50,7 @@ class Catalog:
             last_decisions={decision.task.task_id: decision for decision in decisions},
             authorings={(a.task_id, a.task_digest): a for a in reader.read_log(Authoring)},
             reviews={review.task: review for review in reader.read_log(Review)},
+            retirements={retirement.task: retirement for retirement in reader.read_log(Retirement)},
         )
 
     def validations_of(self, task: TaskRef) -> list[Validation]:
@@ -65,8 +68,15 @@ class Catalog:
         awaits_its_gates = self.versions[task].is_imported and not self.validations_of(task)
         if not (self.valid_in(task) or awaits_its_gates):
             return Status.INVALID
+        if self.retirement(task):
+            return Status.RETIRED
         decision = self.decision(task)
         return decision.status if decision else Status.PENDING
+
+    def retirement(self, task: TaskRef) -> Retirement | None:
+        """A person's later decision overrides it."""
+        found, decision = self.retirements.get(task), self.decision(task)
+        return None if found and decision and decision.recorded_at > found.recorded_at else found
 
     def authoring(self, task: TaskRef) -> Authoring | None:
         return self.authorings.get((task.task_id, task.task_digest))

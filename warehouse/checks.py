@@ -1,6 +1,7 @@
 """Rows to checked frames. A record that breaks a rule is left out whole, and the rest go on."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 from pandera.errors import SchemaErrors
@@ -13,13 +14,18 @@ VERSION = ["task_id", "task_digest"]
 
 
 def checked_frames(
-    rows: dict[str, list[Row]], unreadable: dict[str, str], imported: dict[str, pl.DataFrame] | None = None
+    rows: dict[str, list[Row]],
+    unreadable: dict[str, str],
+    imported: dict[str, pl.DataFrame] | None = None,
+    compacted: dict[str, pl.DataFrame] | None = None,
 ) -> dict[str, pl.DataFrame]:
     """A frame for every table, `set_aside` included."""
     problems = dict(unreadable)
     frames: dict[str, pl.DataFrame] = {}
     for name, model in TABLES.items():
-        frame = _frame(model, rows.get(name, []), problems)
+        frame = frame_of(model, rows.get(name, []), problems)
+        if compacted and name in compacted:
+            frame = pl.concat([compacted[name], frame])
         for orphans, problem in _orphans(name, frame, frames):
             problems |= dict.fromkeys(orphans[ORIGIN], problem)
         if imported and name in imported:
@@ -33,7 +39,11 @@ def _not_there_yet(name: str, imported: pl.DataFrame, own: pl.DataFrame) -> pl.D
     return imported.join(own, on="config_id", how="anti") if name == "configs" else imported
 
 
-def _frame(model: type[Table], rows: list[Row], problems: dict[str, str]) -> pl.DataFrame:
+def types_of(model: type[Table]) -> dict[str, Any]:
+    return {name: column.dtype.type for name, column in model.to_schema().columns.items()}
+
+
+def frame_of(model: type[Table], rows: list[Row], problems: dict[str, str]) -> pl.DataFrame:
     for origin, row in rows:
         if oversized := [name for name, value in row.items() if isinstance(value, int) and abs(value) >= 2**63]:
             problems[origin] = f"{oversized[0]} is too large a number"

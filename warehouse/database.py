@@ -17,6 +17,9 @@ SQL_FILES = (
 )  # fmt: skip
 FORMAT_VERSION = 1
 
+type Carried = dict[str, duckdb.DuckDBPyRelation]
+"""Rows of the generation before, by their table."""
+
 
 class ArrowStream:
     """Hands a table between DuckDB and Polars through the Arrow C interface, which needs no pyarrow."""
@@ -25,13 +28,15 @@ class ArrowStream:
         self.__arrow_c_stream__ = table.__arrow_c_stream__
 
 
-def replace_database(workspace: Workspace, frames: dict[str, pl.DataFrame], source: str) -> None:
+def replace_database(
+    workspace: Workspace, frames: dict[str, pl.DataFrame], source: str, carried: Carried | None = None
+) -> None:
     # A new name each time: a file renamed over the old one could pick up that one's write-ahead log.
     generation = workspace.root / "generations" / f"warehouse-{uuid.uuid4().hex[:12]}.duckdb"
     generation.parent.mkdir(exist_ok=True)
     link = generation.with_suffix(".link")
     try:
-        _write(generation, frames, source)
+        _write(generation, frames, source, carried or {})
     except BaseException:
         generation.unlink(missing_ok=True)
         raise
@@ -42,12 +47,15 @@ def replace_database(workspace: Workspace, frames: dict[str, pl.DataFrame], sour
             old.unlink()
 
 
-def _write(path: Path, frames: dict[str, pl.DataFrame], source: str) -> None:
+def _write(path: Path, frames: dict[str, pl.DataFrame], source: str, carried: Carried) -> None:
     with duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"}) as database:
         database.execute("SET timezone = 'UTC'")
         for name, model in TABLES.items():
             database.register("frame", ArrowStream(frames[name]))
             database.execute(f"CREATE TABLE {name} AS SELECT * FROM frame")
+            if name in carried:
+                database.register("frame", ArrowStream(carried[name]))
+                database.execute(f"INSERT INTO {name} BY NAME SELECT * FROM frame")
             database.unregister("frame")
             database.execute(f"COMMENT ON TABLE {name} IS {_literal(model.__doc__)}")
             for column in model.to_schema().columns.values():

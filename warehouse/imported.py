@@ -2,20 +2,15 @@
 
 import uuid
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from ownbench.schemas.records import Import
-from ownbench.schemas.tables import Configs, Runs, Table, Trials
+from ownbench.schemas.tables import Configs, Runs, Trials
 from ownbench.warehouse import store
 from ownbench.warehouse.checks import ORIGIN
+from ownbench.warehouse.checks import types_of as types_of
 from ownbench.warehouse.workspace import Workspace
-
-
-def types_of(model: type[Table]) -> dict[str, Any]:
-    return {name: column.dtype.type for name, column in model.to_schema().columns.items()}
-
 
 COLUMNS = types_of(Trials) | types_of(Configs)
 

@@ -1,12 +1,13 @@
 """Brings the database up to date with the records."""
 
+import contextlib
 from importlib.metadata import version
 from pathlib import Path
 
 import duckdb
 
 from ownbench.schemas.errors import DiskFullError
-from ownbench.warehouse.store import Reader, fingerprint
+from ownbench.warehouse.store import fingerprint
 from ownbench.warehouse.workspace import Workspace
 
 
@@ -16,17 +17,14 @@ def load(workspace: Workspace, *, rebuild: bool = False) -> bool:
         return False
 
     # Polars and pandera take a second to import, which a query of a current database need not pay.
-    from ownbench.warehouse.checks import checked_frames
-    from ownbench.warehouse.database import replace_database
-    from ownbench.warehouse.imported import imported_frames
-    from ownbench.warehouse.rows import read_rows
+    from ownbench.warehouse.reloading import reload
 
-    with workspace.lock("load"):
-        source = _source(workspace)
-        reader = Reader(workspace)
-        frames = checked_frames(read_rows(reader), reader.problems, imported_frames(reader))
+    with workspace.lock("load"), contextlib.ExitStack() as stack:
+        earlier = None
+        with contextlib.suppress(duckdb.Error):
+            earlier = None if rebuild else stack.enter_context(open_database(workspace))
         try:
-            replace_database(workspace, frames, source)
+            reload(workspace, _code(), _source(workspace), earlier)
         except duckdb.Error as error:
             # DuckDB has no error class for a full disk.
             if "No space left" in str(error):
@@ -40,10 +38,14 @@ def open_database(workspace: Workspace) -> duckdb.DuckDBPyConnection:
     return duckdb.connect(workspace.database.resolve(), read_only=True)
 
 
-def _source(workspace: Workspace) -> str:
+def _code() -> str:
     # The views can change between two commits of one version.
     views = max(path.stat().st_mtime_ns for path in Path(__file__).with_name("sql").iterdir())
-    return f"ownbench {version('ownbench')} of {views}, records {fingerprint(workspace)}"
+    return f"ownbench {version('ownbench')} of {views}"
+
+
+def _source(workspace: Workspace) -> str:
+    return f"{_code()}, records {fingerprint(workspace)}"
 
 
 def _loaded_source(workspace: Workspace) -> str | None:

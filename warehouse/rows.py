@@ -1,20 +1,25 @@
 """Records to rows. Each row is paired with the file that it came from, so that a bad one can be named."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
-from ownbench.schemas.records import Census, LogEntry, Manifest, Overruling, RunEnd, ShadowPush, Trial
+from ownbench.schemas.nights import Acceptance, Night
+from ownbench.schemas.records import Call, Census, LogEntry, Manifest, Overruling, RunEnd, ShadowPush, Trial
 from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.run_files import JOURNAL, TRIAL_RECORD
 from ownbench.warehouse.store import Reader
 
 type Row = tuple[str, dict[str, object]]
 
 
-def read_rows(reader: Reader) -> dict[str, list[Row]]:
-    """The rows of each table, unchecked."""
+def read_rows(reader: Reader, runs: Sequence[Path] | None = None) -> dict[str, list[Row]]:
+    """The rows of each table, unchecked. Given the folders of some runs, it reads only their trials."""
     # Trials are read first: whatever they refer to was written before them, even while a run goes on.
-    trials = reader.read(Trial)
+    runs = reader.workspace.run_folders() if runs is None else runs
+    of_trials = trial_rows(reader, [folder for run in runs for folder in sorted(run.glob("*/"))])
     manifests = reader.read(Manifest)
-    catalog = Catalog.read(reader)
+    catalog, nights = Catalog.read(reader), reader.read(Night)
     repos = {census.repo: census for census in reader.read_log(Census)}
     return {
         "repos": [(reader.file_of(census), census.model_dump()) for census in repos.values()],
@@ -23,10 +28,21 @@ def read_rows(reader: Reader) -> dict[str, list[Row]]:
         "gates": list(_gates(reader, catalog)),
         "configs": list(_configs(manifests)),
         "runs": list(_runs(manifests, reader.read(RunEnd))),
-        "trials": [(path, trial.model_dump()) for path, trial in trials.items()],
-        "calls": _timed(reader.read_calls(), "called_at"),
+        "trials": of_trials["trials"],
+        "calls": _timed(reader.read(Call), "called_at") + of_trials["calls"],
         "overrulings": _timed(reader.read(Overruling), "overruled_at"),
         "shadow_pushes": _timed(reader.read(ShadowPush), "tried_at"),
+        "nights": list(_nights(nights)),
+        "alarms": list(_alarms(nights, reader.read_log(Acceptance))),
+    }
+
+
+def trial_rows(reader: Reader, folders: Sequence[Path]) -> dict[str, list[Row]]:
+    """From the folders of attempts."""
+    trials = reader.read_files(Trial, filter(os.path.lexists, (folder / TRIAL_RECORD for folder in folders)))
+    return {
+        "trials": [(path, trial.model_dump()) for path, trial in trials.items()],
+        "calls": [row for folder in folders for row in _timed(reader.read_journal(folder / JOURNAL), "called_at")],
     }
 
 
@@ -79,3 +95,19 @@ def _runs(manifests: dict[str, Manifest], ends: dict[str, RunEnd]) -> Iterator[R
             **manifest.limits.model_dump(),
         }
         yield path, manifest.model_dump() | derived
+
+
+def _nights(nights: dict[str, Night]) -> Iterator[Row]:
+    for path, night in nights.items():
+        for config in night.configs:
+            flipped = [fall.task_id for fall in config.falls if fall.is_a_flip]
+            derived = {"run_id": night.run_id, "judged_at": night.recorded_at, "flipped_task_ids": flipped}
+            yield path, config.model_dump() | derived
+
+
+def _alarms(nights: dict[str, Night], acceptances: Sequence[Acceptance]) -> Iterator[Row]:
+    accepted_at: dict[object, object] = {(found.run_id, found.name): found.recorded_at for found in acceptances}
+    for path, night in nights.items():
+        for alarm in night.alarms:
+            derived = {"run_id": night.run_id, "raised_at": night.recorded_at}
+            yield path, alarm.model_dump() | derived | {"accepted_at": accepted_at.get((night.run_id, alarm.name))}

@@ -3,14 +3,17 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
+from typing import BinaryIO
 
 from pydantic import ValidationError
 
+from ownbench.schemas.nights import Acceptance, Night
 from ownbench.schemas.records import (
     Authoring,
     Call,
@@ -22,6 +25,7 @@ from ownbench.schemas.records import (
     Manifest,
     Overruling,
     Record,
+    Retirement,
     Review,
     RunCap,
     RunEnd,
@@ -30,26 +34,35 @@ from ownbench.schemas.records import (
     Trial,
     Validation,
 )
+from ownbench.warehouse.run_files import CALLS, FINISHED, JOURNAL, TRIAL_RECORD, TRIALS, is_compact, stamp
 from ownbench.warehouse.workspace import Workspace
 
 RECORD_KINDS = (
     Census, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial, Overruling,
-    RunCap, ShadowPush, Import,
+    RunCap, ShadowPush, Import, Retirement, Night, Acceptance,
 )  # fmt: skip
 WATCHED_FILES = 1000
+NEWER_FORMAT = "its format is newer than this ownbench; upgrade ownbench"
 
 
-def write_atomically(path: Path, content: str) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """What is written appears at the path whole, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with unfinished.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            file.write(content)
+        with unfinished.open("wb") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: str) -> None:
+    with replacing(path) as file:
+        file.write(content.encode(errors="replace"))
 
 
 def write(workspace: Workspace, record: Record) -> Path:
@@ -87,7 +100,9 @@ class Reader:
 
     def read[R: Record](self, kind: type[R]) -> dict[str, R]:
         """The records of one kind, by their path inside the workspace."""
-        paths = sorted(self.workspace.root.glob(kind.pattern))
+        return self.read_files(kind, sorted(self.workspace.root.glob(kind.pattern)))
+
+    def read_files[R: Record](self, kind: type[R], paths: Iterable[Path]) -> dict[str, R]:
         return {self._name(path): record for path in paths if (record := self.read_file(kind, path))}
 
     def read_file[R: Record](self, kind: type[R], path: Path) -> R | None:
@@ -106,19 +121,15 @@ class Reader:
         return sorted(records.values(), key=lambda record: record.recorded_at)
 
     def read_calls(self, since: datetime | None = None) -> dict[str, Call]:
-        """The whole ledger, less the files that were last written before a time."""
-        root, calls = self.workspace.root, {}
+        """The ledger, less the calls of compact runs, and the files that were last written before a time."""
 
-        def recent(pattern: str) -> list[Path]:
-            return sorted(
-                path for path in root.glob(pattern) if not since or path.lstat().st_mtime >= since.timestamp()
-            )
+        def recent(paths: Iterable[Path]) -> list[Path]:
+            return sorted(path for path in paths if not since or path.lstat().st_mtime >= since.timestamp())
 
-        for path in recent(Call.pattern):
-            if call := self.read_file(Call, path):
-                calls[self._name(path)] = call
-        for journal in recent(Call.journal_pattern):
-            calls |= self.read_journal(journal)
+        calls = self.read_files(Call, recent(self.workspace.root.glob(Call.pattern)))
+        for run in filterfalse(is_compact, self.workspace.run_folders()):
+            for journal in recent(run.glob(f"*/{JOURNAL}")):
+                calls |= self.read_journal(journal)
         return calls
 
     def read_journal(self, journal: Path) -> dict[str, Call]:
@@ -143,26 +154,26 @@ class Reader:
 def _describe(error: ValidationError) -> str:
     problems = error.errors()
     if any(problem["loc"] == ("format_version",) for problem in problems):
-        return "its format is newer than this ownbench; upgrade ownbench"
+        return NEWER_FORMAT
     column = ".".join(map(str, problems[0]["loc"]))
     return f"{column}: {problems[0]['msg']}" if column else problems[0]["msg"]
 
 
 def fingerprint(workspace: Workspace) -> str:
-    """Changes whenever a record is added or removed, or one is altered that is not among the older runs' trials."""
-    patterns = [kind.pattern for kind in RECORD_KINDS if kind is not Trial] + ["records/imports/*.parquet"]
+    """Changes whenever a record is added or removed, or one is altered that is not among finished runs' trials."""
+    patterns = [kind.pattern for kind in RECORD_KINDS if kind is not Trial]
+    patterns += ["records/imports/*.parquet", f"runs/*/{TRIALS}", f"runs/*/{CALLS}"]
     digest = hashlib.sha256()
     for path in chain(*(sorted(workspace.root.glob(pattern)) for pattern in patterns), _trial_files(workspace)):
-        status = path.lstat()
-        digest.update(f"{path.parent.name}/{path.name} {status.st_size} {status.st_mtime_ns}\n".encode())
+        digest.update(f"{path.parent.name}/{path.name} {stamp(path)}\n".encode())
     return digest.hexdigest()
 
 
 def _trial_files(workspace: Workspace) -> Iterator[Path]:
     watched = 0
-    for run in sorted(workspace.root.glob("runs/*/"), reverse=True):
+    for run in filterfalse(is_compact, reversed(workspace.run_folders())):
         # A finished run gains no trial, and looking at a year of them would take many seconds.
-        if watched < WATCHED_FILES or not (run / "finished.json").exists():
-            files = sorted([*run.glob("*/trial.json"), *run.glob("*/calls.jsonl")])
+        if watched < WATCHED_FILES or not (run / FINISHED).exists():
+            files = sorted([*run.glob(f"*/{TRIAL_RECORD}"), *run.glob(f"*/{JOURNAL}")])
             watched += len(files)
             yield from files

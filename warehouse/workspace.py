@@ -17,6 +17,12 @@ from ownbench.schemas.settings import Settings, read_settings
 MIN_FREE_BYTES = 64 * 2**20
 # A workspace often lies inside the repository that it measures.
 IGNORE_EVERYTHING = b"# An ownbench workspace\n*\n"
+UNFINISHED = ".*.tmp"
+# A person's decisions and imports may be written while a flow runs.
+_WRITTEN_BY_FLOWS = (
+    "census", "candidates", "versions", "gates", "logs", "authorings", "reviews", "calls", "run-caps", "shadow-pushes",
+    "retirements", "nights",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -73,11 +79,22 @@ class Workspace:
     def database(self) -> Path:
         return self.root / "warehouse.duckdb"
 
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
+    def night_summary(self) -> Path:
+        return self.root / "nightly.md"
+
     def settings(self) -> Settings:
         return read_settings(self.settings_file)
 
     def run_folder(self, run_id: str) -> Path:
         return self.root / "runs" / run_id
+
+    def run_folders(self) -> list[Path]:
+        return sorted(self.root.glob("runs/*/"))
 
     def task_folder(self, task: TaskRef) -> Path:
         # Harbor names a task after its folder.
@@ -92,6 +109,15 @@ class Workspace:
         (self.cache / "scratch").mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.cache / "scratch") as folder:
             yield Path(folder)
+
+    def sweep_scratch(self) -> None:
+        """Removes what a kill has left half made. The caller holds the workspace's lock."""
+        with self.lock("dataset"):  # the one user of scratch space that does not
+            shutil.rmtree(self.cache / "scratch", ignore_errors=True)
+        with self.lock("load"):
+            for place in ("runs/*", *(f"records/{kind}" for kind in _WRITTEN_BY_FLOWS)):
+                for path in self.root.glob(f"{place}/{UNFINISHED}"):
+                    path.unlink()
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:

@@ -3,19 +3,22 @@
 import contextlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import now
+from ownbench.warehouse import query
 from ownbench.warehouse.advice import advise
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.scope import WORTH_ACTING_ON, Scope
 from ownbench.warehouse.sentences import headline, recommendation
+from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web import chart
-from ownbench.web.disclosure import Kind
+from ownbench.web.disclosure import IN_A_REPORT, Kind
 from ownbench.web.grid import grid_of
 from ownbench.web.rendering import render_page
 
@@ -54,6 +57,14 @@ def results_of(scope: Scope) -> dict[str, Any]:
         "coverage": coverage,
         "runs": _runs(scope, _PUBLIC_OF_RUNS),
     }
+
+
+def write_report(
+    workspace: Workspace, out: Path, run_ids: Sequence[str] = (), *, errors_as_failures: bool = False
+) -> None:
+    with query.connect(workspace) as database:
+        scope = Scope.of(database, run_ids, errors_as_failures=errors_as_failures)
+        write_atomically(out, report_page(workspace, scope, results_of(scope), IN_A_REPORT, is_public=False))
 
 
 def report_page(

@@ -10,6 +10,8 @@ from ownbench.schemas.errors import ModelUnavailableError
 from ownbench.schemas.records import Call, now
 from ownbench.schemas.settings import BudgetSettings
 from ownbench.warehouse import store
+from ownbench.warehouse.compaction import spending
+from ownbench.warehouse.run_files import TRIALS, is_compact
 from ownbench.warehouse.workspace import Workspace
 
 
@@ -26,8 +28,13 @@ class Budget:
         self._reserved: list[float] = []
         self._call_ended = asyncio.Condition()
         self._refusal: str | None = None
-        for call in store.Reader(workspace).read_calls(_month_of(since or now())).values() if caps.is_set else ():
+        start = _month_of(since or now())
+        for call in store.Reader(workspace).read_calls(start).values() if caps.is_set else ():
             self.count(call)
+        for run in filter(is_compact, workspace.run_folders()) if caps.month_usd is not None else ():
+            if (run / TRIALS).stat().st_mtime >= start.timestamp():
+                for month, usd in spending(run):
+                    self._usd_by_month[month] += usd
 
     def require_unspent(self) -> None:
         """After one call is refused so are all, or what is left would go on work that cannot be finished."""

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -79,10 +80,13 @@ def remove_container(container_id: str) -> None:
             raise
 
 
-def remove_images(workspace: Workspace) -> int:
+def remove_images(workspace: Workspace, except_for: Sequence[Path] = ()) -> int:
+    """`except_for` are the environments whose images stay."""
+    kept = [_task_tag(workspace, folder) for folder in except_for]
+    kept += [_shared_tag(workspace, folder) for folder in except_for if TaskFolder(folder.parent).is_ownbenchs]
     tags = [tag for image in engine().images.list(_repository(workspace)) for tag in image.tags]
-    ours = sorted((tag for tag in tags if tag.startswith(f"{_repository(workspace)}:")), reverse=True)
-    for tag in ours:  # `task-` before the `dependencies-` that it is built on
+    ours = [tag for tag in tags if tag.startswith(f"{_repository(workspace)}:") and not tag.startswith(tuple(kept))]
+    for tag in sorted(ours, reverse=True):  # `task-` before the `dependencies-` that it is built on
         _remove_image(tag)
     engine().images.prune(filters={"dangling": True, "label": "ownbench=task"})
     return len(ours)
@@ -106,13 +110,12 @@ def remove_volumes(workspace: Workspace) -> None:
 
 def task_image(workspace: Workspace, environment: Path) -> tuple[str, str]:
     """The tag of a task's image, which is one thin layer on a shared one, and the log of building it."""
-    tag = f"{_repository(workspace)}:task-{folder_digest(environment)[:16]}"
+    tag = _task_tag(workspace, environment)
     if has_image(tag):
         return tag, f"Reused the image {tag}.\n"
     if not TaskFolder(environment.parent).is_ownbenchs:
         return _foreign_image(workspace, environment, tag)
-    recipe = (environment / "Dockerfile").read_text(encoding="utf-8") + folder_digest(environment / "dependencies")
-    shared = f"{_repository(workspace)}:dependencies-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
+    shared = _shared_tag(workspace, environment)
     log = f"Reused the image {shared}.\n"
     if not has_image(shared):
         # One at a time: two builds at once would each make their own copy of the layers that they share.
@@ -134,6 +137,15 @@ def _foreign_image(workspace: Workspace, environment: Path, tag: str) -> tuple[s
             raise EnvironmentBuildError(
                 f"Its Dockerfile does not build: {' '.join(error.log.split())[-400:]}", error.log
             ) from error
+
+
+def _task_tag(workspace: Workspace, environment: Path) -> str:
+    return f"{_repository(workspace)}:task-{folder_digest(environment)[:16]}"
+
+
+def _shared_tag(workspace: Workspace, environment: Path) -> str:
+    recipe = (environment / "Dockerfile").read_text(encoding="utf-8") + folder_digest(environment / "dependencies")
+    return f"{_repository(workspace)}:dependencies-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
 
 
 def _repository(workspace: Workspace) -> str:

@@ -6,7 +6,7 @@ import stat
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -86,6 +86,12 @@ def task_layer(workspace: Workspace, environment: Path) -> tuple[Layer, str]:
     shared = _layer(workspace, "dependencies", environment / "dependencies")
     log = _build(workspace, shared, None, environment / "dependencies" / "install.sh")
     return task, log + _build(workspace, task, shared, environment / "project" / "setup.sh")
+
+
+def layers_unused_by(workspace: Workspace, environments: Sequence[Path]) -> list[Path]:
+    used = {_layer(workspace, "task", folder).path for folder in environments}
+    used |= {_layer(workspace, "dependencies", folder / "dependencies").path for folder in environments}
+    return [path for path in workspace.cache.glob("environments/*") if path not in used]
 
 
 def _layer(workspace: Workspace, kind: str, folder: Path) -> Layer:

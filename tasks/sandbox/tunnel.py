@@ -4,9 +4,9 @@ It runs over the engine's own connection, so it works wherever the engine does, 
 """
 
 import contextlib
-import io
 import socket
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,34 +15,11 @@ from docker.utils.socket import STDOUT, frames_iter
 from ownbench.tasks.sandbox import relay
 from ownbench.tasks.sandbox.container import Container
 from ownbench.tasks.sandbox.docker_provider import engine
+from ownbench.tasks.sandbox.streams import stream_of
 
 
 class TunnelError(Exception):
     """The container's end did not start."""
-
-
-class _Output(io.RawIOBase):
-    """A process's standard output, from the frames in which the engine sends both of its streams."""
-
-    def __init__(self, stream: Any) -> None:
-        self._frames, self._left = frames_iter(stream, tty=False), b""  # type: ignore[no-untyped-call]
-        self.complaints = b""
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._left:
-            source, data = next(self._frames, (None, b""))
-            if source is None:
-                return 0
-            if source == STDOUT:
-                self._left = data
-            else:
-                self.complaints = (self.complaints + data)[-300:]
-        size = min(len(buffer), len(self._left))
-        buffer[:size], self._left = self._left[:size], self._left[size:]
-        return size
 
 
 class Tunnel:
@@ -54,14 +31,22 @@ class Tunnel:
         self._stream = cast(Any, api.exec_start(process, socket=True))
         self._socket: socket.socket = getattr(self._stream, "_sock", self._stream)
         self._socket.settimeout(None)
-        output = _Output(self._stream)
-        end = relay.Relay(io.BufferedReader(output), self._socket.sendall)
+        self._complaints = b""
+        end = relay.Relay(stream_of(self._output()), self._socket.sendall)
         end.send(relay.READY)
         if end.receive() is None:
             self._stream._response.close()
-            raise TunnelError(output.complaints.decode(errors="replace"))
+            raise TunnelError(self._complaints.decode(errors="replace"))
         self._thread = threading.Thread(target=_serve, args=(end, port), name="tunnel", daemon=True)
         self._thread.start()
+
+    def _output(self) -> Iterator[bytes]:
+        """The engine sends both of a process's streams, in frames."""
+        for source, data in frames_iter(self._stream, tty=False):  # type: ignore[no-untyped-call]
+            if source == STDOUT:
+                yield data
+            else:
+                self._complaints = (self._complaints + data)[-300:]
 
     @property
     def is_open(self) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -11,17 +12,31 @@ _READ_BY_ADAPTERS = re.compile(
     r"(ANTHROPIC|CLAUDE|CODEX|OPENAI|OPENROUTER|GEMINI|MSWEA|LLM)_.+|AWS_BEARER_TOKEN_BEDROCK|MAX_THINKING_TOKENS"
     r"|(?!PREFECT_).+_API_KEY"
 )
+_changing = threading.Lock()
+_holders: set[object] = set()
+_withheld: dict[str, str] = {}
 
 
 @contextmanager
-def withholding(key_variables: Collection[str]) -> Iterator[None]:
-    """Takes them out of this process's environment for a while, so that a config is what its table says."""
-    names = [name for name in os.environ if name in key_variables or _READ_BY_ADAPTERS.fullmatch(name)]
-    withheld = {name: os.environ.pop(name) for name in names}
+def withholding(key_variables: Collection[str], except_for: Collection[str] = ()) -> Iterator[None]:
+    """Takes them out of this process's environment for a while, so that a config is what its table says.
+
+    On a Dask worker several trials do so at once, and the last to end puts them back.
+    """
+    holder = object()
+    with _changing:
+        _holders.add(holder)
+        for name in list(os.environ):
+            if name in key_variables or (_READ_BY_ADAPTERS.fullmatch(name) and name not in except_for):
+                _withheld[name] = os.environ.pop(name)
     try:
         yield
     finally:
-        os.environ.update(withheld)
+        with _changing:
+            _holders.remove(holder)
+            if not _holders:
+                os.environ.update(_withheld)
+                _withheld.clear()
 
 
 def without_secrets(variables: Mapping[str, str]) -> dict[str, str]:

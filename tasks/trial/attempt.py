@@ -1,4 +1,4 @@
-"""One attempt, through Harbor's trial loop, and its record."""
+"""One attempt, and its record."""
 
 import asyncio
 from dataclasses import replace
@@ -6,26 +6,25 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from harbor.models.trial.config import TaskConfig, TrialConfig
-from harbor.models.trial.error_policy import ErrorPolicyOverride
 from harbor.models.trial.paths import TrialPaths
 from harbor.models.trial.result import TrialResult
-from harbor.trial.trial import Trial as HarborTrial
 from pydantic import ValidationError
 
+from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.schemas.records import Outcome, Trial, now
-from ownbench.tasks.layout import TaskFolder
-from ownbench.tasks.sandbox.environment import environment_config
-from ownbench.tasks.trial.escort import Escort
-from ownbench.tasks.trial.evidence import GUESSED_ERRORS, gather
+from ownbench.tasks.trial.desk import Desk
+from ownbench.tasks.trial.evidence import gather
 from ownbench.tasks.trial.harnesses import HARNESSES
 from ownbench.tasks.trial.outcome import Evidence, judge
 from ownbench.tasks.trial.remote import has_pushed
 from ownbench.tasks.trial.rig import Rig
 from ownbench.tasks.trial.slots import Slot
 from ownbench.tasks.trial.usage import usage_of
-from ownbench.tasks.trial.witness import JOURNAL, Witness
+from ownbench.tasks.trial.venue import HERE
+from ownbench.tasks.trial.witness import Witness
 from ownbench.warehouse import store
+from ownbench.warehouse.run_files import JOURNAL
+from ownbench.warehouse.workspace import UNFINISHED
 
 STOPPED = Evidence(exception="CancelledError", message="the run was stopped")
 
@@ -33,12 +32,11 @@ STOPPED = Evidence(exception="CancelledError", message="the run was stopped")
 async def run_attempt(slot: Slot, rig: Rig | None = None) -> Trial:
     """A baseline needs no rig."""
     attempt = len(slot.attempts()) + 1
-    escort = Escort(rig, slot, attempt) if rig and slot.config.harness not in HARNESSES else None
     started_at = now()
     slot.folder(attempt).mkdir(parents=True)
     try:
-        result = await _through_harbor(slot, attempt, escort)
-    except asyncio.CancelledError:
+        result = await _perform(slot, attempt, rig)
+    except (asyncio.CancelledError, SandboxUnavailableError):
         _record(slot, attempt, STOPPED, started_at)
         raise
     except Exception as error:
@@ -50,26 +48,16 @@ async def run_attempt(slot: Slot, rig: Rig | None = None) -> Trial:
     return _record_result(slot, attempt, result)
 
 
-async def _through_harbor(slot: Slot, attempt: int, escort: Escort | None) -> TrialResult:
-    task = TaskFolder(slot.workspace.task_folder(slot.task))
-    config = TrialConfig(
-        task=TaskConfig(path=task.path),
-        trial_name=slot.trial_id(attempt),
-        trials_dir=slot.workspace.run_folder(slot.run_id),
-        agent=escort.agent_config() if escort else HARNESSES[slot.config.harness].agent_config(task, slot.repeat),
-        environment=environment_config(slot.workspace, slot.config.sandbox),
-        override_error_policy=dict.fromkeys(
-            sorted(GUESSED_ERRORS) if escort else (), ErrorPolicyOverride(should_grade=True)
-        ),
-    )
-    trial = await HarborTrial.create(config)
-    if escort is None:
-        return await trial.run()
+async def _perform(slot: Slot, attempt: int, rig: Rig | None) -> TrialResult:
+    venue = rig.venue if rig else HERE
+    if rig is None or slot.config.harness in HARNESSES:
+        return await venue.perform(slot, attempt, None)
+    desk = Desk(rig, slot, attempt)
     try:
-        await escort.join(trial)
-        return await trial.run()
+        desk.open()
+        return await venue.perform(slot, attempt, desk)
     finally:
-        await escort.leave()
+        await desk.close()
 
 
 def record_interrupted_attempts(slot: Slot) -> None:
@@ -78,6 +66,8 @@ def record_interrupted_attempts(slot: Slot) -> None:
         paths = TrialPaths(slot.folder(attempt))
         if slot.record(attempt).exists():
             continue
+        for unfinished in paths.trial_dir.glob(UNFINISHED):
+            unfinished.unlink()
         try:
             result = TrialResult.model_validate_json(paths.result_path.read_bytes())
         except (FileNotFoundError, ValidationError):

@@ -74,7 +74,13 @@ def changes_since(earlier: Sequence[Manifest], run: Manifest) -> tuple[str, ...]
 
 def _facts(run: Manifest) -> dict[str, object]:
     versions = {"ownbench's version": run.ownbench_version, "Harbor's version": run.harbor_version}
-    return versions | {"k": run.k, "--workers": run.workers} | run.limits.model_dump()
+    scale = {
+        "k": run.k,
+        "--workers": run.workers,
+        "the place": "a Dask cluster" if run.on_cluster else "one machine",
+        "[concurrency]": ", ".join(f"{provider} = {limit}" for provider, limit in sorted(run.concurrency.items())),
+    }
+    return versions | scale | run.limits.model_dump()
 
 
 def _route_facts(run: Manifest) -> dict[str, object]:

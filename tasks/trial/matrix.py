@@ -10,7 +10,7 @@ from itertools import product
 
 from ownbench.schemas.agent_settings import COMMAND, ConfigSettings, ModelSettings, PriceSettings
 from ownbench.schemas.errors import UsageError
-from ownbench.schemas.records import BASELINES, SandboxKind
+from ownbench.schemas.records import BASELINES, AnySandbox, SandboxKind
 from ownbench.schemas.settings import Settings
 from ownbench.tasks.trial.harnesses import HARNESSES
 
@@ -25,7 +25,7 @@ class Cell:
     name: str
     table: ConfigSettings
     harness: str
-    sandbox: SandboxKind
+    sandbox: AnySandbox
     model: str | None = None
     effort: str | None = None
     prices: Mapping[str, PriceSettings] = field(default_factory=dict)
@@ -33,6 +33,11 @@ class Cell:
     @property
     def is_agent(self) -> bool:
         return self.harness not in HARNESSES
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether it runs in a sandbox of Harbor's, and not one of ownbench's."""
+        return not isinstance(self.sandbox, SandboxKind)
 
     @property
     def models(self) -> list[ModelSettings]:
@@ -49,7 +54,7 @@ class Cell:
         ]
 
 
-def choose_cells(settings: Settings, patterns: Sequence[str], sandbox: SandboxKind) -> list[Cell]:
+def choose_cells(settings: Settings, patterns: Sequence[str], sandbox: AnySandbox) -> list[Cell]:
     """A pattern is a config's name, its table's name, or a name with `*`."""
     own = _own_cells(settings, sandbox)
     built_in = {name: Cell(name, ConfigSettings(harness=(name,)), name, sandbox) for name in HARNESSES}
@@ -70,7 +75,7 @@ def choose_cells(settings: Settings, patterns: Sequence[str], sandbox: SandboxKi
     return list(chosen.values())
 
 
-def _own_cells(settings: Settings, sandbox: SandboxKind) -> dict[str, Cell]:
+def _own_cells(settings: Settings, sandbox: AnySandbox) -> dict[str, Cell]:
     cells = []
     for table in settings.config:
         for cell in _expand(table, sandbox, settings.prices_per_mtok):
@@ -85,10 +90,16 @@ def _own_cells(settings: Settings, sandbox: SandboxKind) -> dict[str, Cell]:
             raise UsageError(
                 f"two configs would have the name {cell.name}.", "give each [[config]] a `name` of its own"
             )
+    providers = {model.model.partition("/")[0] for cell in cells for model in cell.models}
+    if unknown := settings.concurrency.keys() - providers:
+        raise UsageError(
+            f"[concurrency] limits {min(unknown)}, which is the provider of no config's model.",
+            f"name one of {', '.join(sorted(providers))}" if providers else "remove that line",
+        )
     return {cell.name: cell for cell in cells}
 
 
-def _expand(table: ConfigSettings, default: SandboxKind, prices: Mapping[str, PriceSettings]) -> Iterator[Cell]:
+def _expand(table: ConfigSettings, default: AnySandbox, prices: Mapping[str, PriceSettings]) -> Iterator[Cell]:
     harnesses, models, efforts, sandboxes = (
         dict.fromkeys(values) for values in (table.harness, table.model, table.effort, table.sandbox or [default])
     )

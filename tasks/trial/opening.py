@@ -3,23 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ownbench.schemas.errors import OwnbenchError, RunCutShortError
+from ownbench.schemas.errors import BudgetSpentError, OwnbenchError, RunCutShortError
 from ownbench.schemas.records import Trial
 from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.progress import listener
 from ownbench.tasks.sandbox.threads import in_thread
-from ownbench.tasks.trial.agents.kinds import agent_for
 from ownbench.tasks.trial.conditions import changes_since, image_digests, route_of
 from ownbench.tasks.trial.rig import Rig
 from ownbench.tasks.trial.runs import RunPlan, earlier_runs, plan_run, require_same_versions
+from ownbench.tasks.trial.venue import HERE, Venue
 from ownbench.warehouse.workspace import Workspace
 
 
-async def install_agents(workspace: Workspace, plan: RunPlan, request: RunRequest) -> RunPlan:
+async def install_agents(workspace: Workspace, plan: RunPlan, request: RunRequest, venue: Venue = HERE) -> RunPlan:
     """Gives the plan anew, since only an installed program can tell its version."""
-    agents = [agent_for(contender.cell) for contender in plan.contenders if contender.cell.is_agent]
-    for agent in agents:
-        await in_thread(agent.install, workspace)
+    agents = [contender.cell for contender in plan.contenders if contender.cell.is_agent]
+    for cell in agents:
+        await venue.install(workspace, cell)
     plan = plan_run(workspace, request) if agents else plan
     require_same_versions(plan)
     return plan
@@ -30,9 +30,11 @@ async def check_conditions(workspace: Workspace, plan: RunPlan, rig: Rig, worker
     waiting = {slot.config for slot in plan.slots_left(workspace)}
     answering_models = await rig.check(workspace, waiting)
     if waiting and not any(map(rig.may_start, waiting)):
-        raise _obstacle(rig, "ownbench run --resume" if plan.is_resumed else "ownbench run")
+        raise cut_short(rig, len(plan.slots_left(workspace))) if plan.is_resumed else _obstacle(rig, "ownbench run")
     seen = {
-        "images": await in_thread(image_digests, workspace, plan.manifest),
+        "images": await in_thread(image_digests, workspace, plan.manifest) if rig.venue is HERE else {},
+        "on_cluster": rig.venue is not HERE,
+        "concurrency": dict(rig.gateway.concurrency),
         "route": await in_thread(route_of, plan.contenders, workspace.settings().egress_service),
         "answering_models": answering_models,
         "workers": workers,
@@ -58,8 +60,10 @@ def surprises(trial: Trial, rig: Rig) -> Iterator[str]:
 def cut_short(rig: Rig, trials_left: int) -> RunCutShortError:
     resume = f"ownbench run --resume {rig.run_id}"
     error = _obstacle(rig, resume)
+    causes = " ".join(dict.fromkeys([error.cause, *(stop.cause for stop in rig.stopped.values())]))
     fix = error.fix if resume in error.fix else f"{error.fix}, then `{resume}`"
-    return RunCutShortError(f"{error.cause} {trials_left} trial(s) are left, and the rest are kept.", fix, rig.run_id)
+    kind = RunCutShortError if rig.stopped else BudgetSpentError
+    return kind(f"{causes} {trials_left} trial(s) are left, and the rest are kept.", fix, rig.run_id)
 
 
 def _obstacle(rig: Rig, command: str) -> OwnbenchError:

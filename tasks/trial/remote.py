@@ -11,6 +11,7 @@ from harbor.environments.base import BaseEnvironment
 
 from ownbench.schemas.records import Frozen
 from ownbench.tasks.layout import AGENT_USER
+from ownbench.tasks.sandbox.environment import Sandbox
 
 SCRIPTS = "/opt/ownbench/stage"
 NOTES = "remote"
@@ -36,6 +37,8 @@ async def open_remote(sandbox: BaseEnvironment, files: Mapping[str, bytes | None
             (staged / "files" / path).parent.mkdir(parents=True, exist_ok=True)
             (staged / "files" / path).write_bytes(content)
     await sandbox.upload_dir(staged, SCRIPTS)
+    if not isinstance(sandbox, Sandbox):  # ownbench's own see to this as they start
+        await sandbox.exec(f"install -d -m 777 /logs/{NOTES} && chmod -R a+rX {SCRIPTS}", user="root")
     done = await sandbox.exec(f"bash {SCRIPTS}/open.sh", user=AGENT_USER, timeout_sec=SCRIPT_SECONDS)
     if done.return_code:
         raise RemoteSetupError(done.stderr)

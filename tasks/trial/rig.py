@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 from ownbench.schemas.errors import OwnbenchError
@@ -15,10 +15,12 @@ from ownbench.tasks.llm.gateway.failures import Failure
 from ownbench.tasks.llm.gateway.server import Gateway
 from ownbench.tasks.llm.gateway.ticket import Ticket
 from ownbench.tasks.progress import listener
+from ownbench.tasks.sandbox.harbors import key_variables
 from ownbench.tasks.sandbox.withholding import withholding
 from ownbench.tasks.trial.agents.kinds import agent_for
 from ownbench.tasks.trial.contenders import Contender
 from ownbench.tasks.trial.shadow import Shadow
+from ownbench.tasks.trial.venue import HERE, Venue
 from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
 
@@ -28,8 +30,19 @@ MAX_FAULTS_IN_A_ROW = 9
 class Rig:
     """Not a dataclass, so that Prefect does not look inside it: it holds the keys."""
 
-    def __init__(self, run_id: str, contenders: Sequence[Contender], gateway: Gateway, shadow: Shadow) -> None:
-        self.run_id, self.gateway, self.shadow = run_id, gateway, shadow
+    def __init__(
+        self,
+        run_id: str,
+        contenders: Sequence[Contender],
+        gateway: Gateway,
+        shadow: Shadow,
+        venue: Venue = HERE,
+        public_url: str | None = None,
+    ) -> None:
+        self.run_id, self.gateway, self.shadow, self.venue = run_id, gateway, shadow, venue
+        self.public_url = public_url
+        """Where a remote sandbox reaches the gateway."""
+        self._turns = {provider: asyncio.Semaphore(limit) for provider, limit in gateway.concurrency.items()}
         self.contenders = {contender.config.config_id: contender for contender in contenders}
         self.stopped: dict[str, OwnbenchError] = {}
         """By the config's id."""
@@ -37,6 +50,10 @@ class Rig:
 
     def may_start(self, config: Config) -> bool:
         return config.config_id not in self.stopped and not self.spent_budget()
+
+    def turn_of(self, config: Config) -> AbstractAsyncContextManager[None]:
+        """A trial waits for its provider's limit before it starts, so that the wait takes none of the agent's time."""
+        return self._turns.get((config.model or "").partition("/")[0]) or nullcontext()
 
     def spent_budget(self) -> str | None:
         spends = any(contender.upstream for contender in self.contenders.values())
@@ -93,12 +110,20 @@ class Rig:
 
 
 @contextmanager
-def rigged(workspace: Workspace, run: Manifest, contenders: Sequence[Contender], caps: BudgetSettings) -> Iterator[Rig]:
+def rigged(
+    workspace: Workspace, run: Manifest, contenders: Sequence[Contender], caps: BudgetSettings, venue: Venue = HERE
+) -> Iterator[Rig]:
+    settings, afar = workspace.settings(), [contender for contender in contenders if contender.cell.is_remote]
     upstreams = [contender.upstream for contender in contenders if contender.upstream]
-    gateway = Gateway(Budget(workspace, caps if upstreams else BudgetSettings(), run.run_id, run.started_at))
+    budget = Budget(workspace, caps if upstreams else BudgetSettings(), run.run_id, run.started_at)
+    is_called_from_afar = any(contender.upstream for contender in afar)
+    gateway = Gateway(
+        budget, settings.concurrency, settings.remote_sandbox.gateway_listen if is_called_from_afar else None
+    )
+    needed = {name for contender in afar for name in key_variables(contender.config.sandbox, settings.remote_sandbox)}
     with ExitStack() as stack:
-        shadow = stack.enter_context(Shadow(workspace, workspace.settings().shadow))
-        stack.enter_context(withholding({upstream.key_variable for upstream in upstreams}))
+        shadow = stack.enter_context(Shadow(workspace, settings.shadow))
+        stack.enter_context(withholding({upstream.key_variable for upstream in upstreams}, except_for=needed))
         if upstreams:
             stack.enter_context(gateway)
-        yield Rig(run.run_id, contenders, gateway, shadow)
+        yield Rig(run.run_id, contenders, gateway, shadow, venue, settings.remote_sandbox.gateway_url)

@@ -17,19 +17,22 @@ from ownbench.schemas.records import (
     SandboxKind,
     Status,
     TaskRef,
+    gated_in,
     now,
 )
 from ownbench.schemas.requests import RunRequest
-from ownbench.schemas.settings import BudgetSettings
+from ownbench.schemas.settings import BudgetSettings, Settings
 from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.llm.gateway.upstream import require_key
 from ownbench.tasks.llm.prices import ceiling_usd
+from ownbench.tasks.sandbox import harbors
 from ownbench.tasks.trial.attempt import record_interrupted_attempts
 from ownbench.tasks.trial.contenders import Contender, contender_for
 from ownbench.tasks.trial.forecast import Forecast, forecast, summary
 from ownbench.tasks.trial.matrix import Cell, choose_cells
 from ownbench.tasks.trial.race import progress_of, require_a_race
 from ownbench.tasks.trial.slots import Slot, slots_of
+from ownbench.tasks.trial.venue import Venue
 from ownbench.warehouse import store
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.dataset import folder_digest
@@ -57,6 +60,19 @@ class RunPlan:
             if contender.upstream:
                 require_key(contender.upstream, contender.cell.models[0])
 
+    def require_sandboxes(self, settings: Settings, venue: Venue) -> None:
+        for kind in self.manifest.sandboxes:
+            venue.check(kind)
+        for contender in self.contenders:
+            if isinstance(sandbox := contender.config.sandbox, SandboxKind):
+                continue
+            if contender.upstream and not settings.remote_sandbox.gateway_url:
+                raise UsageError(
+                    f"{contender.config.name} runs in the {sandbox} sandbox, which has no way to the gateway.",
+                    "set `gateway_url` under [remote_sandbox] to a public address that leads to `gateway_listen`",
+                )
+            harbors.check(sandbox, settings.remote_sandbox)
+
     def forecasts(self, workspace: Workspace) -> list[Forecast]:
         return forecast(workspace, self.contenders, self.slots_left(workspace), self.caps)
 
@@ -78,7 +94,7 @@ class RunPlan:
         if self.unproven:
             yield (
                 f"Left out, as they have not passed their gates in this sandbox: {', '.join(self.unproven)}. "
-                f"`ownbench build --sandbox {run.configs[0].sandbox}` validates them there."
+                f"`ownbench build --sandbox {gated_in(run.configs[0].sandbox)}` validates them there."
             )
 
 
@@ -91,7 +107,7 @@ def plan_run(workspace: Workspace, request: RunRequest) -> RunPlan:
         plan = RunPlan(run, is_resumed=True, contenders=_as_planned(run, contenders), caps=caps)
     else:
         configs = tuple(contender.config for contender in contenders)
-        tasks, unproven = _approved_tasks(workspace, request, {config.sandbox for config in configs})
+        tasks, unproven = _approved_tasks(workspace, request, {gated_in(config.sandbox) for config in configs})
         started_at = now()
         new = Manifest(
             run_id=f"{started_at:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
@@ -103,6 +119,7 @@ def plan_run(workspace: Workspace, request: RunRequest) -> RunPlan:
             ownbench_version=version("ownbench"),
             harbor_version=version("harbor"),
             is_race=request.race,
+            is_nightly=request.is_nightly,
             limits=Limits(**caps.model_dump()),
         )
         same = [run for run in unfinished if _shape(run) == _shape(new)]
@@ -153,7 +170,7 @@ def close_run(workspace: Workspace, manifest: Manifest) -> None:
 
 
 def _shape(run: Manifest) -> object:
-    return run.k, run.is_race, set(run.configs), run.tasks
+    return run.k, run.is_race, run.is_nightly, set(run.configs), run.tasks
 
 
 def _with_cap(caps: BudgetSettings, run_usd: float | None) -> BudgetSettings:

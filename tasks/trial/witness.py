@@ -8,8 +8,7 @@ from ownbench.tasks.llm.gateway.ticket import Stop
 from ownbench.tasks.trial.remote import Push
 from ownbench.warehouse.store import write_atomically
 
-JOURNAL = "calls.jsonl"
-_FILE = "witness.json"
+WITNESS = "witness.json"
 
 
 class Witness(Frozen):
@@ -24,9 +23,9 @@ class Witness(Frozen):
     pushes: tuple[Push, ...] = ()
 
     def keep(self, trial_folder: Path) -> None:
-        write_atomically(trial_folder / _FILE, self.model_dump_json(indent=2) + "\n")
+        write_atomically(trial_folder / WITNESS, self.model_dump_json(indent=2) + "\n")
 
     @classmethod
     def of(cls, trial_folder: Path) -> "Witness | None":
-        path = trial_folder / _FILE
+        path = trial_folder / WITNESS
         return cls.model_validate_json(path.read_bytes()) if path.is_file() else None

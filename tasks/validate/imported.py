@@ -2,17 +2,13 @@
 
 import time
 from collections.abc import AsyncIterator
-from pathlib import Path
-
-from harbor.models.trial.config import AgentConfig, TaskConfig, TrialConfig
-from harbor.trial.trial import Trial
 
 from ownbench.schemas.records import GateResult, SandboxKind
 from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.sandbox.environment import environment_config
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.tasks.sandbox.threads import in_thread
+from ownbench.tasks.validate.rehearsal import rehearse
 from ownbench.warehouse.store import keep_log
 from ownbench.warehouse.workspace import Workspace
 
@@ -42,26 +38,7 @@ async def _gates(workspace: Workspace, task: TaskFolder) -> AsyncIterator[tuple[
         return
     yield "environment_builds", True, "Its image builds.", log
     for gate, agent, who, must_pass in _TRIES:
-        with workspace.scratch() as scratch:
-            reward, log = await _try(workspace, task, agent, scratch)
+        reward, log = await rehearse(workspace, SandboxKind.DOCKER, task, agent)
         passed = reward is not None and (reward == 1) == must_pass
         hint = " Sandboxes have no network, so its tests must install nothing." if must_pass and not passed else ""
         yield gate, passed, f"{who} gets {'no reward' if reward is None else f'{reward:g}'}.{hint}", log
-
-
-async def _try(workspace: Workspace, task: TaskFolder, agent: str, scratch: Path) -> tuple[float | None, str]:
-    config = TrialConfig(
-        task=TaskConfig(path=task.path),
-        trials_dir=scratch,
-        agent=AgentConfig(name=agent),
-        environment=environment_config(workspace, SandboxKind.DOCKER),
-    )
-    try:
-        trial = await Trial.create(config)
-    except (ValueError, OSError, RuntimeError) as error:
-        return None, f"Harbor cannot run it here: {error}"
-    result, output = await trial.run(), trial.paths.test_stdout_path
-    log = output.read_text(errors="replace") if output.is_file() else ""
-    if result.exception_info:
-        return None, f"{log}\n{result.exception_info.exception_type}: {result.exception_info.exception_message}"
-    return ((result.verifier_result and result.verifier_result.rewards) or {}).get("reward"), log

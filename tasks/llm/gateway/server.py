@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import threading
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
 from http import HTTPStatus
 from typing import Any, Self
@@ -12,6 +12,7 @@ import aiohttp
 import httpx
 from aiohttp import web
 
+from ownbench.schemas.errors import UsageError
 from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.llm.gateway.asking import read_question
 from ownbench.tasks.llm.gateway.exchange import Exchange, error_reply
@@ -29,12 +30,18 @@ PATHS = {**{str(api): api for api in Api}, "responses/compact": Api.RESPONSES, F
 class Gateway:
     """Listens on loopback, in a thread of its own, so that a busy trial loop delays no call."""
 
-    def __init__(self, budget: Budget) -> None:
-        self.budget = budget
+    def __init__(
+        self, budget: Budget, concurrency: Mapping[str, int] | None = None, also_listen: str | None = None
+    ) -> None:
+        """`concurrency` limits the calls in flight, by provider. `also_listen` is an address for remote sandboxes."""
+        self.budget, self.concurrency, self._also_listen = budget, concurrency or {}, also_listen
         self._tickets: dict[str, Ticket] = {}
         self._in_flight: dict[Exchange, asyncio.Task[Any]] = {}
 
     def __enter__(self) -> Self:
+        self._listeners = [_listen_at(self._also_listen)] if self._also_listen else []
+        self._listeners.append(socket.create_server(("127.0.0.1", 0)))
+        self.port: int = self._listeners[-1].getsockname()[1]
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="gateway", daemon=True)
         self._thread.start()
@@ -70,9 +77,8 @@ class Gateway:
         application.router.add_route("*", "/v1/{path:.*}", self._handle)
         self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
-        listener = socket.create_server(("127.0.0.1", 0))
-        self.port: int = listener.getsockname()[1]
-        await web.SockSite(self._runner, listener).start()
+        for listener in self._listeners:
+            await web.SockSite(self._runner, listener).start()
 
     async def _stop(self) -> None:
         await self._runner.cleanup()
@@ -102,9 +108,7 @@ class Gateway:
     async def _spend(self, exchange: Exchange, body: bytes) -> web.StreamResponse:
         ticket, ceiling, task = exchange.ticket, exchange.ceiling_usd or 0, asyncio.current_task()
         assert task is not None
-        # Near a cap a trial's calls go one at a time, so that each worker oversteps it by one call at most.
-        while self._awaited(ticket) and not self._has_room(ticket, ceiling):
-            await asyncio.sleep(POLL_SECONDS)
+        await self._wait_for_its_turn(ticket, ceiling)
         if ticket.token in self._tickets and not exchange.agent_has_left:
             self._stop_if_spent(ticket)
             ticket.begin_call()
@@ -123,6 +127,18 @@ class Gateway:
             ticket.pay(call, exchange.setback)
             if not exchange.is_replaced:
                 ticket.end_call(call, exchange.setback)
+
+    async def _wait_for_its_turn(self, ticket: Ticket, ceiling: float) -> None:
+        # Near a cap a trial's calls go one at a time, so that each worker oversteps it by one call at most.
+        while (is_near_a_cap := self._awaited(ticket) and not self._has_room(ticket, ceiling)) or self._is_full(ticket):
+            await asyncio.sleep(POLL_SECONDS)
+            if not is_near_a_cap:
+                ticket.wait_for_the_limit(POLL_SECONDS)
+
+    def _is_full(self, ticket: Ticket) -> bool:
+        provider = ticket.upstream.provider
+        in_flight = sum(call.ticket.upstream.provider == provider for call in self._in_flight)
+        return provider in self.concurrency and in_flight >= self.concurrency[provider]
 
     def _calls_of(self, ticket: Ticket) -> list[Exchange]:
         return [exchange for exchange in self._in_flight if exchange.ticket is ticket]
@@ -155,3 +171,13 @@ class Gateway:
         for task in (left := [self._in_flight[call] for call in self._calls_of(ticket)]):
             task.cancel()
         await asyncio.gather(*left, return_exceptions=True)
+
+
+def _listen_at(address: str) -> socket.socket:
+    host, _, port = address.rpartition(":")
+    try:
+        return socket.create_server((host, int(port)))
+    except (OSError, OverflowError) as error:
+        raise UsageError(
+            f"the gateway cannot listen at {address}: {error}.", "change `gateway_listen` under [remote_sandbox]"
+        ) from error

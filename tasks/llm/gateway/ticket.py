@@ -62,6 +62,8 @@ class Ticket:
     deciding_setback: Setback | None = None
     """The same, but as it stood when the ticket was stopped."""
     _lost_seconds: float = 0
+    _queued_seconds: float = 0
+    _queued_until: float = 0
     _failed_at: float | None = None
     _failures_in_a_row: int = 0
 
@@ -82,6 +84,14 @@ class Ticket:
             # A longer pause was spent on other work.
             self.lose(min(time.monotonic() - self._failed_at, MAX_BACKOFF_SECONDS))
             self._failed_at = None
+
+    def wait_for_the_limit(self, seconds: float) -> None:
+        """Of several calls that wait side by side, the time counts once."""
+        now = time.monotonic()
+        self._queued_seconds += min(seconds, now - self._queued_until)
+        self._queued_until = now
+        if self._queued_seconds > self.patience_seconds:
+            self.stop(Stop.PROVIDER, f"waiting for the limit in [concurrency] took over {LOST_SHARE:.0%} of its time")
 
     def pay(self, call: Call, setback: Setback | None) -> None:
         self.journal(call)

@@ -2,7 +2,7 @@
 
 import difflib
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar
@@ -36,7 +36,7 @@ class Line:
     """One trial's way to the gateway. The address is the same in the sandbox and on the host."""
 
     url: str
-    token: str
+    token: str = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,18 @@ class Agent:
         """The format in which it will call its model."""
         return Api.MESSAGES if self.provider == "anthropic" else Api.CHAT
 
+    @property
+    def installs_itself(self) -> bool:
+        return False
+
     def version(self, workspace: Workspace) -> str:
         return self.cell.table.version or "unversioned"
 
     def install(self, workspace: Workspace) -> None:
         """What is needed once, before any trial."""
+
+    def note_version(self, workspace: Workspace, version: str) -> None:
+        """What it said of itself where another machine installed it."""
 
     async def equip(self, sandbox: DockerEnvironment, config: AgentConfig) -> None:
         """Puts the program into a sandbox that has yet to start."""
@@ -145,8 +152,8 @@ class HarborAgent(Agent):
             options["disable_web_search"] = True
         if self.installs_itself:
             options |= {
-                "skip_install": True,
-                "version": None if self.cell.harness in PACKAGES else self.cell.table.version,
+                "skip_install": not self.cell.is_remote,
+                "version": None if isinstance(self, PackagedAgent) else self.cell.table.version,
             }
         return options
 
@@ -170,6 +177,9 @@ class PackagedAgent(HarborAgent):
     def install(self, workspace: Workspace) -> None:
         self._installation(workspace).ensure()
 
+    def note_version(self, workspace: Workspace, version: str) -> None:
+        self._installation(workspace).note_version(version)
+
     async def equip(self, sandbox: DockerEnvironment, config: AgentConfig) -> None:
         installation = self._installation(sandbox.workspace)
         sandbox.container.binds.append(f"{installation.volume}:{MOUNT}:ro")
@@ -183,4 +193,4 @@ class PackagedAgent(HarborAgent):
 def agent_for(cell: Cell) -> Agent:
     if cell.harness == COMMAND:
         return Agent(cell)
-    return PackagedAgent(cell) if cell.harness in PACKAGES else HarborAgent(cell)
+    return PackagedAgent(cell) if cell.harness in PACKAGES and not cell.is_remote else HarborAgent(cell)

@@ -59,13 +59,24 @@ class Installation:
     def _receipt(self) -> Path:
         return self.workspace.cache / "harnesses" / f"{self.package.name}-{self.release}"
 
+    @property
+    def _note(self) -> Path:
+        return self._receipt.with_name(f"{self._receipt.name}-elsewhere")
+
     def version(self) -> str:
         """What the program says of itself. Until it is installed, its package's."""
-        return self._receipt.read_text(encoding="utf-8") if self._receipt.exists() else self.release
+        said = (path.read_text(encoding="utf-8") for path in (self._receipt, self._note) if path.exists())
+        return next(said, self.release)
+
+    def note_version(self, version: str) -> None:
+        write_atomically(self._note, version)
 
     def ensure(self) -> None:
-        if self._remove_if_unfinished():
-            return
+        with self.workspace.lock("harnesses"):
+            if not self._remove_if_unfinished():
+                self._install()
+
+    def _install(self) -> None:
         listener.get().note(f"Installing {self.package.name} {self.release}. This happens once.")
         if not DockerProvider().can_have(PYTHON_IMAGE):
             raise missing_images([PYTHON_IMAGE])

@@ -1,0 +1,145 @@
+"""One night: build what is new, run, test for regressions, and speak up if something has changed."""
+
+from pathlib import Path
+
+from prefect import flow, get_run_logger, task
+from prefect.artifacts import acreate_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+from prefect.states import Failed
+
+from ownbench.flows.build import build_in
+from ownbench.flows.fan_out import fan_out
+from ownbench.flows.notices import Channels, emit_events, open_channels, send_notice
+from ownbench.flows.run import run_in
+from ownbench.flows.steps import holding, load_step, tell
+from ownbench.schemas.errors import BudgetSpentError, OwnbenchError, RunCutShortError
+from ownbench.schemas.nights import Alarm, AlarmKind, Night, Verdict
+from ownbench.schemas.records import Manifest, now
+from ownbench.schemas.requests import NightRequest
+from ownbench.tasks.cleaning import free_space
+from ownbench.tasks.night import summary
+from ownbench.tasks.night.agenda import Agenda
+from ownbench.tasks.night.health import Checkup
+from ownbench.tasks.night.verdict import Happenings, night_of
+from ownbench.tasks.sandbox.threads import to_the_end
+from ownbench.warehouse import store
+from ownbench.warehouse.workspace import Workspace
+from ownbench.web.report import write_report
+
+
+@flow(name="ownbench nightly", flow_run_name=lambda: f"night of {now():%Y-%m-%d}", persist_result=False)
+async def nightly(workspace: Path, request: NightRequest | None = None) -> Night | State[None]:
+    """Builds tasks from newly merged pull requests, runs the configs, and tests each for a regression."""
+    with holding(workspace) as held:
+        channels, happenings = await open_channels(held.settings().nightly), Happenings()
+        try:
+            agenda = Agenda.of(held, request or NightRequest())
+            await _work(agenda, happenings)
+        except Exception as error:
+            happenings.fail("The night stopped", error)
+            await _announce(held, night_of(held, happenings, None), channels)
+            raise
+        night = await _announce(held, await _judge(agenda, happenings), channels)
+        if any(config.verdict is not Verdict.NOT_MEASURED for config in night.configs):
+            await report_step(held)
+        if days := held.settings().retention.days:
+            await clean_step(held, days)
+    if night.exit_status:
+        # A state of its own, where an exception would fill the log with a traceback.
+        name = "Regression" if night.has(AlarmKind.REGRESSION) else "Failed"
+        return Failed(name=name, message=summary.headline(night))
+    return night
+
+
+async def _work(agenda: Agenda, happenings: Happenings) -> None:
+    if (interrupted := agenda.interrupted()) is None:
+        await _freshen(agenda, happenings)
+    if interrupted and agenda.is_finished(interrupted):
+        happenings.run = interrupted
+        happenings.notes.append("An earlier night was stopped before its verdict, and this is that verdict.")
+        await load_step(agenda.workspace)
+    elif interrupted or agenda.tasks():
+        happenings.run = await _run(agenda, interrupted, happenings)
+    else:
+        detail = "Nothing was run, since no task is approved. `ownbench tasks` lists them."
+        happenings.alarms.append(Alarm(kind=AlarmKind.NO_TASKS, detail=detail))
+
+
+async def _freshen(agenda: Agenda, happenings: Happenings) -> None:
+    """If this fails, the tasks that there are can still run."""
+    for build in agenda.builds():
+        try:
+            await build_in(agenda.workspace, build)
+        except OwnbenchError as error:
+            happenings.fail(f"No task was built from {build.repos[0]}", error)
+    if approved := agenda.approve():
+        tell(f"Approved by the policy: {', '.join(approved)}.")
+    await _check(agenda, agenda.checkups(), happenings)
+
+
+async def _check(agenda: Agenda, checkups: list[Checkup], happenings: Happenings) -> None:
+    try:
+        await fan_out(
+            "Checking references", checkup_step, checkups, workers=agenda.local_workers, news=lambda told: told
+        )
+    except OwnbenchError as error:
+        happenings.fail("The references were not checked", error)
+
+
+async def _run(agenda: Agenda, interrupted: Manifest | None, happenings: Happenings) -> Manifest:
+    try:
+        return agenda.manifest(await run_in(agenda.workspace, agenda.run_request(interrupted)))
+    except RunCutShortError as error:
+        if isinstance(error, BudgetSpentError):
+            happenings.notes.append(f"The run was cut short: {error.cause}")
+        else:
+            happenings.alarms.append(Alarm(kind=AlarmKind.FAILURE, detail=f"The run was cut short: {error.cause}"))
+        agenda.end(run := agenda.manifest(error.run_id))
+        await load_step(agenda.workspace)
+        return run
+
+
+async def _judge(agenda: Agenda, happenings: Happenings) -> Night:
+    """A task can go bad while the trials run, so those that fell are checked again before a config is blamed."""
+    night = night_of(agenda.workspace, happenings, agenda.settings.baseline_run)
+    fallen = {fall.task_id for c in night.configs if c.verdict is Verdict.REGRESSED for fall in c.falls}
+    if fallen:
+        await _check(agenda, agenda.checkups(fallen), happenings)
+        night = night_of(agenda.workspace, happenings, agenda.settings.baseline_run)
+    return night
+
+
+@task(name="checkup", task_run_name="check {checkup.task.task_id}", cache_policy=NO_CACHE, persist_result=False)
+async def checkup_step(checkup: Checkup) -> str | None:
+    retirement = await checkup.run()
+    news = f"{checkup.task.task_id} is retired: {retirement.reason}" if retirement else None
+    get_run_logger().info("%s", news or "It stays.")
+    return news
+
+
+async def _announce(workspace: Workspace, night: Night, channels: Channels) -> Night:
+    """The record comes last, so that a kill may repeat a notice, and never loses one."""
+    emit_events(workspace, night)
+    if missed := await send_notice(night, channels):
+        alarm = Alarm(kind=AlarmKind.FAILURE, detail=f"The notice could not be sent to {', '.join(missed)}.")
+        night = night.model_copy(update={"alarms": (*night.alarms, alarm)})
+    for line in (summary.headline(night), *summary.findings(night), *summary.remarks(night)):
+        get_run_logger().info("%s", line)
+    await acreate_markdown_artifact(summary.markdown(night), key="night", description=summary.headline(night))
+    store.write_atomically(workspace.night_summary, summary.markdown(night))
+    store.write(workspace, night)
+    await load_step(workspace)
+    return night
+
+
+@task(name="report", cache_policy=NO_CACHE, persist_result=False)
+async def report_step(workspace: Workspace) -> None:
+    await to_the_end(write_report, workspace, workspace.report)
+    get_run_logger().info("Wrote %s.", workspace.report)
+
+
+@task(name="clean", cache_policy=NO_CACHE, persist_result=False)
+async def clean_step(workspace: Workspace, days: int) -> None:
+    freed = await to_the_end(free_space, workspace, days)
+    get_run_logger().info("Removed %d transcript(s) and %d image(s).", freed.transcripts, freed.images or 0)

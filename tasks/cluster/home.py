@@ -1,0 +1,48 @@
+"""The folder in which a worker caches tasks and agents. It is a workspace that holds no results."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import threading
+from functools import cache
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from ownbench.schemas.errors import OwnbenchError, SandboxUnavailableError
+from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.warehouse.workspace import Workspace
+
+CACHE_VARIABLE = "OWNBENCH_WORKER_CACHE"
+_claiming = threading.Lock()
+
+
+def home() -> Workspace:
+    try:
+        with _claiming:
+            return _claim()[0]
+    except OSError as error:
+        raise OwnbenchError(f"its cache cannot be used: {error}.", f"set {CACHE_VARIABLE} there") from error
+
+
+@cache
+def _claim() -> tuple[Workspace, BaseFileLock]:
+    """Each process on a machine has its own for as long as it lives, so it can clear up after one that was killed."""
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    for number in itertools.count():
+        workspace = Workspace(
+            Path(os.environ.get(CACHE_VARIABLE) or caches / "ownbench").resolve() / f"worker-{number}"
+        )
+        with contextlib.suppress(Timeout):
+            lock = FileLock(workspace.lock("work").lock_file, thread_local=False)
+            lock.acquire(blocking=False)
+            break
+    workspace.settings_file.touch()
+    workspace.sweep_scratch()
+    shutil.rmtree(workspace.root / "runs", ignore_errors=True)
+    for provider in PROVIDERS.values():
+        with contextlib.suppress(SandboxUnavailableError):
+            provider.check()
+            provider.sweep(workspace)
+    return workspace, lock

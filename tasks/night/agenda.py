@@ -1,0 +1,135 @@
+"""What a night has to do: which pull requests to build, which tasks to approve and run, and what to take up again."""
+
+import contextlib
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from ownbench.schemas.errors import OwnbenchError, UsageError
+from ownbench.schemas.nights import Night
+from ownbench.schemas.operation_settings import NightlySettings
+from ownbench.schemas.records import IMPORTED, Manifest, Opinion, SandboxKind, Status, TaskRef, gated_in
+from ownbench.schemas.requests import BUILD_LIMIT, BuildRequest, NightRequest, RunRequest, Selection, default_workers
+from ownbench.tasks.decisions import decide
+from ownbench.tasks.night.baseline import require_run
+from ownbench.tasks.night.health import Checkup
+from ownbench.tasks.trial.attempt import record_interrupted_attempts
+from ownbench.tasks.trial.matrix import choose_cells
+from ownbench.tasks.trial.runs import close_run, earlier_runs, plan_run, require_same_versions
+from ownbench.tasks.trial.slots import slots_of
+from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.run_files import FINISHED
+from ownbench.warehouse.store import Reader
+from ownbench.warehouse.workspace import Workspace
+
+# A pull request can reach the branch days after the time that it bears.
+OVERLAP = timedelta(days=3)
+
+
+@dataclass(frozen=True)
+class Agenda:
+    workspace: Workspace
+    settings: NightlySettings
+    """With the request laid over them."""
+    request: NightRequest
+    sandboxes: tuple[SandboxKind, ...]
+    """Where its tasks must pass their gates."""
+
+    @classmethod
+    def of(cls, workspace: Workspace, request: NightRequest) -> "Agenda":
+        given = request.model_dump(include={"configs", "k", "workers", "baseline_run"}, exclude_defaults=True)
+        settings = workspace.settings()
+        nightly = settings.nightly.model_copy(update=given)
+        cells = choose_cells(settings, nightly.configs, request.sandbox)
+        if nightly.approve == "reviewed" and settings.reviewer is None:
+            raise UsageError(
+                '[nightly] has approve = "reviewed", and no reviewer is set.', 'add a [reviewer], or use "clean"'
+            )
+        if nightly.baseline_run:
+            require_run(workspace, nightly.baseline_run)
+        return cls(workspace, nightly, request, tuple(sorted({gated_in(cell.sandbox) for cell in cells})))
+
+    @property
+    def local_workers(self) -> int:
+        """For builds and checkups, which stay on this machine even if trials go to a cluster."""
+        return (not self.workspace.settings().dask and self.settings.workers) or default_workers()
+
+    def builds(self) -> Iterator[BuildRequest]:
+        """One for each repository, so that one which cannot be reached holds up no other."""
+        build_id, candidates = BuildRequest().build_id, Catalog.of(self.workspace).candidates.values()
+        for repo in self.workspace.settings().measured_repos:
+            newest = max((found.merged_at for found in candidates if found.repo == repo), default=None)
+            limit = self.settings.max_new if newest else min(self.settings.max_new, BUILD_LIMIT)
+            selection = Selection(limit=limit, since=(newest - OVERLAP).astimezone(UTC).date() if newest else None)
+            for sandbox in self.sandboxes:
+                yield BuildRequest(
+                    build_id=build_id, repos=(repo,), selection=selection, sandbox=sandbox, workers=self.local_workers
+                )
+
+    def approve(self) -> list[str]:
+        policy, catalog = self.settings.approve, Catalog.of(self.workspace)
+        chosen = [
+            task.task_id
+            for task in catalog.tasks(Status.PENDING)
+            if policy != "none"
+            and catalog.valid_in(task.ref)
+            and (policy == "all" or not catalog.warnings(task.ref))
+            and (policy != "reviewed" or catalog.opinion(task.ref) is Opinion.FAIR)
+        ]
+        if chosen:
+            decide(self.workspace, chosen, Status.APPROVED, f'by the nightly policy "{policy}"')
+        return chosen
+
+    def tasks(self) -> list[TaskRef]:
+        """The approved ones, the newest first."""
+        catalog, repos = Catalog.of(self.workspace), (*self.workspace.settings().measured_repos, IMPORTED)
+        merged_at = {found.task_id: found.merged_at for found in catalog.candidates.values()}
+        approved = [task.ref for task in catalog.tasks(Status.APPROVED) if task.repo in repos]
+        approved.sort(key=lambda task: merged_at.get(task.task_id, datetime.min.replace(tzinfo=UTC)), reverse=True)
+        return approved[: self.settings.max_tasks]
+
+    def checkups(self, among: Container[str] | None = None) -> list[Checkup]:
+        catalog = Catalog.of(self.workspace)
+        return [
+            Checkup(self.workspace, task, self.sandboxes[0])
+            for task in self.tasks()
+            if self.sandboxes[0] in catalog.valid_in(task) and (among is None or task.task_id in among)
+        ]
+
+    def run_request(self, resumed: Manifest | None = None) -> RunRequest:
+        request = RunRequest(
+            configs=self.settings.configs,
+            task_ids=frozenset(task.task_id for task in self.tasks()),
+            k=self.settings.k,
+            sandbox=self.request.sandbox,
+            budget_usd=self.request.budget_usd,
+            resume=resumed is not None,
+            run_id=resumed.run_id if resumed else None,
+            is_nightly=True,
+        )
+        return request.model_copy(update={"workers": self.settings.workers}) if self.settings.workers else request
+
+    def interrupted(self) -> Manifest | None:
+        """The run of a night that was stopped before its verdict. One that cannot go on is ended as it stands."""
+        run = next((run for run in reversed(earlier_runs(self.workspace)) if run.is_nightly), None)
+        if run is None or any(night.run_id == run.run_id for night in Reader(self.workspace).read_log(Night)):
+            return None
+        if self.is_finished(run):
+            return run
+        with contextlib.suppress(OwnbenchError):
+            require_same_versions(plan_run(self.workspace, self.run_request(run)))
+            return run
+        self.end(run)
+        return run
+
+    def is_finished(self, run: Manifest) -> bool:
+        return (self.workspace.run_folder(run.run_id) / FINISHED).exists()
+
+    def end(self, run: Manifest) -> None:
+        """With the trials that it has. Tomorrow's run starts afresh, with a budget of its own."""
+        for slot in slots_of(self.workspace, run):
+            record_interrupted_attempts(slot)
+        close_run(self.workspace, run)
+
+    def manifest(self, run_id: str) -> Manifest:
+        return next(run for run in earlier_runs(self.workspace) if run.run_id == run_id)

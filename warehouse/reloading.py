@@ -1,0 +1,38 @@
+"""Reads what the database lacks, checks it, and writes the next generation."""
+
+import contextlib
+from collections.abc import Mapping
+
+import duckdb
+import polars as pl
+
+from ownbench.warehouse import carry_over
+from ownbench.warehouse.checks import checked_frames
+from ownbench.warehouse.compaction import compacted_frames
+from ownbench.warehouse.database import replace_database
+from ownbench.warehouse.imported import imported_frames
+from ownbench.warehouse.rows import read_rows
+from ownbench.warehouse.store import Reader
+from ownbench.warehouse.workspace import Workspace
+
+
+def reload(workspace: Workspace, code: str, source: str, earlier: duckdb.DuckDBPyConnection | None) -> None:
+    """The caller holds the lock for loading."""
+    stamps = carry_over.run_stamps(workspace)
+    carried = carry_over.unchanged_runs(workspace, code, stamps) if earlier else []
+    frames = None
+    if earlier and carried and carry_over.are_described(carried, partial := _frames(workspace, stamps, carried)):
+        # If the earlier database is damaged within, the files are read after all.
+        with contextlib.suppress(duckdb.Error):
+            replace_database(workspace, partial, source, carry_over.rows_of(earlier, carried))
+            frames = partial
+    if frames is None:
+        replace_database(workspace, frames := _frames(workspace, stamps, []), source)
+    carry_over.leave_receipt(workspace, code, stamps, frames["set_aside"]["record"])
+
+
+def _frames(workspace: Workspace, compact: Mapping[str, str], carried: list[str]) -> dict[str, pl.DataFrame]:
+    reader = Reader(workspace)
+    rows = read_rows(reader, [run for run in workspace.run_folders() if run.name not in compact])
+    compacted = compacted_frames(reader, map(workspace.run_folder, sorted(compact.keys() - carried)))
+    return checked_frames(rows, reader.problems, imported_frames(reader), compacted)
