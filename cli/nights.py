@@ -68,14 +68,11 @@ def nightly(
     with opened.exclusively():  # a second night is turned away before the seconds that Prefect takes to start
         opened.settings()
 
-    from prefect.exceptions import FailedRun
-
-    from ownbench.flows.nightly import nightly as flow
+    from ownbench.flows.nightly import sit_through
 
     with summary_file.open("a", encoding="utf-8") if summary_file else contextlib.nullcontext() as page:
         try:
-            with contextlib.suppress(FailedRun):  # the night's record says why
-                follow(opened, lambda: flow(opened.root, request))
+            follow(opened, lambda: sit_through(opened.root, request))
         finally:
             nights = [night for night in Reader(opened).read_log(Night) if night.recorded_at > started_at]
             if page and nights:
@@ -133,7 +130,7 @@ def serve(
     cron: Annotated[str | None, typer.Option(help="When a night starts. By default 0 2 * * *.")] = None,
     timezone: Annotated[str | None, typer.Option(help="That of --cron, such as Europe/Paris. By default UTC.")] = None,
     pool_type: Annotated[
-        PoolType, typer.Option(help="Where flows run: in a process, or in a container of the image `ownbench`.")
+        PoolType, typer.Option(help="Where flows run: in a process, or in a container of the image `ownbench:local`.")
     ] = PoolType.PROCESS,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:

@@ -1,11 +1,13 @@
 """One night: build what is new, run, test for regressions, and speak up if something has changed."""
 
+import contextlib
 from pathlib import Path
 
 from prefect import flow, get_run_logger, task
 from prefect.artifacts import acreate_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
+from prefect.exceptions import FailedRun
 from prefect.states import Failed
 
 from ownbench.flows.build import build_in
@@ -50,6 +52,12 @@ async def nightly(workspace: Path, request: NightRequest | None = None) -> Night
         name = "Regression" if night.has(AlarmKind.REGRESSION) else "Failed"
         return Failed(name=name, message=summary.headline(night))
     return night
+
+
+async def sit_through(workspace: Path, request: NightRequest) -> None:
+    """For a caller that reads from the night's record how it went."""
+    with contextlib.suppress(FailedRun):
+        await nightly(workspace, request)
 
 
 async def _work(agenda: Agenda, happenings: Happenings) -> None:

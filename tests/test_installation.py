@@ -21,11 +21,11 @@ def uv(*arguments):
 
 @pytest.mark.parametrize("route", ["wheel", "git URL"])
 def test_try_works_when_installed(tmp_path, prefect_url, route):
-    source = Repo(
-        tmp_path / "source", {name: (CHECKOUT / name).read_text() for name in ("pyproject.toml", "README.md")}
-    )
+    at_the_root = ("pyproject.toml", "README.md", "prefect.yaml")
+    source = Repo(tmp_path / "source", {name: (CHECKOUT / name).read_text() for name in at_the_root})
     for package in PACKAGES:
-        shutil.copytree(CHECKOUT / package, source.path / package, ignore=shutil.ignore_patterns("__pycache__"))
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(CHECKOUT / package, source.path / package, symlinks=True, ignore=ignore)
     source.commit("ownbench")
     target = f"git+{source.path.as_uri()}"
     if route == "wheel":
