@@ -3,70 +3,31 @@
 import json
 import signal
 import subprocess
-from types import SimpleNamespace
 
 import pytest
 
-from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.decisions import approve_pending
-from ownbench.tasks.sandbox.docker_provider import WORKSPACE_LABEL, engine
-from ownbench.warehouse.workspace import Workspace
-from support.machine import Cli, wait_for
-from support.provider import KEY, KEY_VARIABLE, Answer, Failure, Provider, working
-from support.repos import BASE, FIX, Repo
-from support.stages import ask, build_one
+from support.machine import wait_for
+from support.provider import KEY, Answer, Failure, Provider, working
+from support.site import PRICES, SOLVE, containers
+from support.stages import ask
 
 pytestmark = pytest.mark.slow
 
-SOLVE = "sed -i 's/a - b/a + b/' calc.py"
 PUSH = "git switch -qc fix && git commit -qam fix && git push -q && git switch -q main"
 HAS_THE_TASKS_PYTHON = "which python | grep -q venv"
 LOOK_ROUND = "env; cat /proc/*/environ /proc/*/cmdline 2>/dev/null | tr '\\0' ' '"
 CLAUDE_CALL_USD = (500 * 3 + 400 * 0.3 + 100 * 3.75 + 100 * 15) / 1e6
 GPT_CALL_USD = (600 * 1.25 + 400 * 0.125 + 100 * 10) / 1e6
-PRICES = "prices_per_mtok = { input_usd = 1000, output_usd = 0 }"  # $1 for a call
-ASK = """#!/usr/bin/env python3
-import json, os, urllib.request
-body = json.dumps({"model": os.environ["OWNBENCH_MODEL"], "max_tokens": 1}).encode()
-headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
-url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-urllib.request.urlopen(urllib.request.Request(url, body, headers)).read()
-"""
 OK = Answer(text="OK")
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, docker_workspaces, prefect_url):
-    folder = tmp_path_factory.mktemp("agents")
-    workspace, cli = Workspace.create(folder / ".ownbench"), Cli(folder)
-    docker_workspaces.append(workspace)
-    repo = Repo(folder / "calc", BASE | {"AGENTS.md": "Be brief.\n", "RULES.md": "Be bold.\n"})
-    repo.commit("Fix add (#1)", FIX)
-    build_one(workspace, repo, SandboxKind.DOCKER)
-    approve_pending(workspace)
-    (folder / "agent").mkdir()
-    (folder / "agent/ask").write_text(ASK)
-    (folder / "agent/ask").chmod(0o755)
-    # An adapter would copy the last two into the sandbox.
-    cli.env |= {"PREFECT_API_URL": prefect_url, KEY_VARIABLE: KEY, "CLAUDE_CODE_OAUTH_TOKEN": KEY, "CODEX_API_KEY": KEY}
+def site(new_site, prefect_url):
     with Provider() as provider:
-
-        def config(name, harness="command", model=None, *lines, **keys):
-            if model:
-                keys |= {"model": model, "endpoint": provider.url, "key_variable": KEY_VARIABLE}
-            if harness == "command":
-                keys["folder"] = "../agent"
-            given = (
-                f"{key} = {json.dumps(value)}" for key, value in {"name": name, "harness": harness, **keys}.items()
-            )
-            with workspace.settings_file.open("a") as file:
-                file.write("\n".join(["[[config]]", *given, *lines, ""]))
-
-        def trials(pattern):
-            named = "SELECT name, trials.* FROM trials JOIN configs USING (config_id)"
-            return ask(workspace, f"{named} WHERE name GLOB '{pattern}' ORDER BY name, repeat, attempt")
-
-        yield SimpleNamespace(workspace=workspace, cli=cli, provider=provider, config=config, trials=trials)
+        site = new_site(provider)
+        # An adapter would copy the last two into the sandbox.
+        site.cli.env |= {"PREFECT_API_URL": prefect_url, "CLAUDE_CODE_OAUTH_TOKEN": KEY, "CODEX_API_KEY": KEY}
+        yield site
 
 
 @pytest.fixture(scope="module")
@@ -195,8 +156,7 @@ def test_a_budget_stops_a_run_and_counts_a_killed_trial_and_a_resume_completes_i
         wait_for(lambda: len(site.provider.sent_to("paid")) == 4 or run.poll())
         run.send_signal(signal.SIGKILL)
         killed.append(run.wait())
-    ours = {"label": f"{WORKSPACE_LABEL}={site.workspace.id}"}
-    wait_for(lambda: not engine().api.containers(all=True, filters=ours))
+    wait_for(lambda: not containers(site.workspace))
 
     assert "the budget is spent ($5.0" in site.cli.error("run", "--resume", "--workers", 1)
     assert len(site.provider.sent_to("paid")) == 6

@@ -13,9 +13,10 @@ from harbor.viewer.scanner import JobScanner
 
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.decisions import approve_pending
-from ownbench.tasks.sandbox.docker_provider import WORKSPACE_LABEL, engine
+from ownbench.tasks.sandbox.docker_provider import engine
 from support.machine import BIN, closed_port, missing, wait_for
 from support.repos import FIX, unit_tests
+from support.site import containers
 from support.stages import ask, build_one, configure
 
 pytestmark = pytest.mark.slow
@@ -23,10 +24,6 @@ pytestmark = pytest.mark.slow
 
 def accuracies(standings):
     return {row["name"]: row["accuracy"] for row in standings}
-
-
-def containers(workspace):
-    return engine().api.containers(all=True, filters={"label": f"{WORKSPACE_LABEL}={workspace.id}"})
 
 
 def test_try_needs_no_server_and_no_docker(cli, tmp_path):

@@ -129,9 +129,12 @@ def test_records_of_format_1_load_whole(workspace):
         "calls": 1,
         "overrulings": 1,
         "shadow_pushes": 1,
+        "nights": 1,
+        "alarms": 1,
         "set_aside": 0,
     }
     assert ask(workspace, "SELECT status, author_model, review FROM tasks") == [
         {"status": "approved", "author_model": "openai/gpt-4o", "review": "fair"}
     ]
     assert ask(workspace, "SELECT name, accuracy FROM leaderboard") == [{"name": "oracle", "accuracy": 1}]
+    assert ask(workspace, "SELECT kind FROM alarms WHERE accepted_at IS NOT NULL") == [{"kind": "env_errors"}]

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -68,8 +69,9 @@ def provider():
 def callers(workspace, provider):
     with ExitStack() as stack:
 
-        def start(count=1, caps=None, **options):
-            gateway = stack.enter_context(Gateway(Budget(workspace, BudgetSettings(**caps or {}), "run")))
+        def start(count=1, caps=None, concurrency=None, **options):
+            budget = Budget(workspace, BudgetSettings(**caps or {}), "run")
+            gateway = stack.enter_context(Gateway(budget, concurrency))
             made = [Caller(gateway, provider, workspace, f"trial-{n}", **options) for n in range(count)]
             for caller in made:
                 stack.callback(caller.client.close)
@@ -299,3 +301,20 @@ def test_the_commands_in_a_conversation_are_noted_in_any_format(callers):
 )
 def test_an_endpoint_is_taken_as_its_provider_documents_it(endpoint, path, url):
     assert Upstream("own", endpoint, "", "").url(path) == url
+
+
+def test_a_provider_gets_no_more_calls_at_a_time_than_its_limit(callers, provider):
+    in_pairs, in_flight, most = threading.Barrier(2), [], []
+
+    def answer(_):
+        in_flight.append(1)
+        in_pairs.wait(30)
+        time.sleep(0.1)  # for a third to come, if one can
+        most.append(len(in_flight))
+        in_flight.pop()
+        return OK
+
+    provider.script("m", answer)
+    with ThreadPoolExecutor(6) as pool:
+        statuses = list(pool.map(lambda caller: caller.ask().status_code, callers(3, concurrency={"own": 2}) * 2))
+    assert (statuses, max(most)) == ([200] * 6, 2)

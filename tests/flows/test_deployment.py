@@ -1,0 +1,104 @@
+"""prefect.yaml on a real server with a real worker, as `ownbench serve` starts them."""
+
+import json
+import signal
+import subprocess
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from support.inbox import Inbox
+from support.machine import closed_port, wait_for
+from support.provider import KEY, Answer, Provider
+from support.site import PRICES, SOLVE, containers
+from support.stages import ask
+
+pytestmark = pytest.mark.slow
+
+ENDED = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+
+
+class Api:
+    def __init__(self, port):
+        self.client = httpx.Client(base_url=f"http://127.0.0.1:{port}/api", timeout=60, trust_env=False)
+
+    def __call__(self, path, **body):
+        return self.client.request("POST" if body else "GET", path, json=body or None).raise_for_status().json()
+
+    def start(self, flow, **request):
+        deployment = self(f"/deployments/name/ownbench {flow}/{flow}")
+        return self(f"/deployments/{deployment['id']}/create_flow_run", parameters={"request": request})["id"]
+
+    def ending(self, run):
+        wait_for(lambda: self(f"/flow_runs/{run}")["state_type"] in ENDED, seconds=300)
+        return self(f"/flow_runs/{run}")["state"]
+
+    def of_run(self, kind, run):
+        return self(f"/{kind}/filter", **{kind: {"flow_run_id": {"any_": [run]}}})
+
+
+@pytest.fixture(scope="module")
+def served(new_site):
+    with Provider() as provider, Inbox() as inbox:
+        site, port = new_site(provider), closed_port()
+        site.config("solver", "command", "own/m", PRICES, command=f"ask && {SOLVE}")
+        site.config("sleeper", command="sleep 600")
+        site.set("[nightly]", 'configs = "solver"', "k = 2", 'notify = "custom-webhook/team"')
+        provider.script("m", lambda _: Answer(text="OK"))
+        options = ("--port", port, "--cron", "30 4 29 2 *", "--timezone", "Europe/Paris")
+        with site.cli.start("serve", *options, PREFECT_WORKER_QUERY_SECONDS="1") as serve:
+            try:
+                assert f"Prefect is at http://127.0.0.1:{port}" in serve.stdout.readline(), serve.stderr.read()
+                yield SimpleNamespace(site=site, api=Api(port), inbox=inbox)
+            finally:
+                serve.send_signal(signal.SIGTERM)
+                stderr = serve.communicate()[1]
+        assert (serve.returncode, "Traceback" in stderr) == (0, False), stderr
+
+
+def test_the_nightly_deployment_runs_to_its_end_and_a_run_can_be_cancelled(served):
+    site, api = served.site, served.api
+    deployments = {found["name"]: found for found in api("/deployments/filter", limit=10)}
+    assert deployments.keys() == {"build", "run", "nightly"}
+    (schedule,) = deployments["nightly"]["schedules"]
+    assert (schedule["schedule"]["cron"], schedule["schedule"]["timezone"]) == ("30 4 29 2 *", "Europe/Paris")
+    with pytest.raises(httpx.HTTPStatusError):
+        api.start("nightly", k="many")
+
+    kind = api("/block_types/slug/custom-webhook")["id"]
+    (schema,) = api("/block_schemas/filter", block_schemas={"block_type_id": {"any_": [kind]}})
+    hook = {"name": "team", "url": f"http://{served.inbox.address}", "json_data": {"text": "{{subject}}"}}
+    api("/block_documents/", name="team", block_type_id=kind, block_schema_id=schema["id"], data=hook)
+
+    night = api.start("nightly")
+    assert api.ending(night)["type"] == "COMPLETED"
+    assert served.inbox.messages == [{"text": "ownbench: No baseline for solver."}]
+    assert [(trial["outcome"], trial["cost_usd"]) for trial in site.trials("solver")] == [("pass", 1)] * 2
+    wait_for(lambda: {"calc-1 solver #1", "calc-1 solver #2"} < {s["name"] for s in api.of_run("task_runs", night)})
+    assert any("solver__r2a1" in line["message"] and "pass" in line["message"] for line in api.of_run("logs", night))
+    artifacts = {artifact["key"]: artifact["data"] for artifact in api.of_run("artifacts", night)}
+    assert artifacts.keys() == {"funnel", "leaderboard", "night"}
+    assert json.loads(artifacts["leaderboard"])[0]["accuracy"] == 1
+    assert site.workspace.report.is_file()
+
+    run = api.start("run", configs=["sleeper"], k=2, workers=2)
+    wait_for(lambda: len(list(site.workspace.root.glob("runs/*/*sleeper*/agent/command/command.sh"))) == 2)
+    assert len(containers(site.workspace)) == 2
+    api(f"/flow_runs/{run}/set_state", state={"type": "CANCELLING", "name": "Cancelling"})  # as the UI's button does
+    assert api.ending(run)["type"] == "CANCELLED"
+    wait_for(lambda: not containers(site.workspace), seconds=30)
+    wait_for(lambda: [trial["outcome"] for trial in site.trials("sleeper")] == ["cancelled"] * 2, seconds=30)
+    assert ask(site.workspace, "FROM set_aside") == []
+
+    found = subprocess.run(["grep", "-rlF", KEY, "--exclude-dir=ui", site.cli.folder], capture_output=True)
+    assert (found.returncode, found.stdout) == (1, b"")
+
+
+def test_a_page_of_another_site_cannot_use_the_api(served):
+    def allowed(origin):
+        asked = {"origin": origin, "access-control-request-method": "POST"}
+        return served.api.client.options("/deployments/", headers=asked).is_success
+
+    own = str(served.api.client.base_url).removesuffix("/api/")
+    assert (allowed(own), allowed("https://example.com")) == (True, False)

@@ -1,0 +1,83 @@
+"""Nights, one after another, from the command line."""
+
+import json
+
+import httpx
+import pytest
+
+from support.inbox import Inbox
+from support.machine import wait_for
+from support.repos import FIX, unit_tests
+from support.stages import ask, configure
+
+pytestmark = pytest.mark.slow
+
+NIGHTLY = ("nightly", "--sandbox", "local")
+
+
+def test_nights_stay_fresh_and_speak_up_only_when_something_has_changed(
+    flow_cli, prefect_url, workspace, repo, tmp_path
+):
+    def settle(harness, approve):
+        configure(workspace, repo)
+        with workspace.settings_file.open("a") as file:
+            file.write(f'[[config]]\nname = "agent"\nharness = "{harness}"\n')
+            file.write(f'[nightly]\nnotify_variables = "HOOK"\n{approve}\n')
+
+    repo.commit("Fix add (#1)", FIX)
+    with Inbox() as inbox:
+        flow_cli.env["HOOK"] = f"json://{inbox.address}"
+        settle("oracle", approve="")
+        waiting = flow_cli.json(*NIGHTLY)
+        assert (waiting["headline"], waiting["new_tasks"], waiting["waiting_tasks"]) == (
+            "No task is approved.",
+            ["calc-1"],
+            1,
+        )
+
+        settle("oracle", approve='approve = "all"')
+        assert "No baseline for agent." in flow_cli(*NIGHTLY).stdout
+        assert "for want of a baseline" in inbox.messages[1]["message"]
+
+        expired = tmp_path / "expired"
+        check = f"assert calc.two() == 2 and not os.path.exists({str(expired)!r})"
+        two = (repo.path / "calc.py").read_text() + "\n\ndef two():\n    return 2\n"
+        repo.commit("Add two (#2)", {"calc.py": two, "tests/test_two.py": unit_tests(test_two=check)})
+        quiet = flow_cli.json(*NIGHTLY, "-k", 1)
+        assert (quiet["alarms"], quiet["new_tasks"], quiet["configs"][0]["tasks"]) == ([], ["calc-2"], 1)
+        assert len(inbox.messages) == 2
+
+        expired.touch()
+        settle("nop", approve='approve = "all"')
+        said = " ".join(flow_cli(*NIGHTLY, "--summary", "page.md", status=3).stdout.split())
+
+    for text in (said, inbox.messages[2]["message"], (tmp_path / "page.md").read_text()):
+        assert "agent fell from 100.0% to 0.0% on 1 task(s)" in text
+        assert "Flipped: calc-1 (100% to 0%)" in text
+        assert "agent's harness went from oracle to nop" in text
+        assert "calc-2 is retired" in text
+    assert ask(workspace, "SELECT status FROM tasks ORDER BY task_id") == [
+        {"status": "approved"},
+        {"status": "retired"},
+    ]
+    verdicts = ask(workspace, "SELECT verdict FROM nights ORDER BY judged_at")
+    assert [row["verdict"] for row in verdicts] == ["no_baseline", "steady", "regressed"]
+    assert "agent" in workspace.report.read_text()
+
+    def events():
+        resource = {"id": [f"ownbench.workspace.{workspace.id}"]}
+        found = httpx.post(f"{prefect_url}/events/filter", json={"filter": {"resource": resource}}).json()["events"]
+        return len(found) == 8 and found
+
+    assert {event["event"] for event in wait_for(events)} == {
+        f"ownbench.{name}"
+        for name in ("alarm.no_tasks", "no_baseline", "alarm.regression", "alarm.retired", "night.finished")
+    }
+    assert "hook-8c1f5e" not in json.dumps(events()) + said + workspace.night_summary.read_text()
+    assert "The baseline of agent now starts at" in flow_cli("accept").stdout
+
+
+def test_a_second_night_does_not_start_while_the_first_runs(cli, workspace):
+    with workspace.exclusively():
+        assert "another ownbench command is at work" in cli.error(*NIGHTLY)
+    assert ask(workspace, "FROM alarms") == []

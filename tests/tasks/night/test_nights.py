@@ -1,0 +1,99 @@
+"""Series of nights, from records."""
+
+import asyncio
+
+import pytest
+
+from ownbench.flows import notices
+from ownbench.schemas.errors import UsageError
+from ownbench.schemas.nights import Acceptance, Alarm, ConfigNight, Night
+from ownbench.schemas.operation_settings import NightlySettings
+from ownbench.schemas.records import Retirement, ShadowPush
+from ownbench.schemas.requests import NightRequest
+from ownbench.tasks.decisions import decide
+from ownbench.tasks.night import summary
+from ownbench.tasks.night.agenda import Agenda
+from ownbench.tasks.night.baseline import accept, baseline_runs
+from ownbench.tasks.night.verdict import Happenings, night_of
+from ownbench.tasks.trial.runs import earlier_runs
+from ownbench.warehouse import store
+from ownbench.warehouse.catalog import Catalog
+from support.inbox import Inbox
+from support.records import add_run, add_task
+
+GOOD, BAD = "1 1 1 1 1", "0 0 0 0 0"
+
+
+def spend_night(workspace, results, pinned=None):
+    add_run(workspace, results, day=len(workspace.run_folders()))
+    store.write(workspace, night := night_of(workspace, Happenings(run=earlier_runs(workspace)[-1]), pinned))
+    return night
+
+
+def nights(*alarmed, count=10):
+    configs = [ConfigNight(name=name, config_id=name, verdict="steady") for name in "ab"]
+    alarms = [Alarm(kind="regression", name="a", detail="")]
+    return [Night(run_id=str(n), configs=configs, alarms=alarms * (n in alarmed)) for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_new_level", "expected"),
+    [("a", None, "2345679"), ("b", None, "3456789"), ("a", False, "3456789"), ("a", True, "89"), ("c", None, "")],
+)
+def test_the_baseline_is_the_last_seven_nights_with_no_alarm_that_is_still_open(name, is_new_level, expected):
+    accepted = [] if is_new_level is None else [Acceptance(run_id="8", name="a", is_new_level=is_new_level)]
+    assert "".join(baseline_runs(name, nights(8), accepted)) == expected
+
+
+def test_a_drop_is_an_alarm_each_night_until_it_is_accepted_but_always_against_a_pinned_run(workspace):
+    first = spend_night(workspace, {"a": {"t": GOOD}})
+    assert (first.exit_status, summary.headline(first)) == (0, "No baseline for a.")
+    with pytest.raises(UsageError, match="no night has raised an alarm"):
+        accept(workspace, None, (), is_new_level=True, reason=None)
+    assert [spend_night(workspace, {"a": {"t": BAD}}).exit_status for _ in range(2)] == [3, 3]
+    accept(workspace, None, (), is_new_level=True, reason=None)
+    steady = spend_night(workspace, {"a": {"t": BAD}})
+    assert (steady.configs[0].baseline_run_ids, summary.notice(steady)) == (("run-2",), None)
+    assert spend_night(workspace, {"a": {"t": BAD}}, pinned="run-0").exit_status == 3
+
+
+def test_a_retired_task_counts_against_no_config_until_it_is_approved_again(workspace):
+    spend_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
+    store.write(workspace, Retirement(task=Catalog.of(workspace).current["u"].ref, reason="its reference failed"))
+    night = spend_night(workspace, {"a": {"t": GOOD, "u": BAD}})
+    assert (night.exit_status, [alarm.kind for alarm in night.alarms], night.configs[0].tasks) == (0, ["retired"], 1)
+    decide(workspace, ["u"], "approved")
+    assert [task.task_id for task in Catalog.of(workspace).tasks("approved")] == ["u"]
+
+
+def test_a_shadow_push_that_still_fails_is_reported_once(workspace):
+    for trial, status in (("a", "failed"), ("a", "pushed"), ("b", "failed")):
+        facts = {"remote": "https://example.com/r.git", "attempts": 1, "seconds": 1, "error": "it hung"}
+        store.write(workspace, ShadowPush(trial_id=trial, status=status, **facts))
+    store.write(workspace, night := night_of(workspace, Happenings(), None))
+    assert [alarm.detail[:21] for alarm in night.alarms] == ["1 of 2 shadow push(es"]
+    assert night_of(workspace, Happenings(), None).alarms == ()
+
+
+@pytest.mark.parametrize(("policy", "approved"), [("", []), ("clean", ["clean"]), ("all", ["clean", "warned"])])
+def test_the_policy_approves_no_task_that_is_invalid_or_was_rejected(workspace, policy, approved):
+    add_task(workspace, "clean")
+    add_task(workspace, "warned", warnings=["It has a submodule."])
+    add_task(workspace, "invalid", valid=False)
+    add_task(workspace, "rejected")
+    decide(workspace, ["rejected"], "rejected")
+    workspace.settings_file.write_text(f'[nightly]\napprove = "{policy}"' if policy else "")
+    assert Agenda.of(workspace, NightRequest(sandbox="local")).approve() == approved
+
+
+def test_a_notice_that_is_not_taken_is_tried_again_and_then_reported(monkeypatch):
+    monkeypatch.setattr(notices, "PAUSES", (0, 0))
+    settings, night = NightlySettings(notify_variables="HOOK"), nights(0)[0]
+    monkeypatch.setenv("HOOK", "not an address")
+    with pytest.raises(UsageError, match="HOOK, which `notify_variables` names"):
+        asyncio.run(notices.open_channels(settings))
+    with Inbox() as inbox:
+        monkeypatch.setenv("HOOK", f"json://{inbox.address}")
+        inbox.status = 500
+        assert asyncio.run(notices.send_notice(night, asyncio.run(notices.open_channels(settings)))) == ["HOOK"]
+    assert [message["title"] for message in inbox.messages] == ["ownbench: A regression (a)."] * 2

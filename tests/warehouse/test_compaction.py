@@ -1,0 +1,74 @@
+"""Compact runs, loads that read only what is new, and the retention period."""
+
+import shutil
+
+import pytest
+
+from ownbench.schemas.records import Call, now
+from ownbench.schemas.settings import BudgetSettings
+from ownbench.tasks.dossier import trial_files
+from ownbench.tasks.layout import KEPT_PATCH
+from ownbench.tasks.llm.budget import Budget
+from ownbench.tasks.retention import cutoff, expire_transcripts
+from ownbench.warehouse import compaction, store
+from ownbench.warehouse.compaction import compact_runs
+from ownbench.warehouse.load import load
+from support.records import START, add_run
+from support.stages import ask
+
+RESULTS = {"a": {"t": "1 e0", "u": "h 1"}}
+
+
+def answers(workspace):
+    return [ask(workspace, f"FROM {name} ORDER BY ALL") for name in ("trials", "calls", "leaderboard", "set_aside")]
+
+
+def add_worked_run(workspace, day, **options):
+    run = workspace.run_folder(add_run(workspace, RESULTS, day=day, costs={"a": 2}, **options))
+    for folder in run.glob("*/"):
+        for name in ("agent/trajectory.json", KEPT_PATCH):
+            store.write_atomically(folder / name, f"{name} of {folder.name}")
+        facts = {"run_id": run.name, "trial_id": folder.name, "requested_model": "own/m", "status": 200}
+        store.append(folder / "calls.jsonl", Call(role="agent", cost_usd=2, **facts))
+    return run
+
+
+def test_transcripts_expire_and_results_patches_and_the_months_spending_stay(workspace):
+    old, unfinished = add_worked_run(workspace, 0), add_worked_run(workspace, 1, finished=False)
+    new = add_worked_run(workspace, (now() - START).days)
+    before = answers(workspace)
+    assert [len(rows) for rows in before] == [15, 15, 1, 0]
+
+    assert [expire_transcripts(workspace, cutoff(30)).attempts for _ in range(2)] == [10, 0]
+    assert [len(list(run.glob("*/agent"))) for run in (old, unfinished, new)] == [0, 0, 5]
+    assert [len(list(run.glob("*/trial.json"))) for run in (old, unfinished, new)] == [0, 5, 5]
+    assert trial_files(old / "t-a-1-1-0")["patch"] == f"{KEPT_PATCH} of t-a-1-1-0"
+    assert Budget(workspace, BudgetSettings(month_usd=1), "next").reached().startswith("$30.00")
+    compact_runs(workspace, afresh=True)
+    shutil.rmtree(workspace.root / "generations")
+    assert answers(workspace) == before
+
+
+def test_a_load_reads_only_the_runs_that_are_new_and_gives_what_a_rebuild_does(workspace, monkeypatch):
+    add_worked_run(workspace, 0)
+    compact_runs(workspace)
+    load(workspace)
+    new = add_worked_run(workspace, 1)
+    compact_runs(workspace)
+    read, scan = set(), compaction.scan_parquet
+    monkeypatch.setattr(compaction, "scan_parquet", lambda path: read.add(path.parent) or scan(path))
+    carried = answers(workspace)
+    assert read == {new}
+    load(workspace, rebuild=True)
+    assert (len(read), answers(workspace)) == (2, carried)
+
+
+@pytest.mark.parametrize("damaged", ["trials.parquet", "t-a-1-1-0/trial.json"])
+def test_a_run_with_a_damaged_file_is_named_and_keeps_its_folders(workspace, damaged):
+    run = add_worked_run(workspace, 0)
+    if damaged.endswith(".parquet"):
+        compact_runs(workspace)
+    (run / damaged).write_text("damaged")
+    expire_transcripts(workspace, cutoff(30))
+    assert len(list(run.glob("*/trial.json"))) == 5
+    assert f"runs/run-0/{damaged}" in [row["record"] for row in ask(workspace, "FROM set_aside")]
