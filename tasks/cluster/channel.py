@@ -32,6 +32,7 @@ class Channel:
         self._traffic: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._inbox: asyncio.Queue[Message] = asyncio.Queue()
         self.relay = Relay(stream_of(iter(self._traffic.get, None)), self._outbox.put)
+        self.has_lost_its_peer = False
 
     async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
@@ -93,5 +94,6 @@ class Channel:
         with contextlib.suppress(Exception):  # the scheduler is gone
             self._incoming.put(_CLOSED)
             self._threads[1].join(HEARTBEAT_SECONDS)
-            self._incoming.close()
-            self._outgoing.close()
+            # The scheduler keeps a queue until each that opened it has closed it, which a dead peer never will.
+            for each in (self._incoming, self._outgoing) * (2 if self.has_lost_its_peer else 1):
+                each.close()

@@ -13,7 +13,7 @@ from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.cluster.channel import HEARTBEAT_SECONDS, Channel
 from ownbench.tasks.cluster.messages import Done, Ending, Errand, Failed, Install, Perform, Signal, Unfit
-from ownbench.tasks.cluster.visit import SAME_VERSION, Visit
+from ownbench.tasks.cluster.visit import LOST, SAME_VERSION, Visit
 from ownbench.tasks.progress import listener
 from ownbench.tasks.sandbox.threads import in_thread
 from ownbench.tasks.trial.agents.kinds import PackagedAgent, agent_for
@@ -74,11 +74,13 @@ class Cluster(Venue):
         async with Channel(self._client, name, is_the_flows=True) as channel:
             visit = Visit(channel, errand, liaison)
             # The name is all that Dask records of it.
-            future = self._client.submit(self._entry, name, key=name, workers=fit, allow_other_workers=True)
+            future = self._client.submit(self._entry, name, key=name, workers=fit, allow_other_workers=bool(fit))
             serving, watching = asyncio.create_task(visit.serve()), asyncio.create_task(self._watch(visit, future))
             try:
                 await asyncio.wait([serving, watching], return_when=asyncio.FIRST_COMPLETED)
-                return visit.worker, await (serving if serving.done() else watching)
+                ending = await (serving if serving.done() else watching)
+                channel.has_lost_its_peer = ending is LOST
+                return visit.worker, ending
             except asyncio.CancelledError:
                 channel.send(Signal.CANCEL)
                 await asyncio.wait([serving], timeout=CLEARING_UP_SECONDS if visit.worker else 0)
@@ -95,7 +97,7 @@ class Cluster(Venue):
             await asyncio.sleep(HEARTBEAT_SECONDS)
             if visit.worker:
                 if visit.worker not in await self._workers():
-                    return Failed("it was lost")
+                    return LOST
             elif future.status in ("error", "cancelled"):
                 error = await in_thread(_error_of, future)
                 raise SandboxUnavailableError(f"the Dask cluster cannot start a trial: {error}.", SAME_VERSION)

@@ -13,6 +13,7 @@ from ownbench.tasks.sandbox.threads import in_thread, to_the_end
 from ownbench.tasks.trial.escort import Liaison, Sighting
 
 SAME_VERSION = "install this version of ownbench on the scheduler and on every worker"
+LOST = Failed("it was lost")
 
 
 class Visit:
@@ -55,7 +56,7 @@ class Visit:
                 return ending
             # Dask starts a lost worker's task again elsewhere, but that would be a second try on one token.
             case Hello() | Signal.LOST, _, _:
-                return Failed("it was lost")
+                return LOST
             case Signal.SEND_TASK, Perform(slot=slot), _:
                 await in_thread(send_folder, self._channel, slot.workspace.task_folder(slot.task))
             case Signal.SEND_AGENT, Perform(brief=brief), _ if brief and brief.folder:

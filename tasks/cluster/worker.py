@@ -38,8 +38,9 @@ async def attend(name: str, worker: distributed.Worker) -> None:
         channel.send(Hello(worker.address, versions()))
         job = _Job(channel)
         working = asyncio.create_task(job.run())
-        enders = [asyncio.create_task(job.listen()), asyncio.create_task(_until_abandoned(name, worker))]
+        enders = [asyncio.create_task(job.listen()), abandoned := asyncio.create_task(_until_abandoned(name, worker))]
         await asyncio.wait([working, *enders], return_when=asyncio.FIRST_COMPLETED)
+        channel.has_lost_its_peer = abandoned.done()
         for task in (working, *enders):
             task.cancel()
         await asyncio.wait(enders)

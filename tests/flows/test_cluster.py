@@ -90,8 +90,13 @@ def test_limits_hold_across_workers_and_a_killed_one_costs_no_trial(site, dask, 
     assert "+    return a + b" in site.cli.json("show", trials[-1]["trial_id"])["patch"]
     assert (cached.stat().st_ctime_ns, cached.parent.name) == (arrived_at, lost["task_digest"])
 
+    site.config("sleeper", command="sleep 600")
+    with site.cli.start("run", "--config", "sleeper", "-k", 1) as run:
+        wait_for(lambda: containers(dask.home("b")))
+        run.kill()
+    wait_for(lambda: not list(dask.home("b").root.glob("runs/*/*")), seconds=30)
+
     assert not [found for name in workers for found in containers(dask.home(name))]
-    assert not list(dask.home("b").root.glob("runs/*/*"))
     wait_for(lambda: not dask.leftovers(), seconds=10)
     assert KEY not in str(dask.client.get_events()) + str(dask.client.get_scheduler_logs())
     prefect = tmp_path_factory.getbasetemp().glob("prefect*/prefect/prefect.db*")

@@ -19,7 +19,7 @@ from ownbench.tasks.decisions import approve_pending
 from ownbench.tasks.sandbox.docker_provider import engine, remove_container
 from ownbench.warehouse.load import load
 from support.machine import CHECKOUT, also_in_another_image, wait_for
-from support.repos import FIX
+from support.repos import FIX, FIXED, unit_tests
 from support.site import SOLVE, containers
 from support.stages import ask, configure
 
@@ -59,7 +59,8 @@ def command(flow_cli, tmp_path):
 @also_in_another_image
 def test_after_twenty_kills_each_trial_is_scored_once_and_nothing_is_left(command, workspace, repo, sandbox):
     repo.commit("Fix add (#1)", FIX)
-    repo.work("Add more (#2)", "more")
+    two = {"calc.py": f"{FIXED}\ntwo = 2\n", "tests/test_two.py": unit_tests(test_two="assert calc.two == 2")}
+    repo.commit("Add two (#2)", two)
     configure(workspace, repo)
     load(workspace)
     reader, chance = duckdb.connect(workspace.database, read_only=True), random.Random(7)

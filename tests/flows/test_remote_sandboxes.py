@@ -41,10 +41,10 @@ def test_an_agent_in_a_remote_sandbox_is_metered_and_runs_only_where_it_can_be_s
             attempt()
 
         site.set("[remote_sandbox]", f'gateway_url = "http://{address}"', f'gateway_listen = "{address}"')
-        site.set(f"options = {{ workspace = {json.dumps(str(site.workspace.root))} }}")
-        with pytest.raises(SandboxUnavailableError, match=r"harbor\[daytona\]"):
+        with pytest.raises(SandboxUnavailableError, match=r"daytona.*(install|DAYTONA_API_KEY)"):
             attempt()
 
+        site.set(f"options = {{ workspace = {json.dumps(str(site.workspace.root))} }}")
         stand_in = factory._EnvEntry(Cloud.__module__, Cloud.__name__, None)
         monkeypatch.setitem(factory._ENVIRONMENT_REGISTRY, EnvironmentType.DAYTONA, stand_in)
         with monkeypatch.context() as open_to_all:

@@ -67,7 +67,7 @@ def test_a_retired_task_counts_against_no_config_until_it_is_approved_again(work
 
 
 def test_a_shadow_push_that_still_fails_is_reported_once(workspace):
-    for trial, status in (("a", "failed"), ("a", "pushed"), ("b", "failed")):
+    for trial, status in (("a", "waiting"), ("a", "pushed"), ("b", "waiting")):
         facts = {"remote": "https://example.com/r.git", "attempts": 1, "seconds": 1, "error": "it hung"}
         store.write(workspace, ShadowPush(trial_id=trial, status=status, **facts))
     store.write(workspace, night := night_of(workspace, Happenings(), None))
