@@ -1,56 +1,35 @@
 """What a trivial trial costs in ownbench and under stock `harbor run`, side by side.
 
-Both run the oracle on the same task of the sample repository, one trial at a time, with the verifier in its
-own container and the images already built. It needs Docker with Compose.
+Both solve the same task of the sample repository, one trial at a time, with the verifier in its own container and the
+images already built. Harbor runs its oracle, and ownbench an agent that also makes a call through the gateway. It
+needs Docker with Compose.
 """
 
 import argparse
-import json
 import statistics
-import sys
 import tempfile
-from datetime import datetime
 from pathlib import Path
 
 from harness import seconds_for
+from scripted_agent import newest_run, scripted_workspace, trial_times
 
-TARGET = 1 / 5
-
-
-def trial_seconds(job: Path, expected: int) -> float:
-    """The median of Harbor's own timing, which both sides record in the same way."""
-    results = [json.loads(path.read_bytes()) for path in job.glob("*/result.json")]
-    sound = [
-        result
-        for result in results
-        if result["reward_valid"]
-        and result["verifier_result"]["rewards"]["reward"] == 1
-        and result["verifier_environment_mode"] == "separate"
-    ]
-    if len(sound) != expected:
-        sys.exit(f"only {len(sound)} of {expected} trials in {job} passed with a separate verifier")
-    return statistics.median(
-        (datetime.fromisoformat(result["finished_at"]) - datetime.fromisoformat(result["started_at"])).total_seconds()
-        for result in sound
-    )
+TARGET = 1 / 8
 
 
 def measure(folder: Path, trials: int) -> dict[str, tuple[float, float]]:
     """For each measure, the seconds in ownbench and under stock Harbor."""
-    workspace, jobs = folder / "workspace", folder / "jobs"
-    stock = ("run", "-p", workspace / "tasks", "--agent", "oracle", "--n-concurrent", 1, "--quiet", "--jobs-dir", jobs)
-    try:
-        seconds_for("ownbench", "try", "--limit", 1, "-k", 1, "--sandbox", "docker", "--workspace", workspace)
+
+    def median(job: Path) -> float:
+        return statistics.median(end - start for start, end in trial_times(job, trials))
+
+    jobs = folder / "jobs"
+    with scripted_workspace(folder, wait_seconds=0) as workspace:
+        stock = ("run", "-p", workspace / "tasks", "--agent", "oracle", "--n-concurrent", 1, "--quiet", "-o", jobs)
         seconds_for("harbor", *stock, "--job-name", "warm-up")
-        ours = seconds_for(
-            "ownbench", "run", "--config", "oracle", "-k", trials, "--workers", 1, "--workspace", workspace
-        )
+        ours = seconds_for("ownbench", "run", "-k", trials, "--workers", 1, "--workspace", workspace)
         theirs = seconds_for("harbor", *stock, "--job-name", "measured", "--n-attempts", trials)
-    finally:
-        seconds_for("ownbench", "clean", "--workspace", workspace)
-    our_job = max((workspace / "runs").iterdir())
     return {
-        "one trial (median)": (trial_seconds(our_job, trials), trial_seconds(jobs / "measured", trials)),
+        "one trial (median)": (median(newest_run(workspace)), median(jobs / "measured")),
         "whole command, per trial": (ours / trials, theirs / trials),
     }
 
@@ -58,9 +37,10 @@ def measure(folder: Path, trials: int) -> dict[str, tuple[float, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=10)
+    trials = parser.parse_args().trials
     with tempfile.TemporaryDirectory() as folder:
-        measures = measure(Path(folder), parser.parse_args().trials)
-    print(f"{'':26}{'ownbench':>10}{'harbor run':>12}{'ratio':>8}   target {TARGET:.2f}")
+        measures = measure(Path(folder), trials)
+    print(f"{'':26}{'ownbench':>10}{'harbor run':>12}{'ratio':>8}   target {TARGET:.3f}")
     for name, (ours, theirs) in measures.items():
         print(f"{name:26}{ours:9.2f}s{theirs:11.2f}s{ours / theirs:8.3f}")
 
