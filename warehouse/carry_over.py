@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, Self
 
-import duckdb
 import polars as pl
 from pydantic import ValidationError
 
@@ -49,12 +48,6 @@ def are_described(run_ids: list[str], frames: Mapping[str, pl.DataFrame]) -> boo
     runs = frames["runs"].filter(pl.col("run_id").is_in(run_ids))
     digests = {digest for listed in runs["task_digests"].to_list() for digest in listed}
     return len(runs) == len(run_ids) and digests.issubset(frames["tasks"]["task_digest"])
-
-
-def rows_of(earlier: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, duckdb.DuckDBPyRelation]:
-    # A call with no trial is a config's check, which has a record of its own.
-    chosen = duckdb.ColumnExpression("run_id").isin(*map(duckdb.ConstantExpression, run_ids))
-    return {name: earlier.table(name).filter(chosen).filter("trial_id IS NOT NULL") for name in ("trials", "calls")}
 
 
 def leave_receipt(workspace: Workspace, code: str, stamps: Mapping[str, str], set_aside: pl.Series) -> None:

@@ -1,6 +1,8 @@
 """Writes a new generation of the database and swaps it in, so that no reader ever blocks a load."""
 
+import shutil
 import uuid
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
@@ -17,8 +19,13 @@ SQL_FILES = (
 )  # fmt: skip
 FORMAT_VERSION = 1
 
-type Carried = dict[str, duckdb.DuckDBPyRelation]
-"""Rows of the generation before, by their table."""
+
+@dataclass(frozen=True)
+class Carried:
+    """The runs whose trials and calls a new generation keeps from an earlier one, of which it starts as a copy."""
+
+    generation: Path
+    run_ids: list[str]
 
 
 class ArrowStream:
@@ -36,7 +43,9 @@ def replace_database(
     generation.parent.mkdir(exist_ok=True)
     link = generation.with_suffix(".link")
     try:
-        _write(generation, frames, source, carried or {})
+        if carried:
+            shutil.copyfile(carried.generation, generation)
+        _write(generation, frames, source, carried)
     except BaseException:
         generation.unlink(missing_ok=True)
         raise
@@ -47,21 +56,24 @@ def replace_database(
             old.unlink()
 
 
-def _write(path: Path, frames: dict[str, pl.DataFrame], source: str, carried: Carried) -> None:
+def _write(path: Path, frames: dict[str, pl.DataFrame], source: str, carried: Carried | None) -> None:
     with duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"}) as database:
         database.execute("SET timezone = 'UTC'")
         for name, model in TABLES.items():
             database.register("frame", ArrowStream(frames[name]))
-            database.execute(f"CREATE TABLE {name} AS SELECT * FROM frame")
-            if name in carried:
-                database.register("frame", ArrowStream(carried[name]))
+            if carried and name in ("trials", "calls"):
+                # A call with no trial, such as a config's check, has a record of its own.
+                stale = "trial_id IS NULL OR run_id IS NULL OR run_id NOT IN (SELECT unnest(?::VARCHAR[]))"
+                database.execute(f"DELETE FROM {name} WHERE {stale}", [carried.run_ids])
                 database.execute(f"INSERT INTO {name} BY NAME SELECT * FROM frame")
+            else:
+                database.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT * FROM frame")
             database.unregister("frame")
             database.execute(f"COMMENT ON TABLE {name} IS {_literal(model.__doc__)}")
             for column in model.to_schema().columns.values():
                 database.execute(f'COMMENT ON COLUMN {name}."{column.name}" IS {_literal(column.description)}')
         database.execute(
-            "CREATE TABLE warehouse_info AS SELECT ?::INTEGER AS format_version, ?::VARCHAR AS source",
+            "CREATE OR REPLACE TABLE warehouse_info AS SELECT ?::INTEGER AS format_version, ?::VARCHAR AS source",
             [FORMAT_VERSION, source],
         )
         for name in SQL_FILES:

@@ -1,6 +1,5 @@
 """Brings the database up to date with the records."""
 
-import contextlib
 from importlib.metadata import version
 from pathlib import Path
 
@@ -19,12 +18,9 @@ def load(workspace: Workspace, *, rebuild: bool = False) -> bool:
     # Polars and pandera take a second to import, which a query of a current database need not pay.
     from ownbench.warehouse.reloading import reload
 
-    with workspace.lock("load"), contextlib.ExitStack() as stack:
-        earlier = None
-        with contextlib.suppress(duckdb.Error):
-            earlier = None if rebuild else stack.enter_context(open_database(workspace))
+    with workspace.lock("load"):
         try:
-            reload(workspace, _code(), _source(workspace), earlier)
+            reload(workspace, _code(), _source(workspace), rebuild=rebuild)
         except duckdb.Error as error:
             # DuckDB has no error class for a full disk.
             if "No space left" in str(error):

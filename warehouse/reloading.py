@@ -9,22 +9,22 @@ import polars as pl
 from ownbench.warehouse import carry_over
 from ownbench.warehouse.checks import checked_frames
 from ownbench.warehouse.compaction import compacted_frames
-from ownbench.warehouse.database import replace_database
+from ownbench.warehouse.database import Carried, replace_database
 from ownbench.warehouse.imported import imported_frames
 from ownbench.warehouse.rows import read_rows
 from ownbench.warehouse.store import Reader
 from ownbench.warehouse.workspace import Workspace
 
 
-def reload(workspace: Workspace, code: str, source: str, earlier: duckdb.DuckDBPyConnection | None) -> None:
+def reload(workspace: Workspace, code: str, source: str, *, rebuild: bool) -> None:
     """The caller holds the lock for loading."""
     stamps = carry_over.run_stamps(workspace)
-    carried = carry_over.unchanged_runs(workspace, code, stamps) if earlier else []
+    carried = [] if rebuild else carry_over.unchanged_runs(workspace, code, stamps)
     frames = None
-    if earlier and carried and carry_over.are_described(carried, partial := _frames(workspace, stamps, carried)):
+    if carried and carry_over.are_described(carried, partial := _frames(workspace, stamps, carried)):
         # If the earlier database is damaged within, the files are read after all.
         with contextlib.suppress(duckdb.Error):
-            replace_database(workspace, partial, source, carry_over.rows_of(earlier, carried))
+            replace_database(workspace, partial, source, Carried(workspace.database.resolve(), carried))
             frames = partial
     if frames is None:
         replace_database(workspace, frames := _frames(workspace, stamps, []), source)

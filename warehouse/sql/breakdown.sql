@@ -1,6 +1,6 @@
 -- One row per value of a task's repo, language or difficulty, and config. Or one row per harness, model or effort,
 -- whose configs, baselines apart, weigh the same.
-CREATE MACRO breakdown_in(common_rates, dimension) AS TABLE
+CREATE OR REPLACE MACRO breakdown_in(common_rates, dimension) AS TABLE
 WITH cells AS (
     SELECT
         rates.*,
@@ -49,4 +49,4 @@ FROM over_cells AS a
 JOIN over_tasks AS b ON a.value IS NOT DISTINCT FROM b.value AND a.only_id IS NOT DISTINCT FROM b.only_id
 ORDER BY CASE WHEN a.only_id IS NOT NULL THEN a.value END, accuracy DESC, name, a.value;
 
-CREATE MACRO breakdown(dimension) AS TABLE FROM breakdown_in('latest.common_rates', dimension);
+CREATE OR REPLACE MACRO breakdown(dimension) AS TABLE FROM breakdown_in('latest.common_rates', dimension);

@@ -1,5 +1,5 @@
 -- One row per pair of configs, the more accurate as `a`: a paired t-test over the tasks that `in_common` gave.
-CREATE MACRO comparisons_in(common_rates, worth) AS TABLE
+CREATE OR REPLACE MACRO comparisons_in(common_rates, worth) AS TABLE
 WITH vectors AS (
     SELECT
         config_id,
@@ -65,7 +65,7 @@ SELECT
 FROM corrected;
 
 -- One row per config. A group runs down the ranking until a config is shown to be worse than the group's first.
-CREATE MACRO groups_in(pairs) AS TABLE
+CREATE OR REPLACE MACRO groups_in(pairs) AS TABLE
 WITH RECURSIVE first_beaten AS (
     SELECT a_place AS place, min(b_place) AS next_place FROM query_table(pairs) WHERE holm_p_value < 0.05 GROUP BY 1
 ),

@@ -1,5 +1,5 @@
 -- One row per repository: the share of its merged pull requests that the given tasks stand for.
-CREATE MACRO coverage_of(task_ids) AS TABLE
+CREATE OR REPLACE MACRO coverage_of(task_ids) AS TABLE
 WITH examined AS (
     SELECT
         repo,
@@ -24,5 +24,5 @@ LEFT JOIN repos USING (repo)
 ORDER BY repo;
 
 -- The same for the valid tasks that nobody has rejected.
-CREATE VIEW coverage AS
+CREATE OR REPLACE VIEW coverage AS
 FROM coverage_of((SELECT list(task_id) FROM tasks WHERE is_current AND status IN ('pending', 'approved')));

@@ -1,5 +1,5 @@
 -- One row per config: what it gives and costs to try it first, and the strong config only where it fails.
-CREATE MACRO escalations_in(common_rates, strong_id) AS TABLE
+CREATE OR REPLACE MACRO escalations_in(common_rates, strong_id) AS TABLE
 WITH costs AS (
     SELECT
         config_id,
@@ -26,4 +26,4 @@ GROUP BY cheap.config_id
 HAVING avg(cheap.usd) < avg(strong.usd)
 ORDER BY cost_per_task_usd, accuracy DESC;
 
-CREATE MACRO escalations(strong_id) AS TABLE FROM escalations_in('latest.common_rates', strong_id);
+CREATE OR REPLACE MACRO escalations(strong_id) AS TABLE FROM escalations_in('latest.common_rates', strong_id);

@@ -1,5 +1,5 @@
 -- One row per repository and reason: where its examined pull requests ended.
-CREATE VIEW funnel AS
+CREATE OR REPLACE VIEW funnel AS
 WITH failed_gates AS (
     SELECT task_id, task_digest, min(gate) AS gate
     FROM gates

@@ -1,5 +1,5 @@
 -- One row per run and config, on all the tasks that the config was scored on in that run.
-CREATE VIEW history AS
+CREATE OR REPLACE VIEW history AS
 WITH over_tasks AS (
     SELECT
         run_id,

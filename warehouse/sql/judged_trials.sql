@@ -1,5 +1,5 @@
 -- One row per attempt, with its outcome after any overruling.
-CREATE VIEW judged_trials AS
+CREATE OR REPLACE VIEW judged_trials AS
 WITH verdicts AS (
     SELECT trial_id, arg_max(is_hack, overruled_at) AS is_hack FROM overrulings GROUP BY trial_id
 )
@@ -15,5 +15,5 @@ SELECT
 FROM trials
 LEFT JOIN verdicts USING (trial_id);
 
-CREATE MACRO score_of(outcome) AS
+CREATE OR REPLACE MACRO score_of(outcome) AS
     CASE WHEN outcome IN ('pass', 'fail', 'timeout', 'hack') THEN (outcome = 'pass')::DOUBLE END;

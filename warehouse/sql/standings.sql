@@ -1,5 +1,5 @@
 -- One row per config, from its attempts in the runs named and its rates as `in_common` gave them.
-CREATE MACRO standings_in(common_rates, run_ids) AS TABLE
+CREATE OR REPLACE MACRO standings_in(common_rates, run_ids) AS TABLE
 WITH rates AS (
     SELECT *, quantile_disc(k, 0.5) OVER (PARTITION BY config_id) AS usual_k FROM query_table(common_rates)
 ),
@@ -117,7 +117,7 @@ FROM joined AS config
 ORDER BY round(accuracy, 9) DESC NULLS LAST, tie_group, name, sandbox, config_id;
 
 -- The same over the runs named or, given none, over each config's latest run.
-CREATE MACRO standings(run_ids, errors_as_failures) AS TABLE
+CREATE OR REPLACE MACRO standings(run_ids, errors_as_failures) AS TABLE
 WITH chosen_rates AS MATERIALIZED (FROM task_rates_of(run_ids, errors_as_failures)),
 
 ranked_rates AS MATERIALIZED (FROM in_common('chosen_rates'))

@@ -1,5 +1,5 @@
 -- One row per task: whether it tells the configs apart. Baselines are left out.
-CREATE MACRO task_health_in(rates) AS TABLE
+CREATE OR REPLACE MACRO task_health_in(rates) AS TABLE
 WITH pooled AS (
     SELECT
         task_id,
@@ -28,7 +28,7 @@ SELECT
 FROM pooled
 ORDER BY pass_rate, task_id;
 
-CREATE TABLE latest.health AS FROM task_health_in('latest.rates');
-CREATE TABLE latest.health_strict AS FROM task_health_in('latest.rates_strict');
+CREATE OR REPLACE TABLE latest.health AS FROM task_health_in('latest.rates');
+CREATE OR REPLACE TABLE latest.health_strict AS FROM task_health_in('latest.rates_strict');
 
-CREATE VIEW task_health AS FROM latest.health;
+CREATE OR REPLACE VIEW task_health AS FROM latest.health;

@@ -1,5 +1,5 @@
 -- One row per attempt in the runs named or, given none, in each config's latest run.
-CREATE MACRO attempts_of(run_ids) AS TABLE
+CREATE OR REPLACE MACRO attempts_of(run_ids) AS TABLE
 WITH config_runs AS (
     -- A table that named no runs takes the place of any that was imported before it.
     SELECT config_id, run_id, dense_rank() OVER (
@@ -22,7 +22,7 @@ FROM judged_trials
 JOIN chosen_runs USING (config_id, run_id);
 
 -- One row per config and task: p is the share of its k repeats that pass. The sums are over scored trials.
-CREATE MACRO task_rates_of(run_ids, errors_as_failures) AS TABLE
+CREATE OR REPLACE MACRO task_rates_of(run_ids, errors_as_failures) AS TABLE
 WITH versions AS (
     SELECT
         config_id,
@@ -49,7 +49,7 @@ latest AS (
 SELECT * EXCLUDE recency, passes / k AS p FROM latest WHERE k > 0;
 
 -- The rows of the tasks that all the configs have. If there is none, each config keeps its own.
-CREATE MACRO in_common(rates) AS TABLE
+CREATE OR REPLACE MACRO in_common(rates) AS TABLE
 WITH marked AS (
     SELECT
         *,

@@ -1,5 +1,5 @@
 -- One row per run, config and task that has an attempt.
-CREATE VIEW task_results AS
+CREATE OR REPLACE VIEW task_results AS
 SELECT
     run_id,
     config_id,
