@@ -118,8 +118,9 @@ def accept(
     from ownbench.tasks.night import baseline
 
     opened, reason = Workspace.open(workspace), reason and reason.encode(errors="replace").decode()
+    level = "" if false_alarm else ", as the new level of what raised the alarm"
     for found in baseline.accept(opened, run_id, config or (), is_new_level=not false_alarm, reason=reason):
-        output.say(f"The baseline of {found.name} now {'holds' if false_alarm else 'starts at'} {found.run_id}.")
+        output.say(f"The baseline of {found.name} now holds {found.run_id}{level}.")
     if pinned := opened.settings().nightly.baseline_run:
         output.warn(f"while `baseline_run` is set, nights are tested against {pinned} alone.")
     output.next_step("nothing; `ownbench sql 'FROM alarms'` shows the record.")

@@ -16,13 +16,13 @@ from ownbench.flows.notices import Channels, emit_events, open_channels, send_no
 from ownbench.flows.run import run_in
 from ownbench.flows.steps import holding, load_step, tell
 from ownbench.schemas.errors import BudgetSpentError, OwnbenchError, RunCutShortError
-from ownbench.schemas.nights import Alarm, AlarmKind, Night, Verdict
-from ownbench.schemas.records import Manifest, now
+from ownbench.schemas.nights import Alarm, AlarmKind, Night
+from ownbench.schemas.records import Manifest, Retirement, now
 from ownbench.schemas.requests import NightRequest
 from ownbench.tasks.cleaning import free_space
 from ownbench.tasks.night import summary
 from ownbench.tasks.night.agenda import Agenda
-from ownbench.tasks.night.health import Checkup
+from ownbench.tasks.night.health import Checkup, Unrunnable
 from ownbench.tasks.night.verdict import Happenings, night_of
 from ownbench.tasks.sandbox.threads import to_the_end
 from ownbench.warehouse import store
@@ -33,20 +33,25 @@ from ownbench.web.report import write_report
 @flow(name="ownbench nightly", flow_run_name=lambda: f"night of {now():%Y-%m-%d}", persist_result=False)
 async def nightly(workspace: Path, request: NightRequest | None = None) -> Night | State[None]:
     """Builds tasks from newly merged pull requests, runs the configs, and tests each for a regression."""
-    with holding(workspace) as held:
-        channels, happenings = await open_channels(held.settings().nightly), Happenings()
+    opened, happenings = Workspace.open(workspace), Happenings()
+    channels = await open_channels(opened.settings().nightly)
+    with contextlib.ExitStack() as stack:
+        try:
+            held = stack.enter_context(holding(workspace))
+        except OwnbenchError as error:  # another command has the workspace, or its disk is full
+            happenings.fail("The night did not start", error)
+            await _notify(opened, Night(run_id=None, alarms=tuple(happenings.alarms)), channels)
+            raise
         try:
             agenda = Agenda.of(held, request or NightRequest())
             await _work(agenda, happenings)
+            night = await _judge(agenda, happenings)
         except Exception as error:
+            happenings.run = None
             happenings.fail("The night stopped", error)
             await _announce(held, night_of(held, happenings, None), channels)
             raise
-        night = await _announce(held, await _judge(agenda, happenings), channels)
-        if any(config.verdict is not Verdict.NOT_MEASURED for config in night.configs):
-            await report_step(held)
-        if days := held.settings().retention.days:
-            await clean_step(held, days)
+        night = await _announce(held, await _tidy(held, night), channels)
     if night.exit_status:
         # A state of its own, where an exception would fill the log with a traceback.
         name = "Regression" if night.has(AlarmKind.REGRESSION) else "Failed"
@@ -69,7 +74,7 @@ async def _work(agenda: Agenda, happenings: Happenings) -> None:
         await load_step(agenda.workspace)
     elif interrupted or agenda.tasks():
         happenings.run = await _run(agenda, interrupted, happenings)
-    else:
+    elif not agenda.sitting_out:
         detail = "Nothing was run, since no task is approved. `ownbench tasks` lists them."
         happenings.alarms.append(Alarm(kind=AlarmKind.NO_TASKS, detail=detail))
 
@@ -78,60 +83,89 @@ async def _freshen(agenda: Agenda, happenings: Happenings) -> None:
     """If this fails, the tasks that there are can still run."""
     for build in agenda.builds():
         try:
-            await build_in(agenda.workspace, build)
+            fates, _ = await build_in(agenda.workspace, build)
         except OwnbenchError as error:
             happenings.fail(f"No task was built from {build.repos[0]}", error)
+            continue
+        if (since := build.selection.since) and len(fates) >= (limit := build.selection.limit or 0):
+            happenings.notes.append(
+                f"{build.repos[0]} has reached `max_new`, so some of its pull requests may have been passed over; "
+                f"`ownbench build --since {since} --limit {10 * limit}` examines them."
+            )
     if approved := agenda.approve():
         tell(f"Approved by the policy: {', '.join(approved)}.")
-    await _check(agenda, agenda.checkups(), happenings)
+    await _check(agenda, happenings)
 
 
-async def _check(agenda: Agenda, checkups: list[Checkup], happenings: Happenings) -> None:
+async def _check(agenda: Agenda, happenings: Happenings) -> None:
+    def news(found: Retirement | Unrunnable | None) -> str | None:
+        return f"{found.task.task_id}: {found.reason}" if found else None
+
     try:
-        await fan_out(
-            "Checking references", checkup_step, checkups, workers=agenda.local_workers, news=lambda told: told
+        findings = await fan_out(
+            "Checking references", checkup_step, agenda.checkups(), workers=agenda.local_workers, news=news
         )
     except OwnbenchError as error:
         happenings.fail("The references were not checked", error)
+        return
+    for found in findings:
+        if isinstance(found, Unrunnable):
+            agenda.sitting_out.add(found.task)
+            detail = f"{found.task.task_id} sits out: {found.reason}. If that lasts, build it again or reject it."
+            happenings.alarms.append(Alarm(kind=AlarmKind.FAILURE, detail=detail))
 
 
 async def _run(agenda: Agenda, interrupted: Manifest | None, happenings: Happenings) -> Manifest:
     try:
         return agenda.manifest(await run_in(agenda.workspace, agenda.run_request(interrupted)))
     except RunCutShortError as error:
-        if isinstance(error, BudgetSpentError):
-            happenings.notes.append(f"The run was cut short: {error.cause}")
-        else:
-            happenings.alarms.append(Alarm(kind=AlarmKind.FAILURE, detail=f"The run was cut short: {error.cause}"))
+        kind = AlarmKind.BUDGET if isinstance(error, BudgetSpentError) else AlarmKind.FAILURE
+        detail = f"The run was cut short, so its tests can show less: {error.cause}"
+        happenings.alarms.append(Alarm(kind=kind, detail=detail))
         agenda.end(run := agenda.manifest(error.run_id))
         await load_step(agenda.workspace)
         return run
 
 
 async def _judge(agenda: Agenda, happenings: Happenings) -> Night:
-    """A task can go bad while the trials run, so those that fell are checked again before a config is blamed."""
+    """A task can go bad while the trials run, so all are checked again before a config is blamed."""
     night = night_of(agenda.workspace, happenings, agenda.settings.baseline_run)
-    fallen = {fall.task_id for c in night.configs if c.verdict is Verdict.REGRESSED for fall in c.falls}
-    if fallen:
-        await _check(agenda, agenda.checkups(fallen), happenings)
+    if night.has(AlarmKind.REGRESSION):
+        await _check(agenda, happenings)
         night = night_of(agenda.workspace, happenings, agenda.settings.baseline_run)
     return night
 
 
 @task(name="checkup", task_run_name="check {checkup.task.task_id}", cache_policy=NO_CACHE, persist_result=False)
-async def checkup_step(checkup: Checkup) -> str | None:
-    retirement = await checkup.run()
-    news = f"{checkup.task.task_id} is retired: {retirement.reason}" if retirement else None
-    get_run_logger().info("%s", news or "It stays.")
-    return news
+async def checkup_step(checkup: Checkup) -> Retirement | Unrunnable | None:
+    found = await checkup.run()
+    get_run_logger().info("%s", f"It is not run: {found.reason}" if found else "Its reference passes.")
+    return found
+
+
+async def _tidy(workspace: Workspace, night: Night) -> Night:
+    """A failure here is one more alarm, and takes nothing from the verdict."""
+    happenings = Happenings()
+    if night.measured_names:
+        with happenings.despite("The report was not written"):
+            await report_step(workspace)
+    with happenings.despite("The workspace was not cleaned"):
+        if days := workspace.settings().retention.days:
+            await clean_step(workspace, days)
+    return night.with_alarms(*happenings.alarms)
+
+
+async def _notify(workspace: Workspace, night: Night, channels: Channels) -> Night:
+    emit_events(workspace, night)
+    if missed := await send_notice(night, channels):
+        detail = f"The notice could not be sent to {', '.join(missed)}."
+        return night.with_alarms(Alarm(kind=AlarmKind.FAILURE, detail=detail))
+    return night
 
 
 async def _announce(workspace: Workspace, night: Night, channels: Channels) -> Night:
     """The record comes last, so that a kill may repeat a notice, and never loses one."""
-    emit_events(workspace, night)
-    if missed := await send_notice(night, channels):
-        alarm = Alarm(kind=AlarmKind.FAILURE, detail=f"The notice could not be sent to {', '.join(missed)}.")
-        night = night.model_copy(update={"alarms": (*night.alarms, alarm)})
+    night = await _notify(workspace, night, channels)
     for line in (summary.headline(night), *summary.findings(night), *summary.remarks(night)):
         get_run_logger().info("%s", line)
     await acreate_markdown_artifact(summary.markdown(night), key="night", description=summary.headline(night))

@@ -1,6 +1,7 @@
 """The records of nights, and of what a person said to their alarms."""
 
 from enum import StrEnum
+from typing import Self
 
 from ownbench.schemas.records import Frozen, LogEntry
 
@@ -20,6 +21,7 @@ class AlarmKind(StrEnum):
     SHADOW_PUSH = "shadow_push"
     RETIRED = "retired"
     NO_TASKS = "no_tasks"
+    BUDGET = "budget"
     FAILURE = "failure"
 
     @property
@@ -74,6 +76,9 @@ class Night(LogEntry):
     waiting_tasks: int = 0
     notes: tuple[str, ...] = ()
 
+    def with_alarms(self, *more: Alarm) -> Self:
+        return self.model_copy(update={"alarms": (*self.alarms, *more)})
+
     def has(self, kind: AlarmKind) -> bool:
         return any(alarm.kind is kind for alarm in self.alarms)
 
@@ -83,7 +88,12 @@ class Night(LogEntry):
 
     @property
     def alarmed_names(self) -> set[str]:
-        return {alarm.name for alarm in self.alarms if alarm.name and alarm.kind.awaits_a_person}
+        """Those whose baselines it stays out of until it is accepted."""
+        return self.measured_names & {alarm.name for alarm in self.alarms if alarm.kind.awaits_a_person}
+
+    @property
+    def measured_names(self) -> set[str]:
+        return {config.name for config in self.configs if config.verdict is not Verdict.NOT_MEASURED}
 
 
 class Acceptance(LogEntry):
@@ -94,5 +104,5 @@ class Acceptance(LogEntry):
     run_id: str
     name: str
     is_new_level: bool
-    """If so, the nights before it leave the baseline."""
+    """If so, the nights before it leave the baseline of each test that raised an alarm."""
     reason: str | None = None

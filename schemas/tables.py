@@ -339,7 +339,7 @@ class Alarms(Table):
     run_id: str = _optional("The night's run; null if none came to its end.")
     raised_at: Utc = _column("When.")
     kind: str = _column(
-        "`regression`, `cost`, `env_errors`, `model`, `shadow_push`, `retired`, `no_tasks` or `failure`.",
+        "`regression`, `cost`, `env_errors`, `model`, `shadow_push`, `retired`, `no_tasks`, `budget` or `failure`.",
         isin=[kind.value for kind in AlarmKind],
     )
     name: str = _optional("The config, if it is about one.")

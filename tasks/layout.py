@@ -15,6 +15,7 @@ COLLECT_COMMAND = "bash /opt/ownbench/project/collect.sh"
 AGENT_PATCH = "/logs/artifacts/agent.patch"
 # In an attempt's folder.
 KEPT_PATCH, TEST_RESULTS = f"artifacts{AGENT_PATCH}", "verifier/results.json"
+BUNDLE = "remote/pushed.bundle"
 
 
 class Suite(Frozen):

@@ -1,18 +1,20 @@
 """Removes the transcripts and images that are older than a period. Results stay."""
 
+import contextlib
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
 
 from ownbench.schemas.records import Manifest, RunEnd, Trial, now
-from ownbench.tasks.layout import KEPT_PATCH, TEST_RESULTS, TaskFolder
+from ownbench.tasks.layout import BUNDLE, KEPT_PATCH, TEST_RESULTS, TaskFolder
 from ownbench.warehouse.catalog import Catalog
-from ownbench.warehouse.compaction import UnreadableError, compact_runs, scan_parquet, write_parquet
-from ownbench.warehouse.run_files import CALLS, TRIAL_RECORD, TRIALS, WORK, is_compact, is_expired
+from ownbench.warehouse.compaction import UnreadableError, compact_runs, read_parquet, write_parquet
+from ownbench.warehouse.run_files import CALLS, TRIAL_RECORD, TRIALS, WORK, is_compact, is_expired, stamp
 from ownbench.warehouse.store import Reader
 from ownbench.warehouse.workspace import Workspace
 
@@ -38,7 +40,7 @@ def expire_transcripts(workspace: Workspace, before: datetime) -> Expired:
     with workspace.lock("load"):
         for run in workspace.run_folders():
             if ends.get(run.name, now()) < before and _has_sound_copy(run):
-                doomed = [[folder] for folder in _keep_work(run)]
+                doomed = list(filter(None, map(_needless_parts, _keep_work(run))))
             else:
                 doomed = [] if is_compact(run) else list(_old_transcripts(reader, run, before))
             attempts += len(doomed)
@@ -48,7 +50,7 @@ def expire_transcripts(workspace: Workspace, before: datetime) -> Expired:
 
 def _has_sound_copy(run: Path) -> bool:
     try:
-        return any(run.glob("*/")) and all(scan_parquet(run / name) is not None for name in (TRIALS, CALLS))
+        return any(run.glob("*/")) and all(read_parquet(run / name) is not None for name in (TRIALS, CALLS))
     except UnreadableError:
         return False
 
@@ -64,10 +66,19 @@ def _keep_work(run: Path) -> list[Path]:
     return folders
 
 
+def _needless_parts(folder: Path) -> list[Path]:
+    """A shadow push that still waits needs its bundle, and the record beside it."""
+    return _transcripts_in(folder) if (folder / BUNDLE).exists() else [folder]
+
+
+def _transcripts_in(folder: Path) -> list[Path]:
+    return [path for name in TRANSCRIPTS if (path := folder / name).exists()]
+
+
 def _old_transcripts(reader: Reader, run: Path, before: datetime) -> Iterator[list[Path]]:
     """A run that is unfinished, or has a bad record, still needs its folders."""
     for record in run.glob(f"*/{TRIAL_RECORD}"):
-        found = [path for name in TRANSCRIPTS if (path := record.with_name(name)).exists()]
+        found = _transcripts_in(record.parent)
         if found and (trial := reader.read_file(Trial, record)) and trial.started_at < before:
             yield found
 
@@ -83,11 +94,17 @@ def _remove(path: Path) -> int:
 
 def kept_files(folder: Path) -> dict[str, bytes]:
     """What is left of an attempt whose run has expired, by its path in the folder."""
-    try:
-        found = scan_parquet(folder.with_name(WORK), pl.col("trial_id") == folder.name)
-    except UnreadableError:
-        return {}
-    return dict(found.select("file", "content").iter_rows())
+    work = folder.with_name(WORK)
+    return _kept_of_run(work, stamp(work)).get(folder.name, {})
+
+
+@lru_cache(maxsize=8)  # a report asks for each trial of a few runs
+def _kept_of_run(work: Path, _stamp: str) -> dict[str, dict[str, bytes]]:
+    kept: dict[str, dict[str, bytes]] = {}
+    with contextlib.suppress(UnreadableError):
+        for trial_id, name, content in read_parquet(work).select("trial_id", "file", "content").iter_rows():
+            kept.setdefault(trial_id, {})[name] = content
+    return kept
 
 
 def environments_in_use(workspace: Workspace, since: datetime) -> list[Path]:

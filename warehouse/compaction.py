@@ -29,11 +29,18 @@ def compact_runs(workspace: Workspace, *, afresh: bool = False) -> None:
     """A run with a bad record stays as it is, so that the load goes on naming that record."""
     with workspace.lock("load"):
         for run in workspace.run_folders():
-            if afresh and not is_expired(run) and any(run.glob("*/trial.json")):
-                (run / TRIALS).unlink(missing_ok=True)
-            if (run / FINISHED).exists() and not is_compact(run) and (frames := _sound_frames(workspace, run)):
+            is_due = (run / FINISHED).exists() and not (is_expired(run) if afresh else is_compact(run))
+            if is_due and (frames := _sound_frames(workspace, run)) and not _would_lose_trials(run, frames["trials"]):
                 for table, name in FILES.items():
                     write_parquet(run / name, frames[table])
+
+
+def _would_lose_trials(run: Path, trials: pl.DataFrame) -> bool:
+    """Someone may have removed folders to free the disk, and then the file is all that is left of them."""
+    try:
+        return not set(read_parquet(run / TRIALS)["trial_id"]).issubset(trials["trial_id"])
+    except UnreadableError:
+        return is_compact(run) and trials.is_empty()
 
 
 def _sound_frames(workspace: Workspace, run: Path) -> dict[str, pl.DataFrame] | None:
@@ -51,12 +58,12 @@ def write_parquet(path: Path, frame: pl.DataFrame) -> None:
         frame.write_parquet(file, metadata=FORMAT)
 
 
-def scan_parquet(path: Path, *conditions: pl.Expr) -> pl.DataFrame:
+def read_parquet(path: Path) -> pl.DataFrame:
     try:
         with path.open("rb") as file:
             if pl.read_parquet_metadata(file).get("format_version") != FORMAT["format_version"]:
                 raise UnreadableError(NEWER_FORMAT)
-        return pl.scan_parquet(path, glob=False).filter(True, *conditions).collect()
+        return pl.read_parquet(path, glob=False)
     except (OSError, pl.exceptions.PolarsError) as error:
         advice = "restore it" if is_expired(path.parent) else "`ownbench load --rebuild` makes it again"
         raise UnreadableError(f"it cannot be read ({error}); {advice}") from error
@@ -68,7 +75,7 @@ def compacted_frames(reader: Reader, runs: Iterable[Path]) -> dict[str, pl.DataF
         for table, name in FILES.items():
             place = f"runs/{run.name}/{name}"
             try:
-                frame = scan_parquet(run / name)
+                frame = read_parquet(run / name)
             except UnreadableError as error:
                 reader.problems[place] = str(error)
             else:
@@ -81,7 +88,7 @@ def compacted_frames(reader: Reader, runs: Iterable[Path]) -> dict[str, pl.DataF
 def spending(run: Path) -> Iterator[tuple[datetime, float]]:
     """What a budget counts for a compact run, by the first moment of each month."""
     try:
-        calls = scan_parquet(run / CALLS)
+        calls = read_parquet(run / CALLS)
     except UnreadableError as error:
         raise OwnbenchError(
             f"the month's spending is unknown, for {run / CALLS}: {error}.", "mend that file, or take off `month_usd`"

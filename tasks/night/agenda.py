@@ -1,20 +1,20 @@
 """What a night has to do: which pull requests to build, which tasks to approve and run, and what to take up again."""
 
 import contextlib
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.schemas.nights import Night
 from ownbench.schemas.operation_settings import NightlySettings
-from ownbench.schemas.records import IMPORTED, Manifest, Opinion, SandboxKind, Status, TaskRef, gated_in
+from ownbench.schemas.records import IMPORTED, Manifest, Opinion, SandboxKind, Status, TaskRef, gated_in, now
 from ownbench.schemas.requests import BUILD_LIMIT, BuildRequest, NightRequest, RunRequest, Selection, default_workers
 from ownbench.tasks.decisions import decide
 from ownbench.tasks.night.baseline import require_run
 from ownbench.tasks.night.health import Checkup
 from ownbench.tasks.trial.attempt import record_interrupted_attempts
-from ownbench.tasks.trial.matrix import choose_cells
+from ownbench.tasks.trial.matrix import Cell, choose_cells
 from ownbench.tasks.trial.runs import close_run, earlier_runs, plan_run, require_same_versions
 from ownbench.tasks.trial.slots import slots_of
 from ownbench.warehouse.catalog import Catalog
@@ -24,6 +24,7 @@ from ownbench.warehouse.workspace import Workspace
 
 # A pull request can reach the branch days after the time that it bears.
 OVERLAP = timedelta(days=3)
+FAILED_NIGHTS_TO_GIVE_UP = 2
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class Agenda:
     settings: NightlySettings
     """With the request laid over them."""
     request: NightRequest
-    sandboxes: tuple[SandboxKind, ...]
-    """Where its tasks must pass their gates."""
+    cells: tuple[Cell, ...]
+    sitting_out: set[TaskRef] = field(default_factory=set)
 
     @classmethod
     def of(cls, workspace: Workspace, request: NightRequest) -> "Agenda":
@@ -47,7 +48,12 @@ class Agenda:
             )
         if nightly.baseline_run:
             require_run(workspace, nightly.baseline_run)
-        return cls(workspace, nightly, request, tuple(sorted({gated_in(cell.sandbox) for cell in cells})))
+        return cls(workspace, nightly, request, tuple(cells))
+
+    @property
+    def sandboxes(self) -> list[SandboxKind]:
+        """Where its tasks must pass their gates."""
+        return sorted({gated_in(cell.sandbox) for cell in self.cells})
 
     @property
     def local_workers(self) -> int:
@@ -56,15 +62,22 @@ class Agenda:
 
     def builds(self) -> Iterator[BuildRequest]:
         """One for each repository, so that one which cannot be reached holds up no other."""
-        build_id, candidates = BuildRequest().build_id, Catalog.of(self.workspace).candidates.values()
+        build_id = BuildRequest().build_id
         for repo in self.workspace.settings().measured_repos:
-            newest = max((found.merged_at for found in candidates if found.repo == repo), default=None)
-            limit = self.settings.max_new if newest else min(self.settings.max_new, BUILD_LIMIT)
-            selection = Selection(limit=limit, since=(newest - OVERLAP).astimezone(UTC).date() if newest else None)
+            selection = self._what_is_new(repo)
             for sandbox in self.sandboxes:
                 yield BuildRequest(
                     build_id=build_id, repos=(repo,), selection=selection, sandbox=sandbox, workers=self.local_workers
                 )
+
+    def _what_is_new(self, repo: str) -> Selection:
+        catalog = Catalog.of(self.workspace)
+        known = [found for found in catalog.candidates.values() if found.repo == repo and found.merged_at <= now()]
+        if not known:
+            return Selection(limit=min(self.settings.max_new, BUILD_LIMIT))
+        since = (max(found.merged_at for found in known) - OVERLAP).astimezone(UTC).date()
+        built = sum(found.merged_at.date() >= since and found.task_id in catalog.current for found in known)
+        return Selection(limit=built + self.settings.max_new, since=since)
 
     def approve(self) -> list[str]:
         policy, catalog = self.settings.approve, Catalog.of(self.workspace)
@@ -86,14 +99,14 @@ class Agenda:
         merged_at = {found.task_id: found.merged_at for found in catalog.candidates.values()}
         approved = [task.ref for task in catalog.tasks(Status.APPROVED) if task.repo in repos]
         approved.sort(key=lambda task: merged_at.get(task.task_id, datetime.min.replace(tzinfo=UTC)), reverse=True)
-        return approved[: self.settings.max_tasks]
+        return [task for task in approved[: self.settings.max_tasks] if task not in self.sitting_out]
 
-    def checkups(self, among: Container[str] | None = None) -> list[Checkup]:
+    def checkups(self) -> list[Checkup]:
         catalog = Catalog.of(self.workspace)
         return [
             Checkup(self.workspace, task, self.sandboxes[0])
             for task in self.tasks()
-            if self.sandboxes[0] in catalog.valid_in(task) and (among is None or task.task_id in among)
+            if self.sandboxes[0] in catalog.valid_in(task)
         ]
 
     def run_request(self, resumed: Manifest | None = None) -> RunRequest:
@@ -112,13 +125,16 @@ class Agenda:
     def interrupted(self) -> Manifest | None:
         """The run of a night that was stopped before its verdict. One that cannot go on is ended as it stands."""
         run = next((run for run in reversed(earlier_runs(self.workspace)) if run.is_nightly), None)
-        if run is None or any(night.run_id == run.run_id for night in Reader(self.workspace).read_log(Night)):
+        nights = Reader(self.workspace).read_log(Night)
+        if run is None or any(night.run_id == run.run_id for night in nights):
             return None
         if self.is_finished(run):
             return run
-        with contextlib.suppress(OwnbenchError):
-            require_same_versions(plan_run(self.workspace, self.run_request(run)))
-            return run
+        is_wanted = {(c.name, c.sandbox) for c in run.configs} <= {(cell.name, cell.sandbox) for cell in self.cells}
+        if is_wanted and sum(night.recorded_at > run.started_at for night in nights) < FAILED_NIGHTS_TO_GIVE_UP:
+            with contextlib.suppress(OwnbenchError):
+                require_same_versions(plan_run(self.workspace, self.run_request(run)))
+                return run
         self.end(run)
         return run
 

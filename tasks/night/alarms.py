@@ -38,27 +38,32 @@ class Series:
     baseline: ByTask = field(default_factory=dict)
     baseline_run_ids: tuple[str, ...] = ()
     changes: tuple[str, ...] = ()
+    own_baselines: Mapping[AlarmKind, ByTask] = field(default_factory=dict)
+    """For the tests whose level was accepted anew at another time than the accuracy's."""
 
-    def strata(self, value: Callable[[Attempt], float | None]) -> dict[str, Stratum]:
+    def baseline_for(self, test: AlarmKind) -> ByTask:
+        return self.own_baselines.get(test, self.baseline)
+
+    def strata(self, test: AlarmKind, value: Callable[[Attempt], float | None]) -> dict[str, Stratum]:
         """By the ids of the tasks for which both sides have a value."""
         found: dict[str, Stratum] = {}
-        for task in sorted(self.tonight.keys() & self.baseline.keys()):
+        for task in sorted(self.tonight.keys() & self.baseline_for(test).keys()):
             tonight, baseline = (
                 [known for attempt in side[task] if (known := value(attempt)) is not None]
-                for side in (self.tonight, self.baseline)
+                for side in (self.tonight, self.baseline_for(test))
             )
             if tonight and baseline:
                 found[task[0]] = (tonight, baseline)
         return found
 
-    def values(self, value: Callable[[Attempt], float | None]) -> list[Stratum]:
-        return list(self.strata(value).values())
+    def values(self, test: AlarmKind, value: Callable[[Attempt], float | None]) -> list[Stratum]:
+        return list(self.strata(test, value).values())
 
 
 def judge(night: Sequence[Series]) -> tuple[list[ConfigNight], list[Alarm]]:
-    drops = drift.holm({series.name: drift.chance_of_as_many(series.values(_failed)) for series in night})
-    costs = drift.holm({series.name: drift.chance_of_rise(series.values(_log_cost)) for series in night})
-    errors = drift.holm({series.name: drift.chance_of_as_many(series.values(_was_spoilt)) for series in night})
+    drops = drift.holm({s.name: drift.chance_of_as_many(s.values(AlarmKind.REGRESSION, _failed)) for s in night})
+    costs = drift.holm({s.name: drift.chance_of_rise(s.values(AlarmKind.COST, _log_cost)) for s in night})
+    errors = drift.holm({s.name: drift.chance_of_as_many(s.values(AlarmKind.ENV_ERRORS, _was_spoilt)) for s in night})
     configs = [_config_night(series, drops[series.name]) for series in night]
     alarms = [_regression(config) for config in configs if config.verdict is Verdict.REGRESSED]
     for series, config in zip(night, configs, strict=True):
@@ -90,7 +95,8 @@ def _was_spoilt(attempt: Attempt) -> float:
 
 
 def _config_night(series: Series, chance: float) -> ConfigNight:
-    scores, costs = series.strata(lambda attempt: attempt.score), series.values(_cost)
+    scores = series.strata(AlarmKind.REGRESSION, lambda attempt: attempt.score)
+    costs = series.values(AlarmKind.COST, _cost)
     if not scores:
         is_measured = any(attempt.score is not None for attempt in _all(series.tonight))
         verdict = Verdict.NO_BASELINE if is_measured else Verdict.NOT_MEASURED
@@ -140,7 +146,7 @@ def _cost_jump(config: ConfigNight) -> str | None:
 
 
 def _more_errors(series: Series) -> str | None:
-    strata = series.values(_was_spoilt)
+    strata = series.values(AlarmKind.ENV_ERRORS, _was_spoilt)
     share, before = (sum(map(sum, side)) / sum(map(len, side)) for side in zip(*strata, strict=True))
     if share < before + ENV_ERROR_RISE:
         return None
@@ -152,7 +158,8 @@ def _another_model(series: Series) -> str | None:
     if not tonight:
         return None
     (asked, answers), _ = tonight.most_common(1)[0]
-    before = Counter(a.answering_model for a in _all(series.baseline) if a.answering_model and a.asked_model == asked)
+    earlier = _all(series.baseline_for(AlarmKind.MODEL))
+    before = Counter(a.answering_model for a in earlier if a.answering_model and a.asked_model == asked)
     if not before or (usual := before.most_common(1)[0][0]) == answers or before[answers] > before.total() / 4:
         return None
     return f"For {series.name}, {asked} now answers as {answers[:100]}, where it answered as {usual[:100]}."

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import duckdb
 
 from ownbench.schemas.errors import UsageError
-from ownbench.schemas.nights import Acceptance, Night, Verdict
+from ownbench.schemas.nights import Acceptance, AlarmKind, Night
 from ownbench.schemas.records import Config, Manifest
 from ownbench.tasks.night.alarms import Attempt, ByTask, Series
 from ownbench.warehouse import query, store
@@ -22,14 +22,17 @@ _ATTEMPTS = """
 """
 
 
-def baseline_runs(name: str, nights: Sequence[Night], acceptances: Sequence[Acceptance]) -> list[str]:
-    """The oldest first, as both sequences are."""
+def baseline_runs(
+    name: str, nights: Sequence[Night], acceptances: Sequence[Acceptance], test: AlarmKind = AlarmKind.REGRESSION
+) -> list[str]:
+    """The oldest first, as both sequences are. Accepting a new price or an outage sets no new level of accuracy."""
     accepted = {found.run_id: found for found in acceptances if found.name == name}
     run_ids: list[str] = []
     for night in nights:
-        is_measured = any(c.name == name and c.verdict is not Verdict.NOT_MEASURED for c in night.configs)
-        if night.run_id and is_measured and (name not in night.alarmed_names or night.run_id in accepted):
-            is_new_level = night.run_id in accepted and accepted[night.run_id].is_new_level
+        acceptance = accepted.get(night.run_id or "")
+        if night.run_id and name in night.measured_names and (acceptance or name not in night.alarmed_names):
+            went_off = any(alarm.kind is test and alarm.name == name for alarm in night.alarms)
+            is_new_level = acceptance and acceptance.is_new_level and went_off
             run_ids = [night.run_id] if is_new_level else [*run_ids, night.run_id]
     return run_ids[-NIGHTS:]
 
@@ -42,13 +45,21 @@ def series_of(workspace: Workspace, run: Manifest, pinned: str | None) -> list[S
     manifests = {manifest.run_id: manifest for manifest in reader.read(Manifest).values()}
 
     def series(database: duckdb.DuckDBPyConnection, config: Config) -> Series:
-        run_ids = [pinned] if pinned else baseline_runs(config.name, nights, acceptances)
+        by_test = {
+            test: [pinned] if pinned else baseline_runs(config.name, nights, acceptances, test)
+            for test in AlarmKind
+            if test.awaits_a_person
+        }
+        run_ids = by_test[AlarmKind.REGRESSION]
         newest = [manifests[run_id] for run_id in run_ids[-1:] if run_id in manifests]
         return Series(
             config.name,
             config.config_id,
             tonight=_attempts(database, config.name, [run.run_id]),
             baseline=_attempts(database, config.name, run_ids),
+            own_baselines={
+                test: _attempts(database, config.name, own) for test, own in by_test.items() if own != run_ids
+            },
             baseline_run_ids=tuple(run_ids),
             changes=changes_since(newest, run.model_copy(update={"configs": (config,)})),
         )

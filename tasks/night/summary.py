@@ -14,6 +14,7 @@ _HEADINGS = {
     AlarmKind.ENV_ERRORS: "more environment errors",
     AlarmKind.MODEL: "another model answers",
     AlarmKind.FAILURE: "a part of the night failed",
+    AlarmKind.BUDGET: "the budget cut the run short",
     AlarmKind.SHADOW_PUSH: "a failing shadow push",
     AlarmKind.RETIRED: "a task is retired",
     AlarmKind.NO_TASKS: "no task is approved",

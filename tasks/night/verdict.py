@@ -1,5 +1,6 @@
 """Gathers all that a night has to say into its record."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -27,6 +28,13 @@ class Happenings:
         # The words of an error that is not ownbench's own may hold anything, and an alarm is sent on.
         said = f"{error.cause} Fix: {error.fix}." if isinstance(error, OwnbenchError) else f"{type(error).__name__}."
         self.alarms.append(Alarm(kind=AlarmKind.FAILURE, detail=f"{what}: {said}"))
+
+    @contextlib.contextmanager
+    def despite(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.fail(what, error)
 
 
 def night_of(workspace: Workspace, happenings: Happenings, pinned: str | None) -> Night:

@@ -15,7 +15,6 @@ from ownbench.tasks.sandbox.environment import Sandbox
 
 SCRIPTS = "/opt/ownbench/stage"
 NOTES = "remote"
-BUNDLE = f"{NOTES}/pushed.bundle"
 SCRIPT_SECONDS = 300
 HUNG = "it hung for 15 s"
 

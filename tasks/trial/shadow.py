@@ -14,9 +14,9 @@ from typing import Self
 
 from ownbench.schemas.agent_settings import ShadowSettings
 from ownbench.schemas.records import ShadowPush, ShadowStatus, Trial
+from ownbench.tasks.layout import BUNDLE
 from ownbench.tasks.network import redact
 from ownbench.tasks.progress import listener
-from ownbench.tasks.trial.remote import BUNDLE
 from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
 

@@ -4,7 +4,11 @@ import json
 
 import httpx
 import pytest
+from prefect.settings import PREFECT_API_URL, temporary_settings
 
+from ownbench.flows.nightly import nightly
+from ownbench.flows.session import run_flow
+from ownbench.schemas.errors import OwnbenchError
 from support.inbox import Inbox
 from support.machine import wait_for
 from support.repos import FIX, unit_tests
@@ -74,10 +78,19 @@ def test_nights_stay_fresh_and_speak_up_only_when_something_has_changed(
         for name in ("alarm.no_tasks", "no_baseline", "alarm.regression", "alarm.retired", "night.finished")
     }
     assert "hook-8c1f5e" not in json.dumps(events()) + said + workspace.night_summary.read_text()
-    assert "The baseline of agent now starts at" in flow_cli("accept").stdout
+    assert "The baseline of agent now holds" in flow_cli("accept").stdout
 
 
 def test_a_second_night_does_not_start_while_the_first_runs(cli, workspace):
     with workspace.exclusively():
         assert "another ownbench command is at work" in cli.error(*NIGHTLY)
     assert ask(workspace, "FROM alarms") == []
+
+
+def test_a_night_that_cannot_start_says_so(prefect_url, workspace, monkeypatch):
+    workspace.settings_file.write_text('[nightly]\nnotify_variables = "HOOK"')
+    with Inbox() as inbox, workspace.exclusively(), temporary_settings({PREFECT_API_URL: prefect_url}):
+        monkeypatch.setenv("HOOK", f"json://{inbox.address}")
+        with pytest.raises(OwnbenchError):
+            run_flow(workspace, lambda: nightly(workspace.root))
+    assert "The night did not start: another ownbench command" in inbox.messages[0]["message"]

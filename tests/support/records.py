@@ -31,7 +31,7 @@ def add_task(workspace, task_id, *, valid=True, revision=0, sandbox="local", **f
     return version
 
 
-def add_run(workspace, results, *, day=0, costs=None, finished=True):
+def add_run(workspace, results, *, day=0, costs=None, finished=True, version="1", is_nightly=False):
     """`results` maps a config's name to each task's repeats, as in {"a": {"t1": "1 0 e1"}}.
 
     A repeat has a letter from OUTCOMES for each of its attempts.
@@ -39,13 +39,14 @@ def add_run(workspace, results, *, day=0, costs=None, finished=True):
     known = Catalog.of(workspace).current
     ids = sorted({task_id for by_task in results.values() for task_id in by_task})
     tasks = {task_id: (known.get(task_id) or add_task(workspace, task_id)).ref for task_id in ids}
-    configs = {name: Config(name=name, harness=name, harness_version="1", sandbox="local") for name in results}
+    configs = {name: Config(name=name, harness=name, harness_version=version, sandbox="local") for name in results}
     run_id, started_at = f"run-{day}", START + timedelta(days=day)
     manifest = Manifest(
         run_id=run_id,
         started_at=started_at,
         k=max(len(repeats.split()) for by_task in results.values() for repeats in by_task.values()),
         workers=1,
+        is_nightly=is_nightly,
         configs=list(configs.values()),
         tasks=list(tasks.values()),
         ownbench_version="0",

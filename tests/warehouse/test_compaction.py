@@ -7,7 +7,7 @@ import pytest
 from ownbench.schemas.records import Call, now
 from ownbench.schemas.settings import BudgetSettings
 from ownbench.tasks.dossier import trial_files
-from ownbench.tasks.layout import KEPT_PATCH
+from ownbench.tasks.layout import BUNDLE, KEPT_PATCH
 from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.retention import cutoff, expire_transcripts
 from ownbench.warehouse import compaction, store
@@ -55,8 +55,8 @@ def test_a_load_reads_only_the_runs_that_are_new_and_gives_what_a_rebuild_does(w
     load(workspace)
     new = add_worked_run(workspace, 1)
     compact_runs(workspace)
-    read, scan = set(), compaction.scan_parquet
-    monkeypatch.setattr(compaction, "scan_parquet", lambda path: read.add(path.parent) or scan(path))
+    read, scan = set(), compaction.read_parquet
+    monkeypatch.setattr(compaction, "read_parquet", lambda path: read.add(path.parent) or scan(path))
     carried = answers(workspace)
     assert read == {new}
     load(workspace, rebuild=True)
@@ -72,3 +72,21 @@ def test_a_run_with_a_damaged_file_is_named_and_keeps_its_folders(workspace, dam
     expire_transcripts(workspace, cutoff(30))
     assert len(list(run.glob("*/trial.json"))) == 5
     assert f"runs/run-0/{damaged}" in [row["record"] for row in ask(workspace, "FROM set_aside")]
+
+
+def test_a_rebuild_keeps_the_trials_whose_folders_were_removed_by_hand(workspace):
+    run = add_worked_run(workspace, 0)
+    compact_runs(workspace)
+    before = answers(workspace)
+    shutil.rmtree(run / "t-a-1-1-0")
+    compact_runs(workspace, afresh=True)
+    assert answers(workspace) == before
+
+
+def test_a_shadow_push_that_still_waits_outlives_the_period_and_its_transcript_does_not(workspace):
+    folder = add_worked_run(workspace, 0) / "t-a-1-1-0"
+    store.write_atomically(folder / BUNDLE, "pushed")
+    expire_transcripts(workspace, cutoff(30))
+    assert [(folder / name).exists() for name in (BUNDLE, "trial.json", "agent")] == [True, True, False]
+    (folder / BUNDLE).unlink()
+    assert expire_transcripts(workspace, cutoff(30)).attempts == 1

@@ -2,11 +2,25 @@
 CREATE OR REPLACE MACRO attempts_of(run_ids) AS TABLE
 WITH config_runs AS (
     -- A table that named no runs takes the place of any that was imported before it.
-    SELECT config_id, run_id, dense_rank() OVER (
+    SELECT config_id, name, run_id, is_nightly, task_digests, dense_rank() OVER (
         ORDER BY if(run_id LIKE 'import-%', imported_at, started_at), imported_at, length(run_id), run_id
     ) AS recency
     FROM (SELECT DISTINCT config_id, run_id FROM trials WHERE outcome <> 'cancelled')
     JOIN runs USING (run_id)
+    JOIN (SELECT config_id, name FROM configs) USING (config_id)
+),
+
+nights AS (
+    SELECT recency, list(name) AS names, any_value(task_digests) AS tasks FROM config_runs WHERE is_nightly GROUP BY ALL
+),
+
+-- A config that the nights have left behind would hold all the others to the tasks of its day.
+outdated AS (
+    SELECT config_id, run_id
+    FROM config_runs AS own
+    JOIN (FROM nights ORDER BY recency DESC LIMIT 1) AS newest ON newest.recency > own.recency
+    WHERE NOT list_has_all(own.task_digests, newest.tasks)
+        AND (list_contains(names, name) OR (SELECT count(*) FROM nights WHERE nights.recency > own.recency) >= 7)
 ),
 
 chosen_runs AS (
@@ -19,7 +33,8 @@ chosen_runs AS (
 
 SELECT judged_trials.*, score_of(outcome) AS score, recency
 FROM judged_trials
-JOIN chosen_runs USING (config_id, run_id);
+JOIN chosen_runs USING (config_id, run_id)
+ANTI JOIN (FROM outdated WHERE len(run_ids) = 0) USING (config_id, run_id);
 
 -- One row per config and task: p is the share of its k repeats that pass. The sums are over scored trials.
 CREATE OR REPLACE MACRO task_rates_of(run_ids, errors_as_failures) AS TABLE
@@ -46,7 +61,10 @@ latest AS (
     QUALIFY row_number() OVER (PARTITION BY config_id, task_id ORDER BY recency DESC, k DESC, task_digest) = 1
 )
 
-SELECT * EXCLUDE recency, passes / k AS p FROM latest WHERE k > 0;
+SELECT * EXCLUDE recency, passes / k AS p
+FROM latest
+ANTI JOIN (FROM tasks WHERE status = 'retired') USING (task_id, task_digest)
+WHERE k > 0;
 
 -- The rows of the tasks that all the configs have. If there is none, each config keeps its own.
 CREATE OR REPLACE MACRO in_common(rates) AS TABLE

@@ -15,11 +15,12 @@ from ownbench.tasks.night import summary
 from ownbench.tasks.night.agenda import Agenda
 from ownbench.tasks.night.baseline import accept, baseline_runs
 from ownbench.tasks.night.verdict import Happenings, night_of
-from ownbench.tasks.trial.runs import earlier_runs
+from ownbench.tasks.trial.runs import RunPlan, earlier_runs
 from ownbench.warehouse import store
 from ownbench.warehouse.catalog import Catalog
 from support.inbox import Inbox
 from support.records import add_run, add_task
+from support.stages import ask
 
 GOOD, BAD = "1 1 1 1 1", "0 0 0 0 0"
 
@@ -57,11 +58,50 @@ def test_a_drop_is_an_alarm_each_night_until_it_is_accepted_but_always_against_a
     assert spend_night(workspace, {"a": {"t": BAD}}, pinned="run-0").exit_status == 3
 
 
+def test_accepting_an_outage_sets_no_new_level_of_accuracy(workspace):
+    spend_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
+    outage = spend_night(workspace, {"a": {"t": "0 eee eee eee eee", "u": "eee eee eee eee eee"}})
+    assert [alarm.kind for alarm in outage.alarms] == ["env_errors"]
+    accept(workspace, None, (), is_new_level=True, reason=None)
+    collapse = spend_night(workspace, {"a": {"t": "ee0 ee0 ee0 ee0 ee0", "u": BAD}})
+    assert [alarm.kind for alarm in collapse.alarms] == ["regression"]
+
+
+def test_a_config_that_the_nights_have_left_behind_does_not_hold_the_leaderboard_to_old_tasks(workspace):
+    def board():
+        return ask(workspace, "SELECT list((name, tasks) ORDER BY name) AS rows FROM leaderboard")[0]["rows"]
+
+    add_run(workspace, {"a": {"t": "1"}, "dropped": {"t": "1"}}, is_nightly=True)
+    add_run(workspace, {"a": {"t": "1"}}, day=1, version="2", is_nightly=True)
+    assert board() == [("a", 1), ("a", 1), ("dropped", 1)]
+    for day in range(2, 8):
+        add_run(workspace, {"a": {"t": "1", "u": "0"}}, day=day, version="2", is_nightly=True)
+        if day in (2, 6):
+            assert board() == [("a", 1), ("dropped", 1)]
+    assert board() == [("a", 2)]
+    assert len(ask(workspace, "FROM standings(['run-0'], false)")) == 2
+
+
+@pytest.mark.parametrize(
+    ("config", "failed_nights", "goes_on"), [("nop", 1, True), ("nop", 2, False), ("oracle", 0, False)]
+)
+def test_a_stopped_night_is_given_up_if_it_keeps_failing_or_is_no_longer_wanted(
+    workspace, monkeypatch, config, failed_nights, goes_on
+):
+    add_run(workspace, {"nop": {"t": "0 c"}}, finished=False, is_nightly=True)
+    monkeypatch.setattr("ownbench.tasks.night.agenda.plan_run", lambda *_: RunPlan(earlier_runs(workspace)[0], True))
+    for _ in range(failed_nights):
+        store.write(workspace, Night(run_id=None))
+    agenda = Agenda.of(workspace, NightRequest(configs=[config], sandbox="local"))
+    assert agenda.is_finished(agenda.interrupted()) is not goes_on
+
+
 def test_a_retired_task_counts_against_no_config_until_it_is_approved_again(workspace):
     spend_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
     store.write(workspace, Retirement(task=Catalog.of(workspace).current["u"].ref, reason="its reference failed"))
     night = spend_night(workspace, {"a": {"t": GOOD, "u": BAD}})
     assert (night.exit_status, [alarm.kind for alarm in night.alarms], night.configs[0].tasks) == (0, ["retired"], 1)
+    assert ask(workspace, "SELECT accuracy, tasks_left_out FROM leaderboard") == [{"accuracy": 1, "tasks_left_out": 1}]
     decide(workspace, ["u"], "approved")
     assert [task.task_id for task in Catalog.of(workspace).tasks("approved")] == ["u"]
 
