@@ -21,7 +21,7 @@ def trials_an_hour(workspace: Path, workers: int, trials: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--each", type=int, default=3, help="trials for each worker")
+    parser.add_argument("--each", type=int, default=2, help="trials for each worker")
     each = parser.parse_args().each
     with tempfile.TemporaryDirectory() as folder, scripted_workspace(Path(folder), WAIT_SECONDS) as workspace:
         one, many = (trials_an_hour(workspace, workers, each * workers) for workers in (1, WORKERS))
