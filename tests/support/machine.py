@@ -15,7 +15,7 @@ CHECKOUT = Path(__file__).parents[2]
 IMAGE = "python:3.12-slim-bookworm"
 
 also_in_another_image = pytest.mark.parametrize(
-    "sandbox", ["local", pytest.param("docker", marks=pytest.mark.other_images)], indirect=True
+    "sandbox", ["local", pytest.param("docker", marks=pytest.mark.long)], indirect=True
 )
 
 

@@ -78,7 +78,7 @@ def test_an_edit_that_fails_stays_until_it_is_mended_or_removed(workspace, repo)
 
 
 @pytest.mark.slow
-@pytest.mark.other_images
+@pytest.mark.long
 def test_an_edited_task_is_validated_in_a_second_sandbox_as_it_is(workspace, repo, docker):
     repo.commit("Fix add (#1)", FIX)
     build(workspace, repo)

@@ -49,7 +49,7 @@ def outcome_of(workspace, monkeypatch):
     return play
 
 
-@pytest.mark.other_images
+@pytest.mark.long
 def test_a_change_to_two_languages_is_one_task_that_needs_both_halves(workspace, tmp_path, docker, outcome_of):
     require(NODE_IMAGE)
     # As official images do, this one says in variables where its tools are. Its Python must not replace the base's.
@@ -137,7 +137,7 @@ def test_add():
     return repo
 
 
-@pytest.mark.other_images
+@pytest.mark.long
 def test_every_sandbox_has_its_own_fresh_postgresql(workspace, tmp_path, docker, outcome_of):
     # The test makes a table, so it passes only in a database where neither it nor the agent has been.
     version = valid_task(workspace, shop_with_a_database(tmp_path / "shop"), docker, WITH_POSTGRESQL)

@@ -155,7 +155,7 @@ def test_an_added_module_is_there_with_no_proxy_for_the_agent_to_take(go, worksp
 
 
 @pytest.mark.slow
-@pytest.mark.other_images
+@pytest.mark.long
 def test_in_docker_a_package_that_does_not_compile_fails_and_the_agent_can_build(
     workspace, tmp_path, docker, monkeypatch
 ):

@@ -185,7 +185,7 @@ def test_with_no_lock_file_the_crates_of_the_day_are_there_without_their_registr
 
 
 @pytest.mark.slow
-@pytest.mark.other_images
+@pytest.mark.long
 def test_in_docker_hidden_inline_tests_replace_the_agents_own(workspace, tmp_path, docker, monkeypatch):
     if not PROVIDERS[SandboxKind.DOCKER].can_have("rust:1-slim-bookworm"):
         missing("the image rust:1-slim-bookworm")
