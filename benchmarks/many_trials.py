@@ -15,11 +15,23 @@ from pathlib import Path
 import psutil
 from harness import BIN, seconds_for
 
+from ownbench.warehouse import query
+from ownbench.warehouse.workspace import Workspace
+
 CONFIGS = ("oracle", "nop")
+FIGURES = ("seconds a trial", "without start and end", "peak MB", "the server's peak MB")
 
 
-def measure(workspace: Path, trials: int, tasks: int) -> tuple[float, int, int]:
-    """The seconds for each trial, and the peak memory in MB of the command and of its Prefect server."""
+def seconds_between_trials(workspace: Path) -> float:
+    """In the newest run. Starting the command weighs less in a long run, and would hide a cost that grows."""
+    newest = "FROM trials WHERE run_id = (SELECT arg_max(run_id, started_at) FROM runs)"
+    with query.connect(Workspace.open(workspace)) as database:
+        gap = database.sql(f"SELECT epoch(max(started_at) - min(started_at)) / (count(*) - 1) {newest}")
+        return float(gap.fetchall()[0][0])
+
+
+def measure(workspace: Path, trials: int, tasks: int) -> tuple[float, ...]:
+    """The `FIGURES` of one run."""
     repeats = trials // (tasks * len(CONFIGS))
     chosen = [f"--config={name}" for name in CONFIGS]
     command = [str(BIN / "ownbench"), "run", *chosen, f"-k{repeats}", "--sandbox=local", "--json"]
@@ -35,7 +47,7 @@ def measure(workspace: Path, trials: int, tasks: int) -> tuple[float, int, int]:
         scored = sum(row["trials"] for row in json.loads(run.communicate()[0]))
     if scored != trials:
         sys.exit(f"{scored} of {trials} trials were scored")
-    return (time.perf_counter() - started) / trials, own >> 20, server >> 20
+    return (time.perf_counter() - started) / trials, seconds_between_trials(workspace), own >> 20, server >> 20
 
 
 def main() -> None:
@@ -48,7 +60,7 @@ def main() -> None:
         tasks = len(list((workspace / "tasks").iterdir()))
         few, many = (measure(workspace, trials, tasks) for trials in sizes)
     print(f"{'':24}{sizes[0]:>10}{sizes[1]:>10}{'ratio':>8}")
-    for label, short, long in zip(("seconds a trial", "peak MB", "the server's peak MB"), few, many, strict=True):
+    for label, short, long in zip(FIGURES, few, many, strict=True):
         print(f"{label:24}{short:10.3g}{long:10.3g}{long / short:8.2f}")
 
 

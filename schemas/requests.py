@@ -32,8 +32,8 @@ class Selection(Frozen):
 
 
 class BuildRequest(Frozen):
-    build_id: SkipJsonSchema[str] = Field(default_factory=lambda: uuid.uuid4().hex)
-    """Ties together the model calls of one build, for the budget."""
+    build_id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    """Ties together the model calls of one build, for the budget. Leave it out."""
     repos: tuple[str, ...] = ()
     """None named, with `takes_imports` off, means all that the settings name."""
     selection: Selection = Selection(limit=BUILD_LIMIT)
@@ -57,7 +57,7 @@ class RunRequest(Frozen):
     race: bool = False
     budget_usd: float | None = Field(default=None, ge=0)
     """In place of `run_usd` in the settings."""
-    is_nightly: SkipJsonSchema[bool] = False
+    is_nightly: SkipJsonSchema[bool] = Field(default=False, exclude=True)
 
 
 class NightRequest(Frozen):

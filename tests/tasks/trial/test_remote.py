@@ -9,10 +9,10 @@ import pytest
 
 from ownbench.schemas.agent_settings import ShadowSettings
 from ownbench.schemas.records import SandboxKind, ShadowPush, Trial
-from ownbench.tasks.layout import AGENT_PATCH, COLLECT_COMMAND, TaskFolder
+from ownbench.tasks.layout import AGENT_PATCH, BUNDLE, COLLECT_COMMAND, TaskFolder
 from ownbench.tasks.patches import file_patches
 from ownbench.tasks.sandbox.environment import open_sandbox
-from ownbench.tasks.trial.remote import BUNDLE, HUNG, close_remote, has_pushed, open_remote
+from ownbench.tasks.trial.remote import HUNG, close_remote, has_pushed, open_remote
 from ownbench.tasks.trial.shadow import Shadow
 from ownbench.warehouse.store import Reader
 from ownbench.warehouse.workspace import Workspace
