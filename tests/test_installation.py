@@ -19,7 +19,7 @@ def uv(*arguments):
     subprocess.run([BIN / "uv", "--quiet", "--system-certs", *arguments], check=True, cwd="/")
 
 
-@pytest.mark.parametrize("route", ["wheel", "git URL"])
+@pytest.mark.parametrize("route", ["wheel", pytest.param("git URL", marks=pytest.mark.long)])
 def test_try_works_when_installed(tmp_path, prefect_url, route):
     at_the_root = ("pyproject.toml", "README.md", "prefect.yaml")
     source = Repo(tmp_path / "source", {name: (CHECKOUT / name).read_text() for name in at_the_root})

@@ -103,10 +103,10 @@ def test_an_operator_sees_each_step_by_name_its_retries_and_the_artifacts(
 @pytest.mark.parametrize(
     ("sandbox", "stop", "again"),
     [
-        ("local", signal.SIGKILL, ["--resume"]),
+        pytest.param("local", signal.SIGKILL, ["--resume"], marks=pytest.mark.long),
         ("local", signal.SIGTERM, []),
         ("docker", signal.SIGKILL, ["--resume"]),
-        ("docker", signal.SIGINT, []),
+        pytest.param("docker", signal.SIGINT, [], marks=pytest.mark.long),
     ],
     indirect=["sandbox"],
 )

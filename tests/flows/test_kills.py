@@ -18,7 +18,7 @@ from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.decisions import approve_pending
 from ownbench.tasks.sandbox.docker_provider import engine, remove_container
 from ownbench.warehouse.load import load
-from support.machine import CHECKOUT, also_in_another_image, wait_for
+from support.machine import CHECKOUT, long_in_docker, wait_for
 from support.repos import FIX, FIXED, unit_tests
 from support.site import SOLVE, containers
 from support.stages import ask, configure
@@ -56,7 +56,7 @@ def command(flow_cli, tmp_path):
         yield run
 
 
-@also_in_another_image
+@long_in_docker
 def test_after_twenty_kills_each_trial_is_scored_once_and_nothing_is_left(command, workspace, repo, sandbox):
     repo.commit("Fix add (#1)", FIX)
     two = {"calc.py": f"{FIXED}\ntwo = 2\n", "tests/test_two.py": unit_tests(test_two="assert calc.two == 2")}

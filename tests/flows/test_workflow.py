@@ -10,7 +10,7 @@ import yaml
 from support.machine import BIN, CHECKOUT
 from support.repos import FIX
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 SETTINGS = """
 [repo.calc]

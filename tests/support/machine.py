@@ -14,7 +14,7 @@ BIN = Path(sys.executable).parent
 CHECKOUT = Path(__file__).parents[2]
 IMAGE = "python:3.12-slim-bookworm"
 
-also_in_another_image = pytest.mark.parametrize(
+long_in_docker = pytest.mark.parametrize(
     "sandbox", ["local", pytest.param("docker", marks=pytest.mark.long)], indirect=True
 )
 

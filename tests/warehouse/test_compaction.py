@@ -33,6 +33,7 @@ def add_worked_run(workspace, day, **options):
     return run
 
 
+@pytest.mark.slow
 def test_transcripts_expire_and_results_patches_and_the_months_spending_stay(workspace):
     old, unfinished = add_worked_run(workspace, 0), add_worked_run(workspace, 1, finished=False)
     new = add_worked_run(workspace, (now() - START).days)
@@ -49,6 +50,7 @@ def test_transcripts_expire_and_results_patches_and_the_months_spending_stay(wor
     assert answers(workspace) == before
 
 
+@pytest.mark.slow
 def test_a_load_reads_only_the_runs_that_are_new_and_gives_what_a_rebuild_does(workspace, monkeypatch):
     add_worked_run(workspace, 0)
     compact_runs(workspace)

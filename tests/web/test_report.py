@@ -66,6 +66,7 @@ def test_a_published_site_has_the_results_and_by_default_nothing_private(private
     assert "! hack" in page.inner_text("#details")
 
 
+@pytest.mark.slow
 def test_each_kind_goes_out_only_while_it_is_asked_for(private, tmp_path):
     approve_pending(private)
     found = {}

@@ -15,7 +15,7 @@ from ownbench.tasks.survey import survey
 from ownbench.tasks.trial.harnesses import HARNESSES
 from ownbench.warehouse.catalog import Catalog
 from support.agents import Scripted
-from support.machine import also_in_another_image, missing
+from support.machine import long_in_docker, missing
 from support.repos import BASE, CALC, FIX, FIXED, Repo, inside
 from support.stages import build_one, trial
 
@@ -81,7 +81,7 @@ def test_a_change_to_two_languages_is_one_task_that_needs_both_halves(workspace,
     assert outcome_of(half, docker) == "fail"
 
 
-@also_in_another_image
+@long_in_docker
 def test_commands_and_a_junit_report_are_enough_for_another_language(workspace, tmp_path, sandbox):
     if sandbox is SandboxKind.DOCKER:
         require(DEBIAN_IMAGE)

@@ -46,6 +46,7 @@ def test_the_baseline_is_the_last_seven_nights_with_no_alarm_that_is_still_open(
     assert "".join(baseline_runs(name, nights(8), accepted)) == expected
 
 
+@pytest.mark.slow
 def test_a_drop_is_an_alarm_each_night_until_it_is_accepted_but_always_against_a_pinned_run(workspace):
     first = spend_night(workspace, {"a": {"t": GOOD}})
     assert (first.exit_status, summary.headline(first)) == (0, "No baseline for a.")
@@ -58,6 +59,7 @@ def test_a_drop_is_an_alarm_each_night_until_it_is_accepted_but_always_against_a
     assert spend_night(workspace, {"a": {"t": BAD}}, pinned="run-0").exit_status == 3
 
 
+@pytest.mark.slow
 def test_accepting_an_outage_sets_no_new_level_of_accuracy(workspace):
     spend_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
     outage = spend_night(workspace, {"a": {"t": "0 eee eee eee eee", "u": "eee eee eee eee eee"}})
@@ -67,6 +69,7 @@ def test_accepting_an_outage_sets_no_new_level_of_accuracy(workspace):
     assert [alarm.kind for alarm in collapse.alarms] == ["regression"]
 
 
+@pytest.mark.slow
 def test_a_config_that_the_nights_have_left_behind_does_not_hold_the_leaderboard_to_old_tasks(workspace):
     def board():
         return ask(workspace, "SELECT list((name, tasks) ORDER BY name) AS rows FROM leaderboard")[0]["rows"]
@@ -96,6 +99,7 @@ def test_a_stopped_night_is_given_up_if_it_keeps_failing_or_is_no_longer_wanted(
     assert agenda.is_finished(agenda.interrupted()) is not goes_on
 
 
+@pytest.mark.slow
 def test_a_retired_task_counts_against_no_config_until_it_is_approved_again(workspace):
     spend_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
     store.write(workspace, Retirement(task=Catalog.of(workspace).current["u"].ref, reason="its reference failed"))

@@ -132,6 +132,7 @@ def test_a_panic_an_exit_or_a_compile_error_costs_no_other_test_its_result(go, t
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_an_added_module_is_there_with_no_proxy_for_the_agent_to_take(go, workspace, tmp_path, monkeypatch):
     proxy = tmp_path / "proxy"
     old = publish(proxy, "old.test/one", "package one\n\nconst One = 1\n")

@@ -13,6 +13,7 @@ from ownbench.tasks.trial.harnesses import HARNESSES
 from ownbench.tasks.trial.runs import plan_run
 from ownbench.warehouse.store import Reader
 from support.agents import Scripted
+from support.machine import long_in_docker
 from support.repos import FIX, FIXED
 from support.stages import build, build_one, slots, trial
 
@@ -111,6 +112,7 @@ def test_the_local_sandbox_has_none_of_the_user_s_variables(workspace, repo, pla
     assert (attempt.outcome, attempt.error) == ("pass", None)
 
 
+@long_in_docker
 def test_tasks_with_the_same_dependencies_share_them(workspace, repo, sandbox):
     repo.commit("Fix add (#1)", FIX)
     repo.work("Add b (#2)", "b")

@@ -4,7 +4,7 @@ from ownbench.schemas.records import SandboxKind, Status
 from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.validate import examination
 from ownbench.warehouse.catalog import Catalog
-from support.machine import also_in_another_image, closed_port
+from support.machine import closed_port, long_in_docker
 from support.repos import BASE, CALC, FIX, FIXED, Repo, unit_tests
 from support.stages import ask, build, build_one, trial
 
@@ -156,7 +156,7 @@ def test_a_sandbox_that_holds_the_future_fails(workspace, repo, setup, leak):
     assert leak in failed.detail
 
 
-@also_in_another_image
+@long_in_docker
 def test_a_package_versioned_by_tags_installs_with_the_dependencies_of_its_day(workspace, tmp_path, sandbox):
     manifest = (
         '[build-system]\nrequires = ["setuptools", "setuptools-scm"]\n[tool.setuptools_scm]\n'
@@ -171,7 +171,7 @@ def test_a_package_versioned_by_tags_installs_with_the_dependencies_of_its_day(w
     assert [trial(workspace, config, sandbox).outcome for config in ("oracle", "nop")] == ["pass", "fail"]
 
 
-@also_in_another_image
+@long_in_docker
 def test_a_project_in_a_folder_follows_its_settings(workspace, tmp_path, sandbox):
     def inside(files):
         return {f"back end/{name}": text for name, text in files.items()}
