@@ -30,9 +30,8 @@ def seconds_between_trials(workspace: Path) -> float:
         return float(gap.fetchall()[0][0])
 
 
-def measure(workspace: Path, trials: int, tasks: int) -> tuple[float, ...]:
+def measure(workspace: Path, repeats: int, trials: int) -> tuple[float, ...]:
     """The `FIGURES` of one run."""
-    repeats = trials // (tasks * len(CONFIGS))
     chosen = [f"--config={name}" for name in CONFIGS]
     command = [str(BIN / "ownbench"), "run", *chosen, f"-k{repeats}", "--sandbox=local", "--json"]
     started, own, server = time.perf_counter(), 0, 0
@@ -53,12 +52,13 @@ def measure(workspace: Path, trials: int, tasks: int) -> tuple[float, ...]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, nargs=2, default=(500, 5000), metavar=("FEW", "MANY"))
-    sizes = parser.parse_args().trials
+    wanted = parser.parse_args().trials
     with tempfile.TemporaryDirectory() as folder:
         workspace = Path(folder)
         seconds_for("ownbench", "try", "-k", 1, "--sandbox", "local", "--workspace", workspace)
-        tasks = len(list((workspace / "tasks").iterdir()))
-        few, many = (measure(workspace, trials, tasks) for trials in sizes)
+        in_a_repeat = len(list((workspace / "tasks").iterdir())) * len(CONFIGS)
+        sizes = [trials - trials % in_a_repeat for trials in wanted]
+        few, many = (measure(workspace, trials // in_a_repeat, trials) for trials in sizes)
     print(f"{'':24}{sizes[0]:>10}{sizes[1]:>10}{'ratio':>8}")
     for label, short, long in zip(FIGURES, few, many, strict=True):
         print(f"{label:24}{short:10.3g}{long:10.3g}{long / short:8.2f}")
