@@ -175,13 +175,13 @@ async def _announce(workspace: Workspace, night: Night, channels: Channels) -> N
     return night
 
 
-@task(name="report", cache_policy=NO_CACHE, persist_result=False)
+@task(name="report", task_run_name="report", cache_policy=NO_CACHE, persist_result=False)
 async def report_step(workspace: Workspace) -> None:
     await to_the_end(write_report, workspace, workspace.report)
     get_run_logger().info("Wrote %s.", workspace.report)
 
 
-@task(name="clean", cache_policy=NO_CACHE, persist_result=False)
+@task(name="clean", task_run_name="clean", cache_policy=NO_CACHE, persist_result=False)
 async def clean_step(workspace: Workspace, days: int) -> None:
     freed = await to_the_end(free_space, workspace, days)
     get_run_logger().info("Removed %d transcript(s) and %d image(s).", freed.transcripts, freed.images or 0)

@@ -42,7 +42,7 @@ def ready_sandbox(workspace: Workspace, kind: SandboxKind) -> None:
         tell("The local sandbox isolates nothing: the repository's code runs on this machine, as you.")
 
 
-@task(name="load", cache_policy=NO_CACHE, persist_result=False)
+@task(name="load", task_run_name="load", cache_policy=NO_CACHE, persist_result=False)
 async def load_step(workspace: Workspace) -> None:
     if edited := sync_dataset(workspace):
         tell(f"Changed by hand in tasks/, and not used until `ownbench build` finds it valid: {', '.join(edited)}.")

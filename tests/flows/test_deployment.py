@@ -75,7 +75,8 @@ def test_the_nightly_deployment_runs_to_its_end_and_a_run_can_be_cancelled(serve
     assert api.ending(night)["type"] == "COMPLETED"
     assert served.inbox.messages == [{"text": "ownbench: No baseline for solver."}]
     assert [(trial["outcome"], trial["cost_usd"]) for trial in site.trials("solver")] == [("pass", 1)] * 2
-    wait_for(lambda: {"calc-1 solver #1", "calc-1 solver #2"} < {s["name"] for s in api.of_run("task_runs", night)})
+    steps = {"calc-1 solver #1", "calc-1 solver #2", "load", "report"}
+    wait_for(lambda: steps < {step["name"] for step in api.of_run("task_runs", night)})
     assert any("solver__r2a1" in line["message"] and "pass" in line["message"] for line in api.of_run("logs", night))
     artifacts = {artifact["key"]: artifact["data"] for artifact in api.of_run("artifacts", night)}
     assert artifacts.keys() == {"funnel", "leaderboard", "night"}
