@@ -7,6 +7,7 @@ from harbor.models.trial.config import TaskConfig, TrialConfig
 from harbor.models.trial.error_policy import ErrorPolicyOverride
 from harbor.models.trial.result import TrialResult
 from harbor.trial.trial import Trial as HarborTrial
+from harbor.utils.logger import logger as harbor_logger
 
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.layout import TaskFolder
@@ -16,6 +17,10 @@ from ownbench.tasks.trial.escort import Escort, Liaison
 from ownbench.tasks.trial.evidence import GUESSED_ERRORS
 from ownbench.tasks.trial.harnesses import HARNESSES
 from ownbench.tasks.trial.slots import Slot
+
+# Harbor keeps its debugging lines in each attempt's trial.log, and they would flood a worker's console.
+harbor_logger.propagate = False
+harbor_logger.addHandler(logging.NullHandler())
 
 
 async def through_harbor(slot: Slot, attempt: int, liaison: Liaison | None) -> TrialResult:

@@ -1,16 +1,20 @@
 """prefect.yaml on a real server with a real worker, as `ownbench serve` starts them."""
 
+import contextlib
 import json
 import signal
 import subprocess
+import uuid
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
+from ownbench.tasks.sandbox.docker_provider import engine
 from support.inbox import Inbox
 from support.machine import closed_port, wait_for
-from support.provider import KEY, Answer, Provider
+from support.provider import KEY, KEY_VARIABLE, Answer, Provider
 from support.site import PRICES, SOLVE, containers
 from support.stages import ask
 
@@ -26,9 +30,10 @@ class Api:
     def __call__(self, path, **body):
         return self.client.request("POST" if body else "GET", path, json=body or None).raise_for_status().json()
 
-    def start(self, flow, **request):
+    def start(self, flow, job=None, **request):
         deployment = self(f"/deployments/name/ownbench {flow}/{flow}")
-        return self(f"/deployments/{deployment['id']}/create_flow_run", parameters={"request": request})["id"]
+        given = {"parameters": {"request": request}, "job_variables": job or {}}
+        return self(f"/deployments/{deployment['id']}/create_flow_run", **given)["id"]
 
     def ending(self, run):
         wait_for(lambda: self(f"/flow_runs/{run}")["state_type"] in ENDED, seconds=300)
@@ -38,23 +43,41 @@ class Api:
         return self(f"/{kind}/filter", **{kind: {"flow_run_id": {"any_": [run]}}})
 
 
+@contextlib.contextmanager
+def serving(site, *options, **env):
+    """Gives the API, and afterwards what the worker printed."""
+    port = closed_port()
+    options = ("--port", port, "--cron", "30 4 29 2 *", "--timezone", "Europe/Paris", *options)
+    served = SimpleNamespace(site=site, api=Api(port))
+    with site.cli.start("serve", *options, PREFECT_WORKER_QUERY_SECONDS="1", **env) as serve:
+        try:
+            assert f"Prefect is at http://127.0.0.1:{port}" in serve.stdout.readline(), serve.stderr.read()
+            yield served
+        finally:
+            serve.send_signal(signal.SIGTERM)
+            served.printed = "".join(serve.communicate())
+    assert (serve.returncode, "Traceback" in served.printed) == (0, False), served.printed
+
+
 @pytest.fixture(scope="module")
 def served(new_site):
     with Provider() as provider, Inbox() as inbox:
-        site, port = new_site(provider), closed_port()
+        site = new_site(provider)
         site.config("solver", "command", "own/m", PRICES, command=f"ask && {SOLVE}")
         site.config("sleeper", command="sleep 600")
         site.set("[nightly]", 'configs = "solver"', "k = 2", 'notify = "custom-webhook/team"')
         provider.script("m", lambda _: Answer(text="OK"))
-        options = ("--port", port, "--cron", "30 4 29 2 *", "--timezone", "Europe/Paris")
-        with site.cli.start("serve", *options, PREFECT_WORKER_QUERY_SECONDS="1") as serve:
-            try:
-                assert f"Prefect is at http://127.0.0.1:{port}" in serve.stdout.readline(), serve.stderr.read()
-                yield SimpleNamespace(site=site, api=Api(port), inbox=inbox)
-            finally:
-                serve.send_signal(signal.SIGTERM)
-                stderr = serve.communicate()[1]
-        assert (serve.returncode, "Traceback" in stderr) == (0, False), stderr
+        with serving(site) as served:
+            served.inbox = inbox
+            yield served
+
+
+@pytest.fixture
+def image():
+    tag = f"ownbench:test-{uuid.uuid4().hex}"
+    subprocess.run(["docker", "build", "--quiet", "--tag", tag, Path(__file__).parents[2]], check=True)
+    yield tag
+    subprocess.run(["docker", "rmi", tag], check=True)
 
 
 def test_the_nightly_deployment_runs_to_its_end_and_a_run_can_be_cancelled(served):
@@ -103,3 +126,25 @@ def test_a_page_of_another_site_cannot_use_the_api(served):
 
     own = str(served.api.client.base_url).removesuffix("/api/")
     assert (allowed(own), allowed("https://example.com")) == (True, False)
+
+
+@pytest.mark.long
+def test_a_docker_pool_runs_a_flow_in_the_projects_image_with_keys_from_a_file(new_site, image, tmp_path):
+    (tmp_path / ".config/ownbench").mkdir(parents=True)
+    (tmp_path / ".config/ownbench/keys.env").write_text(f"{KEY_VARIABLE}={KEY}\n")
+    with Provider() as provider:
+        site = new_site(provider)
+        del site.cli.env[KEY_VARIABLE]
+        site.config("solver", "command", "own/m", PRICES, command=f"ask && {SOLVE}")
+        # The container sees nothing beside the workspace.
+        (site.cli.folder / "agent").rename(site.workspace.root / "agent")
+        site.workspace.settings_file.write_text(site.workspace.settings_file.read_text().replace("../agent", "agent"))
+        provider.script("m", lambda _: Answer(text="OK"))
+        with serving(site, "--pool-type", "docker", HOME=str(tmp_path)) as served:
+            run = served.api.start("run", {"image": image}, configs=["solver"], k=1)
+            assert served.api.ending(run)["type"] == "COMPLETED"
+            wait_for(lambda: not engine().api.containers(all=True, filters={"ancestor": image}))
+    assert [(trial["outcome"], trial["cost_usd"]) for trial in site.trials("solver")] == [("pass", 1)]
+    assert "calc-1 solver #1" in served.printed
+    assert "DEBUG" not in served.printed
+    assert KEY not in served.printed
