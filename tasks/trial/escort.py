@@ -77,15 +77,20 @@ class Escort:
             await to_the_end(self._tunnel.close)
 
     async def _before_agent(self, _: TrialHookEvent) -> None:
+        # Side by side, as both mostly wait for the engine. Each runs to its end, so that `leave` finds the tunnel.
+        for ending in await asyncio.gather(self._open_remote(), to_the_end(self._open_tunnel), return_exceptions=True):
+            if ending is not None:
+                raise ending
+        if self._liaison.line:
+            self._watcher = asyncio.create_task(self._end_agent_when_stopped())
+
+    async def _open_remote(self) -> None:
         if self._is_ownbenchs:
             with self._workspace.scratch() as scratch:
                 await open_remote(self._sandbox, self._liaison.brief.files, scratch)
-        if self._liaison.line:
-            await to_the_end(self._open_tunnel, self._liaison.line)
-            self._watcher = asyncio.create_task(self._end_agent_when_stopped())
 
-    def _open_tunnel(self, line: Line) -> None:
-        if isinstance(self._sandbox, DockerEnvironment):
+    def _open_tunnel(self) -> None:
+        if (line := self._liaison.line) and isinstance(self._sandbox, DockerEnvironment):
             self._tunnel = Tunnel(self._sandbox.container, urlsplit(line.url).port or 0)
 
     async def _end_agent_when_stopped(self) -> None:
