@@ -88,8 +88,16 @@ def remove_images(workspace: Workspace, except_for: Sequence[Path] = ()) -> int:
     ours = [tag for tag in tags if tag.startswith(f"{_repository(workspace)}:") and not tag.startswith(tuple(kept))]
     for tag in sorted(ours, reverse=True):  # `task-` before the `dependencies-` that it is built on
         _remove_image(tag)
-    engine().images.prune(filters={"dangling": True, "label": "ownbench=task"})
+    _prune_untagged_layers()
     return len(ours)
+
+
+def _prune_untagged_layers() -> None:
+    try:
+        engine().images.prune(filters={"dangling": True, "label": "ownbench=task"})
+    except APIError as error:
+        if error.status_code != 409:  # the engine runs one prune at a time; the next takes what this one leaves
+            raise
 
 
 def _remove_image(tag: str) -> None:
