@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from prefect.client.base import PrefectHttpxSyncClient
 
 from ownbench.tasks.sandbox.docker_provider import engine
 from support.inbox import Inbox
@@ -25,7 +26,9 @@ ENDED = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
 class Api:
     def __init__(self, port):
-        self.client = httpx.Client(base_url=f"http://127.0.0.1:{port}/api", timeout=60, trust_env=False)
+        # Prefect's own client, since its server answers 503 for "try again" while SQLite is locked.
+        url = f"http://127.0.0.1:{port}/api"
+        self.client = PrefectHttpxSyncClient(base_url=url, timeout=60, trust_env=False, raise_on_all_errors=False)
 
     def __call__(self, path, **body):
         return self.client.request("POST" if body else "GET", path, json=body or None).raise_for_status().json()

@@ -68,6 +68,7 @@ def test_a_table_that_is_ambiguous_is_refused_with_the_cause(read, text, said):
         read(text)
 
 
+@pytest.mark.slow
 def test_bad_rows_are_named_and_a_second_import_changes_nothing(workspace, tmp_path):
     bad = "a,t,good\na,t,7\n,t,1\na,t\na,t,1,,1,5,,,x\na,t,1,,,1.5\n"
     (table := tmp_path / "trials.csv").write_text(CLEAN + "a,007,1\na,007,1\na,007,0,AgentTimeoutError\n" + bad)
@@ -116,6 +117,7 @@ def test_a_count_follows_the_tables_decimal_mark(read):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.slow
 def test_an_export_gives_the_same_answers_elsewhere_and_its_text_stays_text(workspace, tmp_path, suffix):
     add_run(workspace, {"=cmd()": {"-t": "1 e0 h"}, "'+b": {"-t": "t 1 1"}}, costs={"=cmd()": 1.125})
     with query.connect(workspace) as database:
@@ -129,6 +131,7 @@ def test_an_export_gives_the_same_answers_elsewhere_and_its_text_stays_text(work
     assert ask(Workspace.open(tmp_path / "other"), "FROM leaderboard") == ask(workspace, "FROM leaderboard")
 
 
+@pytest.mark.slow
 def test_a_parquet_table_may_have_other_types(workspace, tmp_path):
     pl.DataFrame(
         {"name": ["a"], "task_id": [7], "reward": [True], "repeat": [0], "agent_seconds": [timedelta(seconds=90)]}
@@ -139,6 +142,7 @@ def test_a_parquet_table_may_have_other_types(workspace, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_harbor_job_is_read_loosely_and_may_grow(workspace, tmp_path):
     def add(name, reward, error=None, version="1.0"):
         result = {

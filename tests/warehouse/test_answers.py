@@ -188,6 +188,7 @@ def test_the_detectable_gap_shrinks_with_tasks_far_more_than_with_repeats():
     assert detectable_gap(80, 5) < detectable_gap(20, 5) / 2 < detectable_gap(20, 1000)
 
 
+@pytest.mark.slow
 def test_the_documented_queries_give_rows_in_the_duckdb_client_and_in_polars(workspace):
     ask(workspace, "SELECT 1")
     queries = re.findall(r"(?s)```sql\n(.*?)```", (CHECKOUT / "docs/queries.md").read_text())

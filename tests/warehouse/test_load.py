@@ -84,6 +84,7 @@ def test_a_bad_record_is_set_aside_and_named_and_the_rest_load(workspace, damage
     assert path.exists()
 
 
+@pytest.mark.slow
 def test_a_load_happens_only_when_a_record_has_changed_or_it_is_forced(workspace):
     add_run(workspace, {"a": {"t": "1"}})
     assert [load(workspace), load(workspace), load(workspace, rebuild=True)] == [True, False, True]
@@ -91,6 +92,7 @@ def test_a_load_happens_only_when_a_record_has_changed_or_it_is_forced(workspace
     assert len(ask(workspace, "FROM trials")) == 2
 
 
+@pytest.mark.slow
 def test_a_lost_or_damaged_database_comes_back_from_the_files(workspace):
     add_run(workspace, {"a": {"t": "1 0"}})
     before = ask(workspace, "FROM leaderboard")
@@ -100,6 +102,7 @@ def test_a_lost_or_damaged_database_comes_back_from_the_files(workspace):
     assert ask(workspace, "FROM leaderboard") == before
 
 
+@pytest.mark.slow
 def test_a_client_that_holds_the_database_open_blocks_nothing(workspace):
     add_run(workspace, {"a": {"t": "1"}})
     load(workspace)
