@@ -168,6 +168,8 @@ class TaskVersion(LogEntry):
     probes: tuple[ProbeResult, ...] = ()
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
+    suite_tests: int | None = None
+    """How many tests the project's suite has, if the gates counted them."""
 
     @property
     def is_imported(self) -> bool:
