@@ -38,6 +38,20 @@ class Rejection:
 
 
 @dataclass(frozen=True)
+class Roles:
+    """Which files are the tests' and which are the product's, where their paths do not tell."""
+
+    hidden_paths: frozenset[str]
+    """The changed files that go with the hidden tests."""
+    test_files: tuple[str, ...]
+    """Files, and folders with a final slash, that only the tests need."""
+    source_files: tuple[str, ...]
+    """Files that are named like tests, and that the product uses."""
+    incidental_paths: tuple[str, ...]
+    """The reference's files that nothing shows to be the product's, such as docs."""
+
+
+@dataclass(frozen=True)
 class Change:
     """A pull request split in two patches that, applied to its base, give the merged tree."""
 
@@ -51,6 +65,7 @@ class Change:
     """Empty only if an author is to write them."""
     reference_paths: tuple[str, ...]
     test_paths: tuple[str, ...]
+    roles: Roles
     authored_commit: str | None = None
     """If the author has altered the patches: a commit, in the workspace's copy, of the tree that they give."""
 

@@ -11,6 +11,8 @@ from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Fiel
 BASELINES = ("oracle", "partial", "nop")
 IMPORTED = "imported"
 """The `repo` of a task that was imported."""
+GRADER_VERSION = 2
+"""Rises with each change to the grader that can alter a verdict, so that `regrade` knows what is outdated."""
 
 
 def now() -> datetime:

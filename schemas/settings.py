@@ -68,6 +68,8 @@ class ProjectSettings(Table):
     env: dict[VariableName, TaskText] = {}
     test: Annotated[TaskText, AfterValidator(_names_its_report)] | None = None
     test_paths: Texts = ()
+    source_paths: Texts = ()
+    regression_tests: Annotated[Literal["all", "affected"], any_case] = "all"
     agent_seconds: int = Field(default=1800, ge=1, le=86_400, strict=True)
     test_seconds: int = Field(default=600, ge=1, le=86_400, strict=True)
     memory_mb: int = Field(default=4096, ge=64, le=1_048_576, strict=True)

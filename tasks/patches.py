@@ -20,6 +20,13 @@ class FilePatch:
         return self.header.partition(b"\n")[0]
 
     @property
+    def name(self) -> str:
+        """The file's path, whatever becomes of it. The patch must not rename it."""
+        both = self.first_line.removeprefix(b"diff --git ")
+        new = both[len(both) // 2 + 1 :]
+        return (codecs.escape_decode(new[1:-1])[0] if new.startswith(b'"') else new)[2:].decode(errors="replace")
+
+    @property
     def path(self) -> str | None:
         """None unless the patch leaves a text file there."""
         named = re.search(rb'^\+\+\+ (?:"b/(.*)"|b/(.*?))\t?$', self.header, re.MULTILINE)
@@ -63,6 +70,14 @@ def select_hunks(patch: bytes, keep: Callable[[], bool]) -> bytes:
         elif hunks := [hunk for hunk in file.hunks or (b"",) if keep()]:
             kept.append(file.header + b"".join(hunks))
     return b"".join(kept)
+
+
+def partition(patch: bytes, names: Container[str]) -> tuple[bytes, bytes]:
+    """The part of a patch that changes these files, and the rest."""
+    files = [(file.name in names, file.header + b"".join(file.hunks)) for file in file_patches(patch)]
+    return b"".join(text for is_named, text in files if is_named), b"".join(
+        text for is_named, text in files if not is_named
+    )
 
 
 def without_hunks(patch: bytes, left_out: Container[tuple[FilePatch, bytes]]) -> bytes:

@@ -1,9 +1,10 @@
-"""Tells tests from source, and both from everything else, by path alone."""
+"""Guesses from a path alone whether it is a test, source or neither. roles.py corrects that by evidence."""
 
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import Literal
 
 from ownbench.schemas.settings import ProjectSettings
 
@@ -17,6 +18,8 @@ TEST_PATH = re.compile(
     r"|(^|[/.])(test|spec)(-d)?\.[cm]?[jt]sx?$"
     r"|(^|/)(test_[^/]*|[^/]*_tests?|tests|conftest)\.py$"
 )
+
+_A_TEST = re.compile(r"""(?m)^[ \t]*((async )?def test|func Test|#\[(\w+::)*test\b|(it|test)\(\s*["'`])""")
 
 _NOT_SOURCE = re.compile(
     r"""
@@ -63,12 +66,21 @@ def owner_of(path: str, folders: Iterable[str]) -> str | None:
     return max((folder for folder in folders if within(folder, path)), key=lambda f: len(f.strip(".")), default=None)
 
 
+def pattern_of_globs(projects: Collection[ProjectSettings], setting: Literal["test_paths", "source_paths"]) -> str:
+    """Matches the paths that the projects list under one setting."""
+    globs = (posixpath.normpath(f"{it.path}/{glob}") for it in projects for glob in getattr(it, setting))
+    return "|".join("^" + ".*".join(map(re.escape, re.split(r"\*\*/|\*+", glob))) + "(/|$)" for glob in globs) or "(?!)"
+
+
 def pattern_of_tests(projects: Collection[ProjectSettings]) -> str:
     """Matches the usual paths of tests, and those that the settings add."""
-    globs = (posixpath.normpath(f"{project.path}/{glob}") for project in projects for glob in project.test_paths)
-    added = ("^" + ".*".join(map(re.escape, re.split(r"\*\*/|\*+", glob))) + "(/|$)" for glob in globs)
     nested = (f"^{re.escape(project.path)}/{_AT_THE_TOP}" for project in projects if project.path != ".")
-    return "|".join([TEST_PATH.pattern, *nested, *added])
+    return "|".join([TEST_PATH.pattern, *nested, pattern_of_globs(projects, "test_paths")])
+
+
+def holds_tests(text: str) -> bool:
+    """Whether a file of code defines a test, in any of the usual ways."""
+    return _A_TEST.search(text) is not None
 
 
 def is_test(path: str) -> bool:
@@ -81,6 +93,6 @@ def is_source(path: str) -> bool:
 
 
 def is_source_of(folders: Iterable[str], path: str) -> bool:
-    """Whether a repository's path is source in one of these projects."""
+    """Whether a repository's path, which is known not to be a test, is source in one of these projects."""
     owner = owner_of(path, folders)
-    return owner is not None and is_source(within(owner, path) or "")
+    return owner is not None and _NOT_SOURCE.search(within(owner, path) or "") is None

@@ -1,8 +1,9 @@
 """The files of one commit, read straight from git's objects."""
 
+import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,6 +16,7 @@ SUBMODULE = "160000"
 SYMLINK = "120000"
 EXECUTABLE = "100755"
 MAX_TEXT_BYTES = 16 * 2**20
+MAX_CODE_BYTES = 2**20
 LFS_POINTER_SIZES = range(100, 300)
 
 
@@ -74,6 +76,16 @@ class Snapshot:
         if entry is None or entry.size > MAX_TEXT_BYTES:
             return ""
         return self.repository.run("cat-file", "blob", entry.object_id).decode("utf-8-sig", errors="replace")
+
+    def texts(self, paths: Iterable[str]) -> dict[str, str]:
+        """The texts of many files at once, less those that are absent or too large to have been written by hand."""
+        entries = {path: it for path in paths if (it := self.files.get(path)) and it.size <= MAX_CODE_BYTES}
+        wanted = "".join(f"{entry.object_id}\n" for entry in entries.values()).encode()
+        stream, texts = io.BytesIO(self.repository.run("cat-file", "--batch", stdin=wanted)), {}
+        for path, entry in entries.items():
+            stream.readline()
+            texts[path] = stream.read(entry.size + 1).decode("utf-8-sig", errors="replace")
+        return texts
 
     def files_matching(self, pattern: str) -> list[str]:
         """The text files in which an extended regular expression is found."""

@@ -1,60 +1,86 @@
 """Says how a task's tests are run, and which of them the change concerns."""
 
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ownbench.schemas.changes import Change
+from ownbench.schemas.records import GRADER_VERSION
 from ownbench.tasks.build.parts import Part
-from ownbench.tasks.layout import Plan, Suite
-from ownbench.tasks.paths import is_test, owner_of, pattern_of_tests, within
+from ownbench.tasks.layout import CONFIRMATIONS, STAGE_LIMITS, Plan, Suite
+from ownbench.tasks.paths import holds_tests, is_test, owner_of, pattern_of_tests, within
+from ownbench.tasks.verifier.runner_settings import is_shared, settings_in
+from ownbench.tasks.verifier.running import REBUILD_SECONDS
 
-MAX_NEARBY_FILES = 20
 LISTENS = r"[Ll]isten[A-Za-z]*(::bind)?\(|bind\(|Server\(\("
 FIXED_PORT = r"""["'](localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])?(:|["'], *)[0-9]{4,5}["')]|listen\([0-9]{4,5}[,)]"""
 
 
 def plan_for(change: Change, parts: Sequence[Part]) -> Plan:
-    paths = dict.fromkeys((*change.reference_paths, *change.test_paths))
+    roles = change.roles
     return Plan(
+        grader_version=GRADER_VERSION,
         suites=tuple(_suite(change, part, is_alone=len(parts) == 1) for part in parts),
         test_path_pattern=pattern_of_tests(change.projects),
-        # JSON cannot hold a name that is not UTF-8; the patches, which can, are what counts.
-        changed_paths=tuple(path.encode(errors="replace").decode() for path in paths),
+        test_files=_as_json(roles.test_files),
+        source_files=_as_json(roles.source_files),
+        runner_settings=_changed_runner_settings(change, parts[0]),
+        changed_paths=_as_json(dict.fromkeys((*change.reference_paths, *change.test_paths))),
+        incidental_paths=_as_json(path for path in roles.incidental_paths if path in change.reference_paths),
     )
 
 
+def _as_json(paths: Iterable[str]) -> tuple[str, ...]:
+    """JSON cannot hold a name that is not UTF-8. The patches, which can, are what counts."""
+    return tuple(path.encode(errors="replace").decode() for path in paths)
+
+
+def _changed_runner_settings(change: Change, part: Part) -> dict[str, str]:
+    before, after = part.base.inside("."), part.merged.inside(".")
+    shared = {path: settings_in(path, after.text(path)) for path in change.reference_paths if is_shared(path)}
+    return {path: own for path, own in shared.items() if own != settings_in(path, before.text(path))}
+
+
 def _suite(change: Change, part: Part, *, is_alone: bool) -> Suite:
-    recipe, folder = part.recipe, part.settings.path
-    folders = [project.path for project in change.projects]
+    recipe, settings, folder = part.recipe, part.settings, part.settings.path
+    folders, pattern = [project.path for project in change.projects], re.compile(pattern_of_tests(change.projects))
 
-    def own(paths: Sequence[str]) -> list[str]:
-        return [inside for path in paths if owner_of(path, folders) == folder and (inside := within(folder, path))]
+    def is_runnable(path: str) -> bool:
+        is_removed = path in part.base.files and path not in part.merged.files
+        is_a_test = pattern.search(whole := part.merged.prefix + path) and whole not in change.roles.source_files
+        return bool(is_a_test and not is_removed and re.search(recipe.test_file_pattern, path))
 
-    def runnable(paths: Sequence[str]) -> list[str]:
-        removed = part.base.files.keys() - part.merged.files.keys()
-        return [path for path in paths if path not in removed and re.search(recipe.test_file_pattern, path)]
-
-    takes_files = "{files}" in recipe.test
-    changed = runnable(own(change.test_paths)) if takes_files else []
-    nearby = [
-        path
-        for path in runnable(part.language.tests_near(part.merged, own(change.reference_paths)))
-        if path not in changed and re.search(pattern_of_tests(change.projects), part.merged.prefix + path)
+    own = [
+        inside for path in change.test_paths if owner_of(path, folders) == folder and (inside := within(folder, path))
     ]
+    changed = list(filter(is_runnable, own)) if "{files}" in recipe.test else []
     shared_support = [path for path in change.test_paths if owner_of(path, folders) is None]
+    # In Go and Rust a file is run together with those beside it.
+    beside = {posixpath.dirname(path) for path in changed if path.endswith((".go", ".rs"))}
+    others = (path for path in part.merged.files if path not in changed and posixpath.dirname(path) not in beside)
     skip = recipe.skip_argument
     return Suite(
         project=folder,
         command=recipe.test if is_alone else f"{part.activation}; {recipe.test}",
         id_style=recipe.id_style,
         id_prefix="" if is_alone else f"{folder}: ",
-        test_seconds=part.settings.test_seconds,
+        test_seconds=settings.test_seconds if "test_seconds" in settings.model_fields_set else None,
         changed_files=tuple(changed),
-        support_changed=len(changed) < len(own(change.test_paths)) + len(shared_support),
+        support_changed=len(changed) < len(own) + len(shared_support),
         rest_arguments=tuple(skip.format(file=path) for path in changed) if skip else (),
-        nearby_files=tuple(nearby[:MAX_NEARBY_FILES]) if takes_files else None,
+        has_other_tests=any(map(holds_tests, part.merged.texts(filter(is_runnable, others)).values())),
+        regression_tests=settings.regression_tests,
+        rebuild=recipe.rebuild if is_alone or not recipe.rebuild else (part.activation, *recipe.rebuild),
+        rebuild_folders=recipe.rebuild_folders,
+        runs_doctests=recipe.runs_doctests,
         binds_fixed_port=_binds_fixed_port(part),
     )
+
+
+def verifier_seconds(plan: Plan) -> int:
+    """More than the grader can take, since it must be the one to stop a solution that hangs."""
+    calls = 2 * (1 + CONFIRMATIONS) + 1  # two stages, and the canary
+    return sum(calls * (suite.test_seconds or STAGE_LIMITS[-1]) + REBUILD_SECONDS for suite in plan.suites) + 300
 
 
 def _binds_fixed_port(part: Part) -> bool:

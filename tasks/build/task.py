@@ -6,13 +6,14 @@ from pathlib import Path
 
 from ownbench.schemas.changes import Change
 from ownbench.schemas.errors import UnbuildableError
+from ownbench.tasks import verifier
 from ownbench.tasks.build.databases import databases_of
 from ownbench.tasks.build.difficulty import difficulty_of
 from ownbench.tasks.build.instruction import instruction_for
 from ownbench.tasks.build.parts import Part, frozen_parts
-from ownbench.tasks.build.plan import plan_for
+from ownbench.tasks.build.plan import plan_for, verifier_seconds
 from ownbench.tasks.build.tree import write_tree
-from ownbench.tasks.layout import AGENT_USER, COLLECT_COMMAND, Draft, TaskFolder, write_json
+from ownbench.tasks.layout import AGENT_USER, COLLECT_COMMAND, Draft, Plan, TaskFolder, write_json
 from ownbench.tasks.network.access import read_access
 from ownbench.tasks.network.credentials import sought_in_files
 from ownbench.tasks.repository import Repository
@@ -38,8 +39,8 @@ POSTGRESQL = f"{DEPENDENCIES}/postgresql.sh"
 def write_task(repository: Repository, change: Change, path: Path, cache: Path) -> Draft:
     parts = frozen_parts(repository, change, cache)
     folder = TaskFolder(path)
-    files = dict((*_rendered(change, parts), *_dependency_files(parts)))
     plan = plan_for(change, parts)
+    files = dict((*_rendered(change, parts, plan), *_dependency_files(parts)))
     _refuse_credentials({**files, "tests/plan.json": plan.model_dump_json()})
     for name, text in files.items():
         (path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -48,7 +49,7 @@ def write_task(repository: Repository, change: Change, path: Path, cache: Path) 
     folder.reference.write_bytes(change.reference)
     folder.hidden_tests.write_bytes(change.hidden_tests)
     write_json(folder.plan_file, plan)
-    _copy_verifier(folder, parts)
+    copy_verifier(folder, parts)
     warnings = [warning for part in parts for warning in part.recipe.warnings]
     warnings += write_tree(repository, change.base_commit, folder.tree)
     added = [name for part in parts for name in part.recipe.added_dependencies]
@@ -71,7 +72,7 @@ def _language(parts: Sequence[Part]) -> str:
     return "+".join(sorted({part.recipe.language for part in parts}))
 
 
-def _rendered(change: Change, parts: Sequence[Part]) -> Iterator[tuple[str, str]]:
+def _rendered(change: Change, parts: Sequence[Part], plan: Plan) -> Iterator[tuple[str, str]]:
     recipes = [part.recipe for part in parts]
     images = list(dict.fromkeys(recipe.image for recipe in recipes))
     values = {
@@ -88,6 +89,7 @@ def _rendered(change: Change, parts: Sequence[Part]) -> Iterator[tuple[str, str]
         "litter": sorted({pattern for recipe in recipes for pattern in recipe.litter}),
         "has_services": any(recipe.services for recipe in recipes),
         "agent_user": AGENT_USER,
+        "verifier_seconds": verifier_seconds(plan),
         "collect_command": COLLECT_COMMAND,
     }
     optional = {SERVICES: values["has_services"], LEND: len(images) > 1, POSTGRESQL: values["databases"]}
@@ -106,9 +108,9 @@ def _dependency_files(parts: Sequence[Part]) -> Iterator[tuple[str, str]]:
             )
 
 
-def _copy_verifier(folder: TaskFolder, parts: Sequence[Part]) -> None:
+def copy_verifier(folder: TaskFolder, parts: Sequence[Part]) -> None:
     (folder.tests / "verifier").mkdir()
-    for module in Path(__file__).with_name("verifier").glob("*.py"):
+    for module in Path(verifier.__file__).parent.glob("*.py"):
         shutil.copyfile(module, folder.tests / "verifier" / module.name)
     for helper in (helper for part in parts for helper in part.recipe.helpers):
         shutil.copyfile(helper, folder.tests / helper.name)

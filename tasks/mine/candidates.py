@@ -17,6 +17,7 @@ from ownbench.tasks.mine.screening import Screen
 from ownbench.tasks.mine.split import changed_files, projects_touched, split
 from ownbench.tasks.recipes.languages import projects_at
 from ownbench.tasks.repository import Repository
+from ownbench.tasks.roles import roles_of
 from ownbench.tasks.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -93,8 +94,9 @@ def _examine(
         present = projects_at(repository, work.commit.id, listed, and_others=and_others)
         before, after = Snapshot(repository, base), Snapshot(repository, work.commit.id)
         files = with_inline_tests_apart(before, after, changed_files(repository, base, work.commit.id), present)
-        projects = projects_touched(files, present, needs_tests=needs_tests)
-        return split(repository, work, base, files, projects), True
+        roles = roles_of(before, after, present, [file.path for file in files])
+        projects = projects_touched(files, roles, present, needs_tests=needs_tests)
+        return split(repository, work, base, files, roles, projects), True
     except UnbuildableError as error:
         return Rejection(error.reason, error.detail), projects is not None
     except GitCommandError as error:

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ownbench.schemas.changes import Change
+from ownbench.schemas.changes import Change, Roles
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.mine.history import Merged
-from ownbench.tasks.paths import is_source_of, owner_of, pattern_of_tests
+from ownbench.tasks.paths import is_source_of, owner_of
 from ownbench.tasks.recipes.rust.run_inline import hiding_place
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.snapshot import LFS_POINTER_SIZES, SUBMODULE, lfs_object_id
+from ownbench.tasks.verifier.runner_settings import RUNNER_FILE
 
 MAX_CHANGED_FILES = 500
 MAX_CHANGED_BYTES = 64 * 2**20
@@ -38,12 +39,13 @@ def changed_files(repository: Repository, base: str, merge: str) -> list[Changed
 
 
 def projects_touched(
-    files: Sequence[ChangedFile], projects: Sequence[ProjectSettings], *, needs_tests: bool
+    files: Sequence[ChangedFile], roles: Roles, projects: Sequence[ProjectSettings], *, needs_tests: bool
 ) -> tuple[ProjectSettings, ...]:
     """The projects whose source or tests the work changes, given that it changes both."""
     folders = [project.path for project in projects]
-    tests = {file.path for file in files if re.search(pattern_of_tests(projects), file.path)}
-    sources = {file.path for file in files if file.path not in tests and is_source_of(folders, file.path)}
+    # The runner's settings go with the tests, but are none.
+    tests = {path for path in roles.hidden_paths if path.endswith(".py") or not re.search(RUNNER_FILE, path)}
+    sources = {file.path for file in files if file.path not in roles.hidden_paths and is_source_of(folders, file.path)}
     if not sources:
         what = "tests" if tests else "docs, packaging or files outside the projects in ownbench.toml"
         raise UnbuildableError("changes no source", f"It changes only {what}, so there is nothing to solve.")
@@ -58,10 +60,15 @@ def projects_touched(
 
 
 def split(
-    repository: Repository, work: Merged, base: str, files: Sequence[ChangedFile], projects: tuple[ProjectSettings, ...]
+    repository: Repository,
+    work: Merged,
+    base: str,
+    files: Sequence[ChangedFile],
+    roles: Roles,
+    projects: tuple[ProjectSettings, ...],
 ) -> Change:
     _require_patchable(repository, files)
-    tests = [file for file in files if re.search(pattern_of_tests(projects), file.path)]
+    tests = [file for file in files if file.path in roles.hidden_paths]
     rest = [file for file in files if file not in tests]
     with tempfile.TemporaryDirectory() as scratch:
         index = Path(scratch) / "index"
@@ -86,6 +93,7 @@ def split(
         hidden_tests=hidden_tests,
         reference_paths=tuple(file.path for file in rest),
         test_paths=tuple(file.path for file in tests),
+        roles=roles,
     )
 
 

@@ -38,6 +38,5 @@ class Other:
     def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
         return recipe
 
-    def tests_near(self, snapshot: Snapshot, source_paths: list[str]) -> list[str]:
-        stems = {Path(path).stem.lower() for path in source_paths}
-        return [path for path in snapshot.files if any(stem in Path(path).stem.lower() for stem in stems)]
+    def shipped(self, snapshot: Snapshot) -> set[str]:
+        return set()

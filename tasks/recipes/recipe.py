@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.recipes.build_steps import build_steps
 from ownbench.tasks.snapshot import Snapshot
 
 
@@ -37,6 +38,13 @@ class Recipe:
     """The files that may be named in `{files}`."""
     skip_argument: str | None = None
     """What to put in `{files}` to run everything but `{file}`."""
+    rebuild: tuple[str, ...] = ()
+    """Commands that make again, from the agent's work and with no network, what the set-up compiled or generated."""
+    rebuild_tools: str = ""
+    """A script that ends the set-up, and installs what those commands need."""
+    rebuild_folders: tuple[str, ...] = ()
+    """Globs, below `$OWNBENCH_ROOT`, for the folders outside the tree that those commands write to."""
+    runs_doctests: bool = False
     helpers: tuple[Path, ...] = ()
     """Files that the test command needs in `/tests`."""
     dependency_files: Mapping[str, str] = field(default_factory=dict)
@@ -57,6 +65,7 @@ class Recipe:
             image=settings.image or self.image,
             packages=(*self.packages, *settings.packages),
             setup=self.setup if settings.setup is None else settings.setup,
+            rebuild=(*build_steps(settings.setup or ()), *self.rebuild),
             services=settings.services,
             env=settings.env,
         )
@@ -77,5 +86,5 @@ class Language(Protocol):
     def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
         """The same recipe with an exact version for every dependency."""
 
-    def tests_near(self, snapshot: Snapshot, source_paths: list[str]) -> list[str]:
-        """Files that probably test the given source, the likeliest first."""
+    def shipped(self, snapshot: Snapshot) -> set[str]:
+        """The files and folders at the project's top that its packaging lists. Empty if that is not sure."""

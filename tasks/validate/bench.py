@@ -2,11 +2,14 @@
 
 import contextlib
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from harbor.environments.base import BaseEnvironment
+from harbor.models.task.config import TaskConfig
+from pydantic import Field
 
 from ownbench.schemas.records import Frozen, SandboxKind
 from ownbench.tasks.layout import AGENT_PATCH, AGENT_USER, COLLECT_COMMAND, Expected, Stage, TaskFolder, write_json
@@ -24,9 +27,13 @@ class ScriptFailedError(Exception):
     """One of the task's scripts broke, so nothing was measured."""
 
 
-class _Results(Frozen):
+class Results(Frozen):
+    """What the grader wrote. It has no stages if the patch does not apply, or the project does not build."""
+
     format_version: int
     stages: tuple[StageRun, ...]
+    failed_build_step: str | None = None
+    not_graded: dict[str, str] = Field(default_factory=dict)
 
 
 @dataclass
@@ -36,6 +43,7 @@ class Bench:
     task: TaskFolder
     scratch: Path
     log: list[str] = field(default_factory=list)
+    skipped_build_steps: list[str] = field(default_factory=list)
     _inventory: str | None = None
     _solution: bytes | None = None
 
@@ -69,56 +77,83 @@ class Bench:
                 self._inventory = await self.run(sandbox, inventory_command(self.task.plan()), user=AGENT_USER)
                 # This saves a sandbox. If it fails, the gate that needs the solution tries again and says why.
                 with contextlib.suppress(ScriptFailedError):
-                    await self._solve(sandbox)
+                    self._solution = await self._solve(sandbox)
         return self._inventory
 
-    async def run_tests(self, stages: Sequence[Stage], *, solved: bool) -> tuple[StageRun, ...]:
+    async def run_tests(self, stages: Sequence[Stage], *, solved: bool, rebuilds_all: bool = False) -> list[StageRun]:
         """Runs the stages in one fresh sandbox, with the hidden tests and with or without the reference."""
-        patch = await self._solution_as_collected() if solved else b""
         self.log.append(f"#### {'With' if solved else 'Without'} the reference, in a fresh sandbox\n")
-        runs = await self.grade(patch, stages)
-        if len(runs) != len(stages):
+        if not solved:
+            return await self.measure(b"", stages)
+        while True:
+            expected = self._expecting(stages, keep_statuses=True, rebuilds_all=rebuilds_all)
+            results = await self.grade(await self.solution(), expected)
+            if results.failed_build_step is None:
+                break
+            self.skipped_build_steps.append(results.failed_build_step)
+        if not results.stages:
             raise ScriptFailedError("The reference does not apply beside the hidden tests.")
-        return runs
+        return list(results.stages)
 
-    async def passes(self, patch: bytes, stages: Sequence[Stage]) -> bool:
+    async def measure(self, patch: bytes, stages: Sequence[Stage]) -> list[StageRun]:
+        """The status of every test with this as the agent's work. If it does not build, no stage has a report."""
+        results = await self.grade(patch, self._expecting(stages, keep_statuses=True))
+        return list(results.stages) or [StageRun(name=it.name, seconds=0, timed_out=False, missed=()) for it in stages]
+
+    async def passes(self, patch: bytes, stages: Sequence[Stage], confirmations: int = 0) -> bool:
         """Whether every test that the stages expect passes with this as the agent's work."""
+        plain = [stage.model_copy(update={"canary": False}) for stage in stages]
         try:
-            runs = await self.grade(patch, stages)
+            runs = (await self.grade(patch, self._expecting(plain, confirmations=confirmations))).stages
         except ScriptFailedError:  # such as a service that does not start on half of a change
             return False
         return len(runs) == len(stages) and not any(run.missed for run in runs)
 
-    async def grade(self, patch: bytes, stages: Sequence[Stage]) -> tuple[StageRun, ...]:
+    async def grade(self, patch: bytes, expected: Expected | None = None) -> Results:
+        """Runs the task's grader on a patch, by default as a trial does."""
         (self.scratch / "agent.patch").write_bytes(patch)
         tests = TaskFolder(self.scratch)
         shutil.copytree(self.task.tests, tests.tests, dirs_exist_ok=True)
-        write_json(tests.expected_file, Expected(stages=tuple(stages), keep_statuses=True))
+        if expected:
+            write_json(tests.expected_file, expected)
+        limit = TaskConfig.model_validate_toml(self.task.config.read_text(encoding="utf-8")).verifier.timeout_sec
         async with open_sandbox(self.workspace, self.kind, self.task) as sandbox:
             await sandbox.upload_dir(tests.tests, "/tests")
             await sandbox.upload_file(self.scratch / "agent.patch", AGENT_PATCH)
-            limit = SCRIPT_SECONDS + sum(stage.seconds for stage in stages)
-            self.log.append(await self.run(sandbox, "bash /tests/test.sh", seconds=limit))
+            self.log.append(await self.run(sandbox, "bash /tests/test.sh", seconds=int(limit)))
             await sandbox.download_file("/logs/verifier/results.json", self.scratch / "results.json")
-        return _Results.model_validate_json((self.scratch / "results.json").read_bytes()).stages
+        return Results.model_validate_json((self.scratch / "results.json").read_bytes())
+
+    def _expecting(self, stages: Sequence[Stage], **options: Any) -> Expected:
+        return Expected(stages=tuple(stages), skipped_build_steps=tuple(self.skipped_build_steps), **options)
 
     def ignored_files(self) -> list[str]:
         """The files of the reference that never reach the verifier, since the repository ignores them."""
-        collected = {file.first_line for file in file_patches(self._solution or b"")}
-        lost = (file.first_line for file in file_patches(self.task.reference.read_bytes()))
-        return [line.decode().rpartition(" b/")[2] for line in lost if line not in collected]
+        collected = {file.name for file in file_patches(self._solution or b"")}
+        return [file.name for file in file_patches(self.task.reference.read_bytes()) if file.name not in collected]
 
-    async def _solution_as_collected(self) -> bytes:
+    async def solution(self) -> bytes:
         """The oracle's work, after the same journey from sandbox to verifier as any agent's."""
-        if self._solution is not None:
-            return self._solution
-        async with self.agents_sandbox() as sandbox:
-            return await self._solve(sandbox)
+        if self._solution is None:
+            async with self.agents_sandbox() as sandbox:
+                self._solution = await self._solve(sandbox)
+        return self._solution
 
-    async def _solve(self, sandbox: BaseEnvironment) -> bytes:
+    async def solution_with(self, files: Mapping[str, bytes]) -> bytes:
+        """The same, but with these contents for some of its files."""
+        async with self.agents_sandbox() as sandbox:
+            return await self._solve(sandbox, files)
+
+    async def collect(self, sandbox: BaseEnvironment) -> bytes:
+        """The work that has been done in a sandbox, as the patch that a verifier would get."""
+        await self.run(sandbox, COLLECT_COMMAND)
+        await sandbox.download_file(AGENT_PATCH, self.scratch / "collected.patch")
+        return (self.scratch / "collected.patch").read_bytes()
+
+    async def _solve(self, sandbox: BaseEnvironment, files: Mapping[str, bytes] | None = None) -> bytes:
         await sandbox.upload_dir(self.task.solution, "/solution")
         await self.run(sandbox, "bash /solution/solve.sh", user=AGENT_USER)
-        await self.run(sandbox, COLLECT_COMMAND)
-        await sandbox.download_file(AGENT_PATCH, self.scratch / "solution.patch")
-        self._solution = (self.scratch / "solution.patch").read_bytes()
-        return self._solution
+        for path, content in (files or {}).items():
+            (self.scratch / "content").write_bytes(content)
+            await sandbox.upload_file(self.scratch / "content", f"/repo/{path}")
+        return await self.collect(sandbox)

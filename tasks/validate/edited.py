@@ -82,4 +82,4 @@ def _removed_tests(earlier: Expected, edited: Expected) -> set[str]:
 
 
 def _calls(expected: Expected) -> set[object]:
-    return {(stage.project, stage.name, stage.arguments, stage.seconds) for stage in expected.stages}
+    return {stage.model_copy(update={"fail_to_pass": (), "pass_to_pass": ()}) for stage in expected.stages}

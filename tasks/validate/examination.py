@@ -1,16 +1,22 @@
 """Decides which tests to run next, and keeps what they showed. Each run happens once, when a gate first asks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ownbench.tasks.layout import Expected, Plan, Stage, Suite
+from ownbench.tasks.layout import LONGEST_SUITE_SECONDS, STAGE_LIMITS, Expected, Plan, Stage, Suite
+from ownbench.tasks.patches import file_patches
+from ownbench.tasks.paths import within
+from ownbench.tasks.validate.affected import affected_files
 from ownbench.tasks.validate.bench import Bench
-from ownbench.tasks.validate.sorting import Evidence, StageRun
+from ownbench.tasks.validate.own_names import OwnNames
+from ownbench.tasks.validate.sorting import Context, Evidence
+from ownbench.tasks.verifier.junit import FAILED
 
-CHANGED, REST, NEARBY = "changed test files", "rest of the suite", "tests near the change"
-WHOLE_SUITE_SECONDS = 60
+CHANGED, REST, AFFECTED = "changed test files", "rest of the suite", "tests that execute the changed files"
+CHANGED_FILES_SECONDS = 1800
 # Coarse steps, so that a task's digest does not depend on how busy the machine was.
 SHORT_LIMITS = (20, 60, 240)
-HEADROOM = 10
+SHORT_HEADROOM, HEADROOM = 10, 4
 
 
 @dataclass
@@ -19,125 +25,134 @@ class Examination:
     plan: Plan
     earlier: Expected | None
     """What another sandbox found, if one has. Its stages are kept, and its lists can only shrink."""
+    own_names: OwnNames
     evidence: list[Evidence] = field(default_factory=list)
+    _unselected: set[str] = field(default_factory=set)
+    """The tests of a suite of which only the affected ones are run."""
     _rest_is_done: bool = False
+
+    @classmethod
+    def of(cls, bench: Bench) -> "Examination":
+        earlier = bench.task.expected()
+        bench.skipped_build_steps += earlier.skipped_build_steps if earlier else ()
+        return cls(bench, bench.task.plan(), earlier, OwnNames(bench.task))
 
     async def deciding_stages(self) -> list[Evidence]:
         """The changed test files, and the rest only if they settle nothing and a changed fixture might."""
-        for suite in () if self.evidence else self.plan.suites:
-            if suite.changed_files:
-                await self._measure(suite, _stage(suite, CHANGED, suite.changed_files))
+        if not self.evidence and not self._rest_is_done:
+            suites = [suite for suite in self.plan.suites if suite.changed_files]
+            await self._run([self._add(suite, CHANGED, suite.changed_files) for suite in suites])
         is_settled = any(found.sorted().fail_to_pass for found in self.evidence)
         if not is_settled and any(suite.support_changed for suite in self.plan.suites):
             await self.all_stages()
         return self.evidence
 
     async def all_stages(self) -> list[Evidence]:
-        suites, self._rest_is_done = () if self._rest_is_done else self.plan.suites, True
-        for suite in suites:
-            if self.earlier is None:
-                await self._measure_rest(suite)
-            for stage in self.earlier.stages if self.earlier else ():
-                if stage.project == suite.project and stage.name != CHANGED:
-                    await self._measure(suite, _stage(suite, stage.name, stage.arguments))
+        """The rest runs after the changed files in one sandbox, as in a trial, which is also their second run."""
+        if not self._rest_is_done:
+            self._rest_is_done = True
+            for suite in self.plan.suites:
+                await self._add_rest(suite)
+            await self._run(self.evidence)
         return self.evidence
 
     async def rerun(self) -> None:
-        """Everything once more with the reference, and whatever failed once more without it."""
-        again = await self._rerun_with_canaries()
-        failing = [found for found in self.evidence if found.sorted().fail_to_pass]
-        without = await self.bench.run_tests([impatient(found) for found in failing], solved=False)
-        for found, run in zip(self.evidence, again, strict=True):
-            found.after.append(run)
-        for found, run in zip(failing, without, strict=True):
-            found.before.append(run)
+        """Runs everything again if a fail-to-pass test has run only once. The grader confirms any other failure."""
+        stages = {(stage.project, stage.name): stage for stage in self.expected()[0].stages}
+        once = (stages.get((it.stage.project, it.stage.name)) for it in self.evidence if len(it.after) == 1)
+        if any(stage and stage.fail_to_pass for stage in once):
+            await self._run(self.evidence)
 
     def expected(self) -> tuple[Expected, dict[str, str]]:
         """The tests that a solution must pass, and why each other test is left out."""
-        left_out = {test: why for found in self.evidence for test, why in found.sorted().left_out.items()}
+        lists = [found.sorted() for found in self.evidence]
+        left_out = {test: why for found in lists for test, why in found.left_out.items()}
+        may_fail = {test for found in lists for test in found.may_fail}
         taken = set(left_out)
         earlier = {(stage.project, stage.name): stage for stage in self.earlier.stages} if self.earlier else {}
         stages = []
-        for found in self.evidence:
-            lists = found.sorted()
+        for found, own in zip(self.evidence, lists, strict=True):
             known = earlier.get((found.stage.project, found.stage.name))
             if self.earlier and not known:
                 continue
-            stage = known or (impatient(found) if any(run.timed_out for run in found.before) else found.stage)
-            kept = {
-                "fail_to_pass": _kept(lists.fail_to_pass, taken, known.fail_to_pass if known else None),
-                "pass_to_pass": _kept(lists.pass_to_pass, taken, known.pass_to_pass if known else None),
+            fail_to_pass = _kept(own.fail_to_pass, taken, known.fail_to_pass if known else None)
+            pass_to_pass = _kept(own.pass_to_pass, taken, known.pass_to_pass if known else None)
+            taken.update(fail_to_pass, pass_to_pass)
+            canaries = {run.canary for run in found.after[1:]}
+            measured = {
+                "seconds": known.seconds if known else self._limit(found),
+                "fail_to_pass": fail_to_pass,
+                "pass_to_pass": pass_to_pass,
+                "may_fail": tuple(sorted(may_fail.union(known.may_fail if known else ()))),
+                "counts_other_failures": own.counts_other_failures and (not known or known.counts_other_failures),
+                "canary": canaries == {FAILED} and (not known or known.canary),
+                "wildcards": tuple(sorted({name for run in found.after for name in run.wildcards})),
             }
-            taken.update(*kept.values())
-            if any(kept.values()):
-                canary = found.takes_a_canary and (known is None or known.canary)
-                stages.append(stage.model_copy(update=kept | {"canary": canary}))
-        expected = Expected(stages=tuple(stages))
+            if fail_to_pass or pass_to_pass:
+                stages.append(found.stage.model_copy(update=measured))
         for test in (*self.earlier.fail_to_pass, *self.earlier.pass_to_pass) if self.earlier else ():
             if test not in taken:
                 left_out[test] = "behaves differently from one sandbox to another"
-        return expected, left_out
+        counted = len(self._unselected.union(*(found.tests for found in self.evidence)))
+        return Expected(
+            stages=tuple(stages),
+            suite_tests=self.earlier.suite_tests if self.earlier else counted,
+            skipped_build_steps=tuple(self.bench.skipped_build_steps),
+        ), left_out
 
-    async def _rerun_with_canaries(self) -> tuple[StageRun, ...]:
-        """A stage keeps its canary only if that is reported as failed, and changes nothing else."""
-        plain = [found.stage for found in self.evidence]
-        planted = [stage.model_copy(update={"canary": stage.name == CHANGED}) for stage in plain]
-        runs = await self.bench.run_tests(planted, solved=True)
-        for found, run in zip(self.evidence, runs, strict=True):
-            found.takes_a_canary = run.canary == "failed" and run.statuses == found.after[0].statuses
-        if all(run.canary is None or found.takes_a_canary for found, run in zip(self.evidence, runs, strict=True)):
-            return runs
-        # A test that the canary seems to have changed may be a flaky one, and then both runs count against it.
-        for found, run in zip(self.evidence, runs, strict=True):
-            if run.canary == "failed":
-                found.after.append(run)
-        return await self.bench.run_tests(plain, solved=True)
-
-    async def _measure_rest(self, suite: Suite) -> None:
-        whole = _stage(suite, REST, suite.rest_arguments)
-        if suite.nearby_files is None:
-            await self._measure(suite, whole)
+    async def _add_rest(self, suite: Suite) -> None:
+        if self.earlier:
+            for stage in self.earlier.stages:
+                if stage.project == suite.project and stage.name != CHANGED:
+                    self._add(suite, stage.name, stage.arguments)
             return
-        # Without an argument that skips them, the changed files are a part of this stage too.
-        own = [found for found in self.evidence if found.stage.project == suite.project]
-        spent = sum(found.after[0].seconds for found in own) if whole.arguments else 0
-        if not await self._measure_within(suite, whole, WHOLE_SUITE_SECONDS - spent) and suite.nearby_files:
-            await self._measure_within(suite, _stage(suite, NEARBY, suite.nearby_files), WHOLE_SUITE_SECONDS)
+        rest = self._add(suite, REST, suite.rest_arguments)
+        if suite.regression_tests == "affected" and "{files}" in suite.command:
+            (whole,) = await self.bench.run_tests([rest.stage], solved=True)
+            if whole.statuses and (files := await affected_files(self.bench, rest.stage, whole)):
+                self._unselected |= Evidence(rest.stage, rest.context, after=[whole]).tests
+                rest.stage = rest.stage.model_copy(update={"name": AFFECTED, "arguments": files})
 
-    async def _measure_within(self, suite: Suite, stage: Stage, seconds: float) -> bool:
-        if seconds < 1:
-            return False
-        (after,) = await self.bench.run_tests([_limited(stage, int(seconds))], solved=True)
-        if after.statuses is not None:
-            await self._add(suite, stage, after)
-        return after.statuses is not None
+    def _add(self, suite: Suite, name: str, arguments: tuple[str, ...]) -> Evidence:
+        seconds = suite.test_seconds or (CHANGED_FILES_SECONDS if name == CHANGED else LONGEST_SUITE_SECONDS)
+        changed = (within(suite.project, file.name) for file in file_patches(self.bench.task.reference.read_bytes()))
+        context = Context(list(filter(None, changed)), self.own_names, suite.id_prefix, self.plan.ignored_tests)
+        self.evidence.append(
+            Evidence(Stage(project=suite.project, name=name, arguments=arguments, seconds=seconds), context)
+        )
+        return self.evidence[-1]
 
-    async def _measure(self, suite: Suite, stage: Stage) -> None:
-        # With the reference first: its time tells how long to wait for tests that may hang without it.
-        (after,) = await self.bench.run_tests([stage], solved=True)
-        await self._add(suite, stage, after)
+    async def _run(self, evidence: Sequence[Evidence]) -> None:
+        """With the reference first, since its time tells how long to wait for tests that may hang without it."""
+        if not evidence:
+            return
+        # The first run tries every build step, and each later run of the changed files tries the canary.
+        is_first = not any(found.after for found in self.evidence)
+        stages = [it.stage.model_copy(update={"canary": it.stage.name == CHANGED and not is_first}) for it in evidence]
+        runs = await self.bench.run_tests(stages, solved=True, rebuilds_all=is_first)
+        for found, run in zip(evidence, runs, strict=True):
+            found.after.append(run)
+        if reporting := [found for found in evidence if found.after[0].statuses]:
+            runs = await self.bench.run_tests([impatient(found) for found in reporting], solved=False)
+            for found, run in zip(reporting, runs, strict=True):
+                found.before.append(run)
 
-    async def _add(self, suite: Suite, stage: Stage, after: StageRun) -> None:
-        sources = self.plan.source_paths(suite.project)
-        found = Evidence(stage, sources, suite.id_prefix, self.plan.ignored_tests, after=[after])
-        if after.statuses:
-            found.before += await self.bench.run_tests([impatient(found)], solved=False)
-        if after.statuses or stage.name == CHANGED or not self.evidence:
-            self.evidence.append(found)
+    def _limit(self, found: Evidence) -> int:
+        """How long a solution's tests may take."""
+        if any(run.timed_out for run in found.before):
+            return impatient(found).seconds
+        given = next(suite.test_seconds for suite in self.plan.suites if suite.project == found.stage.project)
+        return given or _first_above(HEADROOM * found.after[0].seconds, STAGE_LIMITS)
 
 
 def impatient(found: Evidence) -> Stage:
     """The stage with a limit that fits how long it takes with the reference."""
-    needed = HEADROOM * found.after[0].seconds
-    return _limited(found.stage, next((limit for limit in SHORT_LIMITS if limit >= needed), found.stage.seconds))
+    limit = _first_above(SHORT_HEADROOM * found.after[0].seconds, (*SHORT_LIMITS, *STAGE_LIMITS))
+    return found.stage.model_copy(update={"seconds": min(limit, found.stage.seconds)})
 
 
-def _stage(suite: Suite, name: str, arguments: tuple[str, ...]) -> Stage:
-    return Stage(project=suite.project, name=name, arguments=arguments, seconds=suite.test_seconds)
-
-
-def _limited(stage: Stage, seconds: int) -> Stage:
-    return stage.model_copy(update={"seconds": min(seconds, stage.seconds)})
+def _first_above(seconds: float, limits: Sequence[int]) -> int:
+    return next((limit for limit in limits if limit >= seconds), limits[-1])
 
 
 def _kept(tests: tuple[str, ...], taken: set[str], allowed: tuple[str, ...] | None) -> tuple[str, ...]:

@@ -3,11 +3,14 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from ownbench.tasks.layout import CONFIRMATIONS
+from ownbench.tasks.patches import partition
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.tasks.sandbox.threads import in_thread
-from ownbench.tasks.validate.examination import Examination
+from ownbench.tasks.validate.examination import CHANGED, Examination
 from ownbench.tasks.validate.leaks import find_leaks
+from ownbench.tasks.validate.sorting import FLAKY, UNSTEADY_ID
 from ownbench.tasks.validate.wording import count_of, some
 
 
@@ -15,6 +18,8 @@ from ownbench.tasks.validate.wording import count_of, some
 class Verdict:
     passed: bool
     detail: str
+    belongs_with_tests: tuple[str, ...] = ()
+    """Files of the reference with which, among the hidden tests, the gate might pass."""
 
 
 type Gate = Callable[[Examination], Awaitable[Verdict]]
@@ -50,27 +55,50 @@ async def passes_after(exam: Examination) -> Verdict:
     evidence = await exam.deciding_stages()
     if not any(found.sorted().fail_to_pass for found in evidence):
         return Verdict(False, _why_nothing_passes(exam))
-    scope = " and the ".join(dict.fromkeys(found.stage.name for found in await exam.all_stages()))
+    passing = {test for found in evidence for test in found.sorted().fail_to_pass}
+    return Verdict(True, f"{count_of(passing)} going from failing to passing.")
+
+
+async def whole_suite_runs(exam: Examination) -> Verdict:
+    for found in await exam.all_stages():
+        if found.stage.name != CHANGED and found.after[0].statuses is None:
+            cause = (
+                f"it takes over {found.stage.seconds} s. Raise `test_seconds` in ownbench.toml"
+                if found.after[0].timed_out
+                else "it ends with no report. Have `test` in ownbench.toml leave out the test that crashes"
+            )
+            return Verdict(False, f"The rest of the suite cannot guard the task: with the reference {cause}.")
     expected, _ = exam.expected()
-    return Verdict(
-        True,
-        f"{count_of(expected.fail_to_pass)} from failing to passing and {len(expected.pass_to_pass)} passing "
-        f"throughout, in the {scope}.",
-    )
+    guards = len(expected.fail_to_pass + expected.pass_to_pass)
+    return Verdict(True, f"{guards:,} of the suite's {expected.suite_tests:,} tests guard the task.")
 
 
 async def rerun_agrees(exam: Examination) -> Verdict:
-    _, known = exam.expected()
     await exam.rerun()
     if any(len({run.statuses is None for run in runs}) > 1 for f in exam.evidence for runs in (f.before, f.after)):
         return Verdict(False, "The tests hang or crash in some runs and not in others.")
     expected, left_out = exam.expected()
-    unsteady = left_out.keys() - known.keys()
+    unsteady = {test for test, why in left_out.items() if why in (FLAKY, UNSTEADY_ID)}
     if not expected.fail_to_pass:
         return Verdict(False, f"No test goes from failing to passing every time: {some(unsteady or left_out)}.")
     if unsteady:
         return Verdict(True, f"Left out, as {count_of(unsteady)} did not agree: {some(unsteady)}.")
     return Verdict(True, "Every test agrees in fresh sandboxes.")
+
+
+async def product_is_enough(exam: Examination) -> Verdict:
+    """The hidden tests must not need a file of the reference that no solution would think to write."""
+    bench, paths = exam.bench, exam.plan.incidental_paths
+    incidental, product = partition(await bench.solution(), paths)
+    if not (incidental and product):
+        return Verdict(True, "All of the reference is the product's.")
+    stages = [stage for stage in exam.expected()[0].stages if stage.fail_to_pass]
+    if await bench.passes(product, stages, CONFIRMATIONS):
+        return Verdict(True, f"The hidden tests pass without the reference's changes to {some(paths)}.")
+    if await bench.passes(incidental, stages):
+        return Verdict(True, f"The fix itself lies in {some(paths)}.")
+    detail = f"The hidden tests need the reference's changes to {some(paths)}, which a solution would not make."
+    return Verdict(False, detail, belongs_with_tests=paths)
 
 
 async def hides_the_future(exam: Examination) -> Verdict:
@@ -83,7 +111,15 @@ async def hides_the_future(exam: Examination) -> Verdict:
 
 
 # The cheap gates come first, since the first failure ends the examination.
-GATES: tuple[Gate, ...] = (environment_builds, hides_the_future, fails_before, passes_after, rerun_agrees)
+GATES: tuple[Gate, ...] = (
+    environment_builds,
+    hides_the_future,
+    fails_before,
+    passes_after,
+    whole_suite_runs,
+    rerun_agrees,
+    product_is_enough,
+)
 
 
 def _why_nothing_passes(exam: Examination) -> str:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from ownbench.schemas.records import GateResult, ProbeResult, SandboxKind
 from ownbench.tasks.layout import Expected, TaskFolder, write_json
+from ownbench.tasks.patches import partition
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.threads import in_thread
 from ownbench.tasks.validate.bench import Bench, ScriptFailedError
 from ownbench.tasks.validate.copies import no_copy_has_the_fix
 from ownbench.tasks.validate.examination import Examination
 from ownbench.tasks.validate.gates import GATES, Gate, Verdict
+from ownbench.tasks.validate.grading_probes import grading_probes
 from ownbench.tasks.validate.reading import read_task
 from ownbench.tasks.validate.weak_spots import every_hunk_is_tested
 from ownbench.warehouse.store import keep_log
@@ -28,20 +30,34 @@ class Findings:
         return next((gate for gate in self.gates if not gate.passed), None)
 
 
-async def validate(workspace: Workspace, kind: SandboxKind, task: TaskFolder) -> Findings:
-    """If every gate passes, the tests that a solution must pass are written into the task."""
+async def validate(workspace: Workspace, kind: SandboxKind, task: TaskFolder, *, probes: bool = True) -> Findings:
+    """If every gate passes, the tests that a solution must pass are written into the task.
+
+    With `probes` off, only those run that are about how the task is graded.
+    """
     results = []
     with workspace.scratch() as scratch:
-        exam = Examination(Bench(workspace, kind, task, scratch), task.plan(), task.expected())
+        exam = Examination.of(Bench(workspace, kind, task, scratch))
         for gate in GATES:
-            results.append(await _face(gate, exam))
-            if not results[-1].passed:
+            verdict, result = await _face(gate, exam)
+            if verdict.belongs_with_tests:
+                _move_to_hidden_tests(task, verdict.belongs_with_tests)
+                return await validate(workspace, kind, task, probes=probes)
+            results.append(result)
+            if not result.passed:
                 return Findings(tuple(results), {})
         expected, left_out = exam.expected()
         # What the probes found in one sandbox holds in the other.
-        probes = [] if exam.earlier else await _probe(exam, expected)
+        found = [] if exam.earlier else [*(await _probe(exam, expected) if probes else ()), *grading_probes(exam)]
     write_json(task.expected_file, expected)
-    return Findings(tuple(results), left_out, tuple(probes))
+    return Findings(tuple(results), left_out, tuple(found))
+
+
+def _move_to_hidden_tests(task: TaskFolder, paths: tuple[str, ...]) -> None:
+    moved, rest = partition(task.reference.read_bytes(), paths)
+    task.reference.write_bytes(rest)
+    task.hidden_tests.write_bytes(task.hidden_tests.read_bytes() + moved)
+    write_json(task.plan_file, task.plan().model_copy(update={"incidental_paths": ()}))
 
 
 async def _probe(exam: Examination, expected: Expected) -> list[ProbeResult]:
@@ -53,7 +69,7 @@ async def _probe(exam: Examination, expected: Expected) -> list[ProbeResult]:
     ]
 
 
-async def _face(gate: Gate, exam: Examination) -> GateResult:
+async def _face(gate: Gate, exam: Examination) -> tuple[Verdict, GateResult]:
     bench, started = exam.bench, time.monotonic()
     bench.log.clear()
     try:
@@ -64,7 +80,7 @@ async def _face(gate: Gate, exam: Examination) -> GateResult:
         # A fault of the machine is not the task's.
         bench.workspace.require_space()
         PROVIDERS[bench.kind].check()
-    return GateResult(
+    return verdict, GateResult(
         gate=gate.__name__,
         passed=verdict.passed,
         detail=verdict.detail,

@@ -18,6 +18,7 @@ from ownbench.tasks.validate.wording import some
 PROBE = "every_hunk_is_tested"
 MAX_HUNKS = 8
 MAX_SLOW_RUNS = 3
+MAX_SLOW_SECONDS = 180
 TEST_SECONDS = 60
 _TYPE_STUB = re.compile(r"\.(pyi|d\.[cm]?ts)$")
 
@@ -46,6 +47,8 @@ async def every_hunk_is_tested(exam: Examination) -> ProbeResult:
     unnoticed = [hunk for hunk in tried if await passes_without([hunk], deciding)]
     # The rest of the suite is slow, so it is first asked about them all at once.
     groups = ([unnoticed] if len(unnoticed) > 1 else []) + [[hunk] for hunk in unnoticed[:MAX_SLOW_RUNS]]
+    slow_seconds = sum(found.after[0].seconds for found in exam.evidence)
+    groups = groups[: max(1, int(MAX_SLOW_SECONDS / max(slow_seconds, 1)))]
     for group in groups:
         if await passes_without(group, others if len(group) == 1 else [*deciding, *others]):
             detail = (
@@ -53,7 +56,7 @@ async def every_hunk_is_tested(exam: Examination) -> ProbeResult:
                 "If that part matters, add a test of it to tests/hidden.patch."
             )
             return ProbeResult(probe=PROBE, passed=False, detail=detail)
-    checked = len(tried) - len(unnoticed[MAX_SLOW_RUNS:])
+    checked = len(tried) - len(unnoticed) + sum(len(group) == 1 for group in groups)
     detail = f"The tests notice when a hunk is left out ({checked} of {len(hunks)} tried, the largest first)."
     return ProbeResult(probe=PROBE, passed=True, detail=detail)
 

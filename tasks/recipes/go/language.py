@@ -1,6 +1,5 @@
 """The recipe for a Go module."""
 
-import posixpath
 import re
 from pathlib import Path
 
@@ -59,11 +58,8 @@ class Go:
     def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
         return recipe  # go.mod names exact versions
 
-    def tests_near(self, snapshot: Snapshot, source_paths: list[str]) -> list[str]:
-        folders = {posixpath.dirname(path) for path in source_paths}
-        # One file stands for its whole package.
-        tests = {posixpath.dirname(path): path for path in snapshot.files if path.endswith("_test.go")}
-        return [path for folder, path in tests.items() if folder in folders]
+    def shipped(self, snapshot: Snapshot) -> set[str]:
+        return set()
 
 
 def _added(before: Module, after: Module) -> tuple[str, ...]:

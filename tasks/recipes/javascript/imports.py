@@ -1,13 +1,11 @@
 """What a project's files import."""
 
 import re
-from pathlib import PurePosixPath
 
 from ownbench.tasks.paths import is_source, is_test
 from ownbench.tasks.recipes.javascript.manifests import CODE, Project
 from ownbench.tasks.recipes.javascript.runners import NODE
 from ownbench.tasks.recipes.javascript.suites import Suite
-from ownbench.tasks.snapshot import Snapshot
 
 _IMPORT = "(from|require|import|resolve)[ (]*[\"']"
 _TOOL_SETTINGS = re.compile(r"(^|/)[^/]*\.config\.[cm]?[jt]s$")
@@ -33,15 +31,3 @@ def tests_need_no_package(project: Project, suites: list[Suite]) -> bool:
         and not re.search(r"[.-]d\.[cm]?ts$", path)
         for path in project.snapshot.files_matching(f"{_IMPORT}({names})[/\"']")
     )
-
-
-def files_near(snapshot: Snapshot, source_paths: list[str]) -> list[str]:
-    """Those named after one of the modules, then those that import one."""
-    paths = [PurePosixPath(path) for path in source_paths if re.search(CODE, path)]
-    stems = {path.parent.name if path.stem == "index" else path.name.partition(".")[0] for path in paths}
-    modules = "|".join(sorted(stem for stem in stems if re.fullmatch(r"[\w-]+", stem)))
-    if not modules:
-        return []
-    named_after = [path for path in snapshot.files if re.search(rf"(^|[/._-])({modules})[._-][^/]*$", path)]
-    importing = snapshot.files_matching(rf"{_IMPORT}[^\"']*/({modules})(/index)?(\.[a-z]+)?[\"']")
-    return list(dict.fromkeys([*named_after, *importing]))

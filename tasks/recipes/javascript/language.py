@@ -8,7 +8,7 @@ from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.paths import is_test, owner_of
 from ownbench.tasks.recipes.javascript.dependencies import files_to_install_from
-from ownbench.tasks.recipes.javascript.imports import files_near, tests_need_no_package
+from ownbench.tasks.recipes.javascript.imports import tests_need_no_package
 from ownbench.tasks.recipes.javascript.installers import Installer, installer_of
 from ownbench.tasks.recipes.javascript.locks import npm_lock_fits
 from ownbench.tasks.recipes.javascript.manifests import CODE, MANIFEST, Project
@@ -102,10 +102,18 @@ class JavaScript:
             "Its development tools could not be had from the npm registry, so the agent's sandbox lacks them. "
             "The tests need only Node."
         )
-        return replace(recipe, install="", setup=(), dependency_files={}, added_dependencies=(), warnings=(bare,))
+        return replace(
+            recipe, install="", setup=(), rebuild=(), dependency_files={}, added_dependencies=(), warnings=(bare,)
+        )
 
-    def tests_near(self, snapshot: Snapshot, source_paths: list[str]) -> list[str]:
-        return files_near(snapshot, source_paths)
+    def shipped(self, snapshot: Snapshot) -> set[str]:
+        project = Project(snapshot)
+        listed = project.root.fields.get("files")
+        tops = {path.partition("/")[0] for path in snapshot.files}
+        named = set(re.findall(r"[\w.-]+", repr([listed, *map(project.root.fields.get, ("main", "exports", "bin"))])))
+        # If what it lists is built, only `src` says where that comes from.
+        code = {top for top in tops & (named | {"src"}) if top == "src" or not re.search(r"\.(md|json)$|^[A-Z]+$", top)}
+        return code if listed and not project.members and ("src" in code or not named & {"dist", "build"}) else set()
 
 
 def _source_of_dependencies(before: Project, after: Project) -> Project:
@@ -136,6 +144,7 @@ def _installing(recipe: Recipe, project: Project, installer: Installer) -> Recip
         packages=(*recipe.packages, *(("build-essential",) if compiles else ())),
         install=render(__package__, "install.sh.j2", **values),
         setup=(render(__package__, "setup.sh.j2", **values).strip(),),
+        rebuild=(generate,) if (generate := render(__package__, "postinstall.sh.j2", **values).strip()) else (),
         dependency_files={FROZEN + path: text for path, text in files.items()},
     )
 

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
+from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.paths import is_source, main_language
 from ownbench.tasks.recipes.python.freezing import COMPILER, REQUIREMENTS, PythonRecipe, frozen
 from ownbench.tasks.recipes.python.manifests import Manifests
 from ownbench.tasks.recipes.python.pinning import Pins
 from ownbench.tasks.recipes.python.project import Project
-from ownbench.tasks.recipes.python.runner import PYTEST, UNITTEST
+from ownbench.tasks.recipes.python.runner import DJANGO, UNITTEST
 from ownbench.tasks.recipes.python.scripts import has_catalogues_to_compile, install_script, setup_script
+from ownbench.tasks.recipes.python.shipping import has_build_steps, packaged
 from ownbench.tasks.recipes.recipe import Recipe
 from ownbench.tasks.snapshot import Snapshot
 from ownbench.tasks.templating import render
@@ -20,6 +22,13 @@ from ownbench.tasks.templating import render
 UV_RELEASE = "0.13.15"
 PYTEST_REPORT_OPTION = r"(?<!\S)(?=--junit-?xml)"
 CATALOGUES = "compile-catalogues"
+REINSTALL = 'python -I "$OWNBENCH_ROOT/tests/run_reinstall.py"'
+_INSTALLED = (
+    "build-tools",
+    "venv/bin",
+    *(f"venv/lib/*/site-packages{it}" for it in ("", "/__pycache__", "/*.dist-info")),
+)
+_HELPERS = {UNITTEST: ("run_unittest.py",), DJANGO: ("run_unittest.py", "run_django.py")}
 
 
 class Python:
@@ -45,16 +54,10 @@ class Python:
         with _reading(recipe.project):
             return frozen(recipe, cache / "uv")
 
-    def tests_near(self, snapshot: Snapshot, source_paths: list[str]) -> list[str]:
-        paths = [PurePosixPath(path) for path in source_paths if path.endswith(".py")]
-        modules = sorted({path.parent.name if path.stem == "__init__" else path.stem for path in paths})
-        modules = [module for module in modules if re.fullmatch(r"\w+", module)]
-        if not modules:
-            return []
-        names = "|".join(module.strip("_") for module in modules)
-        named_after = [path for path in snapshot.files if re.search(rf"test_({names})[_./]|/({names})_test", path)]
-        importing = snapshot.files_matching(rf"^(from|import) (.*[ .,])?({'|'.join(modules)})([ .,]|$)")
-        return list(dict.fromkeys([*named_after, *importing]))
+    def shipped(self, snapshot: Snapshot) -> set[str]:
+        with suppress(UnbuildableError, AttributeError, KeyError, TypeError):  # building the task says what is wrong
+            return packaged(Manifests(snapshot))
+        return set()
 
 
 @contextmanager
@@ -68,17 +71,19 @@ def _reading(project: Project) -> Iterator[None]:
 
 def _recipe(project: Project) -> Recipe:
     settings, runner = project.settings, project.runner
-    command = settings.test or (PYTEST if project.uses_pytest else UNITTEST)
+    command = settings.test or runner.command
     command, calls_pytest = re.subn(PYTEST_REPORT_OPTION, f"{runner.options} ", command)
     files = {REQUIREMENTS: "".join(f"{line}\n" for line in project.requirements)}
     has_catalogues = has_catalogues_to_compile(project)
     if has_catalogues:
         files[CATALOGUES] = render(__package__, f"{CATALOGUES}.j2")
     has_extensions = any(p.endswith((".c", ".cpp", ".pyx")) and is_source(p) for p in project.before.snapshot.files)
+    local = [found for found in (project.before, *project.declared.local.values()) if found.is_package]
+    helpers = (*_HELPERS.get(command, ()), *["run_reinstall.py"] * bool(local))
     return PythonRecipe(
         project=project,
         language=Python.name,
-        summary=f"Python {project.python}, tested with {'pytest' if project.uses_pytest else 'unittest'}",
+        summary=f"Python {project.python}, tested with {'pytest' if project.uses_pytest else runner.name}",
         image=f"python:{project.python}-slim-bookworm",
         packages=(COMPILER,) * has_extensions + ("gettext",) * has_catalogues,
         programs=("msgfmt",) * has_catalogues,
@@ -91,7 +96,11 @@ def _recipe(project: Project) -> Recipe:
         id_style="pytest" if project.uses_pytest else "dotted",
         test_file_pattern=runner.test_file_pattern,
         skip_argument="--ignore={file}" if calls_pytest or command == UNITTEST else None,
-        helpers=(Path(__file__).with_name("run_unittest.py"),) if command == UNITTEST else (),
+        rebuild=(REINSTALL + " --always" * (has_extensions or any(map(has_build_steps, local))),) if local else (),
+        rebuild_tools=render(__package__, "rebuild_tools.sh.j2") if local else "",
+        rebuild_folders=tuple(f"opt/ownbench/installed/*/{folder}" for folder in _INSTALLED) if local else (),
+        runs_doctests=runner.runs_doctests or "doctest" in command,
+        helpers=tuple(map(Path(__file__).with_name, helpers)),
         dependency_files=files,
         added_dependencies=project.added_dependencies,
         litter=("__pycache__/", ".pytest_cache/", ".hypothesis/", ".coverage", ".eggs/", "*.egg-info/"),

@@ -6,6 +6,7 @@ Usage: run_unittest.py REPORT [--ignore=FILE]... [FILE]...
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 import traceback
 import unittest
@@ -16,22 +17,28 @@ from typing import Any
 from xml.etree import ElementTree
 
 NOT_TESTS = {"build", "dist", "node_modules", "venv", "site-packages"}
+PROJECT = Path.cwd()
+REPORT = ElementTree.Element("testsuite")
 
 
-class JUnitResult(unittest.TextTestResult):
-    """Lists a test each time that something is known of it. A test that never ends is not listed."""
+def note(test_id: str, file: str | None, problem: str | None = None) -> None:
+    """Lists a test, as often as something is known of it."""
+    case = ElementTree.SubElement(REPORT, "testcase", name=test_id, file=os.path.relpath(file, PROJECT) if file else "")
+    if problem:
+        ElementTree.SubElement(case, problem)
 
-    suite = ElementTree.Element("testsuite")
 
-    @classmethod
-    def note(cls, test_id: str, problem: str | None = None) -> None:
-        case = ElementTree.SubElement(cls.suite, "testcase", name=test_id)
-        if problem:
-            ElementTree.SubElement(case, problem)
+def note_test(test: Any, problem: str | None = None) -> None:
+    test = getattr(test, "test_case", test)  # a subtest counts for the test that holds it
+    note(test.id(), getattr(sys.modules.get(type(test).__module__), "__file__", None), problem)
+
+
+class Reporting(unittest.TextTestResult):
+    """Adds each result to the report. A test that never ends is not listed."""
 
     def addSuccess(self, test: unittest.TestCase) -> None:  # noqa: N802
         super().addSuccess(test)
-        self.note(test.id())
+        note_test(test)
 
     def stopTestRun(self) -> None:  # noqa: N802
         super().stopTestRun()
@@ -39,8 +46,7 @@ class JUnitResult(unittest.TextTestResult):
         skipped = [test for test, _ in self.skipped + self.expectedFailures]
         for tests, problem in ((failed, "failure"), (skipped, "skipped")):
             for test in tests:
-                # A subtest counts for the test that holds it.
-                self.note(getattr(test, "test_case", test).id(), problem)
+                note_test(test, problem)
 
 
 def import_file(path: Path) -> ModuleType:
@@ -66,7 +72,7 @@ def load(path: Path) -> unittest.TestSuite:
         return unittest.defaultTestLoader.loadTestsFromModule(import_file(path))
     except (Exception, SystemExit) as error:
         traceback.print_exc()
-        JUnitResult.note(path.as_posix(), "skipped" if isinstance(error, unittest.SkipTest) else "error")
+        note(path.as_posix(), str(path), "skipped" if isinstance(error, unittest.SkipTest) else "error")
         return unittest.TestSuite()
 
 
@@ -80,9 +86,9 @@ def main(report: str, *arguments: str) -> None:
     ignored = {Path(argument.partition("=")[2]) for argument in arguments if argument.startswith("--ignore=")}
     files = [Path(argument) for argument in arguments if not argument.startswith("--ignore=")] or discover()
     suite = unittest.TestSuite(load(path) for path in files if path not in ignored)
-    result_class: Any = JUnitResult
+    result_class: Any = Reporting
     unittest.TextTestRunner(resultclass=result_class).run(suite)
-    ElementTree.ElementTree(JUnitResult.suite).write(report, encoding="utf-8")
+    ElementTree.ElementTree(REPORT).write(report, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -13,6 +14,7 @@ from ownbench.tasks.recipes.python.tox import Tox
 
 PYTEST = "python -m pytest -q --tb=short --junitxml={report} {files}"
 UNITTEST = 'python "$OWNBENCH_ROOT/tests/run_unittest.py" {report} {files}'
+DJANGO = 'python "$OWNBENCH_ROOT/tests/run_django.py" {report} {files}'
 TEST_FILE = r"(^|/)(test[^/]*|[^/]*_tests?)\.py$"
 DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
 
@@ -54,7 +56,7 @@ class Runner:
         snapshot = self.project.snapshot
         return (
             any(name.startswith("pytest") for name in self.packages)
-            or bool(self._settings or self._django_settings)
+            or bool(self._settings or (self._django_settings and not self._has_manage_py))
             or bool(re.search(r"py\.?test", " ".join([self.project.packaging_text, *self.tox.setting("commands")])))
             or any(PurePosixPath(path).name in ("conftest.py", "pytest.ini") for path in snapshot.files)
             or any(
@@ -62,6 +64,30 @@ class Runner:
                 for path in snapshot.files_matching(r"^(import pytest|from pytest|(async )?def test|class Test[^(]*:)")
             )
         )
+
+    @property
+    def name(self) -> str:
+        return "pytest" if self.is_pytest else "manage.py test" if self._has_manage_py else "unittest"
+
+    @property
+    def command(self) -> str:
+        if not self.is_pytest:
+            return DJANGO if self._has_manage_py else UNITTEST
+        # The project's other runner, such as Django's, finds files that pytest passes over unless it is told.
+        found = () if "python_files" in self._settings else self.project.snapshot.files_matching(r"^class .*TestCase\b")
+        names = {PurePosixPath(path).name for path in found if is_test(path) and re.search(TEST_FILE, path)}
+        more = sorted(name for name in names if not re.fullmatch(r"test_.*|.*_test\.py", name))
+        option = shlex.quote(" ".join(["python_files=test_*.py *_test.py", *more]))
+        return PYTEST.replace("-q", f"-q -o {option}") if more else PYTEST
+
+    @property
+    def runs_doctests(self) -> bool:
+        in_code = self.project.snapshot.files_matching(r"^ *(import|from) .*doctest")
+        return "doctest" in str(self._settings) or any(map(is_test, in_code))
+
+    @cached_property
+    def _has_manage_py(self) -> bool:
+        return "django" in self.project.snapshot.text("manage.py")
 
     @cached_property
     def plugins(self) -> set[str]:

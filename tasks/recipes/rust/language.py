@@ -1,6 +1,5 @@
 """The recipe for a Cargo package or workspace."""
 
-import posixpath
 import shlex
 import tomllib
 from dataclasses import replace
@@ -8,12 +7,10 @@ from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.paths import owner_of
 from ownbench.tasks.recipes.recipe import Recipe
 from ownbench.tasks.recipes.rust.features import more_features
 from ownbench.tasks.recipes.rust.locking import Lock, lock_for
 from ownbench.tasks.recipes.rust.manifests import LOCK, MANIFEST, Crates, below
-from ownbench.tasks.recipes.rust.run_inline import hiding_place
 from ownbench.tasks.recipes.rust.skeleton import locked_packages, shopping_list, skeleton_of
 from ownbench.tasks.snapshot import Snapshot
 from ownbench.tasks.templating import render
@@ -96,14 +93,8 @@ class Rust:
             warnings=(LATE,) if old.is_late or new.is_late else (),
         )
 
-    def tests_near(self, snapshot: Snapshot, source_paths: list[str]) -> list[str]:
-        crates = [posixpath.dirname(path) or "." for path in snapshot.files if posixpath.basename(path) == MANIFEST]
-        sources = [path for path in source_paths if path.endswith(".rs")]
-        folders = {below(owner_of(path, crates) or ".", "tests") for path in sources}
-        words = {word for path in sources for word in Path(path).stem.split("_")}
-        tests = [path for path in snapshot.files if posixpath.dirname(path) in folders]
-        # The place of a file's inline tests stands for its crate's unit tests.
-        return [*map(hiding_place, sources), *sorted(tests, key=lambda path: Path(path).stem not in words)]
+    def shipped(self, snapshot: Snapshot) -> set[str]:
+        return set()
 
 
 def _locks(before: Crates, after: Crates) -> tuple[Lock, Lock]:

@@ -1,8 +1,8 @@
 import subprocess
 import sys
 
-from ownbench.tasks.build.verifier.junit import read_statuses
 from ownbench.tasks.recipes.python import run_unittest
+from ownbench.tasks.verifier.junit import read_statuses
 from support.repos import unit_tests
 
 PYTEST_FILE = """

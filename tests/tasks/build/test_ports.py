@@ -1,6 +1,6 @@
 import threading
 
-from ownbench.tasks.build.verifier.ports import turn_at_fixed_ports
+from ownbench.tasks.verifier.ports import turn_at_fixed_ports
 
 
 def test_a_second_sandbox_waits_for_its_turn_at_the_ports():

@@ -11,11 +11,11 @@ import pytest
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.build.parts import detect_parts
-from ownbench.tasks.build.verifier.junit import read_statuses
 from ownbench.tasks.recipes.go import run_go
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.trial.harnesses import HARNESSES
+from ownbench.tasks.verifier.junit import read_statuses
 from support.agents import Scripted
 from support.machine import missing
 from support.repos import Repo

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.build.verifier.junit import read_statuses
 from ownbench.tasks.recipes.languages import recipe_at
 from ownbench.tasks.repository import Repository
+from ownbench.tasks.verifier.junit import read_statuses
 from support.javascript import manifest, tool
 from support.repos import Repo
 

@@ -14,7 +14,6 @@ import pytest
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.build.verifier.junit import read_statuses
 from ownbench.tasks.recipes.rust import run_cargo
 from ownbench.tasks.recipes.rust.features import more_features
 from ownbench.tasks.recipes.rust.manifests import Crates
@@ -22,6 +21,7 @@ from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.snapshot import Snapshot
 from ownbench.tasks.trial.harnesses import HARNESSES
+from ownbench.tasks.verifier.junit import read_statuses
 from support.agents import Scripted
 from support.machine import missing
 from support.repos import Repo

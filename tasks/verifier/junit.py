@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from pathlib import Path
 from typing import Iterable
@@ -13,18 +14,36 @@ _BEST_TO_WORST = (PASSED, SKIPPED, FAILED)
 
 def read_statuses(report: Path, id_style: str, files: Iterable[str]) -> dict[str, str] | None:
     """None if there is no whole report: one file, or a folder of them. A test listed twice has its worse status."""
+    if (cases := _cases(report, id_style, files)) is None:
+        return None
+    statuses: dict[str, str] = {}
+    for test, case in cases:
+        statuses[test] = max(_status(case), statuses.get(test, PASSED), key=_BEST_TO_WORST.index)
+    return statuses
+
+
+def read_test_files(report: Path, id_style: str, files: Iterable[str]) -> dict[str, str]:
+    """The file that holds each test, where the report shows it."""
+    known = set(files)
+    named = (
+        (test, posixpath.normpath(case.get("file") or test.partition("::")[0]))
+        for test, case in _cases(report, id_style, known) or ()
+    )
+    return {test: path for test, path in named if path in known}
+
+
+def _cases(report: Path, id_style: str, files: Iterable[str]) -> list[tuple[str, ElementTree.Element]] | None:
     try:
         parts = sorted(report.rglob("*.xml")) if report.is_dir() else []
         cases = [case for part in parts or [report] for case in ElementTree.parse(part).iter("testcase")]
     except (OSError, ElementTree.ParseError):
         return None
     modules = {re.sub(r"\.py$", "", path).replace("/", "."): path for path in sorted(files, key=_python_last)}
-    statuses: dict[str, str] = {}
-    for case in cases:
-        classname, name = case.get("classname", ""), case.get("name", "")
-        test = _node_id(classname, name, modules) if id_style == "pytest" else f"{classname}.{name}".lstrip(".")
-        statuses[test] = max(_status(case), statuses.get(test, PASSED), key=_BEST_TO_WORST.index)
-    return statuses
+
+    def id_of(classname: str, name: str) -> str:
+        return _node_id(classname, name, modules) if id_style == "pytest" else f"{classname}.{name}".lstrip(".")
+
+    return [(id_of(case.get("classname", ""), case.get("name", "")), case) for case in cases]
 
 
 def _python_last(path: str) -> bool:

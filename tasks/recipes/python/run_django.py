@@ -1,0 +1,47 @@
+"""Runs `manage.py test` and writes a JUnit report. It is copied into tasks, and uses the standard library alone.
+
+Usage: run_django.py REPORT [FILE]...
+"""
+
+from __future__ import annotations
+
+import importlib
+import runpy
+import sys
+import unittest
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+
+def label_of(file: Path) -> str:
+    """A file's module, named as Django's own discovery would name it."""
+    top = file.parent
+    while top != Path() and (top / "__init__.py").exists():
+        top = top.parent
+    if top not in (Path(), file.parent):
+        sys.path.append(str(top.resolve()))
+        file = file.relative_to(top)
+    return ".".join(file.with_suffix("").parts)
+
+
+def main(report: str, *files: str) -> None:
+    reporting: Any = importlib.import_module("run_unittest")  # it lies beside this file
+    run = unittest.TextTestRunner.run
+
+    def run_and_report(runner: Any, suite: Any) -> Any:
+        unittest.TextTestRunner.run = run  # type: ignore[method-assign]  # a test may start a runner of its own
+        own = () if runner.resultclass is unittest.TextTestResult else (runner.resultclass,)
+        runner.resultclass = type("Result", (reporting.Reporting, *own), {})
+        result = run(runner, suite)
+        ElementTree.ElementTree(reporting.REPORT).write(report, encoding="utf-8")
+        return result
+
+    unittest.TextTestRunner.run = run_and_report  # type: ignore[method-assign,assignment]
+    sys.path[0] = str(Path.cwd())
+    sys.argv = ["manage.py", "test", "--noinput", *(label_of(Path(file)) for file in files)]
+    runpy.run_path("manage.py", run_name="__main__")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,48 @@
+"""Finds the test files that execute the files which the reference changes.
+
+Each function in those files is made to fail as it is entered, and the tests that then fail are the ones that call
+one. That needs no coverage tool, and works with any runner.
+"""
+
+import posixpath
+
+from ownbench.tasks.code.syntax import Source
+from ownbench.tasks.code.versions import changed_files
+from ownbench.tasks.layout import Stage
+from ownbench.tasks.sandbox.threads import in_thread
+from ownbench.tasks.validate.bench import Bench
+from ownbench.tasks.validate.sorting import StageRun
+from ownbench.tasks.verifier.junit import PASSED
+
+# Only inside a test, or a decorator that runs on import would fail them all. `except Exception` does not catch it.
+_IN_PYTHON = (
+    b"(_ for _ in ()).throw(SystemExit(3)) if 'PYTEST_CURRENT_TEST' in __import__('os').environ or any("
+    b"frame.f_code.co_filename.endswith('unittest/case.py') for frame, _ in __import__('traceback').walk_stack(None)"
+    b") else None"
+)
+_IN_BRACES = {".go": b' panic("executed");', ".rs": b' if true { panic!("executed"); }'}
+_IN_JAVASCRIPT = b' throw new Error("executed");'
+
+
+async def affected_files(bench: Bench, stage: Stage, whole: StageRun) -> tuple[str, ...]:
+    """Given a run of the stage with the reference. Empty if that cannot be told, as for a change to data alone."""
+    sources = [file.after for file in await in_thread(changed_files, bench.task) if file.in_reference]
+    failing = {source.path: made for source in sources if (made := failing_on_entry(source)) != source.content}
+    if not failing:
+        return ()
+    bench.log.append("#### With every function in the changed files made to fail, in a fresh sandbox\n")
+    (run,) = await bench.measure(await bench.solution_with(failing), [stage])
+    affected = [test for test, status in (whole.statuses or {}).items() if status == PASSED != run.status(test)]
+    return tuple(sorted({whole.files[test] for test in affected if test in whole.files})) if run.statuses else ()
+
+
+def failing_on_entry(source: Source) -> bytes:
+    suffix, content = posixpath.splitext(source.path)[1], bytearray(source.content)
+    bodies = {body.start_byte: body for match in source.matches("function") for body in match.get("body", ())}
+    for start, body in sorted(bodies.items(), reverse=True):
+        if suffix == ".py":
+            indent = source.content[start - body.start_point.column : start]
+            content[start:start] = _IN_PYTHON + (b"; " if indent.strip() else b"\n" + indent)
+        elif content[start : start + 1] == b"{":
+            content[start + 1 : start + 1] = _IN_BRACES.get(suffix, _IN_JAVASCRIPT)
+    return bytes(content)

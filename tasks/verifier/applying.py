@@ -1,0 +1,109 @@
+"""Applies the part of an agent's patch that is graded, and says why each other file is not."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from . import runner_settings
+from .references import SCRIPT_SUFFIXES, References, folders_above, without_inline_tests
+from .worktree import Worktree
+
+A_TEST = "It is a test, or only the tests need it, so the task's own version was used."
+A_SCRATCH_FILE = "It is a new file outside the product's folders, and nothing imports or names it."
+AN_ENVIRONMENT = "It is a virtual environment."
+SETTINGS = "Its settings for the test runner were replaced by the task's own. The rest of it was graded."
+
+
+@dataclass
+class Applied:
+    graded: list[str]
+    not_graded: dict[str, str]
+
+
+def apply_work(tree: Worktree, plan: dict[str, Any], hidden_tests: bytes, patch: bytes) -> Applied:
+    """Applies the agent's work on the product, after the hidden tests. Git's error is raised if it does not fit."""
+    hidden = set(tree.sections(hidden_tests))
+    sections, present = tree.sections(patch), set(tree.files("."))
+    environments = tuple(path[: -len("pyvenv.cfg")] for path in sections if path.endswith("/pyvenv.cfg"))
+    not_graded = dict.fromkeys(environments, AN_ENVIRONMENT)
+    doubtful, kept = {}, []
+    for path in (path for path in sections if not path.startswith(environments)):
+        is_new = path not in present and b"\nnew file mode" in sections[path][:8192]
+        if path in hidden or re.search(runner_settings.RUNNER_FILE, path) or (_is_test(plan, path) and not is_new):
+            not_graded[path] = A_TEST
+            continue
+        kept.append(path)
+        if _is_test(plan, path):
+            doubtful[path] = A_TEST
+        elif is_new and path not in plan["changed_paths"] and _may_be_scratch(plan, path):
+            doubtful[path] = A_SCRATCH_FILE
+    # A new test can lie where the hidden tests have a folder, or the reverse, and then it cannot be tried.
+    folders = {folder for path in hidden for folder in folders_above(path)}
+    blocked = {path for path in doubtful if path in folders or not hidden.isdisjoint(folders_above(path))}
+    tree.apply(b"".join(sections[path] for path in kept if path not in blocked))
+    unused = doubtful.keys() - blocked - _used(tree, plan, doubtful.keys() - blocked, set(kept))
+    tree.apply(b"".join(sections[path] for path in sorted(unused)), "--reverse")
+    not_graded.update((path, doubtful[path]) for path in unused | blocked)
+    graded = [path for path in kept if path not in not_graded]
+    not_graded.update(dict.fromkeys(_restore_runner_settings(tree, plan, graded), SETTINGS))
+    return Applied(graded, {_printable(path): why for path, why in sorted(not_graded.items())})
+
+
+def _is_test(plan: dict[str, Any], path: str) -> bool:
+    if path in plan["source_files"]:
+        return False
+    listed = plan["test_files"]
+    is_listed = path in listed or any(f"{folder}/" in listed for folder in folders_above(path))
+    return is_listed or re.search(plan["test_path_pattern"], path) is not None
+
+
+def _may_be_scratch(plan: dict[str, Any], path: str) -> bool:
+    """Whether it is code at a project's top. Deeper down, a framework may load a file that nothing names."""
+    is_at_top = (posixpath.dirname(path) or ".") in (suite["project"] for suite in plan["suites"])
+    is_special = re.search(r"(^|/)(__\w+__|setup|index|main|[^/]*\.config|\.[^/]*)\.\w+$", path)
+    return is_at_top and path.endswith((".py", *SCRIPT_SUFFIXES)) and not is_special
+
+
+def _used(tree: Worktree, plan: dict[str, Any], doubtful: set[str], changed: set[str]) -> set[str]:
+    """Those that the product imports or names. A scratch file also counts if a test does."""
+    if not doubtful:
+        return set()
+    references = References(tree.files("."), tree.read)
+    mentioning = tree.files_with({posixpath.basename(path).partition(".")[0] for path in doubtful} - {""})
+    readers, used = sorted((mentioning | changed) - doubtful), set()
+    for reader in readers:  # it grows as it is read
+        text = without_inline_tests(reader, tree.read(reader))
+        is_product = reader in used or not _is_test(plan, reader)
+        found = references.imported_by(reader, text)
+        if not reader.endswith((".md", ".rst", ".txt")):
+            found |= references.named_by(reader, text)
+            if runner_settings.is_shared(reader):
+                found |= {path for path in doubtful if re.search(rf"\b{re.escape(_module(path))}\b", text)}
+        for path in sorted(found & doubtful - used):
+            if not _is_test(plan, path) or (is_product and not runner_settings.is_shared(reader)):
+                used.add(path)
+                readers.append(path)
+    return used
+
+
+def _module(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def _restore_runner_settings(tree: Worktree, plan: dict[str, Any], graded: list[str]) -> list[str]:
+    """Gives the files in which the agent had changed them."""
+    overruled = []
+    for path in sorted({*filter(runner_settings.is_shared, graded), *plan["runner_settings"]}):
+        text, base = tree.read(path), runner_settings.settings_in(path, tree.read_base(path))
+        own, wanted = runner_settings.settings_in(path, text), plan["runner_settings"].get(path, base)
+        if own != wanted:
+            tree.write(path, runner_settings.with_settings(path, text, wanted))
+            overruled += [path] if own != base else []
+    return overruled
+
+
+def _printable(path: str) -> str:
+    return path.encode(errors="replace").decode()

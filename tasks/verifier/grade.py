@@ -1,0 +1,141 @@
+"""Grades an agent's patch: reward 1 only if it builds, every expected test passes, and nothing else newly fails.
+
+A fault of the sandbox ends this program with no reward, so that it is never taken for a wrong solution.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import posixpath
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import canary
+from .applying import apply_work
+from .doctests import add_base_doctests
+from .judging import ids_in, missed_tests
+from .junit import FAILED
+from .running import Call, call_runner, owned_folder, rebuild
+from .worktree import Worktree
+
+ROOT = Path(os.environ.get("OWNBENCH_ROOT") or "/")
+MIN_FREE_BYTES = 16 * 2**20
+# More tests than this do not fail twice by chance.
+FEW_TESTS = 2
+
+
+@dataclass
+class Grader:
+    tree: Worktree
+    suites: dict[str, dict[str, Any]]
+    expected: dict[str, Any]
+    changed: list[str]
+    """The agent's files that are graded."""
+
+    def failed_build_step(self) -> str | None:
+        steps = (rebuild(self.tree, suite, self.expected["skipped_build_steps"]) for suite in self.suites.values())
+        return next(filter(None, steps), None)
+
+    def run_stages(self) -> list[dict[str, Any]]:
+        if any(suite["runs_doctests"] for suite in self.suites.values()):
+            add_base_doctests(self.tree, self.changed)
+        results = []
+        for stage in self.expected["stages"]:
+            results.append(self._run_stage(stage))
+            if results[-1]["missed"]:
+                print("== no more tests are run, since these did not pass:", *results[-1]["missed"][:20], sep="\n   ")
+                break
+        # Last, so that these runs leave nothing behind for a later stage to meet.
+        for stage, result in zip(self.expected["stages"], results):
+            if stage["canary"] and not result["missed"]:
+                result.update(self._try_canary(stage))
+        return results
+
+    def _run_stage(self, stage: dict[str, Any]) -> dict[str, Any]:
+        call = self._call(stage)
+        result = {"name": stage["name"], "seconds": call.seconds, "timed_out": call.timed_out, "canary": None}
+        if self.expected["keep_statuses"]:
+            return {**result, "missed": [], "statuses": call.statuses, "files": call.files}
+        missed = self._missed(stage, call)
+        for _ in range(self.expected["confirmations"]):
+            if not missed or call.timed_out or not set(missed).isdisjoint(stage["fail_to_pass"]):
+                break
+            # The whole stage, since a test may fail only after others have run.
+            print("== tests that pass with the reference failed, so they are run again in case they are flaky")
+            call = self._call(stage)
+            again = self._missed(stage, call)
+            # A run that broke off names no culprit, so it cannot clear the tests that another run failed.
+            missed = again if not call.statuses else [test for test in again if test in missed]
+            if len(missed) > FEW_TESTS:
+                break
+        return {**result, "missed": missed}
+
+    def _call(self, stage: dict[str, Any]) -> Call:
+        call = call_runner(self.tree, self.suites[stage["project"]], stage)
+        print(call.output, flush=True)
+        return call
+
+    def _missed(self, stage: dict[str, Any], call: Call) -> list[str]:
+        statuses, prefix = call.statuses or {}, self.suites[stage["project"]]["id_prefix"]
+        in_source = ids_in(posixpath.relpath(path, stage["project"]) for path in self.changed)
+        return missed_tests(stage, statuses, {test for test in statuses if in_source.match(test[len(prefix) :])})
+
+    def _try_canary(self, stage: dict[str, Any]) -> dict[str, Any]:
+        """Calls the runner once more, with a test that cannot pass. That failure would only confuse a reader."""
+        files = [posixpath.normpath(posixpath.join(stage["project"], path)) for path in stage["arguments"]]
+        with owned_folder(self.tree) as folder, canary.planted(self.tree, files, folder / "wildcards") as name:
+            if name is None:
+                return {}
+            call = call_runner(self.tree, self.suites[stage["project"]], stage, OWNBENCH_ONLY_TEST=name)
+            wildcards = sorted(set(self.tree.read(str(folder / "wildcards")).split()))
+        status = canary.status_of(name, call.statuses or {}, stage["fail_to_pass"] + stage["pass_to_pass"])
+        if not (self.expected["keep_statuses"] or set(wildcards).issubset(stage["wildcards"])):
+            status = canary.WILDCARD
+        return {"canary": status, "wildcards": wildcards}
+
+
+def grade(tree: Worktree, scratch: Path) -> dict[str, Any]:
+    plan, expected = (json.loads((ROOT / "tests" / name).read_bytes()) for name in ("plan.json", "expected.json"))
+    hidden_tests, patch = (ROOT / "tests/hidden.patch").read_bytes(), (ROOT / "logs/artifacts/agent.patch").read_bytes()
+    tree.apply(hidden_tests)
+    try:
+        applied = apply_work(tree, plan, hidden_tests, patch)
+    except subprocess.CalledProcessError:
+        print("== the agent's patch does not apply beside the hidden tests")
+        return {"stages": []}
+    # The recipes' own scripts read these.
+    (scratch / "changed").write_bytes(b"".join(os.fsencode(path) + b"\0" for path in applied.graded))
+    tree.give_to_owner(scratch / "changed")
+    tree.env["OWNBENCH_CHANGED_FILES"] = str(scratch / "changed")
+    tree.env["OWNBENCH_REBUILD_ALL"] = "1" if expected["rebuilds_all"] else ""
+    grader = Grader(tree, {suite["project"]: suite for suite in plan["suites"]}, expected, applied.graded)
+    failed_step = grader.failed_build_step()
+    stages = [] if failed_step else grader.run_stages()
+    return {"stages": stages, "failed_build_step": failed_step, "not_graded": applied.not_graded}
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))
+    tree = Worktree(ROOT / "repo")
+    with owned_folder(tree) as scratch:
+        results = grade(tree, scratch)
+    stages = results["stages"]
+    passed = bool(stages) and all(not stage["missed"] and stage["canary"] in (None, FAILED) for stage in stages)
+    if min(shutil.disk_usage(folder).free for folder in (tree.path, tempfile.gettempdir())) < MIN_FREE_BYTES:
+        sys.exit("the sandbox's disk is full")
+    logs = ROOT / "logs/verifier"
+    # Harbor would prefer this file to reward.txt.
+    (logs / "reward.json").unlink(missing_ok=True)
+    (logs / "results.json").write_text(json.dumps({"format_version": 1, **results}, indent=1))
+    (logs / "reward.txt").write_text(f"{passed:d}\n")
+
+
+if __name__ == "__main__":
+    main()
