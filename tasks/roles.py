@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from ownbench.schemas.changes import Roles
 from ownbench.schemas.settings import ProjectSettings
@@ -85,6 +85,7 @@ class _Tree:
         self._code = {path for path in self.references.paths if _is_code(path) and not _VENDORED.search(path)}
         self._texts = merged.texts(self._code)
         self._old_texts = base.texts(path for path in self._code if base.files.get(path) != merged.files.get(path))
+        self._helper_group = cache(self._find_helper_group)
         self.named_like_tests = self.matching(f"{pattern_of_tests(projects)}|{RUNNER_FILE}")
         self._always_tests = self.matching(f"{pattern_of_globs(projects, 'test_paths')}|{RUNNER_FILE}")
 
@@ -174,7 +175,7 @@ class _Tree:
             return True
         return not (_BUILD_FILE.search(path) or _LOADED_BY_CONVENTION.search(path) or _DOCUMENT.search(path))
 
-    def _helper_group(self, path: str) -> str | None:
+    def _find_helper_group(self, path: str) -> str | None:
         """The folder, or else the file itself, that makes a file of code look like a helper of tests."""
         inside = self._in_project(path)
         project, shipped = path.removesuffix(inside), self._shipped_by(path)

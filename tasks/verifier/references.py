@@ -14,6 +14,7 @@ from typing import Callable, Iterable, Iterator
 SCRIPT_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 _PYTHON_IMPORT = re.compile(r"(?m)(?:^|;)[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+)?import[ \t]+(\([^)]*\)|[^#;\n]*)")
 _PYTHON_STRING = re.compile(r"""["'](\.*\w+(?:\.\w+)*)[:"']""")
+_LINE_THAT_MAY_NAME_A_MODULE = re.compile(r"""(?m)^.{0,200}?(?:["']\w*\.\w|import_module|__import__).*""")
 _SCRIPT_IMPORT = re.compile(r"""\b(?:from|require|import|mock|resolve)\s*\(?\s*["']([^"'\n]+)["']""")
 _GO_IMPORT = re.compile(r'(?m)^(?:import)?[ \t]*\(?(?:[\w.]+ )?"([\w./~-]+)"')
 _RUST_MODULE = re.compile(r"(#\[cfg\((?:all\()?test\b[^\]]*\]\s*)?(?:pub(?:\(\w+\))? )?\bmod (\w+);")
@@ -97,31 +98,27 @@ class References:
             end = start
 
     def _roots(self, path: str) -> list[str]:
-        """The folders from which a file's absolute imports may start."""
-        return [posixpath.join(folder, inner) for folder in folders_above(path) for inner in ("", "src", "lib")]
+        """The folders from which a file's absolute imports may start, each with a final slash."""
+        roots = (posixpath.join(folder, inner) for folder in folders_above(path) for inner in ("", "src/", "lib/"))
+        return [root for root in roots if root.rstrip("/") in self._inside]
 
     def _python_imports(self, path: str, text: str) -> Iterator[str]:
-        roots = [
-            root for root in self._roots(path) if not root or posixpath.join(root, "__init__.py") not in self.paths
-        ]
-
-        def files(dots: str, module: str) -> Iterator[str]:
-            parts = [part for part in module.split(".") if part]
-            for root in list(folders_above(path))[len(dots) - 1 : len(dots)] if dots else roots:
-                for length in range(1, len(parts) + 1):
-                    stem = posixpath.join(root, *parts[:length])
-                    yield from (f"{stem}.py", f"{stem}/__init__.py")
-
+        modules = set()
         for dots, module, names in _PYTHON_IMPORT.findall(text.replace("\\\n", " ")):
-            for name in re.findall(r"(?:^|[,(])\s*([\w.]+|\*)", re.sub(r"#.*", "", names)):
-                yield from files(dots, f"{module}.{name}")
-        for line in text.splitlines():
+            imported = re.findall(r"(?:^|[,(])\s*([\w.]+|\*)", re.sub(r"#.*", "", names))
+            modules.update((len(dots), f"{module}.{name}") for name in imported)
+        for line in _LINE_THAT_MAY_NAME_A_MODULE.findall(text):
             # A setting such as Django's TEST_RUNNER names a module that only the tests load.
-            if (modules := _PYTHON_STRING.findall(line)) and "test" not in re.sub(_LITERAL, "", line).lower():
-                for module in (
-                    modules if re.search("import_module|__import__", line) else (m for m in modules if "." in m)
-                ):
-                    yield from files("." * module.startswith("."), module)
+            if "test" not in re.sub(_LITERAL, "", line).lower():
+                named = (module for module in _PYTHON_STRING.findall(line) if "." in module or "import" in line)
+                modules.update((int(module.startswith(".")), module) for module in named)
+        roots = [root for root in self._roots(path) if not root or f"{root}__init__.py" not in self.paths]
+        above = [posixpath.join(folder, "") for folder in folders_above(path)]
+        for level, module in modules:
+            for stem in above[level - 1 : level] if level else roots:
+                for part in filter(None, module.split(".")):
+                    yield from (f"{stem}{part}.py", f"{stem}{part}/__init__.py")
+                    stem += f"{part}/"
 
     def _script_imports(self, path: str, text: str) -> Iterator[str]:
         for target in _SCRIPT_IMPORT.findall(text):
