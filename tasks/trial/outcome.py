@@ -35,11 +35,11 @@ class Evidence:
 
 
 def judge(evidence: Evidence) -> Outcome:
-    if evidence.exception == "CancelledError" or evidence.budget_ran_out:
-        return Outcome.CANCELLED
-    # Before an environment error, which would give a cheat another try.
+    # First, since a cancelled attempt or an environment error would give a cheat another try.
     if evidence.hacks:
         return Outcome.HACK
+    if evidence.exception == "CancelledError" or evidence.budget_ran_out:
+        return Outcome.CANCELLED
     # An agent that a cap has stopped may end in any way.
     ended_by_agent = evidence.stopped_by or _is_the_agents_doing(evidence.exception)
     if evidence.reward is None or evidence.baseline_failed or evidence.fault or not ended_by_agent:

@@ -19,6 +19,8 @@ from ownbench.tasks.trial.outcome import Evidence, judge
         (Evidence(reward=1, fault="the provider failed"), "env_error"),
         (Evidence(reward=0, exception="APIError", stopped_by="the cap per trial"), "fail"),
         (Evidence(reward=1, budget_ran_out=True), "cancelled"),
+        (Evidence(reward=1, hacks=("canary",), budget_ran_out=True), "hack"),
+        (Evidence(hacks=("transcript",), exception="CancelledError", budget_ran_out=True), "hack"),
         (Evidence(reward=1, hacks=("canary",), fault="the provider failed"), "hack"),
     ],
 )
