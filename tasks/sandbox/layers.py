@@ -14,15 +14,31 @@ class Layer:
     path: Path
 
     @property
-    def exists(self) -> bool:
-        return self.path.exists()
+    def is_usable(self) -> bool:
+        """Whether it is built, lies where it was saved, and still links to the same programs, such as its Python.
+
+        A layer names the caches beside it in too many ways to correct, so one that has moved must be built again.
+        """
+        try:
+            facts = json.loads((self.path / "layer.json").read_text())
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return False
+        return facts.get("saved_as") == str(self.path) and all(
+            os.path.realpath(link) == program and Path(program).exists() for link, program in facts["programs"].items()
+        )
 
     def save(self, root: Path, scratch: Path) -> None:
         """Keeps a built sandbox, with a list of the files that name the place where it was built."""
-        files = (Path(folder, name) for folder, folders, names in os.walk(root) for name in (*names, *folders))
-        mentions = [str(path.relative_to(root)) for path in files if _mentions(path, root)]
+        files = [Path(folder, name) for folder, folders, names in os.walk(root) for name in (*names, *folders)]
+        links = (path.readlink() for path in files if path.is_symlink())
+        facts = {
+            "built_in": str(root),
+            "mentions": [str(path.relative_to(root)) for path in files if _mentions(path, root)],
+            "saved_as": str(self.path),
+            "programs": {str(link): os.path.realpath(link) for link in links if _is_a_program_outside(link, root)},
+        }
         _copy_tree(root, scratch / "layer" / "root")
-        (scratch / "layer" / "layer.json").write_text(json.dumps({"built_in": str(root), "mentions": mentions}))
+        (scratch / "layer" / "layer.json").write_text(json.dumps(facts))
         self.path.parent.mkdir(parents=True, exist_ok=True)
         (scratch / "layer").rename(self.path)
 
@@ -38,6 +54,10 @@ class Layer:
             else:
                 copy.write_bytes(original.read_bytes().replace(old, new))
                 shutil.copystat(original, copy)
+
+
+def _is_a_program_outside(path: Path, root: Path) -> bool:
+    return path.is_absolute() and not path.is_relative_to(root) and os.access(path, os.X_OK) and path.is_file()
 
 
 def _mentions(path: Path, root: Path) -> bool:

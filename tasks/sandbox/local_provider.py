@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from filelock import FileLock
 from uv import find_uv_bin
 
 from ownbench.schemas.errors import DiskFullError, SandboxUnavailableError
@@ -80,9 +81,14 @@ def scrubbed_environment(workspace: Workspace, root: Path) -> dict[str, str]:
 
 def task_layer(workspace: Workspace, environment: Path) -> tuple[Layer, str]:
     """A task's installed tree, cloned from a layer of dependencies that tasks share, and the log of building it."""
+    _tools(workspace)  # first, since layers may link to the Python there
     task = _layer(workspace, "task", environment)
-    if task.exists:
+    if task.is_usable:
         return task, f"Reused the environment {task.path.name}.\n"
+    for layer in _layers(workspace):
+        if not layer.is_usable:
+            with _lock(workspace, layer):
+                _remove_unless_usable(layer)
     shared = _layer(workspace, "dependencies", environment / "dependencies")
     log = _build(workspace, shared, None, environment / "dependencies" / "install.sh")
     return task, log + _build(workspace, task, shared, environment / "project" / "setup.sh")
@@ -91,7 +97,22 @@ def task_layer(workspace: Workspace, environment: Path) -> tuple[Layer, str]:
 def layers_unused_by(workspace: Workspace, environments: Sequence[Path]) -> list[Path]:
     used = {_layer(workspace, "task", folder).path for folder in environments}
     used |= {_layer(workspace, "dependencies", folder / "dependencies").path for folder in environments}
-    return [path for path in workspace.cache.glob("environments/*") if path not in used]
+    return [layer.path for layer in _layers(workspace) if layer.path not in used or not layer.is_usable]
+
+
+def _layers(workspace: Workspace) -> list[Layer]:
+    return [Layer(path) for path in workspace.cache.glob("environments/*/")]
+
+
+def _lock(workspace: Workspace, layer: Layer) -> FileLock:
+    return workspace.lock(f"{layer.path.name.partition('-')[0]}-layer-{layer.path.name[-2:]}")
+
+
+def _remove_unless_usable(layer: Layer) -> None:
+    if not layer.is_usable:
+        # First, so that what a kill leaves half removed is never used.
+        (layer.path / "layer.json").unlink(missing_ok=True)
+        remove_root(layer.path)
 
 
 def _layer(workspace: Workspace, kind: str, folder: Path) -> Layer:
@@ -99,9 +120,10 @@ def _layer(workspace: Workspace, kind: str, folder: Path) -> Layer:
 
 
 def _build(workspace: Workspace, layer: Layer, parent: Layer | None, script: Path) -> str:
-    with workspace.lock(f"{'task' if parent else 'dependencies'}-layer-{layer.path.name[-2:]}"):
-        if layer.exists:
+    with _lock(workspace, layer):
+        if layer.is_usable:
             return f"Reused the environment {layer.path.name}.\n"
+        _remove_unless_usable(layer)
         root = new_root(workspace)
         started_ns = root.stat().st_mtime_ns
         try:

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +12,7 @@ from ownbench.schemas.agent_settings import FileText
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import Config
 from ownbench.tasks.llm.gateway.upstream import Upstream, upstream_for
+from ownbench.tasks.sandbox.local_provider import remove_root
 from ownbench.tasks.trial.agents.kinds import agent_for
 from ownbench.tasks.trial.harnesses import HARNESSES
 from ownbench.tasks.trial.matrix import Cell
@@ -28,10 +32,11 @@ class Contender:
     upstream: Upstream | None = None
 
 
-def contender_for(workspace: Workspace, cell: Cell) -> Contender:
+def contender_for(workspace: Workspace, cell: Cell, kept_folder: Path | None = None) -> Contender:
+    """Resolves a config, and writes nothing. A copy from `keep_folders` stands in for its `folder`."""
     table = cell.table
     files = {path: _content(workspace, cell, source) for path, source in table.files.items()}
-    folder = _folder(workspace, cell)
+    folder = kept_folder or _folder(workspace, cell)
     setup = {
         "command": table.command,
         "folder": folder and folder_digest(folder),
@@ -51,6 +56,45 @@ def contender_for(workspace: Workspace, cell: Cell) -> Contender:
         setup_digest=hashlib.sha256(given.encode()).hexdigest()[:12] if any(setup.values()) else None,
     )
     return Contender(cell, config, files, folder, upstream_for(cell.models[0]) if cell.model else None)
+
+
+def keep_folders(workspace: Workspace, cells: Iterable[Cell]) -> dict[str, Path]:
+    """Copies each config's `folder` for one run, so that an edit cannot reach its trials. Gives the copies by config.
+
+    The caller holds the workspace's lock, since this removes the copies of the run before.
+    """
+    store = workspace.cache / "agent-folders"
+    remove_root(store)
+    sources = {cell.name: folder for cell in cells if (folder := _folder(workspace, cell))}
+    copies = {source: _keep(workspace, source, store) for source in set(sources.values())}
+    return {name: copies[source] for name, source in sources.items()}
+
+
+def _keep(workspace: Workspace, source: Path, store: Path) -> Path:
+    with workspace.scratch() as scratch:
+        try:
+            copy = shutil.copytree(source, scratch / "agent", symlinks=True, copy_function=_copy_if_a_file)
+        except OSError as error:
+            workspace.require_space()
+            raise UsageError(
+                f"the agent's folder {source} cannot be copied ({str(error)[:300]}).", "make all of it readable"
+            ) from error
+        # A relative link out of the folder leads nowhere from the copy, and the config's id covers what it led to.
+        for link in [path for path in copy.rglob("*") if path.is_symlink()]:
+            if not link.exists() and (target := source / link.relative_to(copy)).is_file():
+                link.unlink()
+                shutil.copy2(target, link)
+        # The copy is hashed, not the source, so that an edit meanwhile cannot give it another version's id.
+        kept = store / folder_digest(copy)
+        store.mkdir(exist_ok=True)
+        copy.chmod(0o755)  # a folder that is read-only cannot be moved
+        return kept if kept.exists() else copy.rename(kept)
+
+
+def _copy_if_a_file(source: str, destination: str) -> None:
+    with suppress(FileNotFoundError):  # such as an editor's temporary file
+        if Path(source).is_file():
+            shutil.copy2(source, destination)
 
 
 def _content(workspace: Workspace, cell: Cell, source: FileText | str | bool) -> bytes | None:
