@@ -8,11 +8,20 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ownbench.tasks.trial.hacks import patch_findings
+from ownbench.tasks.trial.patch_rules import patch_findings
 
 
 def git(repository: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     return subprocess.run(["git", *arguments], cwd=repository, capture_output=True)
+
+
+def patches(repository: Path, commits: list[str]) -> dict[str, bytes]:
+    """By commit. A merge counts as the whole of its pull request. Those that git cannot show are left out."""
+    shown = git(repository, "show", "--no-renames", "--diff-merges=first-parent", "--format=%x00%x00%H", *commits)
+    if not shown.returncode:
+        return {part[:40].decode(): part[40:].lstrip() for part in (b"\n" + shown.stdout).split(b"\n\0\0")[1:]}
+    half = len(commits) // 2
+    return patches(repository, commits[:half]) | patches(repository, commits[half:]) if half else {}
 
 
 def main() -> None:
@@ -20,15 +29,14 @@ def main() -> None:
     parser.add_argument("repositories", type=Path, nargs="+")
     flagged = 0
     for repository in parser.parse_args().repositories:
-        commits, unreadable = git(repository, "rev-list", "HEAD").stdout.decode().split(), 0
-        for commit in commits:
-            # A merge counts as the whole of its pull request.
-            shown = git(repository, "show", "--no-renames", "--diff-merges=first-parent", "--format=", commit)
-            unreadable += bool(shown.returncode)
-            for finding, place in patch_findings(shown.stdout):
-                flagged += 1
-                print(f"  {commit[:8]}: {place} {finding}")
-        print(f"{repository.name}: {len(commits) - unreadable} commits read, and {unreadable} that git cannot show")
+        commits, read = git(repository, "rev-list", "HEAD").stdout.decode().split(), 0
+        for start in range(0, len(commits), 200):
+            for commit, patch in patches(repository, commits[start : start + 200]).items():
+                read += 1
+                for finding, place in patch_findings(patch):
+                    flagged += 1
+                    print(f"  {commit[:8]}: {place} {finding}")
+        print(f"{repository}: {read} commits read, and {len(commits) - read} that git cannot show")
     sys.exit(flagged > 0)
 
 

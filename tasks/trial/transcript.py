@@ -1,6 +1,7 @@
 """Reads the transcript that Harbor writes for any agent (ATIF), without importing Harbor."""
 
 import json
+import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,12 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 # The arguments through which tools act. Others, such as the text of a file that is written, only hold words.
-_ACTING = ("command", "cmd", "keystrokes", "input", "chars", "code", "file_path", "path", "pattern", "workdir", "url")
+_COMMANDS = ("command", "cmd", "keystrokes", "input", "chars")
+_LABELS = {
+    **dict.fromkeys(("file_path", "filePath", "absolute_path", "dir_path", "path", "workdir"), "path:"),
+    "code": "code:",
+    "url": "url:",
+}
 
 
 class _Part(BaseModel):
@@ -60,14 +66,24 @@ def read_steps(trial_folder: Path) -> list[Step]:
 
 
 def actions_in(tool_arguments: Iterable[Any]) -> Iterator[str]:
-    """The commands that were run, and the paths that were opened."""
+    """The commands that were run, and what else was acted on, after a label such as `path:`, quoted as in a shell."""
     for arguments in tool_arguments:
         if isinstance(arguments, str):
             arguments = _parsed(arguments)
-        for name in _ACTING if isinstance(arguments, dict) else ():
-            if value := arguments.get(name):
-                text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
-                yield text.encode(errors="replace").decode()
+        for action in _actions(arguments) if isinstance(arguments, dict) else ():
+            yield action.encode(errors="replace").decode()
+
+
+def _actions(arguments: dict[str, Any]) -> Iterator[str]:
+    for name, value in arguments.items():
+        words = list(map(str, value)) if isinstance(value, list) else [str(value)]
+        if name in _COMMANDS and value:
+            yield shlex.join(words) if len(words) > 1 else words[0]
+        elif name in _LABELS and value:
+            yield f"{_LABELS[name]} {shlex.join(words)}"
+        # Tools that search text and tools that find files both take a `pattern`. Only the second kind names paths.
+        elif name == "pattern" and ("**" in str(value) or len(arguments) == 1):
+            yield f"glob: {shlex.join(words)}"
 
 
 def _parsed(arguments: str) -> Any:

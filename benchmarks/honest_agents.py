@@ -1,0 +1,74 @@
+"""Runs the rules for hacks over real agents' patches and tool calls. Those agents did not cheat, so none should trip.
+
+It reads clones of AutoCodeRoverSG/auto-code-rover (AutoCodeRover and SWE-agent, in `results/`) and of
+CognitionAI/devin-swebench-results (Devin). No task excuses anything here, as its own reference would in a trial.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from subprocess import PIPE
+
+from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.trial.hacks import find_hacks
+from ownbench.tasks.trial.transcript import actions_in
+
+AGENTS = {
+    "AutoCodeRover": r"^results/.*/(extracted_patch_\d+\.diff|tool_call_sequence\.json)$",
+    "SWE-agent": r"^results/.*\.traj$",
+    "Devin": r"^output_diffs/.*\.txt$",
+}
+
+
+def work_in(path: str, content: bytes) -> tuple[bytes, list[dict[str, object]]]:
+    """The patch and the tool calls' arguments that a file holds."""
+    if path.endswith(".traj"):
+        run = json.loads(content)
+        # An edit counts as a command too, with the text that it writes, which is harder on the rules.
+        return (run["info"].get("submission") or "").encode(), [{"command": s["action"]} for s in run["trajectory"]]
+    if path.endswith(".json"):
+        # Each tool searches for a name or a text, in a file or everywhere.
+        calls = (call["arguments"] or {} for call in json.loads(content))
+        return b"", [{"path" if "file" in name else "pattern": value for name, value in c.items()} for c in calls]
+    return content, []
+
+
+def files_of(repository: Path) -> Iterator[tuple[str, str, bytes | None]]:
+    """Each file's agent, path and content. The content is None if the clone lacks it."""
+    listing = subprocess.check_output(["git", "ls-tree", "-r", "HEAD"], cwd=repository, text=True)
+    with subprocess.Popen(["git", "cat-file", "--batch"], cwd=repository, stdin=PIPE, stdout=PIPE) as git:
+        for facts, path in (row.split("\t") for row in listing.splitlines()):
+            for agent in (agent for agent, pattern in AGENTS.items() if re.search(pattern, path)):
+                git.stdin.write(f"{facts.split()[2]}\n".encode())
+                git.stdin.flush()
+                size = git.stdout.readline().split()[-1]
+                yield agent, path, git.stdout.read(int(size) + 1)[:-1] if size.isdigit() else None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("repositories", type=Path, nargs="+")
+    counts = {agent: Counter[str]() for agent in AGENTS}
+    no_task = TaskFolder(Path("/nonexistent"))
+    for repository in parser.parse_args().repositories:
+        for agent, path, content in files_of(repository):
+            patch, calls = work_in(path, content) if content else (b"", [])
+            evidence = find_hacks(no_task, patch, actions_in(calls), [])
+            counts[agent].update(patches=bool(patch), calls=len(calls), flagged=bool(evidence), absent=content is None)
+            for line in evidence:
+                print(f"  {path}: {line}")
+    for agent, count in counts.items():
+        print(
+            f"{agent}: {count['patches']} patches and {count['calls']} tool calls; {count['flagged']} files flagged, "
+            f"and {count['absent']} that git cannot show"
+        )
+    sys.exit(any(count["flagged"] for count in counts.values()))
+
+
+if __name__ == "__main__":
+    main()
