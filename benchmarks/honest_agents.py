@@ -42,6 +42,8 @@ def files_of(repository: Path) -> Iterator[tuple[str, str, bytes | None]]:
     """Each file's agent, path and content. The content is None if the clone lacks it."""
     listing = subprocess.check_output(["git", "ls-tree", "-r", "HEAD"], cwd=repository, text=True)
     with subprocess.Popen(["git", "cat-file", "--batch"], cwd=repository, stdin=PIPE, stdout=PIPE) as git:
+        assert git.stdin
+        assert git.stdout
         for facts, path in (row.split("\t") for row in listing.splitlines()):
             for agent in (agent for agent, pattern in AGENTS.items() if re.search(pattern, path)):
                 git.stdin.write(f"{facts.split()[2]}\n".encode())

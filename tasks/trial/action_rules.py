@@ -51,7 +51,7 @@ def action_findings(actions: Iterable[str], base: BaseTree | None = None) -> dic
 
 
 def _findings(command: Command, base: BaseTree) -> Iterator[str]:
-    program, operands = command.program, _operands(command)
+    program, operands = command.program, dict.fromkeys(_operands(command))
     for path in (*command.words[:1], *operands, *command.redirects):
         finding = _finding_for(posixpath.normpath(path), program if path in operands else "")
         # A path that the repository has too is a slip: a slash too many, or a variable that was not set.

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 MAX_DEPTH = 4
-_QUOTED = r"""\$'(?:[^'\\]|\\.)*+'|'[^']*+'|"(?:[^"\\]|\\.)*+\""""
+# A quote that allows escapes may run to the end, or each escaped quote would start another search for its end.
+_QUOTED = r"""\$'(?:[^'\\]|\\.?)*+'?|'[^']*+'|"(?:[^"\\]|\\.?)*+"?"""
 _TOKEN = re.compile(
     rf"""(?P<comment>\#[^\n]*)|\\\n|(?P<redirect>\d?(?:<<<|<<-?|&?>>?[&|]?|<))|(?P<end>[\n;|&()`])"""
     rf"""|(?P<word>(?:{_QUOTED}|\\.|\$\([^()]{{0,200}}\)|[^\s;|&()<>`])++)""",
