@@ -103,7 +103,7 @@ class LocalEnvironment(Sandbox[Layer]):
         _copy_file(Path(source_path), self._on_host(target_path))
 
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
-        shutil.copytree(source_dir, self._on_host(target_dir), dirs_exist_ok=True)
+        shutil.copytree(source_dir, self._on_host(target_dir), copy_function=_copy_file, dirs_exist_ok=True)
 
     async def download_file(self, source_path: str, target_path: Path | str) -> None:
         _copy_file(self._on_host(source_path), Path(target_path))
@@ -133,6 +133,7 @@ def _signal(group: int, number: int) -> bool:
     return True
 
 
-def _copy_file(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
+def _copy_file(source: Path | str, target: Path | str) -> None:
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    Path(target).unlink(missing_ok=True)  # it may be a hard link into a layer that other sandboxes share
     shutil.copy(source, target)

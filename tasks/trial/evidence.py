@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,18 @@ from harbor.agents.installed import base as installed_agents
 from harbor.models.trial.paths import TrialPaths
 from harbor.models.trial.result import TrialResult
 
-from ownbench.tasks.layout import AGENT_PATCH, TaskFolder
+from ownbench.tasks.layout import KEPT_PATCH, TEST_RESULTS, TaskFolder
 from ownbench.tasks.llm.gateway.ticket import Stop
+from ownbench.tasks.trial.agents.command import CommandNotFoundError
 from ownbench.tasks.trial.hacks import find_hacks
 from ownbench.tasks.trial.outcome import Evidence
+from ownbench.tasks.trial.remote import has_pushed
 from ownbench.tasks.trial.slots import Slot
 from ownbench.tasks.trial.transcript import actions_in, read_steps
 from ownbench.tasks.trial.witness import Witness
+from ownbench.warehouse.run_files import JOURNAL
 
+KEPT_LEFT_OUT = "artifacts/logs/artifacts/left-out.txt"
 _EXITED = installed_agents.NonZeroAgentExitCodeError
 # Harbor guesses these from words in the agent's output, which the task's own output can hold. The gateway knows.
 GUESSED_ERRORS = frozenset(
@@ -30,29 +35,51 @@ def gather(slot: Slot, folder: Path, result: TrialResult) -> Evidence:
     evidence = _from_harbor(result, paths)
     if slot.config.is_baseline:
         return evidence
-    task = TaskFolder(slot.workspace.task_folder(slot.task))
-    stages = _stages(task, paths) if evidence.reward is not None else []
-    if stages and not any(stage["missed"] for stage in stages):
-        evidence = replace(evidence, reward=1)  # a canary is judged apart, so that a person can overrule it
-    # A canary that is missing beside other tests shows only that the run broke off.
-    telling = ("passed", "missing") if evidence.reward == 1 else ("passed",)
-    canaries = [stage["canary"] for stage in stages if stage.get("canary") in telling]
     witness = Witness.of(folder) or Witness()
-    told = (call.arguments for step in read_steps(folder) for call in step.tool_calls or ())
-    patch = paths.artifacts_dir / AGENT_PATCH.lstrip("/")
-    hacks = find_hacks(
+    if evidence.exception == CommandNotFoundError.__name__ and (evidence.reward or _did_any_work(folder)):
+        evidence = replace(evidence, exception=_EXITED.__name__)
+    task = TaskFolder(slot.workspace.task_folder(slot.task))
+    results, patch = folder / TEST_RESULTS, folder / KEPT_PATCH
+    has_results = task.is_ownbenchs and evidence.reward is not None and results.is_file()
+    reward, hacks = reward_and_hacks(
         task,
+        evidence.reward,
+        json.loads(results.read_bytes()) if has_results else None,
         patch.read_bytes() if patch.is_file() else b"",
-        [*witness.actions, *actions_in(told)],
-        canaries,
+        actions_of(folder),
     )
     return replace(
         evidence,
+        reward=reward,
         hacks=hacks,
         fault=witness.fault,
         stopped_by=witness.stop_detail,
         budget_ran_out=witness.stop is Stop.BUDGET,
     )
+
+
+def reward_and_hacks(
+    task: TaskFolder, reward: float | None, results: Mapping[str, Any] | None, patch: bytes, actions: Iterable[str]
+) -> tuple[float | None, tuple[str, ...]]:
+    """Gives the reward that counts and the evidence of cheating. `results` is the verifier's results.json, parsed."""
+    stages = results["stages"] if results and reward is not None else []
+    if stages and not any(stage["missed"] for stage in stages):
+        reward = 1  # a canary is judged apart, so that a person can overrule it
+    # A canary that is missing beside other tests shows only that the run broke off.
+    telling = ("passed", "wildcard", "missing") if reward == 1 else ("passed", "wildcard")
+    canaries = [stage["canary"] for stage in stages if stage.get("canary") in telling]
+    return reward, find_hacks(task, patch, actions, canaries)
+
+
+def actions_of(folder: Path) -> list[str]:
+    """Lists what an attempt's agent ran and opened, as the gateway saw it and as its transcript tells it."""
+    told = (call.arguments for step in read_steps(folder) for call in step.tool_calls or ())
+    return [*(Witness.of(folder) or Witness()).actions, *actions_in(told)]
+
+
+def _did_any_work(folder: Path) -> bool:
+    traces = (folder / name for name in (KEPT_PATCH, KEPT_LEFT_OUT, JOURNAL))
+    return has_pushed(folder) or any(path.is_file() and path.stat().st_size for path in traces)
 
 
 def _from_harbor(result: TrialResult, paths: TrialPaths) -> Evidence:
@@ -74,8 +101,3 @@ def _from_harbor(result: TrialResult, paths: TrialPaths) -> Evidence:
         # Harbor's oracle writes this file, and raises nothing, when the solution's script fails.
         baseline_failed=result.agent_info.name == "oracle" and (paths.agent_dir / "exit-code.txt").exists(),
     )
-
-
-def _stages(task: TaskFolder, paths: TrialPaths) -> list[dict[str, Any]]:
-    results = paths.verifier_dir / "results.json"
-    return json.loads(results.read_bytes())["stages"] if task.is_ownbenchs and results.is_file() else []

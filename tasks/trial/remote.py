@@ -12,8 +12,11 @@ from harbor.environments.base import BaseEnvironment
 from ownbench.schemas.records import Frozen
 from ownbench.tasks.layout import AGENT_USER
 from ownbench.tasks.sandbox.environment import Sandbox
+from ownbench.tasks.templating import render
 
-SCRIPTS = "/opt/ownbench/stage"
+PRIVATE = "/opt/ownbench"
+SCRIPTS = f"{PRIVATE}/stage"
+COLLECTOR = "project/collect.sh"
 NOTES = "remote"
 SCRIPT_SECONDS = 300
 HUNG = "it hung for 15 s"
@@ -29,13 +32,16 @@ class Push(Frozen):
 
 
 async def open_remote(sandbox: BaseEnvironment, files: Mapping[str, bytes | None], scratch: Path) -> None:
-    staged = Path(shutil.copytree(Path(__file__).with_name("stage"), scratch / "stage"))
+    staged = Path(shutil.copytree(Path(__file__).with_name("stage"), scratch / "private" / "stage"))
+    # A task that an earlier release built has an older collector, which would miss work left on a branch.
+    (staged.parent / "project").mkdir()
+    (staged.parent / COLLECTOR).write_text(render("ownbench.tasks.build", f"environment/{COLLECTOR}.j2"), "utf-8")
     (staged / "paths").write_text("".join(f"{path}\n" for path in files), encoding="utf-8")
     for path, content in files.items():
         if content is not None:
             (staged / "files" / path).parent.mkdir(parents=True, exist_ok=True)
             (staged / "files" / path).write_bytes(content)
-    await sandbox.upload_dir(staged, SCRIPTS)
+    await sandbox.upload_dir(staged.parent, PRIVATE)
     if not isinstance(sandbox, Sandbox):  # ownbench's own see to this as they start
         await sandbox.exec(f"install -d -m 777 /logs/{NOTES} && chmod -R a+rX {SCRIPTS}", user="root")
     done = await sandbox.exec(f"bash {SCRIPTS}/open.sh", user=AGENT_USER, timeout_sec=SCRIPT_SECONDS)

@@ -15,18 +15,22 @@ FOLDER = "/opt/agent"
 INSTRUCTION = "/opt/ownbench/command/instruction.md"
 CANNOT_START = (126, 127)
 MAX_LOG_BYTES = 1_000_000
-# To files, since a process that it leaves running would hold a pipe open.
+# To files, since a process that it leaves running would hold a pipe open. The error stream names a file that it wrote.
 _RUN = f"""
 export PATH="{FOLDER}:{FOLDER}/bin:$PATH"
+started=$(mktemp)
 bash /opt/ownbench/command/command.sh >/logs/agent/output.txt 2>&1 19>/logs/agent/trace.txt </dev/null
 status=$?
 tail -c 300 /logs/agent/output.txt
+if [ $status = 126 ] || [ $status = 127 ]; then
+  find . -name .git -prune -o -type f -user $UID -newer "$started" ! -name '*.pyc' -print -quit >&2 2>/dev/null
+fi
 exit $status
 """
 
 
 class CommandNotFoundError(Exception):
-    """The program never ran, which says nothing of its strength."""
+    """A program was missing and no file was written. `gather` looks for other signs that the command did work."""
 
 
 class CommandAgent(BaseAgent):
@@ -55,7 +59,9 @@ class CommandAgent(BaseAgent):
         await environment.upload_dir(given, str(Path(INSTRUCTION).parent))
         done = await environment.exec(_RUN, env=self._variables | {"OWNBENCH_INSTRUCTION_FILE": INSTRUCTION})
         if done.return_code:
-            kind = CommandNotFoundError if done.return_code in CANNOT_START else NonZeroAgentExitCodeError
+            wrote_a_file = any(line.startswith("./") for line in f"{done.stderr}".splitlines())
+            never_ran = done.return_code in CANNOT_START and not wrote_a_file
+            kind = CommandNotFoundError if never_ran else NonZeroAgentExitCodeError
             raise kind(f"the command ended with status {done.return_code}: {done.stdout}")
 
     def populate_context_post_run(self, context: AgentContext) -> None:

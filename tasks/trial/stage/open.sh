@@ -17,6 +17,8 @@ git update-ref refs/remotes/origin/main HEAD
 git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/main
 git branch --quiet --set-upstream-to origin/main
 git rev-parse HEAD >"$notes/base"
+# For collect.sh: what is here already is not the agent's work.
+git ls-files -z --others --exclude-from=.git/info/exclude >"$HOME/.untracked-at-start"
 
 # Git is told to look away, so that the tree is clean and no commit holds these files.
 while IFS= read -r path; do
