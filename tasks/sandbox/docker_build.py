@@ -36,12 +36,30 @@ def build_network(client: DockerClient, access: Access) -> str:
     return chosen or ("host" if access.names_loopback else DEFAULT_NETWORK)
 
 
-def build_image(client: DockerClient, environment: Path, tag: str, stage: str | None) -> str:
-    """Gives the log. Only a Dockerfile of ownbench's is handed the user's settings."""
-    # A `clean` in another workspace, or a prune, can take a cached layer from under a build.
+def build_image(client: DockerClient, environment: Path, tag: str, stage: str | None, layers_file: Path) -> str:
+    """Gives the log, and adds the layers that it makes to `layers_file`.
+
+    Only a Dockerfile of ownbench's is handed the user's settings.
+    """
+    # A prune can take a cached layer from under a build.
     with contextlib.suppress(_EngineFaultError):
-        return _log_of(_events(client, environment, tag, stage))
-    return _log_of(_events(client, environment, tag, stage))
+        return _log_of(_noting_layers(_events(client, environment, tag, stage), layers_file))
+    return _log_of(_noting_layers(_events(client, environment, tag, stage), layers_file))
+
+
+def _noting_layers(events: Iterator[dict[str, Any]], layers_file: Path) -> Iterator[dict[str, Any]]:
+    """A label would tell whose a layer is, but workspaces could then share none."""
+    layers_file.parent.mkdir(parents=True, exist_ok=True)
+    is_borrowed = False
+    for event in events:
+        text = event.get("stream", "")
+        if step := re.match(r"Step \d+/\d+ : (\w+)", text):
+            is_borrowed = step[1].upper() == "FROM"
+        is_borrowed = is_borrowed or text.strip() == "---> Using cache"
+        if not is_borrowed and (layer := re.fullmatch(r"---> ([0-9a-f]{12})", text.strip())):
+            with layers_file.open("a", encoding="utf-8") as file:
+                print(layer[1], file=file)
+        yield event
 
 
 def _events(client: DockerClient, environment: Path, tag: str, stage: str | None) -> Iterator[dict[str, Any]]:

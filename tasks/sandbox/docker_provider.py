@@ -88,16 +88,27 @@ def remove_images(workspace: Workspace, except_for: Sequence[Path] = ()) -> int:
     ours = [tag for tag in tags if tag.startswith(f"{_repository(workspace)}:") and not tag.startswith(tuple(kept))]
     for tag in sorted(ours, reverse=True):  # `task-` before the `dependencies-` that it is built on
         _remove_image(tag)
-    _prune_untagged_layers()
+    _remove_untagged_layers(workspace)
     return len(ours)
 
 
-def _prune_untagged_layers() -> None:
-    try:
-        engine().images.prune(filters={"dangling": True, "label": "ownbench=task"})
-    except APIError as error:
-        if error.status_code != 409:  # the engine runs one prune at a time; the next takes what this one leaves
-            raise
+def _remove_untagged_layers(workspace: Workspace) -> None:
+    """Removes what this workspace's failed builds and extra stages left. Another's may belong to a running build."""
+    path = _layers_file(workspace)
+    ours = set(path.read_text(encoding="utf-8").split()) if path.is_file() else set()
+    for image in engine().api.images(quiet=True, filters={"dangling": True}) if ours else ():
+        if str(image).removeprefix("sha256:")[:12] in ours:
+            with contextlib.suppress(APIError):  # gone, or another workspace has begun to build on it
+                engine().api.remove_image(str(image))
+
+
+def _layers_file(workspace: Workspace) -> Path:
+    # With the id, so that a copy of a workspace does not take the original's layers for its own.
+    return workspace.cache / f"layers-{workspace.id}.txt"
+
+
+def _build(workspace: Workspace, environment: Path, tag: str, stage: str | None = None) -> str:
+    return build_image(engine(), environment, tag, stage, _layers_file(workspace))
 
 
 def _remove_image(tag: str) -> None:
@@ -128,9 +139,9 @@ def task_image(workspace: Workspace, environment: Path) -> tuple[str, str]:
     if not has_image(shared):
         # One at a time: two builds at once would each make their own copy of the layers that they share.
         with workspace.lock("dependencies-image"):
-            log = log if has_image(shared) else build_image(engine(), environment, shared, "dependencies")
+            log = log if has_image(shared) else _build(workspace, environment, shared, "dependencies")
     with workspace.lock(f"image-{tag[-2:]}"):
-        return tag, log if has_image(tag) else log + build_image(engine(), environment, tag, None)
+        return tag, log if has_image(tag) else log + _build(workspace, environment, tag)
 
 
 def _foreign_image(workspace: Workspace, environment: Path, tag: str) -> tuple[str, str]:
@@ -140,7 +151,7 @@ def _foreign_image(workspace: Workspace, environment: Path, tag: str) -> tuple[s
         raise EnvironmentBuildError("It has no environment/Dockerfile.", "")
     with workspace.lock(f"image-{tag[-2:]}"):
         try:
-            return tag, "" if has_image(tag) else build_image(engine(), environment, tag, None)
+            return tag, "" if has_image(tag) else _build(workspace, environment, tag)
         except EnvironmentBuildError as error:
             raise EnvironmentBuildError(
                 f"Its Dockerfile does not build: {' '.join(error.log.split())[-400:]}", error.log
