@@ -5,9 +5,10 @@ import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from ownbench.tasks.sandbox.docker_provider import WORKSPACE_LABEL, engine, remove_container
+from ownbench.tasks.sandbox.limits import Excerpt
 
 MAX_PROCESSES = 4096
 SEALED = "none"
@@ -19,6 +20,7 @@ class Finished:
     status: int
     stdout: str
     stderr: str
+    is_cut: bool = False
 
 
 @dataclass
@@ -76,11 +78,14 @@ class Container:
     ) -> Finished:
         api = engine().api
         process = api.exec_create(self.id, list(arguments), user=user, workdir=cwd, environment=dict(env or {}))["Id"]
-        stdout, stderr = (
-            bytes(stream or b"").decode(errors="replace") for stream in api.exec_start(process, demux=True)
-        )
+        stdout, stderr = Excerpt(), Excerpt()
+        frames = cast(Any, api.exec_start(process, stream=True, demux=True))
+        with contextlib.closing(frames._response):
+            for output, errors in frames:
+                stdout.add(output or b"")
+                stderr.add(errors or b"")
         status = api.exec_inspect(process)["ExitCode"]
-        return Finished(-1 if status is None else status, stdout, stderr)
+        return Finished(-1 if status is None else status, str(stdout), str(stderr), stdout.is_cut or stderr.is_cut)
 
     @contextlib.contextmanager
     def uploading(self, folder: str = "/") -> Iterator[tarfile.TarFile]:

@@ -2,9 +2,8 @@
 
 import asyncio
 import contextlib
-import shutil
 import tarfile
-import tempfile
+from collections import deque
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,18 +11,23 @@ from docker.errors import DockerException
 from harbor.environments.base import ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities
 
-from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.layout import AGENT_USER, TaskFolder
 from ownbench.tasks.sandbox.container import Container, owned_by_root
 from ownbench.tasks.sandbox.docker_provider import engine, task_image
 from ownbench.tasks.sandbox.environment import LOG_FOLDERS, Sandbox
+from ownbench.tasks.sandbox.limits import MB, Download, disk_bytes, output_was_cut
+from ownbench.tasks.sandbox.streams import stream_of
 from ownbench.tasks.sandbox.threads import in_thread, to_the_end
 from ownbench.tasks.sandbox.withholding import without_secrets
 
 ROOT = ("root", "0")
-# All but the first two processes, which are the container's own, and the relay.
+# The sandboxes of a quick trial are gone by then, so it pays nothing for the watch on its disk.
+UNWATCHED_SECONDS = 2
+SLACK_BYTES = 200 * MB
+# All but the first two processes, which are the container's own, the relay, and the watch on the disk.
 _END_ROOTS = """
 for pid in $(ls /proc | grep -x '[0-9]*' | sort -n | tail -n +3); do
-  [ "$pid" = $$ ] || grep -qs 'class Rela[y]' "/proc/$pid/cmdline" || kill -KILL "$pid"
+  [ "$pid" = $$ ] || grep -qsE 'class Rela[y]|watch_dis[k]' "/proc/$pid/cmdline" || kill -KILL "$pid"
 done
 """
 
@@ -36,6 +40,9 @@ class DockerEnvironment(Sandbox[str]):
         """In place of the task's own."""
         self.programs: list[str] = []
         """Paths in the container to put on its PATH."""
+        self._disk_bytes = disk_bytes(self.task_env_config.storage_mb)
+        self._watcher: asyncio.Task[None] | None = None
+        self._users: set[str] = set()
 
     @staticmethod
     def type() -> str:
@@ -63,7 +70,32 @@ class DockerEnvironment(Sandbox[str]):
                 member.type, member.linkname = tarfile.SYMTYPE, program
                 archive.addfile(member)
 
+    async def start(self, force_build: bool) -> None:
+        await super().start(force_build)
+        self._watcher = asyncio.create_task(self._watch_disk())
+
+    async def _watch_disk(self) -> None:
+        """Ends the agent's processes, or the tests', whenever the sandbox has written too much."""
+        await asyncio.sleep(UNWATCHED_SECONDS)
+        script = Path(__file__).with_name("watch_disk.sh").read_text(encoding="utf-8")
+        command, slack = ["sh", "-c", script, "watch_disk", str(self._disk_bytes)], ""
+        with contextlib.suppress(DockerException, OSError):
+            while (said := (await in_thread(self.container.run, [*command, slack])).stdout.strip()).isdecimal():
+                which = "the limit" if int(said) == self._disk_bytes else "all that Docker's disk could spare"
+                self._note_limits(
+                    [f"the sandbox was stopped for writing over {int(said) // MB:,} MB, which is {which}"]
+                )
+                for user in (AGENT_USER,) if self._is_ownbenchs else tuple(self._users):
+                    await self.end_processes_of(user)
+                slack = str(SLACK_BYTES)  # room to collect the work
+
+    @property
+    def _is_ownbenchs(self) -> bool:
+        return TaskFolder(self.environment_dir.parent).is_ownbenchs
+
     async def stop(self, delete: bool) -> None:
+        if self._watcher:
+            self._watcher.cancel()
         await to_the_end(self.container.stop)
 
     async def exec(
@@ -75,6 +107,7 @@ class DockerEnvironment(Sandbox[str]):
         user: str | int | None = None,
     ) -> ExecResult:
         name = str(self._resolve_user(user) or "root")
+        self._users.add(name)
         limit = ["timeout", "--signal=KILL", str(timeout_sec + 1)] if timeout_sec else []
         variables = without_secrets(self._merge_env(env) or {})
         try:
@@ -87,9 +120,11 @@ class DockerEnvironment(Sandbox[str]):
             )
         except asyncio.CancelledError:
             # An agent that is out of time must not go on working while its patch is collected.
-            if name not in ROOT or not TaskFolder(self.environment_dir.parent).is_ownbenchs:
+            if name not in ROOT or not self._is_ownbenchs:
                 await self.end_processes_of(name)
             raise
+        if done.is_cut:
+            self._note_limits([output_was_cut("what a command printed")])
         return ExecResult(stdout=done.stdout, stderr=done.stderr, return_code=done.status)
 
     async def end_processes_of(self, user: str) -> None:
@@ -118,14 +153,13 @@ class DockerEnvironment(Sandbox[str]):
 
     def _download(self, source: str, target: Path) -> None:
         chunks, _ = engine().api.get_archive(self.container.id, source)
-        with tempfile.TemporaryFile() as stored:
-            stored.writelines(chunks)
-            stored.seek(0)
-            with tarfile.open(fileobj=stored) as archive:
-                # Plain files only: a link made in the sandbox must not lead anywhere on the host.
-                for member in archive:
-                    inside = PurePosixPath(member.name).parts[1:]
-                    if member.isfile() and ".." not in inside and (content := archive.extractfile(member)):
-                        target.joinpath(*inside).parent.mkdir(parents=True, exist_ok=True)
-                        with target.joinpath(*inside).open("wb") as file:
-                            shutil.copyfileobj(content, file)
+        download = Download(source, target)
+        with tarfile.open(fileobj=stream_of(chunks), mode="r|", bufsize=2**16) as archive:
+            # Plain files only: a link made in the sandbox must not lead anywhere on the host.
+            while member := archive.next():
+                inside = PurePosixPath(member.name).parts[1:]
+                if member.isfile() and ".." not in inside and (content := archive.extractfile(member)):
+                    download.store(inside, member.size, content)
+                archive.members.clear()  # type: ignore[attr-defined]  # or it remembers every file
+        deque(chunks, maxlen=0)  # frees the connection
+        self._note_limits(download.limits_reached)

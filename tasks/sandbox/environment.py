@@ -1,7 +1,7 @@
 """What ownbench's Harbor environments have in common."""
 
 from abc import abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from harbor.models.trial.paths import TrialPaths
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.sandbox.limits import note_limits
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.tasks.sandbox.threads import in_thread, to_the_end
 from ownbench.warehouse.workspace import Workspace
@@ -39,6 +40,11 @@ class Sandbox[Built](BaseEnvironment):
         except EnvironmentBuildError as error:
             raise SandboxBuildFailedError(error.summary) from error
         await to_the_end(self._start, built)
+
+    def _note_limits(self, sentences: Iterable[str]) -> None:
+        # A gate's sandbox has no trial, and is given the task's own folder in place of one.
+        if self.trial_paths.trial_dir != self.environment_dir.parent:
+            note_limits(self.trial_paths.trial_dir, sentences)
 
     @abstractmethod
     def _build(self) -> Built: ...

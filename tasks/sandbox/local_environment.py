@@ -16,6 +16,7 @@ from harbor.environments.capabilities import EnvironmentCapabilities
 
 from ownbench.tasks.sandbox.environment import LOG_FOLDERS, Sandbox
 from ownbench.tasks.sandbox.layers import Layer
+from ownbench.tasks.sandbox.limits import Download, Excerpt
 from ownbench.tasks.sandbox.local_provider import new_root, remove_root, scrubbed_environment, task_layer
 from ownbench.tasks.sandbox.threads import to_the_end
 
@@ -85,7 +86,7 @@ class LocalEnvironment(Sandbox[Layer]):
             status = await self._wait(process, timeout_sec)
             stdout.seek(0)
             stderr.seek(0)
-            output, errors = (stream.read().decode(errors="replace") for stream in (stdout, stderr))
+            output, errors = (str(Excerpt.of(stream)) for stream in (stdout, stderr))
         return ExecResult(stdout=output, stderr=errors, return_code=status)
 
     async def _wait(self, process: asyncio.subprocess.Process, seconds: int | None) -> int:
@@ -109,7 +110,12 @@ class LocalEnvironment(Sandbox[Layer]):
         _copy_file(self._on_host(source_path), Path(target_path))
 
     async def download_dir(self, source_dir: str, target_dir: Path | str) -> None:
-        shutil.copytree(self._on_host(source_dir), target_dir, dirs_exist_ok=True)
+        download, folder = Download(source_dir, Path(target_dir)), self._on_host(source_dir)
+        for path in sorted(folder.rglob("*")):
+            if path.is_file() and not path.is_symlink():
+                with path.open("rb") as content:
+                    download.store(path.relative_to(folder).parts, path.stat().st_size, content)
+        self._note_limits(download.limits_reached)
 
     def _on_host(self, path: str) -> Path:
         return self.root / path.lstrip("/")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 from urllib.parse import urlsplit
 
+from harbor.models.agent.context import AgentContext
 from harbor.models.trial.config import AgentConfig
 from harbor.trial.hooks import TrialEvent, TrialHookEvent
 from harbor.trial.trial import Trial as HarborTrial
@@ -67,6 +68,7 @@ class Escort:
         self._is_ownbenchs = TaskFolder(trial.task.task_dir).is_ownbenchs
         if isinstance(self._sandbox, DockerEnvironment):
             await self.agent.equip(self._sandbox, trial.config.agent)
+        _tolerate_unreadable_logs(trial)
         trial.add_hook(TrialEvent.AGENT_START, self._before_agent)
         trial.add_hook(TrialEvent.AGENT_END, self._after_agent)
 
@@ -116,3 +118,16 @@ class Escort:
         if self._is_ownbenchs:
             pushes = await close_remote(self._sandbox, self._folder, keep_bundle=self._liaison.brief.keeps_bundle)
         self._liaison.report(Sighting(pushes, was_cut_off=bool(self._tunnel and not self._tunnel.is_open)))
+
+
+def _tolerate_unreadable_logs(trial: HarborTrial) -> None:
+    """An adapter that cannot parse a log which was cut loses the transcript, and must not spoil the verdict."""
+    read_logs = trial.agent.populate_context_post_run
+
+    def read_if_possible(context: AgentContext) -> None:
+        try:
+            read_logs(context)
+        except Exception:
+            trial.logger.warning("The agent's logs could not be read.", exc_info=True)
+
+    trial.agent.populate_context_post_run = read_if_possible  # type: ignore[method-assign]

@@ -13,6 +13,7 @@ from harbor.models.trial.result import TrialResult
 
 from ownbench.tasks.layout import KEPT_PATCH, TEST_RESULTS, TaskFolder
 from ownbench.tasks.llm.gateway.ticket import Stop
+from ownbench.tasks.sandbox.limits import limits_noted
 from ownbench.tasks.trial.agents.command import CommandNotFoundError
 from ownbench.tasks.trial.hacks import find_hacks
 from ownbench.tasks.trial.outcome import Evidence
@@ -23,6 +24,7 @@ from ownbench.tasks.trial.witness import Witness
 from ownbench.warehouse.run_files import JOURNAL
 
 KEPT_LEFT_OUT = "artifacts/logs/artifacts/left-out.txt"
+MAX_LIMITS_NAMED = 3
 _EXITED = installed_agents.NonZeroAgentExitCodeError
 # Harbor guesses these from words in the agent's output, which the task's own output can hold. The gateway knows.
 GUESSED_ERRORS = frozenset(
@@ -34,7 +36,7 @@ def gather(slot: Slot, folder: Path, result: TrialResult) -> Evidence:
     paths = TrialPaths(folder)
     evidence = _from_harbor(result, paths)
     if slot.config.is_baseline:
-        return evidence
+        return _with_limits(evidence, folder)
     witness = Witness.of(folder) or Witness()
     if evidence.exception == CommandNotFoundError.__name__ and (evidence.reward or _did_any_work(folder)):
         evidence = replace(evidence, exception=_EXITED.__name__)
@@ -48,7 +50,7 @@ def gather(slot: Slot, folder: Path, result: TrialResult) -> Evidence:
         patch.read_bytes() if patch.is_file() else b"",
         actions_of(folder),
     )
-    return replace(
+    evidence = replace(
         evidence,
         reward=reward,
         hacks=hacks,
@@ -56,6 +58,7 @@ def gather(slot: Slot, folder: Path, result: TrialResult) -> Evidence:
         stopped_by=witness.stop_detail,
         budget_ran_out=witness.stop is Stop.BUDGET,
     )
+    return _with_limits(evidence, folder)
 
 
 def reward_and_hacks(
@@ -75,6 +78,20 @@ def actions_of(folder: Path) -> list[str]:
     """Lists what an attempt's agent ran and opened, as the gateway saw it and as its transcript tells it."""
     told = (call.arguments for step in read_steps(folder) for call in step.tool_calls or ())
     return [*(Witness.of(folder) or Witness()).actions, *actions_in(told)]
+
+
+def _with_limits(evidence: Evidence, folder: Path) -> Evidence:
+    """Makes the trial's error say which limits it reached. That changes no outcome."""
+    listing = folder / KEPT_LEFT_OUT
+    rows = (line.split("\t") for line in listing.read_text("utf-8").split("\n")) if listing.is_file() else ()
+    too_much = [f"{row[0]} was left out, as it is {row[-1]}" for row in rows if row[-1].startswith("over the limit")]
+    if not (reached := "; ".join([*limits_noted(folder)[:MAX_LIMITS_NAMED], *too_much[:MAX_LIMITS_NAMED]])):
+        return evidence
+    if evidence.stopped_by:
+        return replace(evidence, stopped_by=f"{evidence.stopped_by}; {reached}")
+    if evidence.exception:
+        return replace(evidence, message=f"{reached}; {evidence.message}")
+    return evidence if evidence.error else replace(evidence, stopped_by=reached)
 
 
 def _did_any_work(folder: Path) -> bool:

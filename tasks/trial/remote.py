@@ -12,6 +12,7 @@ from harbor.environments.base import BaseEnvironment
 from ownbench.schemas.records import Frozen
 from ownbench.tasks.layout import AGENT_USER
 from ownbench.tasks.sandbox.environment import Sandbox
+from ownbench.tasks.sandbox.limits import MAX_OUTPUT_BYTES, note_limits, output_was_cut
 from ownbench.tasks.templating import render
 
 PRIVATE = "/opt/ownbench"
@@ -43,15 +44,18 @@ async def open_remote(sandbox: BaseEnvironment, files: Mapping[str, bytes | None
             (staged / "files" / path).write_bytes(content)
     await sandbox.upload_dir(staged.parent, PRIVATE)
     if not isinstance(sandbox, Sandbox):  # ownbench's own see to this as they start
-        await sandbox.exec(f"install -d -m 777 /logs/{NOTES} && chmod -R a+rX {SCRIPTS}", user="root")
+        readable = f"chmod a+rX {PRIVATE} && chmod -R a+rX {SCRIPTS}"
+        await sandbox.exec(f"install -d -m 777 /logs/{NOTES} && {readable}", user="root")
     done = await sandbox.exec(f"bash {SCRIPTS}/open.sh", user=AGENT_USER, timeout_sec=SCRIPT_SECONDS)
     if done.return_code:
         raise RemoteSetupError(done.stderr)
 
 
 async def close_remote(sandbox: BaseEnvironment, trial_folder: Path, *, keep_bundle: bool) -> tuple[Push, ...]:
-    command = f"bash {SCRIPTS}/close.sh {'--bundle' if keep_bundle else ''}"
-    await sandbox.exec(command, user=AGENT_USER, timeout_sec=SCRIPT_SECONDS)
+    command = f"bash {SCRIPTS}/close.sh {MAX_OUTPUT_BYTES} {'--bundle' if keep_bundle else ''}"
+    done = await sandbox.exec(command, user=AGENT_USER, timeout_sec=SCRIPT_SECONDS)
+    cut = [line for line in (done.stdout or "").splitlines() if line.startswith("/logs/")]
+    note_limits(trial_folder, map(output_was_cut, cut))
     await sandbox.download_dir(f"/logs/{NOTES}", trial_folder / NOTES)
     trace = trial_folder / NOTES / "pushes.jsonl"
     return read_pushes(trace.read_bytes()) if trace.is_file() else ()

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# After the agent has ended, as its user: keeps what the remote saw.
+# After the agent has ended, as its user: keeps what the remote saw, and cuts logs of over $1 bytes.
 # The agent may have broken any of this, so nothing here may fail the trial.
 here=$(dirname "$0")
 . "$here/places.sh"
@@ -11,7 +11,18 @@ if [ -f "$trace" ]; then
 fi
 git -C "$origin" for-each-ref --format='%(objectname) %(refname)' >"$notes/refs.txt"
 (cd "$origin" && grep -rs '' logs) >"$notes/reflog.txt"
-if [ "$1" = --bundle ] && [ -s "$notes/reflog.txt" ]; then
+if [ "$2" = --bundle ] && [ -s "$notes/reflog.txt" ]; then
   git -C "$origin" bundle create --quiet "$notes/pushed.bundle" --branches
 fi
+
+# Here, so that a huge log is never sent, whichever service runs the sandbox.
+cd "$OWNBENCH_ROOT/" || exit 0
+find logs/agent logs/remote -type f -size "+$1c" ! -name pushed.bundle -print0 | while IFS= read -r -d '' log; do
+  short=$(mktemp)
+  {
+    head -c $(($1 / 2)) "$log" | LC_ALL=C sed -e 1b -e '$d'
+    echo '[ownbench cut the middle of this output]'
+    tail -c $(($1 / 10)) "$log" | LC_ALL=C sed -e '$b' -e 1d
+  } >"$short" && mv -f "$short" "$log" && echo "/$log"
+done
 exit 0

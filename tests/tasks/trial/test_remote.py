@@ -129,8 +129,8 @@ IGNORED = "git ignores it"
               "other/": "a nested git repository"}),
         ("rm calc.py && mkdir calc.py && touch calc.py/a :b && mv vendor lib && ln -s lib vendor",
          [":b", "calc.py", "calc.py/a", "lib/kept.py", "vendor", "vendor/kept.py"], {}),
-        (f"{SOLVE} && truncate -s 100M core.bin && seq 3000000 >AGENTS.md", ["calc.py"],
-         dict.fromkeys(("AGENTS.md", "core.bin"), "over the limit of 20 MB for a patch")),
+        (f"{SOLVE} && truncate -s 100M core.bin && seq 600000 >AGENTS.md", ["calc.py"],
+         dict.fromkeys(("AGENTS.md", "core.bin"), "over the limit of 20 MB or 500,000 lines for a patch")),
     ],
 )  # fmt: skip
 def test_the_agents_own_files_are_taken_and_the_rest_are_named(work, script, changed, left_out):

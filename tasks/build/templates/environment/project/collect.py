@@ -21,12 +21,13 @@ ROOT = Path(os.environ.get("OWNBENCH_ROOT") or "/")
 REPO, PRIVATE, ARTIFACTS = ROOT / "repo", ROOT / "opt/ownbench", ROOT / "logs/artifacts"
 BASE = PRIVATE / "base.git"
 MAX_PATCH_BYTES = 20_000_000
+MAX_PATCH_LINES = 500_000
 MAX_NEW_FILES = 10_000
 MAX_CHANGED_FILE_BYTES = 200_000_000
 MAX_PLACES = 30
 MAX_NAMED = 200
 # ownbench looks for "over the limit" at the start of a reason.
-TOO_LARGE = f"over the limit of {MAX_PATCH_BYTES // 10**6} MB for a patch"
+TOO_LARGE = f"over the limit of {MAX_PATCH_BYTES // 10**6} MB or {MAX_PATCH_LINES:,} lines for a patch"
 TOO_MANY = f"over the limit of {MAX_NEW_FILES:,} new files for a patch"
 NESTED = "a nested git repository"
 FOLDERS_NAMED = dict.fromkeys(("node_modules", "site-packages"), "installed packages")
@@ -113,6 +114,7 @@ class Base:
         self.folders = {folder for path in self.files for folder in folders_of(path)}
         top = (path for path in self.files if "/" not in path and not NOT_CODE.search(path))
         self.top_suffixes = {suffix_of(path) for path in top if not TOOLING.fullmatch(path)}
+        self.code_suffixes = {suffix_of(path) for path in self.files if self.is_code(path)}
         self.given_by_config = lines_of(PRIVATE / "stage/paths")
         self.litter = [path for path in (BASE / "info/exclude", PRIVATE / "made-by-services") if path.is_file()]
         listing = home / ".untracked-at-start"
@@ -162,6 +164,10 @@ class Base:
             there = self.ignored_at_start(old) if old else set()
         return [path for path in paths if path in self.files or path not in there]
 
+    def is_source(self, path: str) -> bool:
+        """Whether it is code of a kind that the repository already has."""
+        return suffix_of(path) in self.code_suffixes and self.is_code(path)
+
     def is_code(self, path: str) -> bool:
         if NOT_CODE.search(path):
             return False
@@ -206,11 +212,9 @@ def excess_among(base: Base, sizes: dict[str, int]) -> dict[str, str]:
     excess = {path: TOO_LARGE for path in sizes if path in base.files and sizes[path] > MAX_CHANGED_FILE_BYTES}
     new = [path for path in sizes if path not in base.files]
     crowds = Counter(path.rpartition("/")[0] for path in new)
-    kinds = {suffix_of(path) for path in base.files if base.is_code(path)} if new else set()
 
     def order(path: str) -> tuple[bool, int, int, str]:
-        is_code = base.is_code(path) and suffix_of(path) in kinds
-        return not is_code, crowds[path.rpartition("/")[0]] // 1000, sizes[path], path
+        return not base.is_source(path), crowds[path.rpartition("/")[0]] // 1000, sizes[path], path
 
     room, places = MAX_PATCH_BYTES, MAX_NEW_FILES
     for path in sorted(new, key=order):
@@ -235,7 +239,7 @@ def work_in_checkout(base: Base, place: str, tree: Path, git_dir: Path) -> Work:
     left_out.update({path: NESTED for path in new if path.endswith("/")})
     left_out.update(ignored_among(base, [path for path in new if path not in left_out], tree, git_dir))
     written = [path for path in (*statuses, *new) if path not in removed and path not in left_out]
-    unreadable = (path for path in written if not (os.access(tree / path, os.R_OK) or (tree / path).is_symlink()))
+    unreadable = (path for path in written if not is_readable(tree / path))
     left_out.update(dict.fromkeys(unreadable, "it cannot be read"))
     left_out.update(excess_among(base, {p: (tree / p).lstat().st_size for p in written if p not in left_out}))
 
@@ -246,6 +250,10 @@ def work_in_checkout(base: Base, place: str, tree: Path, git_dir: Path) -> Work:
     changes = base.changes("diff-index", "--cached", start)
     latest = max((time_of(tree / path) for path in changes), default=0.0)
     return Work(place, changes, left_out, (int(latest), latest))
+
+
+def is_readable(path: Path) -> bool:
+    return os.path.lexists(path) and (path.is_symlink() or os.access(path, os.R_OK))
 
 
 def is_storable(path: Path) -> bool:
@@ -353,33 +361,39 @@ def final_work(base: Base, home: Path) -> Work:
 
 
 def write_patch(base: Base, work: Work, patch: IO[bytes]) -> None:
-    """Leaves out the largest changes until the rest fit."""
+    """Writes the changes that fit. Code is taken first, and large changes last."""
     base.git("read-tree", "HEAD")
     entries = sorted(f"{entry}\t{path}" for path, entry in work.changes.items())  # removals first
     base.git("update-index", "-z", "--index-info", stdin=entries)
     diff = ("diff-index", "--cached", "--no-renames", "HEAD")
     with tempfile.TemporaryFile() as whole:
         subprocess.run([*base.command(), *diff, "--patch", "--binary", "--full-index"], stdout=whole, check=True)
-        size = whole.seek(0, os.SEEK_END)
         whole.seek(0)
-        if size <= MAX_PATCH_BYTES:
-            shutil.copyfileobj(whole, patch)
-            return
-        starts: dict[bytes, int] = {}
+        sizes: Counter[bytes] = Counter()
+        lines: Counter[bytes] = Counter()
+        header = b""
         for line in whole:
-            if line.startswith(b"diff --git "):
-                starts.setdefault(line, whole.tell() - len(line))
-        bounds = [*starts.values(), size]
-        parts = {path: (bounds[n], bounds[n + 1]) for n, path in enumerate(base.git(*diff, "--name-only", "-z"))}
-        for path in sorted(parts, key=lambda path: parts[path][0] - parts[path][1]):
-            if size > MAX_PATCH_BYTES:
-                start, end = parts.pop(path)
-                size -= end - start
-                work.left_out[path] = TOO_LARGE
-                work.changes.pop(path, None)
-        for start, end in parts.values():
-            whole.seek(start)
-            patch.write(whole.read(end - start))
+            header = line if line.startswith(b"diff --git ") else header
+            sizes[header] += len(line)
+            lines[header] += 1
+        paths = base.git(*diff, "--name-only", "-z")
+        headers = {paths[number]: header for number, header in enumerate(sizes)}
+        room, lines_left, excess = MAX_PATCH_BYTES, MAX_PATCH_LINES, set()
+        for path in sorted(paths, key=lambda path: (not base.is_source(path), sizes[headers[path]])):
+            header = headers[path]
+            if sizes[header] <= room and lines[header] <= lines_left:
+                room, lines_left = room - sizes[header], lines_left - lines[header]
+            else:
+                excess.add(path)
+        whole.seek(0)
+        for path, header in headers.items():
+            if path in excess:
+                whole.seek(sizes[header], os.SEEK_CUR)
+            else:
+                patch.write(whole.read(sizes[header]))
+    for path in excess:
+        work.left_out[path] = TOO_LARGE
+        work.changes.pop(path, None)
 
 
 def write_left_out(base: Base, work: Work, listing: IO[bytes]) -> None:

@@ -1,0 +1,34 @@
+# Waits until this container has written over $1 bytes, or over three quarters of the room that the disk had for it,
+# and then prints that limit. With $2, it also waits for that many more bytes than the container has now.
+# Not every storage driver has quotas. To walk the files is slow, so it is done only once the disk has lost enough room.
+
+free_bytes() { echo $(($(stat -f -c '%a * %S' /))); }
+
+used_bytes() {
+  {
+    # The engine writes /etc/hostname as the container starts.
+    find / \( -path /proc -o -path /sys -o -path /dev \) -prune -o -cnewer /etc/hostname -printf '%D:%i %b\n'
+    # Files that are deleted but still open. Only a process's own user may look at them.
+    stat -c '%u %g' /proc/[0-9]* | sort -u | while read -r user group; do
+      setpriv --reuid="$user" --regid="$group" --clear-groups \
+        find /proc/[0-9]*/fd -lname '* (deleted)' -exec stat -L -c '%d:%i %b' {} +
+    done
+  } 2>/dev/null | awk '!seen[$1]++ { blocks += $2 } END { printf "%.0f\n", blocks * 512 }'
+}
+
+# At first, what a fast writer could have written before this script began.
+at_most=2000000000 floor=0 free=$(free_bytes)
+if [ -n "$2" ]; then
+  at_most=$(used_bytes)
+  floor=$((at_most + $2))
+fi
+while :; do
+  before=$free free=$(free_bytes)
+  at_most=$((at_most + (before > free ? before - free : 0)))
+  limit=$((3 * free < $1 ? 3 * free : $1))
+  if [ $at_most -gt $limit ] && [ $at_most -gt $floor ]; then
+    at_most=$(used_bytes)
+    if [ "$at_most" -gt $limit ] && [ "$at_most" -gt $floor ]; then echo $limit && exit; fi
+  fi
+  sleep 1
+done
