@@ -16,6 +16,7 @@ from harbor.environments.capabilities import EnvironmentCapabilities
 
 from ownbench.tasks.sandbox.environment import LOG_FOLDERS, Sandbox
 from ownbench.tasks.sandbox.layers import Layer
+from ownbench.tasks.sandbox.limits import Download, Excerpt
 from ownbench.tasks.sandbox.local_provider import new_root, remove_root, scrubbed_environment, task_layer
 from ownbench.tasks.sandbox.threads import to_the_end
 
@@ -85,7 +86,7 @@ class LocalEnvironment(Sandbox[Layer]):
             status = await self._wait(process, timeout_sec)
             stdout.seek(0)
             stderr.seek(0)
-            output, errors = (stream.read().decode(errors="replace") for stream in (stdout, stderr))
+            output, errors = (str(Excerpt.of(stream)) for stream in (stdout, stderr))
         return ExecResult(stdout=output, stderr=errors, return_code=status)
 
     async def _wait(self, process: asyncio.subprocess.Process, seconds: int | None) -> int:
@@ -103,13 +104,18 @@ class LocalEnvironment(Sandbox[Layer]):
         _copy_file(Path(source_path), self._on_host(target_path))
 
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
-        shutil.copytree(source_dir, self._on_host(target_dir), dirs_exist_ok=True)
+        shutil.copytree(source_dir, self._on_host(target_dir), copy_function=_copy_file, dirs_exist_ok=True)
 
     async def download_file(self, source_path: str, target_path: Path | str) -> None:
         _copy_file(self._on_host(source_path), Path(target_path))
 
     async def download_dir(self, source_dir: str, target_dir: Path | str) -> None:
-        shutil.copytree(self._on_host(source_dir), target_dir, dirs_exist_ok=True)
+        download, folder = Download(source_dir, Path(target_dir)), self._on_host(source_dir)
+        for path in sorted(folder.rglob("*")):
+            if path.is_file() and not path.is_symlink():
+                with path.open("rb") as content:
+                    download.store(path.relative_to(folder).parts, path.stat().st_size, content)
+        self._note_limits(download.limits_reached)
 
     def _on_host(self, path: str) -> Path:
         return self.root / path.lstrip("/")
@@ -133,6 +139,7 @@ def _signal(group: int, number: int) -> bool:
     return True
 
 
-def _copy_file(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
+def _copy_file(source: Path | str, target: Path | str) -> None:
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    Path(target).unlink(missing_ok=True)  # it may be a hard link into a layer that other sandboxes share
     shutil.copy(source, target)
