@@ -13,6 +13,7 @@ from ownbench.tasks.snapshot import Snapshot
 from ownbench.tasks.templating import render
 
 TEST_FILE = r"^(?!(.*/)?testdata/).*_test\.go$"
+RENAME_CLASHES = 'python3 -I "$OWNBENCH_ROOT/tests/run_go_names.py" || exit'
 GO_TEST = 'python3 -I "$OWNBENCH_ROOT/tests/run_go.py" {report} {files}'
 IMPORT = r'^(import)?[[:space:]]*([[:alnum:]_.]+ )?"[[:alnum:]-]+\.[[:alnum:]_./~-]+"'
 
@@ -46,11 +47,11 @@ class Go:
             activate=render(__package__, "activate.sh.j2", is_left_out=is_left_out, uses_c=uses_c),
             install=render(__package__, "install.sh.j2", downloads=downloads, folder=base.folder),
             setup=(render(__package__, "setup.sh.j2").strip(),),
-            test=settings.test or GO_TEST,
+            test=f"{RENAME_CLASHES}; {settings.test or GO_TEST}",
             id_style="dotted",
             test_file_pattern=TEST_FILE,
             skip_argument=None if settings.test else "--ignore={file}",
-            helpers=(Path(__file__).with_name("run_go.py"),),
+            helpers=tuple(sorted(Path(__file__).parent.glob("run_*.py"))),
             dependency_files=files,
             added_dependencies=_added(before, after),
             programs=("go",),

@@ -1,11 +1,14 @@
 """Runs `go test` and writes a JUnit report. It is copied into tasks, and uses the standard library alone.
 
 Usage: run_go.py REPORT [--ignore=FILE]... [FILE]...    A file stands for its package.
+
+If OWNBENCH_ONLY_TEST is set, only the tests whose names contain it are run.
 """
 
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -16,6 +19,7 @@ from xml.etree import ElementTree
 OPTIONS = ("-json", "-count=1", "-vet=off", "-timeout=0")
 PROBLEMS = {"pass": None, "skip": "skipped", "fail": "failure"}
 RUNNING = ("run", "cont")
+OUTSIDE = "(outside any test)"
 
 
 @dataclass
@@ -24,6 +28,7 @@ class Package:
     """The last thing that each test did."""
     has_panicked: bool = False
     has_failed: bool = False
+    has_ended_well: bool = False
 
     def note(self, event: dict[str, str]) -> None:
         action, test = event.get("Action", ""), event.get("Test")
@@ -31,6 +36,7 @@ class Package:
             self.has_panicked = True
         elif not test:
             self.has_failed |= action == "fail"
+            self.has_ended_well |= action in ("pass", "skip")
         elif action in (*PROBLEMS, *RUNNING, "pause") and self.states.get(test) != "fail":
             self.states[test] = action
 
@@ -49,7 +55,8 @@ def go(*arguments: str) -> str:
 
 def go_test(*arguments: str) -> dict[str, Package]:
     packages: dict[str, Package] = {}
-    with subprocess.Popen(["go", "test", *OPTIONS, *arguments], stdout=subprocess.PIPE) as process:
+    only = [f"-run={name}"] if (name := os.environ.get("OWNBENCH_ONLY_TEST")) else []
+    with subprocess.Popen(["go", "test", *OPTIONS, *only, *arguments], stdout=subprocess.PIPE) as process:
         for line in process.stdout or ():
             event = json.loads(line) if line.startswith(b"{") else {"Output": line.decode(errors="replace")}
             if not event.get("Output", "").lstrip().startswith(("=== ", "--- PASS")):
@@ -71,24 +78,31 @@ def with_the_rest(name: str, package: Package) -> dict[str, str]:
     return results
 
 
-def chosen_packages(arguments: tuple[str, ...]) -> list[str]:
+def chosen_packages(arguments: tuple[str, ...]) -> dict[str, Path]:
+    """The import path of each, with one of its test files."""
     ignored = {Path(argument.partition("=")[2]).parent for argument in arguments if argument.startswith("--ignore=")}
     named = {Path(argument).parent for argument in arguments if not argument.startswith("--ignore=")}
-    listing = go("list", "-e", "-find", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}", "./...")
-    folders = {Path(line).resolve().relative_to(Path.cwd()) for line in listing.splitlines() if line}
-    return [f"./{folder}" for folder in sorted((folders & named if named else folders) - ignored)]
+    template = "{{$it := .}}{{with or .TestGoFiles .XTestGoFiles}}{{$it.ImportPath}} {{$it.Dir}}/{{index . 0}}{{end}}"
+    rows = (line.split(" ", 1) for line in go("list", "-e", "-find", "-f", template, "./...").splitlines() if line)
+    files = {name: Path(path).parent.resolve().relative_to(Path.cwd()) / Path(path).name for name, path in rows}
+    return {name: it for name, it in files.items() if it.parent not in ignored and (it.parent in named or not named)}
 
 
 def main(report: str, *arguments: str) -> None:
     suite = ElementTree.Element("testsuite")
-    folders = chosen_packages(arguments)
+    files = chosen_packages(arguments)
+    folders = [f"./{file.parent}" for file in files.values()]
     packages = go_test(*folders) if folders else {}
     if not packages and len(folders) > 1:
         # Before Go 1.24, one import that cannot be found stops every package.
         packages = {name: package for folder in folders for name, package in go_test(folder).items()}
-    for name, package in packages.items():
-        for test, result in with_the_rest(name, package).items():
-            case = ElementTree.SubElement(suite, "testcase", classname=name, name=test)
+    for name, file in files.items():
+        package = packages.get(name, Package())
+        results = with_the_rest(name, package)
+        if not package.has_ended_well and "fail" not in results.values():
+            results[OUTSIDE] = "fail"
+        for test, result in results.items():
+            case = ElementTree.SubElement(suite, "testcase", classname=name, name=test, file=str(file))
             if problem := PROBLEMS[result]:
                 ElementTree.SubElement(case, problem)
     ElementTree.ElementTree(suite).write(report, encoding="utf-8")

@@ -3,6 +3,7 @@ const fs = require("fs");
 const path = require("path");
 
 const NAMED_AS_TEST = /(^|\/)(test\/.*|test(-[^/]*)?|[^/]*[._-]test|[^/]*\.spec)\.[cm]?[jt]s$/;
+const SCRIPT = /\.[cm]?js$/;
 const WILDCARDS = { "**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "[!": "[^", "[": "[", "]": "]" };
 
 function walk(folder) {
@@ -39,14 +40,35 @@ exports.nodeTestFiles = (folder, places) => {
   return [...new Set(found)].sort().map((file) => path.join(folder, file));
 };
 
+function stem(folder, file) {
+  return path.relative(folder, file).replace(/\.[cm]?[jt]sx?$/, "");
+}
+
+/** How the path of a file's compiled copy may end, the longest first. */
+function tails(folder, file) {
+  const own = stem(folder, file);
+  return /\.[cm]?tsx?$/.test(file) ? [own, own.slice(own.indexOf("/") + 1)] : [own.replace(/^src\//, "")];
+}
+
 /** What a build has made of these files, such as `dist/test/a.js` of `test/a.ts` or `lib/a.js` of `src/a.ts`. */
 exports.compiledCopies = (folder, files) => {
-  const stem = (file) => path.relative(folder, file).replace(/\.[cm]?[jt]sx?$/, "");
-  const scripts = walk(folder).filter((file) => /\.[cm]?js$/.test(file));
+  const scripts = walk(folder).filter((file) => SCRIPT.test(file));
   return files.flatMap((file) => {
-    const own = stem(file);
-    const isTyped = /\.[cm]?tsx?$/.test(file);
-    const tails = isTyped ? [own, own.slice(own.indexOf("/") + 1)] : [own.replace(/^src\//, "")];
-    return scripts.filter((script) => script !== file && tails.some((tail) => `/${stem(script)}`.endsWith(`/${tail}`)));
+    const ends = tails(folder, file);
+    return scripts.filter((script) => script !== file && ends.some((end) => `/${stem(folder, script)}`.endsWith(`/${end}`)));
+  });
+};
+
+/** For each test file that ran, the one that it was compiled from, or else itself. */
+exports.sourcesOf = (folder, files) => {
+  const ran = new Set(files);
+  const candidates = walk(folder).filter(
+    (file) => !ran.has(file) && /^(src\/.*\.[cm]?jsx?|.*(?<!\.d)\.[cm]?tsx?)$/.test(path.relative(folder, file)),
+  );
+  const tests = candidates.filter((file) => /test|spec/i.test(path.relative(folder, file)));
+  const byTail = new Map(tests.flatMap((file) => tails(folder, file).map((tail) => [tail, file])));
+  return files.map((file) => {
+    const parts = SCRIPT.test(file) ? stem(folder, file).split("/") : [];
+    return parts.map((_, i) => byTail.get(parts.slice(i).join("/"))).find(Boolean) || file;
   });
 };

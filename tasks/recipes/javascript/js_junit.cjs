@@ -2,11 +2,15 @@
 const path = require("path");
 
 const MARKS = { passed: "", skipped: "<skipped/>", failed: "<failure/>" };
+const OUTSIDE = "(outside any test)";
+
+/** A local sandbox lies in a new folder each time, and a title may hold a path. */
+function placeless(id) {
+  return process.env.OWNBENCH_ROOT ? id.split(process.env.OWNBENCH_ROOT).join("") : id;
+}
 
 function attribute(text) {
-  // A local sandbox lies in a new folder each time, and a title may hold a path.
-  const placeless = process.env.OWNBENCH_ROOT ? text.split(process.env.OWNBENCH_ROOT).join("") : text;
-  return placeless
+  return text
     .replace(/[\0-\x1f\ud800-\udfff\ufffe\uffff]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`)
     .replace(/[&<>"]/g, (c) => `&#${c.charCodeAt(0)};`);
 }
@@ -20,11 +24,20 @@ function casesOf(project, { file, tests, isBroken }) {
     seen.set(id, (seen.get(id) || 0) + 1);
     return [seen.get(id) > 1 ? `${id} (${seen.get(id)})` : id, isBroken && status === "passed" ? "failed" : status];
   });
-  return isBroken && cases.length === 0 ? [[name, "failed"]] : cases;
+  if (!isBroken || cases.some(([, status]) => status === "failed")) return cases;
+  return [...cases, [cases.length === 0 ? name : `${name} ${OUTSIDE}`, "failed"]];
 }
 
-exports.junit = (project, results) => {
-  const cases = results.flatMap((result) => casesOf(project, result));
-  const lines = cases.map(([id, status]) => `<testcase name="${attribute(id)}">${MARKS[status]}</testcase>\n`);
+function testcase(id, status, file) {
+  const place = file ? ` file="${attribute(file)}"` : "";
+  return `<testcase name="${attribute(placeless(id))}"${place}>${MARKS[status]}</testcase>\n`;
+}
+
+/** `failedRun` names the run if it failed outside its files, as when a global teardown throws. */
+exports.junit = (project, results, failedRun) => {
+  const lines = results.flatMap((result) =>
+    casesOf(project, result).map(([id, status]) => testcase(id, status, path.relative(project, result.source))),
+  );
+  if (failedRun) lines.push(testcase(`${failedRun} ${OUTSIDE}`, "failed"));
   return `<?xml version="1.0" encoding="UTF-8"?>\n<testsuite>\n${lines.join("")}</testsuite>\n`;
 };

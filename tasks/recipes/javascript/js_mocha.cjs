@@ -31,6 +31,8 @@ function loadApart({ broken, report }) {
       writeFileSync(report, JSON.stringify({ unloadable }));
       exit(1);
     }
+    // This stays if the process ends before the run does.
+    writeFileSync(report, JSON.stringify({ isUnfinished: files.length > 0 }));
   }
   Mocha.prototype.loadFiles = function () {
     for (const file of eachFile(this)) {
@@ -82,9 +84,21 @@ function reportResults({ files, report }) {
   };
 }
 
+/** Some releases of Mocha exit with 0 when a global teardown throws. */
+function watchTeardown() {
+  const { runGlobalTeardown } = Mocha.prototype;
+  Mocha.prototype.runGlobalTeardown = function (...options) {
+    return runGlobalTeardown.apply(this, options).catch((error) => {
+      console.error("The global teardown failed:", error);
+      exit(1);
+    });
+  };
+}
+
 if (request && Mocha) {
   delete process.env.OWNBENCH_MOCHA_REQUEST;
   const asked = JSON.parse(fs.readFileSync(request, "utf8"));
   loadApart(asked);
   reportResults(asked);
+  watchTeardown();
 }

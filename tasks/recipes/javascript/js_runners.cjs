@@ -1,5 +1,5 @@
-// Each runner takes a suite, whose `files` are null for all, and gives `{ file, tests, isBroken }` for each file.
-// A test is `{ titles, status }`.
+// Each runner takes a suite, whose `files` are null for all, and gives `{ results, hasFailed }`. A result is
+// `{ file, tests, isBroken }` and a test is `{ titles, status }`. A run that finds no tests has not failed.
 const { execFileSync } = require("child_process");
 const fs = require("fs");
 const path = require("path");
@@ -30,16 +30,21 @@ exports.jest = ({ files, places, scratch, launch }) => {
   const options = ["--ci", "--bail=0", "--coverage=false", "--forceExit", "--reporters=default", "--json"];
   const chosen = files ? ["--runTestsByPath", ...files] : [];
   // An option that takes a list would swallow the places, so one that takes none comes between.
-  launch([...options, `--outputFile=${report}`, ...chosen], { places: files ? "" : `--passWithNoTests ${places}` });
-  return fromJestReport(report);
+  const { status } = launch([...options, `--outputFile=${report}`, ...chosen], {
+    places: `--passWithNoTests ${files ? "" : places}`,
+  });
+  return { results: fromJestReport(report), hasFailed: status !== 0 };
 };
 
 exports.vitest = ({ cwd, files, places, scratch, launch }) => {
   const report = path.join(scratch, "vitest.json");
   const options = ["--bail=0", "--coverage.enabled=false", "--reporter=default", "--reporter=json"];
   const filters = (files || []).map((file) => path.relative(cwd, file));
-  launch([...options, `--outputFile.json=${report}`, ...filters], { places: files ? "" : `--watch=false ${places}` });
-  return fromJestReport(report);
+  const { status } = launch([...options, `--outputFile.json=${report}`, ...filters], {
+    places: files ? "" : `--watch=false ${places}`,
+  });
+  const results = fromJestReport(report);
+  return { results, hasFailed: status !== 0 && results.length > 0 };
 };
 
 /** Mocha stops at a file that cannot be loaded, so it is run again without all such files. */
@@ -48,12 +53,15 @@ exports.mocha = ({ files, places, scratch, launch }) => {
   const options = ["--require", path.join(__dirname, "js_mocha.cjs"), "--no-parallel", "--exit"];
   for (const broken = []; ; ) {
     fs.writeFileSync(request, JSON.stringify({ files, broken, report }));
-    launch(options, { places, variables: { OWNBENCH_MOCHA_REQUEST: request } });
-    const { results = [], unloadable = [] } = JSON.parse(take(report) || "{}");
+    const { status } = launch(options, { places, variables: { OWNBENCH_MOCHA_REQUEST: request } });
+    const { results = [], unloadable = [], isUnfinished } = JSON.parse(take(report) || "{}");
     broken.push(...unloadable);
     if (unloadable.length === 0) {
       const asked = broken.filter((file) => !files || files.includes(file));
-      return [...results, ...asked.map((file) => ({ file, tests: [], isBroken: true }))];
+      return {
+        results: [...results, ...asked.map((file) => ({ file, tests: [], isBroken: true }))],
+        hasFailed: isUnfinished || (status !== 0 && results.length > 0),
+      };
     }
   }
 };
@@ -65,7 +73,7 @@ exports.node = ({ cwd, files, places, scratch, launch }) => {
   const options = ["spec", reporter].flatMap((name) => [`--test-reporter=${name}`, "--test-reporter-destination=stdout"]);
   const words = execFileSync("bash", ["-c", `printf '%s\\0' ${places}`], { cwd, encoding: "utf8" });
   const all = nodeTestFiles(cwd, words.split("\0").filter(Boolean));
-  return (files ? all.filter((file) => files.includes(file)) : all).map((file) => {
+  const results = (files ? all.filter((file) => files.includes(file)) : all).map((file) => {
     const variables = { OWNBENCH_NODE_FILE: file, OWNBENCH_NODE_REPORT: report };
     const { status } = launch([`--require=${reporter}`, ...options, file], { variables });
     const events = (take(report) || "").split("\n").slice(0, -1).map(JSON.parse);
@@ -82,4 +90,5 @@ exports.node = ({ cwd, files, places, scratch, launch }) => {
     const isBroken = (status !== 0 || tests.length === 0) && !tests.some((test) => test.status === "failed");
     return { file, tests, isBroken };
   });
+  return { results, hasFailed: false };
 };

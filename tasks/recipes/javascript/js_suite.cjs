@@ -6,7 +6,7 @@ const { spawnSync } = require("child_process");
 const fs = require("fs");
 const os = require("os");
 const path = require("path");
-const { compiledCopies } = require("./js_files.cjs");
+const { compiledCopies, sourcesOf } = require("./js_files.cjs");
 const { junit } = require("./js_junit.cjs");
 const runners = require("./js_runners.cjs");
 
@@ -44,7 +44,7 @@ function main() {
 
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "suite-"));
   const { cwd, env } = prepare(folder, options.before, scratch);
-  const results = runners[options.runner[0]]({
+  const { results, hasFailed } = runners[options.runner[0]]({
     cwd,
     scratch,
     places: options.places[0],
@@ -60,8 +60,11 @@ function main() {
 
   const [report] = options.report;
   fs.mkdirSync(report, { recursive: true });
-  const own = results.filter(({ file }) => !isApart(file));
-  fs.writeFileSync(path.join(report, `${fs.readdirSync(report).length}.xml`), junit(project, own));
+  const sources = sourcesOf(folder, results.map(({ file }) => file));
+  const own = results.map((result, i) => ({ ...result, source: sources[i] })).filter(({ file }) => !isApart(file));
+  const isExplained = results.some(({ tests, isBroken }) => isBroken || tests.some((test) => test.status === "failed"));
+  const failedRun = hasFailed && !isExplained ? path.join(path.relative(project, folder), options.runner[0]) : null;
+  fs.writeFileSync(path.join(report, `${fs.readdirSync(report).length}.xml`), junit(project, own, failedRun));
 }
 
 main();

@@ -19,6 +19,7 @@ from ownbench.tasks.snapshot import Snapshot
 from ownbench.tasks.templating import render
 
 PLACE_INLINE_TESTS = 'python3 -I "$OWNBENCH_ROOT/tests/run_inline.py" "$OWNBENCH_ROOT/tests/plan.json" || exit'
+REPAIR_TESTS = 'python3 -I "$OWNBENCH_ROOT/tests/run_repairs.py" || exit'  # run_cargo.py does this as it builds
 CARGO_TEST = 'python3 -I "$OWNBENCH_ROOT/tests/run_cargo.py" {report}'
 LATE = "Cargo could not choose versions of its dependencies from the day of the merge, so later ones are pinned."
 _DEBIAN_PACKAGES = {
@@ -60,11 +61,12 @@ class Rust:
             activate=render(__package__, "activate.sh.j2", needs_nightly="nightly" in pinned),
             install=render(__package__, "install.sh.j2", projects=[]),
             setup=(),
-            test=f"{PLACE_INLINE_TESTS}; {settings.test or ' '.join([CARGO_TEST, *options, '{files}'])}",
+            test=f"{PLACE_INLINE_TESTS}; "
+            + (f"{REPAIR_TESTS}; {settings.test}" if settings.test else " ".join([CARGO_TEST, *options, "{files}"])),
             id_style="dotted",
             test_file_pattern=r"\.rs$",
             skip_argument=None if settings.test else "--ignore={file}",
-            helpers=tuple(Path(__file__).with_name(name) for name in ("run_cargo.py", "run_inline.py")),
+            helpers=tuple(sorted(Path(__file__).parent.glob("run_*.py"))),
             added_dependencies=added,
             litter=(LOCK,),
             programs=("cargo", "cc"),

@@ -3,7 +3,7 @@
 Usage: run_cargo.py REPORT [--features=CRATE/FEATURE,...] [--ignore=FILE]... [FILE]...
 
 A file stands for the targets that it is a part of. Cargo builds them, and each is then run here, since `cargo test`
-runs none if one does not compile.
+runs none if one does not compile. If OWNBENCH_ONLY_TEST is set, only the tests whose names contain it are run.
 """
 
 from __future__ import annotations
@@ -13,16 +13,24 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterator
 from xml.etree import ElementTree
 
+if __name__ == "__main__":
+    __path__ = [str(Path(__file__).parent)]  # `python -I` would not find the files beside this one
+
+from .run_doctests import rustdoc_on_base
+from .run_repairs import build_repaired
+from .run_rust_files import MARK
+
 # A stable toolchain gives these events if RUSTC_BOOTSTRAP is set. It is set for tests, and never for their build.
 AS_JSON = ("-Zunstable-options", "--format=json")
 PROBLEMS = {"ok": None, "ignored": "skipped", "failed": "failure"}
 WITH_FEATURES = " [more features]"
+OUTSIDE = "(outside any test)"
+ONLY_TEST = os.environ.get("OWNBENCH_ONLY_TEST", "")
 
 
 @dataclass
@@ -48,9 +56,14 @@ class Target:
         return all(facts.get(key) == self.facts[key] for key in ("src_path", "name", "kind"))
 
 
-def output_of(*command: str, **options: Any) -> str:
+def output_of(*command: str) -> str:
+    return subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", errors="replace").stdout
+
+
+def events_of(*command: str, **options: Any) -> tuple[list[dict[str, Any]], bool]:
+    """What a harness reports, and whether it ends with a failure."""
     done = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", errors="replace", **options)
-    return str(done.stdout)
+    return list(events(done.stdout)), done.returncode != 0
 
 
 def events(text: str) -> Iterator[dict[str, Any]]:
@@ -76,10 +89,7 @@ def targets_of(files: list[Path], targets: list[Target]) -> list[Target]:
 def build(targets: list[Target], features: list[str]) -> list[dict[str, Any]]:
     def cargo(*arguments: str) -> list[dict[str, Any]]:
         options = ["--workspace", "--message-format=json", *(f"--features={name}" for name in features)]
-        messages = list(events(output_of("cargo", *arguments, *options)))
-        errors = (it["message"] for it in messages if it.get("reason") == "compiler-message")
-        print(*(error["rendered"] for error in errors if error["level"] == "error"), sep="", end="", flush=True)
-        return messages
+        return list(events(output_of("cargo", *arguments, *options)))
 
     # Naming a target whose features are off is an error, where `--tests` passes over it.
     if any(target.facts.get("required-features") for target in targets):
@@ -126,45 +136,65 @@ def results_in(found: list[dict[str, Any]]) -> list[tuple[str, str]]:
     return [(event["name"], event["event"]) for event in ends]
 
 
-def run(program: str, env: dict[str, str]) -> list[tuple[str, str]]:
+def run(program: str, env: dict[str, str]) -> tuple[list[tuple[str, str]], bool]:
+    """Each test's result, and whether the program ended with a failure."""
     options: dict[str, Any] = {"env": env, "cwd": env["CARGO_MANIFEST_DIR"]}
-    found = list(events(output_of(program, *AS_JSON, **options)))
+    found, has_failed = events_of(program, *AS_JSON, *filter(None, [ONLY_TEST]), **options)
+    if ONLY_TEST:
+        return results_in(found), has_failed and bool(found)
     if not found:  # a harness of the project's own, which has only its exit status to give
-        return [("(whole target)", "failed" if subprocess.run([program], **options).returncode else "ok")]
+        return [("(whole target)", "failed" if subprocess.run([program], **options).returncode else "ok")], False
     results = results_in(found)
     # A stack overflow or an abort ends the process. Taking the rest one at a time shows which test did it.
     while found and "passed" not in found[-1]:
         done = [f"--skip={name}" for name, _ in results]
-        found = list(events(output_of(program, *AS_JSON, "--test-threads=1", "--exact", *done, **options)))
+        found, _ = events_of(program, *AS_JSON, "--test-threads=1", "--exact", *done, **options)
         results += results_in(found)
         last = found[-1] if found else {}
         if last.get("event") not in ("started", "timeout") or "name" not in last or f"--skip={last['name']}" in done:
             break
         results.append((last["name"], "failed"))
-    return results
+    return results, has_failed
 
 
-def tests(targets: list[Target], features: list[str]) -> Iterator[tuple[str, str]]:
-    messages = build(targets, features) if targets else []
+def has_failed_outside(results: list[tuple[str, str]], has_failed: bool) -> bool:
+    return has_failed and all(result != "failed" for _, result in results)
+
+
+def tests(targets: list[Target], features: list[str]) -> Iterator[tuple[str, str, str]]:
+    """Each test's id and result, and the root file of its target."""
+    messages = build_repaired(lambda: build(targets, features)) if targets else []
+    errors = [it for it in messages if it.get("reason") == "compiler-message" and it["message"]["level"] == "error"]
+    print(*(error["message"]["rendered"] for error in errors), sep="", end="", flush=True)
     built = [message for message in messages if message.get("executable") and message["profile"]["test"]]
+    suffix = WITH_FEATURES if features else ""
     for target in targets:
-        for program in (it["executable"] for it in built if target.is_subject_of(it)):
-            for name, result in run(program, environment(target, program, messages)):
-                yield f"{target.label} {name}{WITH_FEATURES if features else ''}", result
+        file = os.path.relpath(target.root)
+        if program := next((it["executable"] for it in built if target.is_subject_of(it)), None):
+            results, has_failed = run(program, environment(target, program, messages))
+        else:
+            # Cargo passes over a target whose features are off.
+            results, has_failed = (
+                [],
+                not target.facts.get("required-features") or any(map(target.is_subject_of, errors)),
+            )
+        for name, result in results:
+            yield f"{target.label} {name.replace(MARK, '')}{suffix}", result, file
+        if has_failed_outside(results, has_failed):
+            yield f"{target.label}{suffix} {OUTSIDE}", "failed", file
 
 
 def doctests() -> Iterator[tuple[str, str]]:
-    with tempfile.TemporaryDirectory() as folder:
-        # Set for Cargo itself, the variable would make it build some dependencies again.
-        rustdoc = Path(folder, "rustdoc")
-        rustdoc.write_text('#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc "$@"\n')
-        rustdoc.chmod(0o755)
+    with rustdoc_on_base() as rustdoc:
         command = ("cargo", "test", "--workspace", "--doc", "--quiet", "--no-fail-fast", "--", *AS_JSON)
-        found = list(events(output_of(*command, env=dict(os.environ, RUSTDOC=str(rustdoc)))))
-    # Lines move with any edit, so an item's examples count as one test. One marked `ignore` is not a test.
-    for name, result in results_in(found):
+        found, has_failed = events_of(*command, env=dict(os.environ, RUSTDOC=str(rustdoc)))
+    # An item's examples count as one test. One marked `ignore` is not a test.
+    results = results_in(found)
+    for name, result in results:
         if result != "ignored":
             yield "doctest " + re.sub(r"( -)? \(line \d+\).*", "", name), result
+    if has_failed_outside(results, has_failed):
+        yield f"doctest {OUTSIDE}", "failed"
 
 
 def main(report: str, *arguments: str) -> None:
@@ -183,11 +213,11 @@ def main(report: str, *arguments: str) -> None:
     features = [feature for value in values("--features=") for feature in value.split(",") if feature in known]
 
     results = [*tests(chosen, []), *(tests(chosen, features) if features else ())]
-    if not files and any(facts["doctest"] for package in packages for facts in package["targets"]):
-        results += doctests()
+    if not files and not ONLY_TEST and any(facts["doctest"] for package in packages for facts in package["targets"]):
+        results += [(name, result, "") for name, result in doctests()]
     suite = ElementTree.Element("testsuite")
-    for name, result in results:
-        case = ElementTree.SubElement(suite, "testcase", name=name)
+    for name, result, file in results:
+        case = ElementTree.SubElement(suite, "testcase", {"file": file} if file else {}, name=name)
         if problem := PROBLEMS[result]:
             ElementTree.SubElement(case, problem)
     ElementTree.ElementTree(suite).write(report, encoding="utf-8")

@@ -5,6 +5,8 @@ finds items by their tokens and uses the standard library alone. There it gives 
 or else those of the base commit, in place of what the agent left.
 
 Usage: run_inline.py PLAN
+
+OWNBENCH_CHANGED_FILES may name a NUL-separated list of files that are source, even if they are named like tests.
 """
 
 from __future__ import annotations
@@ -16,33 +18,15 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Callable, Iterator
+from typing import Callable
+
+if __name__ == "__main__":
+    __path__ = [str(Path(__file__).parent)]  # `python -I` would not find the files beside this one
+
+from .run_rust_source import Token, is_test_item, item_tokens, outline, tokens_of
 
 HIDING_FOLDER = "__inline__"
-_TOKEN = re.compile(
-    r"""//[^\n]* | /\* | [bc]?r(\#*)".*?"\1 | "(?:\\.|[^"\\])*" | '(?:\\.[^']*|[^'\\])' | \w+ | \S""",
-    re.VERBOSE | re.DOTALL,
-)
-_COMMENT_EDGE = re.compile(r"/\*|\*/")
 _REST_OF_LINE = re.compile(r"[ \t\r]*(//[^\n]*)?\n")
-_MARKS_A_TEST = re.compile(
-    r"cfg\((test|all\(([^()]*(\([^()]*(\([^()]*\)[^()]*)*\)[^()]*)*,)?test(,.*)?\))\)"
-    r"|(\w+::)*(test|rstest|test_case|quickcheck|wasm_bindgen_test)(\(.*\))?"
-)
-_ENDS_AT_SEMICOLON = re.compile(r"(use|static|type|const(?! (\w+ )*fn\b))\b")
-
-
-@dataclass
-class Token:
-    """A word or a sign, or a pair of brackets with what is between them."""
-
-    text: str
-    start: int
-    end: int
-    inside: list[Token] = field(default_factory=list)
-
-    def flat(self) -> str:
-        return self.text + "".join(token.flat() for token in self.inside) + {"(": ")", "[": "]"}.get(self.text, "")
 
 
 @dataclass
@@ -56,52 +40,13 @@ class Item:
     closing: str = ""
 
 
-def _tokens(text: str) -> list[Token]:
-    """Without comments, but for those that document the file or module around them."""
-    stack, position = [Token("", 0, len(text))], 0
-    while match := _TOKEN.search(text, position):
-        word, position = match.group(), match.end()
-        depth = int(word == "/*")
-        while depth and (edge := _COMMENT_EDGE.search(text, position)):
-            depth, position = depth + (1 if edge.group() == "/*" else -1), edge.end()
-        if word in (")", "]", "}") and len(stack) > 1:
-            stack.pop().end = position
-        elif text.startswith(("//!", "/*!"), match.start()):
-            stack[-1].inside.append(Token("//!", match.start(), position))
-        elif not word.startswith(("//", "/*")):
-            stack[-1].inside.append(Token(word, match.start(), position))
-            if word in ("(", "[", "{"):
-                stack.append(stack[-1].inside[-1])
-    return stack[0].inside
-
-
-def _runs(tokens: list[Token]) -> Iterator[tuple[list[str], list[Token]]]:
-    """Each item's attributes, and its other tokens less its visibility."""
-    attributes: list[str] = []
-    run: list[Token] = []
-    for token, following in zip(tokens, [*(token.text for token in tokens[1:]), ""]):
-        run.append(token)
-        start = [part.text for part in run[:5]]
-        if start == ["#", "["]:
-            attributes, run = [*attributes, token.flat()[1:-1]], []
-        elif start == ["pub", "("] or (start == ["pub"] and following != "("):
-            run = []
-        elif (
-            token.text in (";", "//!")
-            or start == ["#", "!", "["]
-            or (token.text == "{" and following not in (">", ",") and not _ENDS_AT_SEMICOLON.match(" ".join(start)))
-        ):
-            yield attributes, run
-            attributes, run = [], []
-
-
 def _items(text: str, tokens: list[Token], start: int) -> tuple[list[Item], int]:
     """The items from `start` on, and where the last one ends."""
     items = []
-    for attributes, run in _runs(tokens):
+    for attributes, run in item_tokens(tokens):
         last, name = run[-1], " ".join(token.flat() for token in run if token.text not in ("{", ";"))
         end = _end_of_line(text, last.end)
-        is_test = name in ("mod test", "mod tests") or any(map(_MARKS_A_TEST.fullmatch, attributes))
+        is_test = is_test_item(name, attributes)
         if not is_test and last.text == "{" and re.match(r"(unsafe )?(mod|impl) ", name):
             body = _end_of_line(text, last.start + 1)
             inner, inner_end = _items(text, last.inside, body)
@@ -121,7 +66,7 @@ def _end_of_line(text: str, position: int) -> int:
 
 
 def _parse(text: str) -> Item:
-    items, end = _items(text, _tokens(text), 0)
+    items, end = _items(text, tokens_of(text), 0)
     return Item("", False, "", items, text[end:])
 
 
@@ -156,12 +101,19 @@ def _merged(scope: Item, tests: list[Item]) -> str:
 
 
 def _is_preamble(text: str) -> bool:
-    return [token.text for token in _tokens(text)] in (["//!"], ["#", "!", "["])
+    return [token.text for token in tokens_of(text)] in (["//!"], ["#", "!", "["])
 
 
 def tests_of(source: str) -> str:
     """Its tests and what only they use, inside the modules and `impl` blocks that hold them."""
     return _tests_in(_parse(source))
+
+
+def with_imports(tests: str, source: str) -> str:
+    """The tests, after those of the source's `use` lines that they may need. A solution need not have these lines."""
+    words = {"*", *re.findall(r"\w+", tests)} if tests else set()
+    uses = (it for it in outline(source) if it.is_private_import and not it.modules)
+    return "".join(f"{leaf.line()}\n" for use in uses for leaf in use.leaves() if leaf.name in words) + tests
 
 
 def with_tests_of(source: str, other: str) -> str:
@@ -172,14 +124,30 @@ def is_test_module(path: str, read: Callable[[str], str]) -> bool:
     """Whether a whole file is compiled only for tests, as it says itself or as the modules above it do."""
     if re.search(r"(?m)^#!\[cfg\(test\)\]", read(path)):
         return True
+    parent = parent_of(path, read)
+    if parent is None:
+        return False
+    declared = _declarations(path, read(parent))
+    return bool(declared) and (all(declared) or is_test_module(parent, read))
+
+
+def module_of(path: str) -> PurePosixPath:
+    """The folder of a file's own modules."""
     file = PurePosixPath(path)
-    module = file.parent if file.name == "mod.rs" else file.with_suffix("")
+    return file.parent if file.name == "mod.rs" else file.with_suffix("")
+
+
+def parent_of(path: str, read: Callable[[str], str]) -> str | None:
+    """The file whose `mod` line brings this one in."""
+    module = module_of(path)
     parents = [str(module.parent / name) for name in ("mod.rs", "lib.rs", "main.rs")] + [f"{module.parent}.rs"]
-    for parent in parents:
-        if parent != path and re.search(rf"\bmod {re.escape(module.name)};", text := read(parent)):
-            declared = [item.is_test for item in _parse(text).inner if item.name == f"mod {module.name}"]
-            return bool(declared) and (all(declared) or is_test_module(parent, read))
-    return False
+    line = rf"\bmod {re.escape(module.name)};"
+    return next((parent for parent in parents if parent != path and re.search(line, read(parent))), None)
+
+
+def _declarations(path: str, parent_source: str) -> list[bool]:
+    """For each `mod` item that names the file, whether it is for tests alone."""
+    return [item.is_test for item in _parse(parent_source).inner if item.name == f"mod {module_of(path).name}"]
 
 
 def hiding_place(path: str) -> str:
@@ -196,32 +164,63 @@ def encoded(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def _git(*arguments: str) -> bytes:
+def git(*arguments: str) -> bytes:
     return subprocess.run(["git", *arguments], capture_output=True).stdout
 
 
-def _wanted(path: str) -> str:
+def current(path: str) -> str:
+    return decoded(Path(path).read_bytes()) if Path(path).is_file() else ""
+
+
+def at_base(path: str) -> str:
+    return decoded(git("show", f"HEAD:./{path}"))
+
+
+def wanted(path: str) -> str:
     """The source whose tests count for a file. `a.rs` and `a/mod.rs` are the same module."""
     twin = path[: -len("/mod.rs")] + ".rs" if path.endswith("/mod.rs") else path[: -len(".rs")] + "/mod.rs"
     names = [path] if Path(twin).exists() else [path, twin]
-    hidden = [place for place in map(Path, map(hiding_place, names)) if place.is_file()]
-    return decoded(hidden[0].read_bytes() if hidden else b"".join(_git("show", f"HEAD:./{name}") for name in names))
+    hidden = [place for place in map(hiding_place, names) if Path(place).is_file()]
+    return current(hidden[0]) if hidden else "".join(map(at_base, names))
+
+
+def changed_files() -> list[str]:
+    """The Rust files that differ from the base commit's, and those that have hidden tests."""
+    listing = git("diff", "-z", "--name-only", "--no-renames", "--relative", "HEAD", "--", "*.rs")
+    listing += git("ls-files", "-z", "--others", "*.rs")
+    paths = map(os.fsdecode, listing.split(b"\0")[:-1])
+    return sorted({re.sub(rf"{HIDING_FOLDER}/([^/]*)_tests\.rs$", r"\1.rs", path) for path in paths})
+
+
+def _placed(path: str) -> str | None:
+    """What the file should hold, or None if it should not be there."""
+    exists = Path(path).is_file()
+    if not is_test_module(path, wanted):
+        return with_tests_of(current(path), wanted(path)) if exists else None
+    parent = parent_of(path, wanted)
+    if parent and False in _declarations(path, current(parent)):
+        # The solution has a module of this name, so run_repairs.py gives that of the tests another.
+        return with_tests_of(current(path), "") if exists else None
+    # A file that the solution has moved between `a.rs` and `a/mod.rs` must not be in both places.
+    is_moved = not exists and any(map(current, (f"{module_of(path)}.rs", f"{module_of(path)}/mod.rs")))
+    return None if is_moved else wanted(path)
 
 
 def main(plan: str) -> None:
-    test_path, prefix = json.loads(Path(plan).read_bytes())["test_path_pattern"], _git("rev-parse", "--show-prefix")
-    paths = set()
-    for path in map(os.fsdecode, _git("ls-files", "-z", "--modified", "--others", "*.rs").split(b"\0")[:-1]):
-        paths.add(re.sub(rf"{HIDING_FOLDER}/([^/]*)_tests\.rs$", r"\1.rs", path))
-    for path in sorted(path for path in paths if not re.search(test_path, os.fsdecode(prefix.strip()) + path)):
-        file = Path(path)
-        source = decoded(file.read_bytes()) if file.is_file() else None
-        if is_test_module(path, _wanted) and (source is not None or Path(hiding_place(path)).is_file()):
-            text: str | None = _wanted(path)
-        else:
-            text = None if source is None else with_tests_of(source, _wanted(path))
-        if text is not None and text != source:
-            file.write_bytes(encoded(text))
+    test_path = json.loads(Path(plan).read_bytes())["test_path_pattern"]
+    prefix = os.fsdecode(git("rev-parse", "--show-prefix").rstrip(b"\n"))
+    listing = os.environ.get("OWNBENCH_CHANGED_FILES")
+    product = set(os.fsdecode(Path(listing).read_bytes()).split("\0")) if listing else set()
+    for path in changed_files():
+        if prefix + path in product or Path(hiding_place(path)).is_file() or not re.search(test_path, prefix + path):
+            text = _placed(path)
+            if text is not None and (text != current(path) or not Path(path).exists()):
+                write(path, text)
+
+
+def write(path: str, text: str) -> None:
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(encoded(text))
 
 
 if __name__ == "__main__":

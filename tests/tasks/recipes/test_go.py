@@ -1,10 +1,12 @@
 import base64
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
 import zipfile
+from xml.etree import ElementTree
 
 import pytest
 
@@ -12,7 +14,7 @@ from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.build.parts import detect_parts
 from ownbench.tasks.build.verifier.junit import read_statuses
-from ownbench.tasks.recipes.go import run_go
+from ownbench.tasks.recipes.go import run_go, run_go_names
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.trial.harnesses import HARNESSES
@@ -117,6 +119,9 @@ def test_a_panic_an_exit_or_a_compile_error_costs_no_other_test_its_result(go, t
         "broken/a_test.go": go_tests("broken", TestTable="Absent()"),
         "lost/a_test.go": go_tests("lost", ["calc.test/calc/absent"], TestTable="absent.F()"),
         "other/a_test.go": go_tests("other", TestTable="t.Fail()"),
+        "leaks/a_test.go": go_tests("leaks_test", ["os"], TestA="")
+        + "func TestMain(m *testing.M) { m.Run(); os.Exit(1) }",
+        "empty/a_test.go": "package empty\n",
     }
     repo, report = Repo(tmp_path / "calc", BASE | files), tmp_path / "report.xml"
     subprocess.run([sys.executable, run_go.__file__, report], cwd=repo.path, check=True)
@@ -128,7 +133,125 @@ def test_a_panic_an_exit_or_a_compile_error_costs_no_other_test_its_result(go, t
         "calc.test/calc.TestTable/a_b": "passed",
         "calc.test/calc.TestTable/later": "skipped",
         "calc.test/calc/other.TestTable": "failed",
+        "calc.test/calc/broken.(outside any test)": "failed",
+        "calc.test/calc/lost.(outside any test)": "failed",
+        "calc.test/calc/leaks.TestA": "passed",
+        "calc.test/calc/leaks.(outside any test)": "failed",
     }
+    named = {case.get("classname"): case.get("file") for case in ElementTree.parse(report).iter("testcase")}
+    assert (named["calc.test/calc"], named["calc.test/calc/leaks"]) == ("a_test.go", "leaks/a_test.go")
+
+
+def run_tests(repo, **env):
+    report = repo.path.parent / "report.xml"
+    for command in ([run_go_names.__file__], [run_go.__file__, report]):
+        subprocess.run([sys.executable, "-I", *command], cwd=repo.path, env=os.environ | env, check=True)
+    return read_statuses(report, "dotted", [])
+
+
+@pytest.mark.slow
+def test_one_test_can_be_picked_by_the_digits_in_its_name(go, tmp_path):
+    repo = Repo(tmp_path / "calc", BASE | {"a_test.go": go_tests("calc", TestA="", Test123="t.Fail()")})
+    assert run_tests(repo, OWNBENCH_ONLY_TEST="123") == {"calc.test/calc.Test123": "failed"}
+
+
+TAKES_THE_NAMES = """package calc
+
+import "path"
+
+type Calc struct{ abs, limit, size int }
+type Other struct{}
+type fake int
+
+const limit, Exposed = -1, -1
+
+var row struct{ name string }
+
+var (
+	table, sort = path.Base(""), 0
+	str         string
+)
+
+func abs()             {}
+func TestConnection()  {}
+func ExampleCalc()     {}
+func (c *Calc) reset() { panic("the solution's") }
+func (Other) reset() int { return 7 }
+func Least() float64   { return min(0.5, 1.5) }
+"""
+DECLARES_THE_NAMES = """package calc
+
+import (
+	"fmt"
+	"sort"
+	str "strconv"
+	"testing"
+)
+
+const (
+	zero = iota
+	limit
+)
+
+var path, table = "abs", map[int]string{limit: "one"}
+var Exposed = 4
+
+type (
+	fake   struct{ abs int }
+	holder struct {
+		*fake
+		limit, table int
+	}
+	absolute interface{ abs() int }
+)
+
+func abs(n int) int        { return max(n, -n) }
+func min(a, b int) int     { return a }
+func (holder) abs() int    { return 3 }
+func (c *Calc) reset()     { c.abs = 0 }
+func (c *Calc) size() int  { return 5 }
+
+func TestConnection(t *testing.T) {
+	t.Run("inner", func(t *testing.T) { sort.Ints(nil); _ = str.Itoa(1) })
+}
+
+func ExampleCalc() {
+	fmt.Printf("%+v %s", fake{abs: abs(-2)}, path)
+	// Output: {abs:2} abs
+}
+"""
+USES_THE_NAMES = """
+	c, h := Calc{abs: 1, limit: limit}, holder{fake: &fake{abs: 2}, limit: 1}
+	c.reset(); _ = "é"; seven := Other{}.reset()
+	var a absolute = h
+	_ = struct{ name string }{name: "a"}
+	switch 1 {
+	case zero, limit:
+		if c.abs == 0 && seven == 7 && h.fake.abs == 2 && a.abs() == 3 && table[1] == "one" && c.size() == 5 { return }
+	}
+	t.Fail()
+"""
+
+
+@pytest.mark.slow
+def test_the_tests_keep_their_own_helpers_and_ids_when_the_solution_takes_their_names(go, tmp_path):
+    repo = Repo(tmp_path / "calc", BASE)
+    uses = {"b_test.go": go_tests("calc", TestUses=USES_THE_NAMES, TestLeast="if Least() != 0.5 { t.Fail() }")}
+    external = go_tests("calc_test", ["calc.test/calc"], TestExposed="if calc.Exposed != 4 { t.Fail() }")
+    dotted = go_tests("dot_test", ["calc.test/calc/dot"], TestDot="if Shared+One != 3 { t.Fail() }")
+    dotted = dotted.replace('import "calc', 'import . "calc') + "const Shared = 2\n"
+    left_out = {"a_plan9_test.go": "package calc\n\nfunc Least() {}\n"}
+    tests = {"a_test.go": DECLARES_THE_NAMES, "c_test.go": external, "dot/a_test.go": dotted} | uses | left_out
+    repo.write({"calc.go": TAKES_THE_NAMES, "dot/a.go": "package dot\n\nconst Shared, One = 1, 1\n"} | tests)
+    names = ("TestConnection", "TestConnection/inner", "ExampleCalc", "TestUses", "TestLeast", "TestExposed")
+    assert run_tests(repo) == {f"calc.test/calc.{name}": "passed" for name in names} | {
+        "calc.test/calc/dot.TestDot": "passed"
+    }
+    renamed = {path: path.read_text() for path in repo.path.glob("*.go")}
+    assert renamed[repo.path / "calc.go"] == TAKES_THE_NAMES
+    repo.write(uses)  # as the grader does with the file that held its canary
+    subprocess.run([sys.executable, "-I", run_go_names.__file__], cwd=repo.path, check=True)
+    assert {path: path.read_text() for path in repo.path.glob("*.go")} == renamed
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import pytest
 
@@ -55,8 +56,13 @@ def project(workspace, tmp_path):
     return prepare
 
 
+def files_in_report(tmp_path):
+    cases = (case for part in (tmp_path / "report.xml").iterdir() for case in ElementTree.parse(part).iter("testcase"))
+    return {case.get("file") for case in cases}
+
+
 @pytest.mark.parametrize("script", PRELUDES)
-def test_every_runner_reports_the_same_ids_and_goes_on_past_a_broken_file(project, script):
+def test_every_runner_reports_the_same_ids_and_goes_on_past_a_broken_file(project, script, tmp_path):
     tests = {
         "test/0 broken.test.js": "describe('half', () => { require('../absent'); });",
         "test/[a].test.js": MIXED,
@@ -75,6 +81,7 @@ def test_every_runner_reports_the_same_ids_and_goes_on_past_a_broken_file(projec
         "test/deep/[a].test.js::stands alone": "passed",
         "test/hook.test.js::h > t": "failed",
     }
+    assert files_in_report(tmp_path) == set(tests)
     assert run("test/deep/[a].test.js") == {"test/deep/[a].test.js::stands alone": "passed"}
 
 
@@ -119,7 +126,7 @@ def test_a_plain_script_passes_only_by_running_to_its_end(project):
     }
 
 
-def test_a_typescript_test_is_run_as_what_the_script_compiles_it_to(project):
+def test_a_typescript_test_is_run_as_what_the_script_compiles_it_to(project, tmp_path):
     test = "declare const it: any; import { one } from '../src/calc'; it('is one', () => { if (one != 1) throw 1; });"
     run = project(
         {
@@ -131,3 +138,27 @@ def test_a_typescript_test_is_run_as_what_the_script_compiles_it_to(project):
         }
     )
     assert run("test/calc.test.ts") == {"out/test/calc.test.js::is one": "passed"}
+    assert files_in_report(tmp_path) == {"test/calc.test.ts"}
+
+
+PASSES = "it('passes', () => {});"
+
+
+@pytest.mark.parametrize(
+    ("script", "files", "unit"),
+    [
+        ("jest --globalTeardown ./end.js", {"end.js": "module.exports = () => { throw new Error('leak'); };"}, "jest"),
+        ("mocha -r ./end.js", {"end.js": "exports.mochaGlobalTeardown = () => { throw new Error('leak'); };"}, "mocha"),
+        ("mocha", {"test/b.test.js": "process.on('exit', () => { process.exitCode = 3; });"}, "mocha"),
+        ("node --test", {"test/a.test.js": "require('node:test').skip('t'); process.exitCode = 3;"}, "test/a.test.js"),
+    ],
+)
+def test_a_run_that_ends_badly_with_no_failed_test_has_one_failure(project, script, files, unit):
+    run = project({"package.json": manifest(script), "test/a.test.js": PASSES} | files)
+    assert [test for test, status in run().items() if status == "failed"] == [f"{unit} (outside any test)"]
+
+
+@pytest.mark.parametrize("script", ["jest", "mocha", "node --test"])
+def test_a_run_that_finds_no_tests_has_no_failure(project, script):
+    run = project({"package.json": manifest(script), "index.js": ""})
+    assert run("index.js") == {}

@@ -9,6 +9,7 @@ import threading
 import tomllib
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from xml.etree import ElementTree
 
 import pytest
 
@@ -146,6 +147,9 @@ def test_an_abort_or_a_compile_error_costs_no_other_test_its_result(cargo, tmp_p
         "tests/broken.rs": "#[test]\nfn same() { absent(); }\n",
         "tests/gated.rs": '#![cfg(feature = "extra")]\n#[test]\n#[ignore]\nfn same() {}\n',
         "tests/own.rs": "fn main() {}\n",
+        "tests/leaks.rs": 'extern "C" { fn atexit(f: extern "C" fn()); }\n'
+        'extern "C" fn end() { std::process::abort() }\n'
+        "#[test]\nfn same() { unsafe { atexit(end) } }\n",
         "derive/Cargo.toml": manifest("[lib]\nproc-macro = true", "derive"),
         "derive/src/lib.rs": unit_tests(same='assert!(std::path::Path::new("../derive").exists())'),
     }
@@ -156,6 +160,7 @@ def test_an_abort_or_a_compile_error_costs_no_other_test_its_result(cargo, tmp_p
         "calc tests::a_aborts": "failed",
         "calc tests::same": "passed",
         "calc::own (whole target)": "passed",
+        "calc::leaks same": "passed",
         "derive tests::same": "passed",
     }
     assert read_statuses(report, "dotted", []) == {
@@ -163,7 +168,14 @@ def test_an_abort_or_a_compile_error_costs_no_other_test_its_result(cargo, tmp_p
         **{f"{test} [more features]": status for test, status in in_both.items()},
         "calc::gated same [more features]": "skipped",
         "doctest src/lib.rs - add": "passed",
+        **{
+            f"calc::{target}{features} (outside any test)": "failed"
+            for target in ("broken", "leaks")
+            for features in ("", " [more features]")
+        },
     }
+    named = {case.get("name"): case.get("file") for case in ElementTree.parse(report).iter("testcase")}
+    assert (named["derive tests::same"], named["doctest src/lib.rs - add"]) == ("derive/src/lib.rs", None)
 
 
 @pytest.mark.slow
