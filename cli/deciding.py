@@ -11,7 +11,7 @@ from ownbench.cli.answers import warn_of_bad_records
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption, WorthOption
 from ownbench.schemas.errors import UsageError
 from ownbench.warehouse import comparing, query
-from ownbench.warehouse.advice import MIN_TIER_TASKS, Advice, Pick, advise
+from ownbench.warehouse.advice import Advice, Pick, advise
 from ownbench.warehouse.comparing import Comparison
 from ownbench.warehouse.figures import cost, dollars, interval, percent, points, some
 from ownbench.warehouse.scope import WORTH_ACTING_ON, Scope
@@ -98,20 +98,14 @@ def recommend(
 
 
 def _print_advice(advice: Advice) -> None:
-    routine, hard = advice.routine, advice.hard
     output.say(recommendation(advice), "bold")
     _print_routine(advice)
-    output.heading("Hard work")
-    output.say(f"{_described(hard)} No config scored higher.")
-    if hard.open_rivals:
-        output.say(f"It cannot yet be told apart from {some(hard.open_rivals)}.")
-    if hard.judged_on == "tasks":
-        output.say(f"Fewer than {MIN_TIER_TASKS} tasks are labelled hard, so this is judged on all.", "dim")
+    _print_most_accurate(advice)
     _print_what_needs_a_person(advice)
     _print_escalation(advice)
     if advice.subscription_usd:
         output.heading(f"A subscription of {dollars(advice.subscription_usd)} a month")
-        for pick in {pick.config_id: pick for pick in (hard, routine)}.values():
+        for pick in {pick.config_id: pick for pick in (advice.hard, advice.routine) if pick}.values():
             tasks = pick.break_even_tasks_a_month
             otherwise = "it never breaks even." if pick.is_priced else "too little of its cost is known."
             output.say(f"{pick.name}: " + (f"it breaks even at {tasks:,} tasks a month." if tasks else otherwise))
@@ -127,6 +121,16 @@ def _print_routine(advice: Advice) -> None:
     if pick.open_rivals:
         price = "for less" if pick.is_priced else "at a known cost"
         output.say(f"With more tasks, {some(pick.open_rivals)} may prove good enough {price}.")
+
+
+def _print_most_accurate(advice: Advice) -> None:
+    if pick := advice.hard:
+        output.heading("Hard work" if advice.judges_hard_work else "Highest accuracy")
+        output.say(f"{_described(pick)} No config scored higher.")
+        if pick.open_rivals:
+            output.say(f"It cannot yet be told apart from {some(pick.open_rivals)}.")
+    if not advice.judges_hard_work:
+        output.say("\nNone of these tasks is labelled hard. `ownbench build --hard 10` looks for some.", "dim")
 
 
 def _print_what_needs_a_person(advice: Advice) -> None:

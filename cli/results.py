@@ -184,6 +184,6 @@ def _warn(scope: Scope, standings: list[Row]) -> None:
         output.warn("these configs have no task in common, so each is scored on its own: do not compare them.")
     elif uneven := [f"{row['name']} ({row['tasks_left_out']})" for row in standings if row["tasks_left_out"]]:
         output.warn(
-            "only the latest versions of tasks that every config was scored on count, and none that is retired. "
-            f"Left out: {some(uneven, 5)}."
+            "only the latest versions of tasks that every config was scored on count, and none that is rejected or "
+            f"retired. Left out: {some(uneven, 5)}."
         )

@@ -92,7 +92,7 @@ def reject(
     reason: Annotated[str, typer.Option(help="Why, for whoever reads the record later.")],
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Reject tasks. They leave the dataset and later runs; their past trials stay."""
+    """Reject tasks. They leave the dataset, later runs and the results; the records of their trials stay."""
     if not reason.strip():
         raise UsageError("the reason is empty.", 'say why, as in --reason "the tests need a private name"')
     decide(Workspace.open(workspace), task_ids, Status.REJECTED, reason.encode(errors="replace").decode())

@@ -56,12 +56,13 @@ def show_task(
         Status.APPROVED: f"`ownbench run` includes it, unless you `ownbench reject {task.task_id} --reason ...`.",
         Status.PENDING: f"`ownbench approve {task.task_id}`, or `ownbench reject {task.task_id} --reason ...`.",
     }
+    if replacement := catalog.replacement(task.ref):
+        advice[Status.RETIRED] = f"`ownbench show {replacement}` shows the task that replaces it."
     output.next_step(advice.get(catalog.status(task.ref), f"`ownbench approve {task.task_id}` brings it back."))
 
 
 def _print_summary(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> None:
-    decision = catalog.decision(task.ref)
-    because = f" ({decision.reason})" if decision and decision.reason else ""
+    because = f" ({reason})" if (reason := catalog.reason(task.ref)) else ""
     facts = [f"{catalog.status(task.ref)}{because}", task.language, task.difficulty or "no tier"]
     facts.append(f"digest {task.task_digest[:12]}")
     if task.edit_digest:

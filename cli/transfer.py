@@ -37,18 +37,22 @@ def import_(
         )
     for note in report.notes:
         output.remark(note, "dim")
-    for warning in report.warnings:
-        output.warn(warning)
-    for problem in report.unreadable[:MAX_PROBLEMS_NAMED]:
-        output.warn(f"left out {problem}")
-    if len(report.unreadable) > MAX_PROBLEMS_NAMED:
-        output.warn(f"and {len(report.unreadable) - MAX_PROBLEMS_NAMED:,} more, which --json names.")
+    _warn_of(report.warnings)
+    _warn_of([f"{cell}, which is not valid there; the row is kept without it." for cell in report.bad_cells])
+    _warn_of([f"left out {problem}" for problem in report.unreadable])
     if not (report.imported or report.already_there):
-        raise OwnbenchError(f"none of the {report.kind} in {path} could be read.", "mend what is named above")
+        raise OwnbenchError(f"none of the {report.kind} in {path} could be read.", "fix what is named above")
     if report.kind == "tasks":
         output.next_step("`ownbench tasks` lists them, and `ownbench build` validates them in Docker.")
     else:
         output.next_step("`ownbench results` ranks the configs.")
+
+
+def _warn_of(problems: list[str]) -> None:
+    for problem in problems[:MAX_PROBLEMS_NAMED]:
+        output.warn(problem)
+    if len(problems) > MAX_PROBLEMS_NAMED:
+        output.warn(f"and {len(problems) - MAX_PROBLEMS_NAMED:,} more, which --json names.")
 
 
 def export(

@@ -5,10 +5,14 @@ from typing import Self
 
 from ownbench.schemas.records import Frozen, LogEntry
 
+LARGE_DROP = 0.25
+"""A night on which accuracy fell this far is never called steady."""
+
 
 class Verdict(StrEnum):
     STEADY = "steady"
     REGRESSED = "regressed"
+    TOO_FEW_TRIALS = "too_few_trials"
     NO_BASELINE = "no_baseline"
     NOT_MEASURED = "not_measured"
 
@@ -63,6 +67,10 @@ class ConfigNight(Frozen):
     falls: tuple[Fall, ...] = ()
     """The tasks that flipped or, in a regression with none, those that fell most."""
     changes: tuple[str, ...] = ()
+
+    @property
+    def fell_far(self) -> bool:
+        return round((self.baseline_accuracy or 0) - (self.accuracy or 0), 9) >= LARGE_DROP
 
 
 class Night(LogEntry):

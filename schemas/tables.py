@@ -318,7 +318,8 @@ class Nights(Table):
     name: str = _column("The config's name, which is what a series follows.")
     config_id: str = _column("The config.")
     verdict: str = _column(
-        "`steady` (no drop is shown), `regressed`, `no_baseline` or `not_measured`.", isin=[v.value for v in Verdict]
+        "`steady` (no drop is shown), `regressed`, `too_few_trials`, `no_baseline` or `not_measured`.",
+        isin=[v.value for v in Verdict],
     )
     baseline_run_ids: Texts = _column("The runs that it was tested against.")
     tasks: int = _column("Tasks that were scored both in this run and in the baseline.", ge=0)

@@ -18,11 +18,11 @@ from ownbench.warehouse.workspace import Workspace
 
 def task_dossier(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> dict[str, Any]:
     folder, editable = TaskFolder(workspace.task_folder(task.ref)), workspace.dataset / task.task_id
-    validations, decision = catalog.validations_of(task.ref), catalog.retirement(task.ref) or catalog.decision(task.ref)
+    validations = catalog.validations_of(task.ref)
     authoring, review = catalog.authoring(task.ref), catalog.reviews.get(task.ref)
     return task.model_dump() | {
         "status": catalog.status(task.ref),
-        "reason": decision and decision.reason,
+        "reason": catalog.reason(task.ref),
         "warnings": catalog.warnings(task.ref),
         "folder": folder.path,
         "editable_folder": editable if editable.is_dir() else None,

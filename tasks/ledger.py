@@ -1,11 +1,17 @@
 """Records what became of each candidate, and tells what is left to do for one."""
 
+import contextlib
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from git import GitCommandError
 
 from ownbench.schemas.changes import PullRequest, Rejection
 from ownbench.schemas.records import (
     Authoring,
     Candidate,
+    Census,
     Decision,
     GateResult,
     Review,
@@ -13,8 +19,11 @@ from ownbench.schemas.records import (
     Status,
     TaskVersion,
     Validation,
+    now,
 )
 from ownbench.tasks.layout import Draft, TaskFolder
+from ownbench.tasks.patches import file_patches
+from ownbench.tasks.repository import Repository
 from ownbench.warehouse import store
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.dataset import archive, folder_digest
@@ -39,6 +48,8 @@ class Ledger:
     review: Review | None
     fruitless_authoring: Authoring | None
     """The author's last work that left the pull request without a task."""
+    unnumbered_commits: frozenset[str] = frozenset()
+    """Those of the repository's tasks that get another id if history is rewritten."""
 
     @classmethod
     def open(cls, workspace: Workspace, catalog: Catalog, repo: str, pull: PullRequest) -> "Ledger":
@@ -58,6 +69,7 @@ class Ledger:
             authoring=catalog.authoring(version.ref) if version else None,
             review=catalog.reviews.get(version.ref) if version else None,
             fruitless_authoring=catalog.authorings.get((task_id, None)),
+            unnumbered_commits=catalog.unnumbered_commits.get(repo, frozenset()),
         )
 
     def reopened(self) -> "Ledger":
@@ -108,7 +120,31 @@ class Ledger:
             self._record_candidate(accepted=False, reason=rejection.reason, detail=rejection.detail)
 
     def accept(self) -> None:
-        self._record_candidate(accepted=True, task_id=self.task_id)
+        """Records that the pull request is a task, which replaces any that its work was under a rewritten commit."""
+        was_replaced = self.candidate is not None and self.candidate.task_id not in (None, self.task_id)
+        history = _history(self.workspace, self.repo) if self.unnumbered_commits or was_replaced else frozenset()
+        is_in_history = self.pull.merge_commit in history
+        if is_in_history or not was_replaced:
+            self._record_candidate(accepted=True, task_id=self.task_id)
+        if is_in_history and (gone := self.unnumbered_commits - history):
+            self._replace_tasks_of(gone)
+
+    def _replace_tasks_of(self, gone: frozenset[str]) -> None:
+        """Points the candidate of each rewritten commit at this task. A rejection passes to this task too."""
+        catalog = Catalog.of(self.workspace)
+        new = catalog.current[self.task_id]
+        if not catalog.valid_in(new.ref):
+            return
+        for commit in sorted(gone & catalog.unnumbered_commits.get(self.repo, frozenset())):
+            candidate = catalog.candidates.get((self.repo, commit))
+            old = catalog.current.get(candidate.task_id or "") if candidate else None
+            if not (candidate and old):
+                continue
+            if _is_same_work(self.workspace, old, new, has_same_base=candidate.base_commit == self.pull.base_commit):
+                if catalog.status(old.ref) is Status.REJECTED and not catalog.decision(new.ref):
+                    reason = catalog.reason(old.ref)
+                    store.write(self.workspace, Decision(task=new.ref, status=Status.REJECTED, reason=reason))
+                store.write(self.workspace, candidate.model_copy(update={"task_id": new.task_id, "recorded_at": now()}))
 
     def record(
         self,
@@ -189,3 +225,38 @@ class Ledger:
             or self.candidate.model_copy(update={"recorded_at": candidate.recorded_at}) != candidate
         ):
             store.write(self.workspace, candidate)
+
+
+def _history(workspace: Workspace, repo: str) -> frozenset[str]:
+    """The commits of the history that the repository's latest build read."""
+    heads = [census.head_commit for census in store.Reader(workspace).read_log(Census) if census.repo == repo]
+    for copy in workspace.cache.glob("repositories/*.git") if heads else ():
+        with contextlib.suppress(GitCommandError):  # the copy of another repository
+            return _ancestors(copy, heads[-1])
+    return frozenset()
+
+
+@lru_cache(maxsize=4)
+def _ancestors(copy: Path, head: str) -> frozenset[str]:
+    return frozenset(Repository(copy, str(copy)).text("rev-list", head, "--").split())
+
+
+def _is_same_work(workspace: Workspace, old: TaskVersion, new: TaskVersion, *, has_same_base: bool) -> bool:
+    """A rewrite can alter the base, the title, the tests or the code, so two of the four must have stayed."""
+    signs = has_same_base + (old.title == new.title) + (not set(old.fail_to_pass).isdisjoint(new.fail_to_pass))
+    if signs != 1:
+        return signs > 1
+    before, after = (_changed_lines(TaskFolder(workspace.task_folder(task.ref))) for task in (old, new))
+    return 2 * len(before & after) > min(len(before), len(after))
+
+
+def _changed_lines(task: TaskFolder) -> set[tuple[bytes, bytes, bytes]]:
+    patches = (path.read_bytes() for path in (task.reference, task.hidden_tests) if path.is_file())
+    return {
+        (file.first_line, sign, line.strip())
+        for patch in patches
+        for file in file_patches(patch)
+        for sign in (b"+", b"-")
+        for line in file.lines(sign)
+        if line.strip()
+    }

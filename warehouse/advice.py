@@ -8,9 +8,10 @@ from ownbench.schemas.errors import OwnbenchError
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.scope import Scope
 
-# With fewer tasks of a tier than this, all tasks stand in for it.
+# With fewer easy and medium tasks than this, all tasks stand in for them.
 MIN_TIER_TASKS = 10
 MIN_KIND_TASKS = 3
+HARD_TASKS = "hard tasks"
 NEEDS_A_PERSON_BELOW = 0.5
 ASSUMPTIONS = (
     "It assumes that you can tell when the first try has failed as well as the hidden tests do, and that the second "
@@ -52,13 +53,20 @@ class Pick:
 @dataclass(frozen=True)
 class Advice:
     routine: Pick
-    hard: Pick
+    hard: Pick | None
+    """None if no task is hard. If no task has a difficulty, it is the most accurate config on all."""
     needs_a_person: list[Row]
     unsolved_tasks: list[str]
     escalation: Row | None
     worth_acting_on: float
     subscription_usd: float | None
+    tied_with: list[str]
+    """The configs that the routine pick is not shown to beat on all tasks, if it is the most accurate there."""
     warnings: list[str]
+
+    @property
+    def judges_hard_work(self) -> bool:
+        return self.hard is not None and self.hard.judged_on == HARD_TASKS
 
 
 @dataclass(frozen=True)
@@ -90,19 +98,24 @@ def advise(scope: Scope, worth: float, subscription: float | None) -> Advice:
             "no config but the baselines has a score.",
             "add a [[config]] to ownbench.toml and `ownbench run` it, or `ownbench import` some trials",
         )
-    routine = _field(scope, list(names), ("easy", "medium"), worth)
-    hard = _field(scope, list(names), ("hard",), worth)
-    unbeaten = [row for row in hard.figures[1:] if hard.against_best[row["config_id"]]["holm_p_value"] >= 0.05]
-    strongest = hard.pick(hard.figures[0], unbeaten, subscription)
+    overall, routine, hard = (_field(scope, list(names), tiers, worth) for tiers in ((), ("easy", "medium"), ("hard",)))
+    if overall is None:
+        raise OwnbenchError(
+            "the configs have no scored task in common.", "choose runs on the same tasks with --run, or run them again"
+        )
+    everyday = _cheapest_good_enough(_if_large_enough(routine) or overall, worth, subscription)
+    best = _most_accurate(overall, subscription)
+    strongest = hard if hard or routine else overall
     table = scope.narrow(list(names))
     return Advice(
-        routine=_cheapest_good_enough(routine, worth, subscription),
-        hard=strongest,
+        routine=everyday,
+        hard=_most_accurate(strongest, subscription) if strongest else None,
         needs_a_person=_weak_kinds(scope, table),
         unsolved_tasks=[row["task_id"] for row in scope.rows(f"FROM task_health_in('{table}') WHERE highest = 0")],
-        escalation=_escalation(scope, table, hard, names),
+        escalation=_escalation(scope, table, _if_large_enough(hard) or overall, names),
         worth_acting_on=worth,
         subscription_usd=subscription,
+        tied_with=best.open_rivals if best.config_id == everyday.config_id else [],
         warnings=list(_omissions(candidates, _figures(scope, table)[0]["tasks"])),
     )
 
@@ -114,18 +127,19 @@ def _omissions(candidates: list[Row], common_tasks: int) -> Iterator[str]:
         yield f"of up to {most} tasks, only the {common_tasks} that every config was scored on count."
 
 
-def _field(scope: Scope, config_ids: list[str], tiers: tuple[str, ...], worth: float) -> _Field:
-    label, figures = f"{' and '.join(tiers)} tasks", _figures(scope, table := scope.narrow(config_ids, tiers))
-    if not figures or figures[0]["tasks"] < MIN_TIER_TASKS:
-        label, figures = "tasks", _figures(scope, table := scope.narrow(config_ids))
+def _field(scope: Scope, config_ids: list[str], tiers: tuple[str, ...], worth: float) -> _Field | None:
+    """On the tasks in common that have one of these difficulties or, given none, on all."""
+    label, figures = f"{' and '.join(tiers)} tasks".strip(), _figures(scope, table := scope.narrow(config_ids, tiers))
     if not figures:
-        raise OwnbenchError(
-            "the configs have no scored task in common.", "choose runs on the same tasks with --run, or run them again"
-        )
+        return None
     pairs = scope.rows(
         f"FROM comparisons_in('{table}', ?::DOUBLE) WHERE ? IN (a_id, b_id)", worth, figures[0]["config_id"]
     )
     return _Field(label, figures, {side: pair for pair in pairs for side in (pair["a_id"], pair["b_id"])})
+
+
+def _if_large_enough(field: _Field | None) -> _Field | None:
+    return field if field and field.figures[0]["tasks"] >= MIN_TIER_TASKS else None
 
 
 def _figures(scope: Scope, table: str) -> list[Row]:
@@ -136,6 +150,11 @@ def _figures(scope: Scope, table: str) -> list[Row]:
         f"FROM {table} JOIN configs USING (config_id) GROUP BY name, config_id "
         "ORDER BY round(accuracy, 9) DESC, cost_per_task_usd NULLS LAST, config_id"
     )
+
+
+def _most_accurate(field: _Field, subscription: float | None) -> Pick:
+    unbeaten = [row for row in field.figures[1:] if field.against_best[row["config_id"]]["holm_p_value"] >= 0.05]
+    return field.pick(field.figures[0], unbeaten, subscription)
 
 
 def _cheapest_good_enough(field: _Field, worth: float, subscription: float | None) -> Pick:

@@ -8,8 +8,9 @@ import polars as pl
 from pydantic import ValidationError
 
 from ownbench.schemas.records import Frozen
+from ownbench.warehouse.checksum import is_intact
 from ownbench.warehouse.run_files import CALLS, MANIFEST, TRIALS, is_compact, stamp
-from ownbench.warehouse.store import write_atomically
+from ownbench.warehouse.store import Reader, write_atomically
 from ownbench.warehouse.workspace import Workspace
 
 
@@ -31,7 +32,7 @@ class Receipt(Frozen):
 
 
 def run_stamps(workspace: Workspace) -> dict[str, str]:
-    compact = filter(is_compact, workspace.run_folders())
+    compact = filter(is_compact, Reader(workspace).runs)
     return {run.name: ", ".join(stamp(run / name) for name in (MANIFEST, TRIALS, CALLS)) for run in compact}
 
 
@@ -39,6 +40,8 @@ def unchanged_runs(workspace: Workspace, code: str, stamps: Mapping[str, str]) -
     generation = workspace.database.resolve()
     receipt = Receipt.of(generation)
     if receipt is None or (receipt.code, receipt.database) != (code, _stamp_with_log(generation)):
+        return []
+    if not is_intact(generation):
         return []
     return [run_id for run_id, found in stamps.items() if receipt.runs.get(run_id) == found]
 

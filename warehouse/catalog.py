@@ -1,6 +1,7 @@
 """What the records say about each candidate and task today."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ownbench.schemas.records import (
     Authoring,
@@ -76,7 +77,33 @@ class Catalog:
     def retirement(self, task: TaskRef) -> Retirement | None:
         """A person's later decision overrides it."""
         found, decision = self.retirements.get(task), self.decision(task)
+        if candidate := self._replaced_candidate(task):
+            reason = f"its commit was rewritten, and {candidate.task_id} replaces it"
+            found = Retirement(task=task, reason=reason, recorded_at=candidate.recorded_at)
         return None if found and decision and decision.recorded_at > found.recorded_at else found
+
+    def replacement(self, task: TaskRef) -> str | None:
+        """The id of the task that was built from the same work after its commit was rewritten."""
+        return candidate.task_id if (candidate := self._replaced_candidate(task)) else None
+
+    def _replaced_candidate(self, task: TaskRef) -> Candidate | None:
+        version = self.versions[task]
+        found = self.candidates.get((version.repo, version.merge_commit or ""))
+        return found if found and version.pr is None and found.task_id not in (None, task.task_id) else None
+
+    @cached_property
+    def unnumbered_commits(self) -> dict[str, frozenset[str]]:
+        """By repository, the commits of the tasks in force that are named after their commit."""
+        found = [task for task in self.tasks(Status.PENDING, Status.APPROVED, Status.REJECTED) if task.pr is None]
+        return {
+            repo: frozenset(task.merge_commit for task in found if task.repo == repo and task.merge_commit)
+            for repo in {task.repo for task in found}
+        }
+
+    def reason(self, task: TaskRef) -> str | None:
+        """Why it was retired, rejected or approved."""
+        cause = self.retirement(task) or self.decision(task)
+        return cause.reason if cause else None
 
     def authoring(self, task: TaskRef) -> Authoring | None:
         return self.authorings.get((task.task_id, task.task_digest))

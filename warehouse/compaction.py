@@ -11,7 +11,7 @@ from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.tables import TABLES
 from ownbench.warehouse.checks import ORIGIN, broken_rules, frame_of, types_of
 from ownbench.warehouse.rows import trial_rows
-from ownbench.warehouse.run_files import CALLS, FINISHED, TRIALS, is_compact, is_expired
+from ownbench.warehouse.run_files import CALLS, FINISHED, TRIALS, is_compact, is_copy, is_expired
 from ownbench.warehouse.store import NEWER_FORMAT, Reader, replacing
 from ownbench.warehouse.workspace import Workspace
 
@@ -28,7 +28,7 @@ class UnreadableError(Exception):
 def compact_runs(workspace: Workspace, *, afresh: bool = False) -> None:
     """A run with a bad record stays as it is, so that the load goes on naming that record."""
     with workspace.lock("load"):
-        for run in workspace.run_folders():
+        for run in Reader(workspace).runs:
             is_due = (run / FINISHED).exists() and not (is_expired(run) if afresh else is_compact(run))
             if is_due and (frames := _sound_frames(workspace, run)) and not _would_lose_trials(run, frames["trials"]):
                 for table, name in FILES.items():
@@ -87,6 +87,8 @@ def compacted_frames(reader: Reader, runs: Iterable[Path]) -> dict[str, pl.DataF
 
 def spending(run: Path) -> Iterator[tuple[datetime, float]]:
     """What a budget counts for a compact run, by the first moment of each month."""
+    if is_copy(run):
+        return iter(())
     try:
         calls = read_parquet(run / CALLS)
     except UnreadableError as error:

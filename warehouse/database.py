@@ -10,12 +10,14 @@ import duckdb
 import polars as pl
 
 from ownbench.schemas.tables import TABLES
+from ownbench.warehouse.checksum import name_after_checksum
 from ownbench.warehouse.workspace import Workspace
 
 # In the order of their dependencies.
 SQL_FILES = (
-    "statistics", "distributions", "judged_trials", "scored_trials", "task_results", "history", "task_rates",
-    "comparisons", "standings", "leaderboard", "pareto", "task_health", "breakdown", "escalation", "funnel", "coverage",
+    "statistics", "distributions", "withdrawn_tasks", "judged_trials", "scored_trials", "task_results", "history",
+    "task_rates", "comparisons", "standings", "leaderboard", "pareto", "task_health", "breakdown", "escalation",
+    "funnel", "coverage",
 )  # fmt: skip
 FORMAT_VERSION = 1
 
@@ -46,6 +48,7 @@ def replace_database(
         if carried:
             shutil.copyfile(carried.generation, generation)
         _write(generation, frames, source, carried)
+        generation = name_after_checksum(generation)
     except BaseException:
         generation.unlink(missing_ok=True)
         raise

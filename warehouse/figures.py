@@ -41,6 +41,10 @@ def amount(value: float | None, unit: str = "") -> str:
     return "-" if value is None else f"{value:,.0f}{unit}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def some(names: Sequence[str], limit: int = MAX_NAMES) -> str:
     shown = [*names[:limit], f"{len(names) - limit} more"] if len(names) > limit + 1 else list(names)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

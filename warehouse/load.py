@@ -6,13 +6,14 @@ from pathlib import Path
 import duckdb
 
 from ownbench.schemas.errors import DiskFullError
+from ownbench.warehouse.checksum import is_intact
 from ownbench.warehouse.store import fingerprint
 from ownbench.warehouse.workspace import Workspace
 
 
 def load(workspace: Workspace, *, rebuild: bool = False) -> bool:
     """Says whether anything had to be done."""
-    if not rebuild and _loaded_source(workspace) == _source(workspace):
+    if not rebuild and is_intact(workspace.database.resolve()) and _loaded_source(workspace) == _source(workspace):
         return False
 
     # Polars and pandera take a second to import, which a query of a current database need not pay.
@@ -49,5 +50,5 @@ def _loaded_source(workspace: Workspace) -> str | None:
         with open_database(workspace) as database:
             return str(database.execute("SELECT source FROM warehouse_info").fetchall()[0][0])
     except duckdb.Error:
-        # Missing, damaged, or held by a client that writes: a new generation answers all three.
+        # Held by a client that writes, or just replaced: a new generation answers both.
         return None

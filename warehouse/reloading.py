@@ -22,7 +22,7 @@ def reload(workspace: Workspace, code: str, source: str, *, rebuild: bool) -> No
     carried = [] if rebuild else carry_over.unchanged_runs(workspace, code, stamps)
     frames = None
     if carried and carry_over.are_described(carried, partial := _frames(workspace, stamps, carried)):
-        # If the earlier database is damaged within, the files are read after all.
+        # If the earlier database cannot be used, the files are read after all.
         with contextlib.suppress(duckdb.Error):
             replace_database(workspace, partial, source, Carried(workspace.database.resolve(), carried))
             frames = partial
@@ -33,6 +33,6 @@ def reload(workspace: Workspace, code: str, source: str, *, rebuild: bool) -> No
 
 def _frames(workspace: Workspace, compact: Mapping[str, str], carried: list[str]) -> dict[str, pl.DataFrame]:
     reader = Reader(workspace)
-    rows = read_rows(reader, [run for run in workspace.run_folders() if run.name not in compact])
+    rows = read_rows(reader, [run for run in reader.runs if run.name not in compact])
     compacted = compacted_frames(reader, map(workspace.run_folder, sorted(compact.keys() - carried)))
     return checked_frames(rows, reader.problems, imported_frames(reader), compacted)

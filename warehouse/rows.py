@@ -16,7 +16,7 @@ type Row = tuple[str, dict[str, object]]
 def read_rows(reader: Reader, runs: Sequence[Path] | None = None) -> dict[str, list[Row]]:
     """The rows of each table, unchecked. Given the folders of some runs, it reads only their trials."""
     # Trials are read first: whatever they refer to was written before them, even while a run goes on.
-    runs = reader.workspace.run_folders() if runs is None else runs
+    runs = reader.runs if runs is None else runs
     of_trials = trial_rows(reader, [folder for run in runs for folder in sorted(run.glob("*/"))])
     manifests = reader.read(Manifest)
     catalog, nights = Catalog.read(reader), reader.read(Night)

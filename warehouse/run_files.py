@@ -1,5 +1,7 @@
 """The files that tell how far a run's folder has come: finished, then compact, then expired."""
 
+import contextlib
+import json
 from pathlib import Path
 
 MANIFEST = "manifest.json"
@@ -17,6 +19,29 @@ def is_compact(run: Path) -> bool:
 
 def is_expired(run: Path) -> bool:
     return (run / WORK).exists()
+
+
+def original_of(run: Path) -> Path:
+    """The folder that counts for the run in this one: itself, unless it is a copy.
+
+    That is the folder named after the run or, if it was renamed, the first that holds the run.
+    """
+    run_id = _run_id_in(run)
+    if run_id in (None, run.name):
+        return run
+    holders = [folder for folder in sorted(run.parent.glob("*/")) if _run_id_in(folder) == run_id]
+    return min(holders, key=lambda folder: folder.name != run_id, default=run)
+
+
+def is_copy(run: Path) -> bool:
+    return original_of(run) != run
+
+
+def _run_id_in(run: Path) -> str | None:
+    for name in (MANIFEST, FINISHED):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            return str(json.loads((run / name).read_bytes())["run_id"])
+    return None
 
 
 def stamp(path: Path) -> str:

@@ -34,7 +34,7 @@ from ownbench.schemas.records import (
     Trial,
     Validation,
 )
-from ownbench.warehouse.run_files import CALLS, FINISHED, JOURNAL, TRIAL_RECORD, TRIALS, is_compact, stamp
+from ownbench.warehouse.run_files import CALLS, FINISHED, JOURNAL, TRIAL_RECORD, TRIALS, is_compact, original_of, stamp
 from ownbench.warehouse.workspace import Workspace
 
 RECORD_KINDS = (
@@ -100,7 +100,19 @@ class Reader:
 
     def read[R: Record](self, kind: type[R]) -> dict[str, R]:
         """The records of one kind, by their path inside the workspace."""
+        folder, _, rest = kind.pattern.partition("/*/")
+        if folder == "runs":
+            return self.read_files(kind, (path for run in self.runs for path in sorted(run.glob(rest))))
         return self.read_files(kind, sorted(self.workspace.root.glob(kind.pattern)))
+
+    @property
+    def runs(self) -> list[Path]:
+        """The folders of the runs. A copy of one is a problem, and is left out."""
+        originals = {run: original_of(run) for run in self.workspace.run_folders()}
+        for run, original in originals.items():
+            if original != run:
+                self.problems[self._name(run)] = f"it is a copy of {self._name(original)}; move it out of runs/"
+        return [run for run, original in originals.items() if original == run]
 
     def read_files[R: Record](self, kind: type[R], paths: Iterable[Path]) -> dict[str, R]:
         return {self._name(path): record for path in paths if (record := self.read_file(kind, path))}
@@ -127,7 +139,7 @@ class Reader:
             return sorted(path for path in paths if not since or path.lstat().st_mtime >= since.timestamp())
 
         calls = self.read_files(Call, recent(self.workspace.root.glob(Call.pattern)))
-        for run in filterfalse(is_compact, self.workspace.run_folders()):
+        for run in filterfalse(is_compact, self.runs):
             for journal in recent(run.glob(f"*/{JOURNAL}")):
                 calls |= self.read_journal(journal)
         return calls
@@ -141,6 +153,8 @@ class Reader:
             except ValidationError as error:
                 self.problems[f"{name}:{number}"] = _describe(error)
             else:
+                if _is_in_a_copy(journal, call.trial_id):
+                    return {}
                 calls[call.call_id] = (f"{name}:{number}", call)
         return dict(calls.values())
 
@@ -149,6 +163,11 @@ class Reader:
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.workspace.root).as_posix()
+
+
+def _is_in_a_copy(path: Path, trial_id: str | None) -> bool:
+    """Whether a trial's file lies in a copy of its folder, beside the original."""
+    return trial_id not in (None, path.parent.name) and Path(f"{path.parents[1]}/{trial_id}", path.name).exists()
 
 
 def _describe(error: ValidationError) -> str:

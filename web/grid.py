@@ -28,7 +28,8 @@ _ATTEMPTS = f"""
         trial_id IN (SELECT trial_id FROM overrulings) AS is_overruled
     FROM (
         SELECT *, avg(score) OVER (PARTITION BY task_id, task_digest) AS rate
-        FROM attempts_of(?::VARCHAR[]) WHERE outcome <> 'cancelled'
+        FROM attempts_of(?::VARCHAR[]) ANTI JOIN withdrawn_tasks USING (task_id, task_digest)
+        WHERE outcome <> 'cancelled'
     )
     JOIN (SELECT run_id, imported_at FROM runs) USING (run_id)
     LEFT JOIN tasks USING (task_id, task_digest)

@@ -11,10 +11,10 @@ from typing import Any
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import now
 from ownbench.warehouse import query
-from ownbench.warehouse.advice import advise
+from ownbench.warehouse.advice import HARD_TASKS, advise
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.scope import WORTH_ACTING_ON, Scope
-from ownbench.warehouse.sentences import headline, recommendation
+from ownbench.warehouse.sentences import has_no_winner, headline, recommendation
 from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web import chart
@@ -82,6 +82,8 @@ def report_page(
         "report.html.j2",
         "report.js",
         **results,
+        has_no_winner=has_no_winner(board),
+        hard_tasks=HARD_TASKS,
         is_public=is_public,
         has_dataset=Kind.TASKS in kinds,
         chart=chart.chart_of(charted),

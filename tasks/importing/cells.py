@@ -7,12 +7,15 @@ from typing import Any
 import polars as pl
 
 from ownbench.schemas.errors import UsageError
+from ownbench.schemas.records import Outcome
 from ownbench.tasks.importing.report import PLACE, Report
+from ownbench.tasks.importing.rewards import require_rewards_from_0_to_1
 from ownbench.tasks.importing.times import times
 from ownbench.warehouse.imported import COLUMNS
 
 _NOTHING = ["", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "\\n"]
 _TRUTHS = dict.fromkeys(["true", "yes", "pass", "passed"], "1") | dict.fromkeys(["false", "no", "fail", "failed"], "0")
+_OUTCOME_WORDS = {"passed": "pass", "failed": "fail", "error": "env_error", "canceled": "cancelled"}
 # In these a word such as `none` is a value.
 _LITERAL = ("name", "task_id", "effort", "effort_sent", "harness", "harness_version", "sandbox")
 _DECORATION = r"(?i)[$\s'\u2019%]|usd|us"
@@ -24,20 +27,30 @@ _SURE_OF = {
 
 
 def typed(rows: pl.DataFrame, report: Report, separator: str) -> pl.DataFrame:
-    """A row with a cell that cannot be read is named and left out."""
+    """A cell that cannot be read is named, and is null. If that is a reward, its row is left out."""
     names = [name for name in rows.columns if name != PLACE]
     rows = rows.with_columns(_cleaned(name, rows.schema[name]) for name in names)
     mark = _decimal_mark(rows, separator)
-    values = rows.select(_converted(rows[name], mark, rows[PLACE]).alias(name) for name in names)
-    problems = [
-        pl.when(pl.col(name).is_not_null() & values[name].is_null()).then(
-            pl.format("its {} is `{}`", pl.lit(name), pl.col(name).cast(pl.String).str.head(60))
-        )
-        for name in names
-        if not rows.schema[name].is_nested()
-    ]
-    marked = values.with_columns(rows[PLACE], problem=rows.select(pl.coalesce(problems)).to_series())
-    return report.without(marked, pl.col("problem")).drop("problem")
+    values = rows.select(PLACE, *(_converted(rows[name], mark, rows[PLACE]).alias(name) for name in names))
+    require_rewards_from_0_to_1(values, rows["reward"])
+    values = values.with_columns(_within_rules(values[name]) for name in names)
+    is_bad = {name: rows[name].is_not_null() & values[name].is_null() for name in names}
+    for name in names:
+        if name != "reward" and not rows.schema[name].is_nested():
+            report.name_bad_cells(rows[name], rows[PLACE], is_bad[name] & ~is_bad["reward"])
+    problem = pl.format("its reward is `{}`", rows["reward"].cast(pl.String).str.head(60))
+    return report.without(values.select(*names, PLACE), pl.when(is_bad["reward"]).then(problem))
+
+
+def _within_rules(cells: pl.Series) -> pl.Expr:
+    """Null for a value that its column cannot hold, such as a negative cost."""
+    cell = pl.col(cells.name)
+    if cells.name in ("outcome", "outcome_if_honest"):
+        cell = cell.str.to_lowercase().str.replace(r"[ -]", "_").replace(_OUTCOME_WORDS)
+        return pl.when(cell.is_in([outcome.value for outcome in Outcome])).then(cell)
+    if cells.name == "reward":
+        return pl.when(cell.is_between(0, 1)).then(cell)
+    return pl.when(cell >= 0).then(cell) if cells.dtype.is_numeric() else cell
 
 
 def _cleaned(name: str, kind: Any) -> pl.Expr:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from harbor.models.trial.error_policy import policy_for
 
 from ownbench.schemas.records import Manifest, Outcome, Trial
 from ownbench.tasks.importing.cells import typed
@@ -18,6 +19,12 @@ from ownbench.warehouse.imported import COLUMNS
 
 MAX_RESULT_BYTES = 256 * 2**20
 UNKNOWN = "unknown"
+_USAGE = {
+    "input_tokens": "n_input_tokens",
+    "cached_tokens": "n_cache_tokens",
+    "output_tokens": "n_output_tokens",
+    "cost_usd": "cost_usd",
+}
 _OVERRIDES = {
     "agent": ("override_timeout_sec", "max_timeout_sec"),
     "environment": ("override_cpus", "override_memory_mb"),
@@ -77,14 +84,32 @@ def _row(path: Path) -> dict[str, Any]:
         "task_digest": digest and str(digest).removeprefix("sha256:"),
         **_config(result),
         **_verdict(result),
-        "input_tokens": value_at(result, "agent_result", "n_input_tokens"),
-        "cached_tokens": value_at(result, "agent_result", "n_cache_tokens"),
-        "output_tokens": value_at(result, "agent_result", "n_output_tokens"),
-        "cost_usd": value_at(result, "agent_result", "cost_usd"),
-        "agent_seconds": _seconds(result.get("agent_execution")),
+        **{
+            column: _total([value_at(usage, key) for usage in _own_or_steps(result, "agent_result")])
+            for column, key in _USAGE.items()
+        },
+        "agent_seconds": _total([_seconds(timing) for timing in _own_or_steps(result, "agent_execution")]),
         "started_at": result.get("started_at"),
     }
     return row | _ownbenchs_own(path)
+
+
+def _of_steps(result: dict[str, Any], key: str) -> list[Any]:
+    steps = result.get("step_results")
+    return [value_at(step, key) for step in steps] if isinstance(steps, list) else []
+
+
+def _own_or_steps(result: dict[str, Any], key: str) -> list[Any]:
+    """A trial of several steps records its usage and its time in each step."""
+    return _of_steps(result, key) if result.get(key) is None else [result[key]]
+
+
+def _total(values: list[Any]) -> Any:
+    """The sum of those that are known. One that is no number is handed on, to be read or named as a cell is."""
+    known = [value for value in values if value is not None]
+    if others := [value for value in known if not isinstance(value, int | float)]:
+        return others[0]
+    return sum(known) if known else None
 
 
 def _ownbenchs_own(path: Path) -> dict[str, Any]:
@@ -133,10 +158,14 @@ def _verdict(result: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(rewards, dict) or (len(rewards) > 1 and "reward" not in rewards):
         raise ValueError("it has several rewards, and none is named `reward`")
     reward = rewards.get("reward", next(iter(rewards.values()), None))
-    error = value_at(result, "exception_info", "exception_type")
+    recorded = (result.get("exception_info"), *_of_steps(result, "exception_info"))
+    raised = [found for found in recorded if value_at(found, "exception_type")]
+    faults = [found for found in raised if not _leaves_a_valid_reward(found)]
+    timeouts = [found for found in raised if found["exception_type"] == "AgentTimeoutError"]
+    error = next((found["exception_type"] for found in (*faults, *timeouts, *raised)), None)
     if reward is None and not (error or result.get("finished_at")):
         raise ValueError("the trial has not ended")
-    if result.get("reward_valid") is False and reward != 1:
+    if result.get("reward_valid") is False or (faults and result.get("reward_valid") is not True):
         reward = None
     return {
         "reward": reward,
@@ -145,9 +174,19 @@ def _verdict(result: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _seconds(timing: Any) -> float | None:
+def _leaves_a_valid_reward(exception: dict[str, Any]) -> bool:
+    """By Harbor's table of errors, unless the job overrode that."""
+    override = value_at(exception, "policy_override", "has_valid_reward")
+    return policy_for(str(exception["exception_type"])).has_valid_reward if override is None else bool(override)
+
+
+def _seconds(timing: Any) -> float | str | None:
     ends = [value_at(timing, name) for name in ("started_at", "finished_at")]
     if not all(isinstance(end, str) for end in ends):
         return None
-    start, finish = (time if time.tzinfo else time.replace(tzinfo=UTC) for time in map(datetime.fromisoformat, ends))
+    try:
+        times = [datetime.fromisoformat(end) for end in ends]
+    except ValueError:
+        return " to ".join(ends)
+    start, finish = (time if time.tzinfo else time.replace(tzinfo=UTC) for time in times)
     return round((finish - start).total_seconds(), 3) if finish >= start else None

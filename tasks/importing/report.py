@@ -15,6 +15,8 @@ class Report:
     already_there: int = 0
     unreadable: list[str] = field(default_factory=list)
     """Where each is, and what is wrong with it."""
+    bad_cells: list[str] = field(default_factory=list)
+    """The same for each cell that is null, in a row that was kept."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -24,3 +26,7 @@ class Report:
         named = rows.filter(problems.is_not_null()).select(pl.col(PLACE) + ": " + problems.drop_nulls())
         self.unreadable += named.to_series().to_list()
         return rows.filter(problems.is_null())
+
+    def name_bad_cells(self, cells: pl.Series, places: pl.Series, is_bad: pl.Series) -> None:
+        named = zip(places.filter(is_bad), cells.filter(is_bad).cast(pl.String).str.head(60), strict=True)
+        self.bad_cells += [f"{place}: its {cells.name} is `{text}`" for place, text in named]

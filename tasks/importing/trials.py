@@ -6,15 +6,17 @@ from ownbench.schemas.records import Outcome
 from ownbench.schemas.tables import Trials
 from ownbench.tasks.importing.identities import HAS_OWN_ID, SERIES, joined, with_identities
 from ownbench.tasks.importing.report import PLACE, Report
+from ownbench.tasks.importing.spellings import with_one_spelling
 from ownbench.warehouse import query
 from ownbench.warehouse.checks import broken_rules
 from ownbench.warehouse.database import ArrowStream
+from ownbench.warehouse.figures import counted
 from ownbench.warehouse.imported import COLUMNS, keep_import, types_of
 from ownbench.warehouse.scope import Scope
 from ownbench.warehouse.workspace import Workspace
 
 _ATTEMPT = [*SERIES, "repeat", "attempt"]
-_OUTCOME_WORDS = {"passed": "pass", "failed": "fail", "error": "env_error", "canceled": "cancelled"}
+_REWARD_OF = {Outcome.PASS.value: 1.0, Outcome.FAIL.value: 0.0, Outcome.TIMEOUT.value: 0.0}
 
 
 def import_trials(workspace: Workspace, rows: pl.DataFrame, source: str, report: Report) -> None:
@@ -23,13 +25,16 @@ def import_trials(workspace: Workspace, rows: pl.DataFrame, source: str, report:
     # Some tools count from 0.
     rows = rows.with_columns(pl.col(name) + (rows[name].min() == 0) for name in ("repeat", "attempt"))
     known, configs = _stored(workspace)
+    rows = with_one_spelling(rows, known, configs, report)
     rows = _new_among(with_identities(rows, known, configs), known, report)
     rows = _sound(_numbered(rows, known), known, report)
     report.imported = rows.height
     if rows.height:
         record = keep_import(workspace, rows, source.encode(errors="replace").decode())
         runs = rows["run_id"].unique(maintain_order=True)
-        report.notes.append(f"They are in {len(runs)} run(s): {', '.join(runs[:5])}{', ...' * (len(runs) > 5)}.")
+        report.notes.append(
+            f"They are in {counted(len(runs), 'run')}: {', '.join(runs[:5])}{', ...' * (len(runs) > 5)}."
+        )
         report.notes.append(f"To undo this import, remove {record}.")
         with query.connect(workspace) as database:
             report.warnings += Scope.of(database).cautions()
@@ -40,11 +45,7 @@ def import_trials(workspace: Workspace, rows: pl.DataFrame, source: str, report:
 
 
 def _with_outcomes(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
-    reward, error, given = (
-        pl.col("reward"),
-        pl.col("error"),
-        pl.col("outcome").str.to_lowercase().replace(_OUTCOME_WORDS),
-    )
+    reward, error, given = pl.col("reward"), pl.col("error"), pl.col("outcome")
     rows = report.without(
         rows,
         pl.coalesce(
@@ -65,7 +66,14 @@ def _with_outcomes(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
         .then(pl.lit(Outcome.TIMEOUT.value))
         .otherwise(pl.lit(Outcome.FAIL.value))
     )
-    return rows.with_columns(outcome=pl.coalesce(given, derived), hack_evidence=pl.col("hack_evidence").fill_null([]))
+    contradicts = ((given == Outcome.PASS) & (reward < 1)) | (given.is_in(["fail", "timeout"]) & (reward == 1))
+    report.name_bad_cells(rows["outcome"], rows[PLACE], rows.select(contradicts).to_series())
+    return rows.with_columns(
+        outcome=pl.when(contradicts).then(derived).otherwise(pl.coalesce(given, derived)),
+        reward=reward.fill_null(given.replace_strict(_REWARD_OF, default=None, return_dtype=pl.Float64)),
+        error=error.fill_null(pl.when(given == Outcome.ENV_ERROR).then(pl.lit("the table gives no cause"))),
+        hack_evidence=pl.col("hack_evidence").fill_null([]),
+    )
 
 
 def _with_cache_in_input(rows: pl.DataFrame, report: Report) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ownbench.schemas.nights import Alarm, AlarmKind, ConfigNight, Fall, Verdict
+from ownbench.schemas.nights import LARGE_DROP, Alarm, AlarmKind, ConfigNight, Fall, Verdict
 from ownbench.warehouse import drift
 from ownbench.warehouse.drift import Stratum
 
@@ -61,10 +61,11 @@ class Series:
 
 
 def judge(night: Sequence[Series]) -> tuple[list[ConfigNight], list[Alarm]]:
-    drops = drift.holm({s.name: drift.chance_of_as_many(s.values(AlarmKind.REGRESSION, _failed)) for s in night})
+    chances = {s.name: drift.chance_of_as_many(s.values(AlarmKind.REGRESSION, _failed)) for s in night}
+    drops = drift.holm(chances)
     costs = drift.holm({s.name: drift.chance_of_rise(s.values(AlarmKind.COST, _log_cost)) for s in night})
     errors = drift.holm({s.name: drift.chance_of_as_many(s.values(AlarmKind.ENV_ERRORS, _was_spoilt)) for s in night})
-    configs = [_config_night(series, drops[series.name]) for series in night]
+    configs = [_config_night(series, drops[series.name], _could_show_a_drop(series, chances)) for series in night]
     alarms = [_regression(config) for config in configs if config.verdict is Verdict.REGRESSED]
     for series, config in zip(night, configs, strict=True):
         found = {
@@ -94,7 +95,17 @@ def _was_spoilt(attempt: Attempt) -> float:
     return attempt.score is None
 
 
-def _config_night(series: Series, chance: float) -> ConfigNight:
+def _could_show_a_drop(series: Series, chances: Mapping[str, float | None]) -> bool:
+    """Whether it would have been an alarm if every trial had failed tonight."""
+    strata = series.values(AlarmKind.REGRESSION, _failed)
+    # A baseline that hardly passes has no large drop in it, so only the number of its trials matters.
+    if strata and 1 - drift.means(strata)[1] < LARGE_DROP:
+        strata = [(tonight, [0] * len(baseline)) for tonight, baseline in strata]
+    chance = drift.chance_of_as_many([([1] * len(tonight), baseline) for tonight, baseline in strata])
+    return drift.holm({**chances, series.name: chance})[series.name] < FALSE_ALARMS[AlarmKind.REGRESSION]
+
+
+def _config_night(series: Series, chance: float, could_show_a_drop: bool) -> ConfigNight:
     scores = series.strata(AlarmKind.REGRESSION, lambda attempt: attempt.score)
     costs = series.values(AlarmKind.COST, _cost)
     if not scores:
@@ -107,7 +118,7 @@ def _config_night(series: Series, chance: float) -> ConfigNight:
     rates = {task_id: drift.means([stratum]) for task_id, stratum in scores.items()}
     falls = [Fall(task_id=task, rate=now, baseline_rate=was) for task, (now, was) in rates.items() if now < was]
     falls.sort(key=lambda fall: fall.rate - fall.baseline_rate)
-    return ConfigNight(
+    config = ConfigNight(
         name=series.name,
         config_id=series.config_id,
         verdict=Verdict.REGRESSED if has_regressed else Verdict.STEADY,
@@ -121,6 +132,8 @@ def _config_night(series: Series, chance: float) -> ConfigNight:
         falls=tuple([fall for fall in falls if fall.is_a_flip] or falls[: MAX_NAMED * has_regressed]),
         changes=series.changes,
     )
+    is_open = not has_regressed and (config.fell_far or not could_show_a_drop)
+    return config.model_copy(update={"verdict": Verdict.TOO_FEW_TRIALS}) if is_open else config
 
 
 def _regression(config: ConfigNight) -> Alarm:

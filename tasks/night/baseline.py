@@ -17,7 +17,7 @@ NIGHTS = 7
 _ATTEMPTS = """
     SELECT task_id, task_digest, score_of(outcome), cost_usd, model, answering_model
     FROM judged_trials JOIN configs USING (config_id)
-    ANTI JOIN (FROM tasks WHERE status = 'retired') USING (task_id, task_digest)
+    ANTI JOIN withdrawn_tasks USING (task_id, task_digest)
     WHERE name = ? AND list_contains(?::VARCHAR[], run_id) AND outcome <> 'cancelled'
 """
 

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from ownbench.schemas.nights import AlarmKind, Night, Verdict
+from ownbench.schemas.nights import AlarmKind, ConfigNight, Night, Verdict
 from ownbench.tasks.templating import render
+from ownbench.warehouse.figures import counted
 
 MAX_NOTICE_CHARACTERS = 3000
 COLUMNS = ("config", "verdict", "accuracy", "baseline", "tasks in common", "baseline runs", "p", "cost/task", "before")
+TOO_FEW_TRIALS = "too few trials to tell"
 _HEADINGS = {
     AlarmKind.REGRESSION: "a regression",
     AlarmKind.COST: "a jump in cost",
@@ -28,7 +30,9 @@ def headline(night: Night) -> str:
         parts += [f"{heading} ({_some(names)})" if names else heading] if night.has(kind) else []
     if untested := without_baseline(night):
         parts.append(f"no baseline for {_some(untested)}")
-    text = "; ".join(parts) or f"no drop is shown in {len(night.configs)} config(s)"
+    if undecided := [config.name for config in _with_too_few_trials(night)]:
+        parts.append(f"{TOO_FEW_TRIALS} for {_some(undecided)}")
+    text = "; ".join(parts) or f"no drop is shown in {counted(len(night.configs), 'config')}"
     return f"{text[0].upper()}{text[1:]}."
 
 
@@ -36,9 +40,19 @@ def without_baseline(night: Night) -> list[str]:
     return [config.name for config in night.configs if config.verdict is Verdict.NO_BASELINE]
 
 
+def _with_too_few_trials(night: Night) -> list[ConfigNight]:
+    return [config for config in night.configs if config.verdict is Verdict.TOO_FEW_TRIALS]
+
+
 def findings(night: Night) -> Iterator[str]:
     """What is worth a notice. A quiet night has none."""
     yield from (alarm.detail for alarm in night.alarms)
+    for config in _with_too_few_trials(night):
+        if config.fell_far:
+            yield (
+                f"{config.name} fell from {config.baseline_accuracy:.1%} to {config.accuracy:.1%} on "
+                f"{counted(config.tasks, 'task')}, but there are {TOO_FEW_TRIALS} whether that is chance."
+            )
     if untested := without_baseline(night):
         yield f"Not tested, for want of a baseline with a task in common: {', '.join(untested)}."
     if night.alarmed_names:
@@ -50,10 +64,12 @@ def findings(night: Night) -> Iterator[str]:
 
 def remarks(night: Night) -> Iterator[str]:
     yield from night.notes
+    if _with_too_few_trials(night):
+        yield "A night can tell more with more approved tasks, or with a higher `k` under [nightly]."
     if night.new_tasks:
-        yield f"{len(night.new_tasks)} new task(s): {_some(list(night.new_tasks), 10)}."
+        yield f"{counted(len(night.new_tasks), 'new task')}: {_some(list(night.new_tasks), 10)}."
     if night.waiting_tasks:
-        yield f"{night.waiting_tasks} task(s) wait for a person: `ownbench review`."
+        yield f"`ownbench review` has {counted(night.waiting_tasks, 'task')} waiting for a person."
 
 
 def table(night: Night) -> Iterator[list[str]]:
@@ -65,7 +81,7 @@ def table(night: Night) -> Iterator[list[str]]:
     for config in night.configs:
         yield [
             config.name,
-            config.verdict.replace("_", " "),
+            TOO_FEW_TRIALS if config.verdict is Verdict.TOO_FEW_TRIALS else config.verdict.replace("_", " "),
             *(shown(rate, "{:.1%}") for rate in (config.accuracy, config.baseline_accuracy)),
             str(config.tasks),
             str(len(config.baseline_run_ids)),

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.nights import Alarm, AlarmKind, Night
-from ownbench.schemas.records import Manifest, ShadowPush, ShadowStatus, Status
+from ownbench.schemas.records import Manifest, ShadowPush, ShadowStatus, Status, now
 from ownbench.tasks.night.alarms import judge
 from ownbench.tasks.night.baseline import series_of
 from ownbench.warehouse.catalog import Catalog
@@ -23,6 +23,7 @@ class Happenings:
     """Once it has ended."""
     alarms: list[Alarm] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    started_at: datetime = field(default_factory=now)
 
     def fail(self, what: str, error: Exception) -> None:
         # The words of an error that is not ownbench's own may hold anything, and an alarm is sent on.
@@ -41,23 +42,33 @@ def night_of(workspace: Workspace, happenings: Happenings, pinned: str | None) -
     """What is new is read from the records since the last night, so that a kill loses none of it."""
     reader, run = Reader(workspace), happenings.run
     catalog = Catalog.read(reader)
-    since = max((night.recorded_at for night in reader.read_log(Night)), default=datetime.min.replace(tzinfo=UTC))
+    last_night = max((night.recorded_at for night in reader.read_log(Night)), default=None)
+    since = last_night or datetime.min.replace(tzinfo=UTC)
     configs, alarms = judge(series_of(workspace, run, pinned)) if run else ([], [])
-    valid = catalog.tasks(Status.PENDING, Status.APPROVED)
     return Night(
         run_id=run.run_id if run else None,
         configs=tuple(configs),
         alarms=(*alarms, *happenings.alarms, *_retirements(catalog, since), *_shadow_failures(reader, since)),
-        new_tasks=tuple(task.task_id for task in valid if task.recorded_at > since),
+        new_tasks=_new_tasks(catalog, last_night or happenings.started_at),
         waiting_tasks=len(catalog.tasks(Status.PENDING)),
         notes=tuple(happenings.notes),
     )
 
 
+def _new_tasks(catalog: Catalog, since: datetime) -> tuple[str, ...]:
+    """The valid tasks that had no valid version before."""
+    known = {
+        task.task_id
+        for task, version in catalog.versions.items()
+        if version.recorded_at <= since and catalog.status(task) is not Status.INVALID
+    }
+    return tuple(task.task_id for task in catalog.tasks(Status.PENDING, Status.APPROVED) if task.task_id not in known)
+
+
 def _retirements(catalog: Catalog, since: datetime) -> Iterator[Alarm]:
     for task in catalog.tasks(Status.RETIRED):
-        if (retirement := catalog.retirements[task.ref]).recorded_at > since:
-            detail = f"{task.task_id} is retired, and counts against no config: {retirement.reason}."
+        if (retirement := catalog.retirement(task.ref)) and retirement.recorded_at > since:
+            detail = f"{task.task_id} is retired, and is no longer run: {retirement.reason}."
             yield Alarm(kind=AlarmKind.RETIRED, detail=detail)
 
 

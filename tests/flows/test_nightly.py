@@ -65,7 +65,7 @@ def test_nights_stay_fresh_and_speak_up_only_when_something_has_changed(
         {"status": "retired"},
     ]
     verdicts = ask(workspace, "SELECT verdict FROM nights ORDER BY judged_at")
-    assert [row["verdict"] for row in verdicts] == ["no_baseline", "steady", "regressed"]
+    assert [row["verdict"] for row in verdicts] == ["no_baseline", "too_few_trials", "regressed"]
     assert "agent" in workspace.report.read_text()
 
     def events():

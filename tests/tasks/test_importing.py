@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
+from harbor.models.trial.result import TrialResult
 
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.importing import import_path
@@ -70,12 +71,12 @@ def test_a_table_that_is_ambiguous_is_refused_with_the_cause(read, text, said):
 
 @pytest.mark.slow
 def test_bad_rows_are_named_and_a_second_import_changes_nothing(workspace, tmp_path):
-    bad = "a,t,good\na,t,7\n,t,1\na,t\na,t,1,,1,5,,,x\na,t,1,,,1.5\n"
+    bad = "a,t,good\na,t,7\n,t,1\na,t\na,t,1,,1,5,,,x\n"
     (table := tmp_path / "trials.csv").write_text(CLEAN + "a,007,1\na,007,1\na,007,0,AgentTimeoutError\n" + bad)
     report = import_path(workspace.root, table)
     assert (report.imported, sorted(int(line.split()[1][:-1]) for line in report.unreadable)) == (
         5,
-        [7, 8, 9, 10, 11, 12],
+        [7, 8, 9, 10, 11],
     )
     before = ask(workspace, "FROM trials ORDER BY repeat")
     assert [trial["outcome"] for trial in before] == ["pass", "env_error", "pass", "pass", "timeout"]
@@ -177,6 +178,108 @@ def test_a_harbor_job_is_read_loosely_and_may_grow(workspace, tmp_path):
     assert ask(workspace, "SELECT name, trials, sandbox FROM leaderboard") == [
         {"name": "ours-gpt-5", "trials": 3, "sandbox": "our-own"}
     ]
+
+
+def import_text(workspace, text):
+    (table := workspace.root.parent / "t.csv").write_text(text)
+    return import_path(workspace.root, table)
+
+
+def test_a_bad_optional_cell_is_null_and_named_and_its_row_counts(workspace):
+    bad = {
+        "agent_seconds": "timeout",
+        "cost_usd": "#DIV/0!",
+        "output_tokens": "-1",
+        "input_tokens": "1.5",
+        "started_at": "yesterday",
+        "repeat": "-2",
+        "pushed": "perhaps",
+        "outcome": "crashed",
+    }
+    rows = [f"a,t,0,{',' * place}{cell}" for place, cell in enumerate(bad.values())]
+    rows += ["a,t,0,,,,,,,,pass", "a,t,,,,,,,,,fail", "a,t,,,,,,,,,error", "a,t,1", "a,t,,,,,,,,,Passed"]
+    report = import_text(workspace, "\n".join([f"name,task_id,reward,{','.join(bad)}", *rows]))
+    named = [f"line {line}: its {name} is `{cell}`" for line, (name, cell) in enumerate(bad.items(), start=2)]
+    assert (report.unreadable, report.bad_cells) == ([], [*named, "line 10: its outcome is `pass`"])
+    assert ask(workspace, "SELECT accuracy, trials, env_errors, total_cost_usd FROM leaderboard") == [
+        {"accuracy": 2 / 12, "trials": 12, "env_errors": 1, "total_cost_usd": None}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rewards", "said"),
+    [
+        ({"a": "100 0 0 0"}, "line 2 has `100`"),
+        ({"a": "0 1 7 10"}, "line 4 has `7`"),
+        ({"a": "1 1 -1"}, "line 4 has `-1`"),
+        ({"a": "0 solved solved"}, "line 3 has `solved`"),
+        ({"a": "1 1 0", "b": "0 100"}, "line 6 has `100`"),
+    ],
+)
+def test_rewards_on_another_scale_are_refused(read, rewards, said):
+    rows = (f"{name},t,{reward}\n" for name, written in rewards.items() for reward in written.split())
+    with pytest.raises(UsageError, match=f"not all from 0 to 1: {said}"):
+        read("name,task_id,reward\n" + "".join(rows))
+
+
+@pytest.mark.slow
+def test_a_name_in_two_letter_cases_or_unicode_forms_is_one_config(workspace):
+    rows = ["Caf\u00e9,GPT,t,1", "Cafe\u0301,gpt,T,0", "caf\u00e9,GPT,u,1", "b,m,t,0", "b,m,u,0"]
+    report = import_text(workspace, "\n".join(["name,model,task_id,reward", *rows]))
+    assert "the name is spelt both `Caf\u00e9` and `caf\u00e9`; they count as one" in " ".join(report.warnings)
+    assert ask(workspace, "SELECT name, tasks, accuracy FROM leaderboard") == [
+        {"name": "Caf\u00e9", "tasks": 2, "accuracy": 0.75},
+        {"name": "b", "tasks": 2, "accuracy": 0},
+    ]
+    import_text(workspace, "name,model,task_id,reward\nB,m,aB,1\nB,m,Ab,0\n")
+    assert ask(workspace, "SELECT count(*) AS n FROM configs") == [{"n": 2}]
+    assert ask(workspace, "SELECT tasks FROM leaderboard WHERE name = 'b'") == [{"tasks": 2}]
+
+
+def test_a_harbor_trial_has_the_usage_and_the_outcome_that_harbor_reads(workspace, tmp_path):
+    def at(minute):
+        return f"2026-03-01T10:{minute:02}:00Z"
+
+    def raised(kind, **more):
+        facts = {"exception_message": "", "exception_traceback": "", "occurred_at": at(9)}
+        return kind and {"exception_type": kind, **facts, **more}
+
+    def steps(*errors):
+        usage = {"n_input_tokens": 1000, "n_cache_tokens": 10, "n_output_tokens": 100, "cost_usd": 0.75}
+        timing = {"started_at": at(0), "finished_at": at(5)}
+        facts = {"step_name": "step", "agent_result": usage, "agent_execution": timing}
+        return {"step_results": [facts | {"exception_info": raised(error)} for error in errors]}
+
+    cases = {
+        "solved": (1, steps(None, None), "pass", None),
+        "slow": (0, steps("NonZeroAgentExitCodeError", "AgentTimeoutError"), "timeout", "AgentTimeoutError"),
+        "throttled": (0, steps("AgentTimeoutError", "ApiRateLimitError"), "env_error", "ApiRateLimitError"),
+        "overloaded": (0, {"exception_info": raised("ApiOverloadedError")}, "env_error", "ApiOverloadedError"),
+        "lucky": (1, {"exception_info": raised("ApiError")}, "env_error", "ApiError"),
+        "unknown": (0, {"exception_info": raised("OurOwnError")}, "fail", "OurOwnError"),
+        "overridden": (
+            *(0, {"exception_info": raised("ApiError", policy_override={"has_valid_reward": True})}),
+            *("fail", "ApiError"),
+        ),
+    }
+    expected = {}
+    for task, (reward, facts, outcome, error) in cases.items():
+        result = facts | {
+            **dict.fromkeys(["task_name", "trial_name", "trial_uri", "task_checksum"], task),
+            "task_id": {"path": task},
+            "config": {"task": {"path": task}},
+            "agent_info": {"name": "ours", "version": "1"},
+            "verifier_result": {"rewards": {"reward": reward}},
+        }
+        (tmp_path / "job" / task).mkdir(parents=True)
+        (tmp_path / "job" / task / "result.json").write_text(json.dumps(result))
+        harbors = TrialResult.model_validate(result)
+        assert harbors.reward_valid == (outcome != "env_error")
+        expected[task] = [outcome, error, *harbors.compute_token_cost_totals(), harbors.step_results and 600]
+    import_path(workspace.root, tmp_path / "job")
+    columns = "task_id, outcome, error, input_tokens, cached_tokens, output_tokens, cost_usd, agent_seconds"
+    rows = (row.values() for row in ask(workspace, f"SELECT {columns} FROM trials"))
+    assert {task: facts for task, *facts in rows} == expected
 
 
 def write_harbor_task(folder, solve="echo 4 >answer"):

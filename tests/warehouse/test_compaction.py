@@ -1,15 +1,17 @@
 """Compact runs, loads that read only what is new, and the retention period."""
 
+import os
 import shutil
 
 import pytest
 
-from ownbench.schemas.records import Call, now
+from ownbench.schemas.records import Call, RunEnd, now
 from ownbench.schemas.settings import BudgetSettings
 from ownbench.tasks.dossier import trial_files
 from ownbench.tasks.layout import BUNDLE, KEPT_PATCH
 from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.retention import cutoff, expire_transcripts
+from ownbench.tasks.trial.runs import earlier_runs
 from ownbench.warehouse import compaction, store
 from ownbench.warehouse.compaction import compact_runs
 from ownbench.warehouse.load import load
@@ -92,3 +94,47 @@ def test_a_shadow_push_that_still_waits_outlives_the_period_and_its_transcript_d
     assert [(folder / name).exists() for name in (BUNDLE, "trial.json", "agent")] == [True, True, False]
     (folder / BUNDLE).unlink()
     assert expire_transcripts(workspace, cutoff(30)).attempts == 1
+
+
+@pytest.mark.parametrize("is_compact", [False, True])
+@pytest.mark.slow
+def test_a_run_whose_folder_is_copied_or_renamed_counts_once(workspace, is_compact):
+    run = add_worked_run(workspace, 0)
+    if is_compact:
+        compact_runs(workspace)
+    before = answers(workspace)[:-1]
+    for name in ("a backup", "run-0 copy"):
+        shutil.copytree(run, run.with_name(name))
+    for original, copies in (("run-0", ["a backup", "run-0 copy"]), ("a backup", ["run-0 copy"])):
+        *tables, set_aside = answers(workspace)
+        assert tables == before
+        problem = f"it is a copy of runs/{original}; move it out of runs/"
+        assert set_aside == [{"record": f"runs/{name}", "problem": problem} for name in copies]
+        assert Budget(workspace, BudgetSettings(month_usd=1), "next").reached().startswith("$10.00")
+        assert len(earlier_runs(workspace)) == 1
+        shutil.rmtree(run, ignore_errors=True)
+
+
+def test_a_finished_copy_does_not_finish_its_run_and_a_copied_trial_is_paid_for_once(workspace):
+    run = add_worked_run(workspace, 0)
+    shutil.copytree(run, run.with_name("copy"))
+    (run / "finished.json").unlink()
+    shutil.copytree(run / "t-a-1-1-0", run / "t-a-1-1-0 copy")
+    assert store.Reader(workspace).read(RunEnd) == {}
+    assert [len(rows) for rows in answers(workspace)[:2]] == [5, 5]
+    assert Budget(workspace, BudgetSettings(run_usd=1), "run-0").reached().startswith("$10.00")
+
+
+@pytest.mark.slow
+def test_damage_to_any_block_of_the_database_is_found_and_not_carried_over(workspace):
+    add_worked_run(workspace, 0)
+    compact_runs(workspace)
+    before = answers(workspace)
+    for share in (0.1, 0.5, 0.9):
+        path = workspace.database.resolve()
+        status, content = path.stat(), bytearray(path.read_bytes())
+        content[int(share * len(content))] ^= 0xFF
+        path.write_bytes(content)
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+        assert [load(workspace), load(workspace)] == [True, False]
+        assert answers(workspace) == before

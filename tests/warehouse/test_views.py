@@ -7,6 +7,7 @@ import duckdb
 import pytest
 from pytest import approx  # noqa: PT013
 
+from ownbench.tasks.decisions import decide
 from ownbench.warehouse import query
 from support.records import add_run, add_task
 from support.stages import ask
@@ -123,3 +124,17 @@ def test_pooled_runs_count_a_task_once_in_its_latest_version(workspace):
     add_task(workspace, "t", revision=1)
     row = board(workspace, first, add_run(workspace, {"a": {"t": "1"}}, day=1))["a"]
     assert (row["tasks"], row["accuracy"], row["tasks_left_out"]) == (1, 1, 1)
+
+
+@pytest.mark.slow
+def test_every_version_of_a_rejected_task_leaves_the_results_until_it_is_approved(workspace):
+    first = add_run(workspace, {"a": {"fair": "1", "unfair": "e0"}}, costs={"a": 1})
+    add_task(workspace, "unfair", revision=1)
+    add_run(workspace, {"a": {"fair": "1", "unfair": "e0"}}, day=1, costs={"a": 1})
+    decide(workspace, ["unfair"], "rejected", "it needs a private name")
+    for row in (board(workspace)["a"], board(workspace, first)["a"], *ask(workspace, "FROM history")):
+        assert (row["accuracy"], row["tasks"], row["env_errors"], row["total_cost_usd"]) == (1, 1, 0, 3)
+    for view in ("scored_trials", "task_results", "task_health"):
+        assert ask(workspace, f"SELECT DISTINCT task_id FROM {view}") == [{"task_id": "fair"}]
+    decide(workspace, ["unfair"], "approved")
+    assert board(workspace)["a"]["accuracy"] == 0.5

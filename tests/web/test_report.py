@@ -6,13 +6,15 @@ from itertools import combinations
 import pytest
 
 from ownbench.schemas.errors import UsageError
-from ownbench.tasks.decisions import approve_pending
+from ownbench.tasks.decisions import approve_pending, decide
 from ownbench.tasks.importing import import_path
 from ownbench.warehouse import query
 from ownbench.warehouse.scope import Scope
 from ownbench.web.chart import chart_of
 from ownbench.web.disclosure import Kind
 from ownbench.web.publishing import site_of
+from ownbench.web.report import write_report
+from support.records import add_run, add_task
 from support.secrets import hostile
 
 
@@ -26,10 +28,10 @@ def markers(folder):
 
 
 @pytest.mark.slow
-def test_the_report_leads_with_the_advice_and_a_mark_opens_its_trial(private, cli, page):
+def test_the_report_leads_with_its_finding_and_a_mark_opens_its_trial(private, cli, page):
     cli("report")
     page.goto((private.root / "report.html").as_uri())
-    assert page.inner_text("h1").startswith("Use dear")
+    assert page.inner_text("h1").startswith("No winner yet: dear has 100.0%")
     assert sorted(page.locator(".chart .label").all_text_contents()) == ["cheap", "dear"]
     assert (len("".join(page.locator(".grid i").all_text_contents())), page.locator(".trend").count()) == (3 * 9, 4)
     two = page.locator(".grid tbody tr").nth(1).locator("i").first
@@ -92,6 +94,49 @@ def test_a_site_names_no_folder_of_a_model_and_no_run_but_those_asked_for(worksp
     assert markers(tmp_path / "site") == set()
     board = json.loads((tmp_path / "site/results.json").read_text())["leaderboard"]
     assert [row["model"] for row in board] == ["q.gguf", "openai/gpt-5"]
+
+
+def report_of(workspace):
+    write_report(workspace, workspace.report)
+    return workspace.report.read_text()
+
+
+@pytest.mark.slow
+def test_a_tie_has_one_headline_and_the_cheaper_config_comes_first(workspace, cli):
+    add_run(workspace, {name: {"t": "1", "u": "0"} for name in ("a-dear", "cheap")}, costs={"a-dear": 96, "cheap": 1})
+    report = report_of(workspace)
+    headline = re.search("<h1>(.*)</h1>", report)[1]
+    assert headline.startswith("No winner yet: cheap has 50.0%")
+    assert headline.endswith("cheap costs $1.00 a task, and a-dear $96.00.")
+    assert (report.count("No winner"), "Use cheap" in report) == (1, False)
+    assert report.index("<th>cheap") < report.index("<th>a-dear")
+    assert cli("recommend").stdout.startswith("No winner yet: use cheap for now")
+
+
+@pytest.mark.slow
+def test_advice_for_hard_work_rests_on_hard_tasks_alone(workspace, cli):
+    easy = {f"easy-{n}": "1 1" for n in range(12)}
+    add_run(workspace, {"a": easy})
+    assert "hard work" not in (report_of(workspace) + cli("recommend").stdout).lower()
+    add_task(workspace, "hard-1", difficulty="hard")
+    add_run(workspace, {"a": easy | {"hard-1": "1 0"}}, day=1)
+    assert re.search(r"Hard work</h3>\s*<p><b>a</b> passes 50.0% of 1 hard", report_of(workspace))
+
+
+def test_tasks_with_no_difficulty_give_no_advice_for_hard_work(workspace, tmp_path):
+    (tmp_path / "t.csv").write_text("name,task_id,reward\na,t,1\n")
+    import_path(workspace.root, tmp_path / "t.csv")
+    assert "hard work" not in report_of(workspace).lower()
+
+
+@pytest.mark.slow
+def test_a_rejected_task_leaves_the_report(workspace, cli):
+    add_run(workspace, {"a": {"kept": "1", "unfair-1": "0"}})
+    decide(workspace, ["unfair-1"], "rejected", "it needs a private name")
+    assert "unfair-1" not in report_of(workspace)
+    decide(workspace, ["kept"], "rejected", "so does this")
+    assert "<h1>No trial has a score.</h1>" in report_of(workspace)
+    assert "No trial has a score." in cli("results").stdout
 
 
 def test_no_label_covers_another_and_a_models_efforts_are_joined_in_order():

@@ -2,7 +2,10 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from ownbench.schemas.records import Candidate, Retirement
+from ownbench.warehouse import store
 from ownbench.warehouse.catalog import Catalog
+from support.records import START
 from support.secrets import hostile
 from support.stages import ask
 
@@ -70,3 +73,16 @@ def test_it_refuses_another_site_a_wrong_token_and_a_stale_page(private, address
         ]
         assert (statuses, Catalog.of(private).decisions) == ([403] * 5 + [400], {})
         assert client.post(approve, data=form).status_code == 303
+
+
+def test_a_retired_task_is_called_so_with_its_reason(private, address, page, cli):
+    task, reason = Catalog.of(private).current["calc-1"], "its reference failed 2 of 2 tries"
+    pull = {"pr": 1, "merge_commit": task.merge_commit, "base_commit": None, "merged_at": START, "title": "Fix"}
+    store.write(private, Candidate(repo="calc", accepted=True, task_id="calc-1", **pull))
+    store.write(private, Retirement(task=task.ref, reason=reason))
+    assert {"reason": "retired, as its reference no longer passes"} in ask(private, "SELECT reason FROM funnel")
+    assert f"retired ({reason})" in cli("show", "calc-1").stdout
+    page.goto(address)
+    assert all(text in page.inner_text("main") for text in ("Retired (1)", reason))
+    page.click("table >> text=calc-1")
+    expect(page.locator("main")).to_contain_text(f"retired ({reason})")

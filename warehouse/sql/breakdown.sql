@@ -47,6 +47,6 @@ SELECT
     cost_per_task_usd, cost_coverage
 FROM over_cells AS a
 JOIN over_tasks AS b ON a.value IS NOT DISTINCT FROM b.value AND a.only_id IS NOT DISTINCT FROM b.only_id
-ORDER BY CASE WHEN a.only_id IS NOT NULL THEN a.value END, accuracy DESC, name, a.value;
+ORDER BY CASE WHEN a.only_id IS NOT NULL THEN a.value END, round(accuracy, 9) DESC, cost_per_task_usd, name, a.value;
 
 CREATE OR REPLACE MACRO breakdown(dimension) AS TABLE FROM breakdown_in('latest.common_rates', dimension);

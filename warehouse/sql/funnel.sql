@@ -15,6 +15,7 @@ fates AS (
             WHEN tasks.merge_commit <> candidates.merge_commit THEN 'replaced by a rewritten commit'
             WHEN tasks.status IN ('pending', 'approved') THEN 'valid task'
             WHEN tasks.status = 'rejected' THEN 'rejected by a person'
+            WHEN tasks.status = 'retired' THEN 'retired, as its reference no longer passes'
             ELSE coalesce('failed the gate ' || failed_gates.gate, 'its records were set aside')
         END AS reason
     FROM candidates

@@ -12,8 +12,7 @@ WITH over_tasks AS (
         task_low_95(pass_rate) AS task_low,
         task_high_95(pass_rate) AS task_high,
         sum(hacks) / nullif(sum(trials), 0) AS hack_rate,
-        sum(env_errors)::BIGINT AS env_errors,
-        sum(total_cost_usd) AS total_cost_usd
+        sum(env_errors)::BIGINT AS env_errors
     FROM task_results
     GROUP BY run_id, config_id, name
 ),
@@ -27,10 +26,16 @@ over_trials AS (
         median(agent_seconds) AS median_agent_seconds
     FROM scored_trials
     GROUP BY run_id, config_id
+),
+
+-- What was spent on a withdrawn task is still spent.
+spending AS (
+    SELECT run_id, config_id, sum(coalesce(cost_usd, known_cost_usd)) AS total_cost_usd FROM trials GROUP BY ALL
 )
 
-SELECT runs.started_at, over_tasks.*, cost_per_task_usd, cost_coverage, median_agent_seconds
+SELECT runs.started_at, over_tasks.*, total_cost_usd, cost_per_task_usd, cost_coverage, median_agent_seconds
 FROM over_tasks
 JOIN runs USING (run_id)
+JOIN spending USING (run_id, config_id)
 LEFT JOIN over_trials USING (run_id, config_id)
 ORDER BY runs.started_at, name;

@@ -3,4 +3,5 @@ CREATE OR REPLACE VIEW scored_trials AS
 SELECT judged_trials.*, configs.name, score_of(outcome) AS score
 FROM judged_trials
 JOIN configs USING (config_id)
+ANTI JOIN withdrawn_tasks USING (task_id, task_digest)
 WHERE score IS NOT NULL;

@@ -30,13 +30,14 @@ over_attempts AS (
         arg_max(run_id, recency) AS run_id,
         max(recency) AS recency,
         count(DISTINCT (task_id, task_digest)) AS tasks_attempted,
-        count(*) FILTER (WHERE outcome = 'env_error') AS env_errors,
+        count(*) FILTER (WHERE outcome = 'env_error' AND withdrawn_tasks.status IS NULL) AS env_errors,
         sum(coalesce(attempts.cost_usd, known_cost_usd)) AS total_cost_usd,
         median(agent_seconds) FILTER (WHERE score IS NOT NULL AND k IS NOT NULL) AS median_agent_seconds,
         avg(input_tokens) FILTER (WHERE score IS NOT NULL AND k IS NOT NULL) AS input_tokens_per_task,
         avg(output_tokens) FILTER (WHERE score IS NOT NULL AND k IS NOT NULL) AS output_tokens_per_task
     FROM attempts_of(run_ids) AS attempts
     LEFT JOIN rates USING (config_id, task_id, task_digest)
+    LEFT JOIN withdrawn_tasks USING (task_id, task_digest)
     GROUP BY config_id
 ),
 
@@ -114,7 +115,13 @@ SELECT
     is_superseded,
     task_ids
 FROM joined AS config
-ORDER BY round(accuracy, 9) DESC NULLS LAST, tie_group, name, sandbox, config_id;
+ORDER BY
+    round(accuracy, 9) DESC NULLS LAST,
+    tie_group,
+    CASE WHEN is_priced THEN cost_per_task_usd END NULLS LAST,
+    name,
+    sandbox,
+    config_id;
 
 -- The same over the runs named or, given none, over each config's latest run.
 CREATE OR REPLACE MACRO standings(run_ids, errors_as_failures) AS TABLE

@@ -63,7 +63,7 @@ latest AS (
 
 SELECT * EXCLUDE recency, passes / k AS p
 FROM latest
-ANTI JOIN (FROM tasks WHERE status = 'retired') USING (task_id, task_digest)
+ANTI JOIN withdrawn_tasks USING (task_id, task_digest)
 WHERE k > 0;
 
 -- The rows of the tasks that all the configs have. If there is none, each config keeps its own.

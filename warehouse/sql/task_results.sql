@@ -1,4 +1,4 @@
--- One row per run, config and task that has an attempt.
+-- One row per run, config and task that has an attempt, withdrawn tasks apart.
 CREATE OR REPLACE VIEW task_results AS
 SELECT
     run_id,
@@ -15,4 +15,5 @@ SELECT
     sum(coalesce(cost_usd, known_cost_usd)) AS total_cost_usd
 FROM judged_trials
 JOIN configs USING (config_id)
+ANTI JOIN withdrawn_tasks USING (task_id, task_digest)
 GROUP BY ALL;

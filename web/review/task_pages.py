@@ -21,9 +21,8 @@ router = APIRouter()
 @router.get("/")
 def queue(workspace: Opened) -> HTMLResponse:
     catalog = Catalog.of(workspace)
-    groups = {
-        status: catalog.tasks(status) for status in (Status.PENDING, Status.APPROVED, Status.REJECTED, Status.INVALID)
-    }
+    order = (Status.PENDING, Status.APPROVED, Status.REJECTED, Status.RETIRED, Status.INVALID)
+    groups = {status: catalog.tasks(status) for status in order}
     return page("queue", groups=groups, catalog=catalog)
 
 

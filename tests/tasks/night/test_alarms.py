@@ -64,6 +64,27 @@ def test_new_hard_tasks_and_new_versions_of_old_ones_are_no_regression():
     assert (config.verdict, config.tasks, config.accuracy, alarms) == ("steady", 5, 1, [])
 
 
+@pytest.mark.parametrize(
+    ("tonight", "baseline", "verdict", "has_notice"),
+    [
+        (side([0], 2), side([1], 2), "too_few_trials", True),
+        (side([0, 0], 1), side([1, 1], 1), "too_few_trials", True),
+        (side([0.4], 5), side([1], 5), "too_few_trials", True),
+        (side([1], 2), side([1], 2), "too_few_trials", False),
+        (side([0], 2), side([0], 2), "too_few_trials", False),
+        (side([1], 5), side([1], 5), "steady", False),
+        (side([0] * 30, 5), side([0] * 30, 35), "steady", False),
+    ],
+)
+def test_a_night_is_steady_only_if_it_could_have_shown_a_large_drop(tonight, baseline, verdict, has_notice):
+    configs, alarms = judge([Series("a", "id", tonight, baseline)])
+    night = Night(run_id="run", configs=configs, alarms=alarms)
+    assert (configs[0].verdict, alarms, summary.notice(night) is not None) == (verdict, [], has_notice)
+    if verdict != "steady":
+        assert summary.headline(night) == "Too few trials to tell for a."
+        assert "| a | too few trials to tell |" in summary.markdown(night)
+
+
 def test_a_regression_with_no_flip_names_the_tasks_that_fell_most():
     (alarm,) = judge([Series("a", "id", side([0.6] + [0.8] * 29, 5), side([1] * 30, 35))])[1]
     assert "No task flipped; fell most: t0 (100% to 60%)" in alarm.detail

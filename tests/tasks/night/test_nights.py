@@ -110,6 +110,24 @@ def test_a_retired_task_counts_against_no_config_until_it_is_approved_again(work
     assert [task.task_id for task in Catalog.of(workspace).tasks("approved")] == ["u"]
 
 
+@pytest.mark.slow
+def test_a_rejected_task_leaves_the_baseline(workspace):
+    spend_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
+    decide(workspace, ["u"], "rejected", "it is flaky")
+    night = spend_night(workspace, {"a": {"t": GOOD, "u": BAD}})
+    assert (night.alarms, night.configs[0].tasks) == ((), 1)
+
+
+def test_neither_a_task_from_before_the_first_night_nor_a_new_version_is_new(workspace):
+    add_task(workspace, "by-hand")
+    happenings = Happenings()
+    add_task(workspace, "tonight")
+    store.write(workspace, first := night_of(workspace, happenings, None))
+    add_task(workspace, "by-hand", revision=1)
+    add_task(workspace, "later")
+    assert (first.new_tasks, night_of(workspace, Happenings(), None).new_tasks) == (("tonight",), ("later",))
+
+
 def test_a_shadow_push_that_still_fails_is_reported_once(workspace):
     for trial, status in (("a", "waiting"), ("a", "pushed"), ("b", "waiting")):
         facts = {"remote": "https://example.com/r.git", "attempts": 1, "seconds": 1, "error": "it hung"}

@@ -1,0 +1,48 @@
+"""Gives one spelling to a name that is written in several letter cases or Unicode forms."""
+
+import unicodedata
+from collections import defaultdict
+
+import polars as pl
+
+from ownbench.tasks.importing.report import Report
+
+_OF_CONFIGS = ("name", "harness", "harness_version", "model", "effort", "sandbox")
+
+
+def with_one_spelling(rows: pl.DataFrame, known: pl.DataFrame, configs: pl.DataFrame, report: Report) -> pl.DataFrame:
+    """The workspace's spelling holds, or else the table's first."""
+    for column in (*_OF_CONFIGS, "task_id"):
+        stored = set((known if column == "task_id" else configs)[column].drop_nulls().unique())
+        spellings = defaultdict(list)
+        for text in dict.fromkeys([*sorted(stored), *rows[column].drop_nulls().unique(maintain_order=True)]):
+            spellings[_folded(text)].append(text)
+        changes = {}
+        for first, *others in spellings.values():
+            for other in (other for other in others if other not in stored):
+                both = f"the {column} is spelt both {_shown(first, other)} and {_shown(other, first)}"
+                if column == "task_id" and _may_be_two_tasks(rows, first, other):
+                    report.warnings.append(f"{both}, and each config has both, so they count as two tasks.")
+                else:
+                    report.warnings.append(f"{both}; they count as one, under the first spelling.")
+                    changes[other] = first
+        rows = rows.with_columns(pl.col(column).replace(changes)) if changes else rows
+    return rows
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _looks_alike(one: str, other: str) -> bool:
+    return unicodedata.normalize("NFKC", one) == unicodedata.normalize("NFKC", other)
+
+
+def _shown(text: str, other: str) -> str:
+    return f"`{text}` ({text!a})" if _looks_alike(text, other) and not text.isascii() else f"`{text}`"
+
+
+def _may_be_two_tasks(rows: pl.DataFrame, one: str, other: str) -> bool:
+    """Generated ids can differ in case alone. Then every config has both."""
+    of_either = rows.filter(pl.col("task_id").is_in([one, other])).group_by("name").agg(pl.col("task_id").n_unique())
+    return not _looks_alike(one, other) and (of_either["task_id"] == 2).all()
