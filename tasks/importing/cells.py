@@ -67,6 +67,8 @@ def _cleaned(name: str, kind: Any) -> pl.Expr:
             f"the column {name} is of the type {kind}.", "write it as text or as a number, or leave it out"
         )
     text = cell.cast(pl.String).str.replace_all("\u00a0", " ").str.strip_chars()
+    if COLUMNS[name] not in (pl.String, pl.List):
+        text = text.str.normalize("NFKC")  # such as full-width digits
     return pl.when(~text.str.to_lowercase().is_in([""] if name in _LITERAL else _NOTHING)).then(text).alias(name)
 
 

@@ -158,7 +158,7 @@ def _verdict(result: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(rewards, dict) or (len(rewards) > 1 and "reward" not in rewards):
         raise ValueError("it has several rewards, and none is named `reward`")
     reward = rewards.get("reward", next(iter(rewards.values()), None))
-    recorded = (result.get("exception_info"), *_of_steps(result, "exception_info"))
+    recorded: list[Any] = [result.get("exception_info"), *_of_steps(result, "exception_info")]
     raised = [found for found in recorded if value_at(found, "exception_type")]
     faults = [found for found in raised if not _leaves_a_valid_reward(found)]
     timeouts = [found for found in raised if found["exception_type"] == "AgentTimeoutError"]

@@ -1,5 +1,6 @@
 """Gives one spelling to a name that is written in several letter cases or Unicode forms."""
 
+import re
 import unicodedata
 from collections import defaultdict
 
@@ -8,6 +9,7 @@ import polars as pl
 from ownbench.tasks.importing.report import Report
 
 _OF_CONFIGS = ("name", "harness", "harness_version", "model", "effort", "sandbox")
+_COLOURS_AND_PADDING = re.compile(r"\x1b\[[\d;]*m|\x00")
 
 
 def with_one_spelling(rows: pl.DataFrame, known: pl.DataFrame, configs: pl.DataFrame, report: Report) -> pl.DataFrame:
@@ -31,7 +33,7 @@ def with_one_spelling(rows: pl.DataFrame, known: pl.DataFrame, configs: pl.DataF
 
 
 def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", _COLOURS_AND_PADDING.sub("", text)).casefold().split())
 
 
 def _looks_alike(one: str, other: str) -> bool:

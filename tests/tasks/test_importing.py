@@ -40,6 +40,7 @@ def read(tmp_path):
         HEADER + ' a ,007,TRUE,N/A,"$1,234.50","12,000",3/14/2026 9:30 AM\na,007,NULL,Boom,$0.125,nan,3/4/2026\n',
         HEADER.replace(",", "\t")
         + "a\t007\t100%\t\t1.2345e3\t12000.0\t2026-03-14 10:30:00+01\na\t007\t\tBoom\t.125\t\t46085\n",
+        CLEAN.replace(",1,,1234.5", ",\uff11,,\uff11234.5").replace("2026", "\uff12026"),
         HEADER + "a,007,pass,,1234.5,12000,1773480600\n" + HEADER + 'a,007,,Boom,0.125,,"March 4, 2026"\n',
     ],
 )
@@ -224,7 +225,7 @@ def test_rewards_on_another_scale_are_refused(read, rewards, said):
 
 @pytest.mark.slow
 def test_a_name_in_two_letter_cases_or_unicode_forms_is_one_config(workspace):
-    rows = ["Caf\u00e9,GPT,t,1", "Cafe\u0301,gpt,T,0", "caf\u00e9,GPT,u,1", "b,m,t,0", "b,m,u,0"]
+    rows = ["Caf\u00e9,GPT,t,1", "Cafe\u0301,gpt,T,0", "caf\u00e9,GPT,u,1", "b,m,t,0", "\x1b[32mb\x1b[0m\0,m,u,0"]
     report = import_text(workspace, "\n".join(["name,model,task_id,reward", *rows]))
     assert "the name is spelt both `Caf\u00e9` and `caf\u00e9`; they count as one" in " ".join(report.warnings)
     assert ask(workspace, "SELECT name, tasks, accuracy FROM leaderboard") == [
