@@ -104,11 +104,18 @@ class Ledger:
         return self.version is not None and self.version.task_digest == folder_digest(draft.folder.path)
 
     def reject(self, rejection: Rejection) -> None:
-        if not (self.is_valid or self.is_a_persons):
-            self._record_candidate(accepted=False, reason=rejection.reason, detail=rejection.detail)
+        if candidate := self.rejected(rejection):
+            store.write(self.workspace, candidate)
+
+    def rejected(self, rejection: Rejection) -> Candidate | None:
+        """The record to write for a rejection, if one is due."""
+        if self.is_valid or self.is_a_persons:
+            return None
+        return self._changed_candidate(accepted=False, reason=rejection.reason, detail=rejection.detail)
 
     def accept(self) -> None:
-        self._record_candidate(accepted=True, task_id=self.task_id)
+        if candidate := self._changed_candidate(accepted=True, task_id=self.task_id):
+            store.write(self.workspace, candidate)
 
     def record(
         self,
@@ -168,9 +175,9 @@ class Ledger:
         afresh = replace(self, validations=(), authoring=None)
         return afresh.record(draft, authoring.settings_digest, sandbox, gates, left_out)
 
-    def _record_candidate(
+    def _changed_candidate(
         self, *, accepted: bool, reason: str | None = None, detail: str | None = None, task_id: str | None = None
-    ) -> None:
+    ) -> Candidate | None:
         candidate = Candidate(
             repo=self.repo,
             pr=self.pull.number,
@@ -188,4 +195,5 @@ class Ledger:
             self.candidate is None
             or self.candidate.model_copy(update={"recorded_at": candidate.recorded_at}) != candidate
         ):
-            store.write(self.workspace, candidate)
+            return candidate
+        return None

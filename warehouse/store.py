@@ -3,10 +3,11 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from itertools import chain, filterfalse
 from pathlib import Path
 from typing import BinaryIO
@@ -34,6 +35,7 @@ from ownbench.schemas.records import (
     Trial,
     Validation,
 )
+from ownbench.warehouse import batches
 from ownbench.warehouse.run_files import CALLS, FINISHED, JOURNAL, TRIAL_RECORD, TRIALS, is_compact, stamp
 from ownbench.warehouse.workspace import Workspace
 
@@ -78,6 +80,12 @@ def write(workspace: Workspace, record: Record) -> Path:
     return path
 
 
+def write_batch(workspace: Workspace, records: Sequence[LogEntry]) -> None:
+    """Writes many records of one kind as one file."""
+    if records:
+        write_atomically(workspace.root / batches.path_for(records), batches.text_of(records))
+
+
 def append(journal: Path, call: Call) -> None:
     with journal.open("ab") as file:
         file.write(call.model_dump_json(exclude_none=True).encode() + b"\n")
@@ -103,11 +111,20 @@ class Reader:
         return self.read_files(kind, sorted(self.workspace.root.glob(kind.pattern)))
 
     def read_files[R: Record](self, kind: type[R], paths: Iterable[Path]) -> dict[str, R]:
-        return {self._name(path): record for path in paths if (record := self.read_file(kind, path))}
+        records: dict[str, R] = {}
+        for path in paths:
+            if batches.is_batch(path):
+                records |= self._try(path, partial(batches.read, kind, path, self._name(path))) or {}
+            elif record := self.read_file(kind, path):
+                records[self._name(path)] = record
+        return records
 
     def read_file[R: Record](self, kind: type[R], path: Path) -> R | None:
+        return self._try(path, lambda: kind.model_validate_json(path.read_bytes()))
+
+    def _try[T](self, path: Path, read: Callable[[], T]) -> T | None:
         try:
-            return kind.model_validate_json(path.read_bytes())
+            return read()
         except ValidationError as error:
             self.problems[self._name(path)] = _describe(error)
         except OSError as error:
@@ -153,7 +170,7 @@ class Reader:
 
 def _describe(error: ValidationError) -> str:
     problems = error.errors()
-    if any(problem["loc"] == ("format_version",) for problem in problems):
+    if any(problem["loc"][-1:] == ("format_version",) for problem in problems):
         return NEWER_FORMAT
     column = ".".join(map(str, problems[0]["loc"]))
     return f"{column}: {problems[0]['msg']}" if column else problems[0]["msg"]
