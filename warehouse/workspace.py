@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,12 @@ from ownbench.schemas.settings import Settings, read_settings
 
 MIN_FREE_BYTES = 64 * 2**20
 # A workspace often lies inside the repository that it measures.
-IGNORE_EVERYTHING = b"# An ownbench workspace\n*\n"
+_IGNORE_HEADING = b"# An ownbench workspace\n"
+IGNORE_EVERYTHING = _IGNORE_HEADING + b"*\n"
+_OWN_ENTRIES = (
+    ".gitignore", "ownbench.toml", "tasks", "runs", "records", "warehouse.duckdb", "generations", "report.html",
+    "nightly.md", "prefect", "prefect-server", "ownbench-cache", "locks", "sample",
+)  # fmt: skip
 UNFINISHED = ".*.tmp"
 # A person's decisions and imports may be written while a flow runs.
 _WRITTEN_BY_FLOWS = (
@@ -37,6 +42,7 @@ class Workspace:
                 f"there is no workspace at {workspace.root}.",
                 "run `ownbench init REPO` or `ownbench try`, or name a workspace with --workspace",
             )
+        workspace._hide_from_git()
         return workspace
 
     @classmethod
@@ -44,6 +50,7 @@ class Workspace:
         workspace = cls(path.expanduser().resolve())
         ignore_file = workspace.root / ".gitignore"
         if workspace.exists or (ignore_file.is_file() and ignore_file.read_bytes() == IGNORE_EVERYTHING):
+            workspace._hide_from_git()
             return workspace
         if workspace.root.exists() and any(entry.name != "lost+found" for entry in workspace.root.iterdir()):
             raise UsageError(
@@ -129,9 +136,26 @@ class Workspace:
                 f"another ownbench command is at work in {self.root}.", "wait for it to end, or stop it"
             ) from error
         with held:
-            yield
+            try:
+                yield
+            finally:
+                self._hide_from_git()
 
     def require_space(self) -> None:
         for folder in (self.root, tempfile.gettempdir()):
             if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
                 raise DiskFullError.at(folder)
+
+    def _hide_from_git(self) -> None:
+        """Writes the `.gitignore` files that are missing, as after a restore. One of the user's own is left to rule."""
+        with suppress(OSError):  # a workspace that is only read need not be writable
+            ignore_file = self.root / ".gitignore"
+            if not ignore_file.exists():
+                is_shared = any(entry.name not in _OWN_ENTRIES for entry in self.root.iterdir())
+                by_name = _IGNORE_HEADING + "".join(f"/{name}\n" for name in _OWN_ENTRIES).encode()
+                ignore_file.write_bytes(by_name if is_shared else IGNORE_EVERYTHING)
+            if ignore_file.read_bytes().startswith(_IGNORE_HEADING):
+                # These two are often copied on their own, and then take their rule with them.
+                for folder in (self.root / "records", self.root / "runs"):
+                    if folder.is_dir() and not (folder / ".gitignore").exists():
+                        (folder / ".gitignore").write_bytes(IGNORE_EVERYTHING)
