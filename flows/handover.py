@@ -27,7 +27,8 @@ def hand_over(workspace: Workspace, request: BuildRequest, pool_name: str) -> Ha
     if not get_current_settings().api.url:
         raise UsageError(
             "--detach needs a Prefect server that outlives this command, and none is set.",
-            "start one with `prefect server start --background`, and set PREFECT_API_URL to the address that it prints",
+            "leave `ownbench serve` running, and set PREFECT_API_URL to the address that it prints; a server from "
+            "`prefect server start` is open to any web page unless it has a password (see docs/deploy.md)",
         )
     require_answer()
     with get_client(sync_client=True) as client:

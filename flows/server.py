@@ -36,9 +36,6 @@ def prefect_server(workspace: Workspace, ui_port: int | None = None) -> Iterator
         env |= {"PREFECT_SERVER_UI_ENABLED": "true", "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "true"}
         env |= {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"), "PREFECT_SERVER_UI_API_URL": "/api"}
         env |= {"PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false"}
-        # Whoever reaches its API can have the worker run a command, so no page of another site may.
-        origins = ",".join(f"http://{host}:{ui_port}" for host in ("127.0.0.1", "localhost"))
-        env |= {"PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origins}
     # A proxy of the user's cannot reach this machine's loopback.
     for name in ("NO_PROXY", "no_proxy"):
         os.environ[name] = ",".join(

@@ -9,6 +9,9 @@ import sys
 import threading
 
 import uvicorn
+from prefect.server.api.server import create_app
+
+from ownbench.flows.same_origin import same_origin_only
 
 SHUTDOWN_SECONDS = 20
 
@@ -21,7 +24,7 @@ def _stop_when_input_closes(server: uvicorn.Server) -> None:
 
 
 def main() -> None:
-    config = uvicorn.Config("prefect.server.api.server:create_app", factory=True, lifespan="on", log_level="error")
+    config = uvicorn.Config(lambda: same_origin_only(create_app()), factory=True, lifespan="on", log_level="error")
     server = uvicorn.Server(config)
     threading.Thread(target=_stop_when_input_closes, args=[server], daemon=True).start()
     server.run(sockets=[socket.socket(fileno=int(sys.argv[1]))])

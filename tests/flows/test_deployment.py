@@ -2,19 +2,24 @@
 
 import contextlib
 import json
+import shutil
 import signal
 import subprocess
+import threading
 import uuid
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
 import pytest
+from playwright.sync_api import sync_playwright
 from prefect.client.base import PrefectHttpxSyncClient
 
 from ownbench.tasks.sandbox.docker_provider import engine
 from support.inbox import Inbox
-from support.machine import closed_port, wait_for
+from support.machine import closed_port, missing, wait_for
 from support.provider import KEY, KEY_VARIABLE, Answer, Provider
 from support.site import PRICES, SOLVE, containers
 from support.stages import ask
@@ -122,13 +127,42 @@ def test_the_nightly_deployment_runs_to_its_end_and_a_run_can_be_cancelled(serve
     assert (found.returncode, found.stdout) == (1, b"")
 
 
-def test_a_page_of_another_site_cannot_use_the_api(served):
-    def allowed(origin):
-        asked = {"origin": origin, "access-control-request-method": "POST"}
-        return served.api.client.options("/deployments/", headers=asked).is_success
+# A body with no type needs no preflight, and the browser sends it whatever the server's CORS rules are.
+ATTEMPTS = """async api => {
+    const body = JSON.stringify({name: "from-another-site"});
+    const json = {"content-type": "application/json"};
+    for (const options of [{mode: "no-cors", body: new Blob([body])}, {mode: "no-cors", body}, {headers: json, body}])
+        await fetch(`${api}flows/`, {method: "POST", ...options}).catch(() => {});
+    const socket = new WebSocket(`${api.replace("http", "ws")}events/in`, "prefect");
+    return new Promise(done => { socket.onopen = () => done("open"); socket.onerror = () => done("refused"); });
+}"""
 
-    own = str(served.api.client.base_url).removesuffix("/api/")
-    assert (allowed(own), allowed("https://example.com")) == (True, False)
+
+def test_in_a_browser_another_site_creates_nothing_and_the_ui_shows_its_data(served, tmp_path):
+    api = served.api.client.base_url
+    program = shutil.which("chromium") or missing("Chromium")
+    (tmp_path / "index.html").write_text(f'<a href="http://127.0.0.1:{api.port}/deployments">Prefect</a>')
+    other = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
+    threading.Thread(target=other.serve_forever, daemon=True).start()
+    with other, contextlib.ExitStack() as stack:
+        stack.callback(other.shutdown)
+        # As after DNS rebinding, one name leads to loopback. No other leads anywhere.
+        names = "--host-resolver-rules=MAP rebound.invalid 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        chromium = stack.enter_context(sync_playwright()).chromium
+        page = chromium.launch(executable_path=program, args=[names, "--no-proxy-server"]).new_page()
+        page.set_default_timeout(120_000)
+
+        page.goto(f"http://127.0.0.1:{other.server_port}/")
+        assert page.evaluate(ATTEMPTS, str(api)) == "refused"
+        page.click("a")
+        page.get_by_text("ownbench nightly").first.wait_for()
+        assert page.goto(f"http://rebound.invalid:{api.port}/api/health").status == 403
+        assert page.evaluate(ATTEMPTS, f"http://rebound.invalid:{api.port}/api/") == "refused"
+        assert "from-another-site" not in {flow["name"] for flow in served.api("/flows/filter", limit=100)}
+
+        page.goto(f"http://127.0.0.1:{api.port}/api/health")
+        assert page.evaluate(ATTEMPTS, str(api)) == "open"
+        assert served.api("/flows/name/from-another-site")
 
 
 @pytest.mark.long
