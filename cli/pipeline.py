@@ -1,6 +1,7 @@
 """The commands that run flows: `try` and `build`."""
 
 import re
+import sys
 from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated
@@ -25,6 +26,7 @@ from ownbench.cli.running import finish_run
 from ownbench.schemas.errors import SandboxUnavailableError, UsageError
 from ownbench.schemas.records import Difficulty, SandboxKind, Status
 from ownbench.schemas.requests import BUILD_LIMIT, BuildRequest, Selection, default_workers
+from ownbench.schemas.settings import SAMPLE_SOURCE
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
@@ -37,7 +39,8 @@ def try_(
     k: RepeatsOption = 5,
     rev: RevisionOption = "HEAD",
     sandbox: Annotated[
-        SandboxKind | None, typer.Option(help="By default docker where it can be had, and otherwise local.")
+        SandboxKind | None,
+        typer.Option(help="By default docker. Without it the sample runs locally, and a repository only if you agree."),
     ] = None,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
@@ -57,7 +60,8 @@ def try_(
     except SandboxUnavailableError as error:
         if sandbox:
             raise
-        output.warn(f"{error.cause} Working without Docker, in the local sandbox.")
+        is_sample = opened.settings().repo[name].source == SAMPLE_SOURCE
+        _agree_to_local_sandbox(error, name, is_sample=is_sample)
         sandbox = SandboxKind.LOCAL
         require_sandbox(sandbox, surveys, for_all=False)
 
@@ -72,6 +76,20 @@ def try_(
     finish_run(opened, run_id, as_json=as_json)
     own = "`ownbench try PATH` does this on a repository of yours" if repo is None else "`ownbench build` makes more"
     output.next_step(f"`ownbench tasks` lists the tasks, `ownbench sql 'FROM leaderboard'` queries, and {own}.")
+
+
+def _agree_to_local_sandbox(no_docker: SandboxUnavailableError, name: str, *, is_sample: bool) -> None:
+    """Raises unless the code to run is ownbench's own sample, or a person in a terminal says yes."""
+    if is_sample:
+        output.warn(f"{no_docker.cause} Working without Docker, in the local sandbox.")
+        return
+    if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        output.warn(no_docker.cause)
+        if typer.confirm(f"Run the code of {name} on this machine instead, as you and with no isolation?", err=True):
+            return
+    raise SandboxUnavailableError(
+        no_docker.cause, f"{no_docker.fix}, which runs the code of {name} on this machine with no isolation"
+    )
 
 
 def build(

@@ -1,7 +1,9 @@
 """The flows, started as a user starts them."""
 
+import contextlib
 import json
 import os
+import pty
 import signal
 import subprocess
 import tempfile
@@ -50,12 +52,36 @@ def test_try_needs_no_server_and_no_docker(cli, tmp_path):
     assert "FAILED  fails_before" in cli("show", "sample-5").stdout
 
 
-def test_try_works_without_docker_when_the_image_cannot_be_had(flow_cli, workspace, repo, docker):
+def answering(cli, answer, *arguments):
+    """Runs a command in a terminal in which a line is typed. Gives how it ended, and what the terminal showed."""
+    ours, theirs = pty.openpty()
+    os.write(ours, f"{answer}\n".encode())
+    streams, shown = {"stdin": theirs, "stdout": subprocess.DEVNULL, "stderr": theirs}, b""
+    with subprocess.Popen([cli.program, *arguments], cwd=cli.folder, env=cli.env, **streams) as process:
+        os.close(theirs)
+        with os.fdopen(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+            while chunk := terminal.read(4096):
+                shown += chunk
+    return process.returncode, shown.decode()
+
+
+def test_without_an_engine_try_runs_a_repositorys_code_only_after_a_yes(flow_cli, workspace, repo, tmp_path):
+    has_run = tmp_path / "has-run"
+    repo.commit("Fix add (#1)", FIX | {"calc.py": f"open('{has_run}', 'w').close()\n{FIX['calc.py']}"})
+    flow_cli.env["DOCKER_HOST"] = f"unix://{tmp_path}/absent.sock"
+    assert "--sandbox local, which runs the code of calc on this machine" in flow_cli.error("try", repo.path)
+    status, shown = answering(flow_cli, "", "try", "calc")
+    assert (status, "no isolation? [y/N]" in shown, has_run.exists()) == (1, True, False)
+    status, shown = answering(flow_cli, "y", "try", "calc", "-k", "1")
+    assert (status, has_run.exists()) == (0, True), shown
+    assert ask(workspace, "SELECT DISTINCT sandbox FROM leaderboard") == [{"sandbox": "local"}]
+
+
+def test_try_stops_when_the_image_cannot_be_had(flow_cli, workspace, repo, docker):
     repo.commit("Fix add (#1)", FIX)
     configure(workspace, repo, image=f"127.0.0.1:{closed_port()}/absent:1")
-    done = flow_cli("try", "calc", "-k", 1, "--json")
-    assert "absent:1 cannot be had. Working without Docker" in done.stderr
-    assert {row["sandbox"] for row in json.loads(done.stdout)} == {"local"}
+    message = flow_cli.error("try", "calc")
+    assert ("absent:1 cannot be had" in message, "--sandbox local" in message) == (True, True)
     assert "docker pull" in flow_cli.error("build")
 
 
