@@ -40,7 +40,7 @@ async def build_in(workspace: Workspace, request: BuildRequest) -> tuple[list[Fa
     edited = {fate.task_id for fate in fates}
     surveys = [await mine_step(search, edited) for search in searches]
     require_sandbox(request.sandbox, surveys, for_all=False)
-    while jobs := jobs_for(workspace, surveys, request):
+    while jobs := await to_the_end(jobs_for, workspace, surveys, request):
         fates += await _settle("Building tasks", jobs, request)
         surveys = [await mine_step(search, edited) for search in searches if request.selection.tiers]
     for shortfall in (line for search in searches for line in search.shortfalls()):

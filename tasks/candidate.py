@@ -4,6 +4,7 @@ import errno
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import batched
 from pathlib import Path
 
 from ownbench.schemas.changes import Change, Rejection
@@ -16,11 +17,13 @@ from ownbench.tasks.build.task import write_task
 from ownbench.tasks.layout import Draft, TaskFolder
 from ownbench.tasks.ledger import Ledger
 from ownbench.tasks.llm.model import Model, models_for
+from ownbench.tasks.progress import stop_if_cancelled
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.threads import to_the_end
 from ownbench.tasks.survey import Survey
 from ownbench.tasks.validate.validation import validate
+from ownbench.warehouse import batches, store
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
@@ -144,8 +147,10 @@ def jobs_for(workspace: Workspace, surveys: Sequence[Survey], request: BuildRequ
     """Records the pull requests that mining ruled out, and gives a job for each of the others."""
     catalog, models = Catalog.of(workspace), models_for(workspace, request.build_id)
     for found in surveys:
-        for pull, rejection in found.rejections:
-            Ledger.open(workspace, catalog, found.repo, pull).reject(rejection)
+        for batch in batched(found.rejections, batches.MAX_RECORDS):
+            stop_if_cancelled()
+            records = (Ledger.open(workspace, catalog, found.repo, pull).rejected(why) for pull, why in batch)
+            store.write_batch(workspace, [record for record in records if record])
     return [
         CandidateJob(
             Ledger.open(workspace, catalog, found.repo, change.pull),

@@ -34,6 +34,12 @@ cancelled: ContextVar[threading.Event] = ContextVar("cancelled", default=threadi
 """Tells a thread that its step was cancelled, since Ctrl-C reaches only the main one."""
 
 
+def stop_if_cancelled() -> None:
+    """Ends a long loop in a thread, once its step is cancelled."""
+    if cancelled.get().is_set():
+        raise asyncio.CancelledError
+
+
 def wait(reason: str, seconds: float) -> None:
     """Sleeps in the listener's sight, until the time is up or the step is cancelled."""
     deadline = time.monotonic() + seconds

@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ownbench.schemas.changes import Change, PullRequest, Rejection
 from ownbench.schemas.errors import OwnbenchError, SandboxUnavailableError, UnbuildableError, UsageError
@@ -13,6 +14,8 @@ from ownbench.schemas.requests import Selection
 from ownbench.tasks.build.difficulty import difficulty_of
 from ownbench.tasks.build.parts import detect_parts
 from ownbench.tasks.mine.candidates import count_merged, mine
+from ownbench.tasks.mine.history import Merged, read_history
+from ownbench.tasks.progress import listener
 from ownbench.tasks.recipes.languages import recipes_at
 from ownbench.tasks.recipes.recipe import Recipe
 from ownbench.tasks.repository import Repository
@@ -23,6 +26,8 @@ from ownbench.warehouse import store
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
+# A round that examines fewer pull requests than this is over too soon to need a progress bar.
+QUIET_ROUND = 100
 NOT_NEEDED = Rejection("was not needed for its tier", "Ask for more of that tier, or for this one with --pr.")
 
 
@@ -49,6 +54,8 @@ class Search:
         self.repo = repo
         self._workspace, self._selection, self._sandbox = workspace, selection, sandbox
         self._repository = open_repository(workspace, repo, selection.revision)
+        self._head = self._repository.resolve(selection.revision)
+        self._examined = self._examined_in_round = 0
         self._rejections: list[tuple[PullRequest, Rejection]] = []
         self._changes = self._mine()
         self._quota = Quota(selection.tiers, self._changes, difficulty_of)
@@ -56,8 +63,13 @@ class Search:
 
     def next_round(self, edited: Container[str] = ()) -> Survey:
         """The search is over when this has no changes. A task that a person has edited is never built again."""
-        while (drawn := self._draw()) and all(change.pull.task_id(self.repo) in edited for change in drawn):
-            pass
+        self._examined_in_round = 0
+        try:
+            while (drawn := self._draw()) and all(change.pull.task_id(self.repo) in edited for change in drawn):
+                pass
+        finally:
+            if self._examined_in_round >= QUIET_ROUND:
+                listener.get().end()
         if not drawn:
             known = Catalog.of(self._workspace).candidates
             passed_over = (change.pull for change in self._quota.passed_over())
@@ -73,11 +85,14 @@ class Search:
                 yield f"{self.repo} gave {found[tier]} of the {wanted} {tier} tasks, and has no more candidates."
 
     def take_census(self) -> None:
-        head = self._repository.resolve(self._selection.revision)
         earlier = [census for census in store.Reader(self._workspace).read_log(Census) if census.repo == self.repo]
-        if not earlier or earlier[-1].head_commit != head:
-            merged = count_merged(self._repository, head)
-            store.write(self._workspace, Census(repo=self.repo, head_commit=head, merged_prs=merged))
+        if not earlier or earlier[-1].head_commit != self._head:
+            merged = count_merged(self._history)
+            store.write(self._workspace, Census(repo=self.repo, head_commit=self._head, merged_prs=merged))
+
+    @cached_property
+    def _history(self) -> list[Merged]:
+        return read_history(self._repository, self._head)
 
     def _draw(self) -> list[Change]:
         drawn = self._quota.next_round(self._found()) if self._selection.tiers else list(self._changes)
@@ -98,12 +113,28 @@ class Search:
         settings = self._workspace.settings()
         repo, needs_tests = settings.repo[self.repo], not settings.writes_tests
         for pull, verdict in mine(
-            self._repository, repo.project, self._selection, needs_tests=needs_tests, and_others=repo.detect_projects
+            self._repository,
+            repo.project,
+            self._selection,
+            needs_tests=needs_tests,
+            and_others=repo.detect_projects,
+            history=self._history,
         ):
+            self._show_progress()
             if isinstance(verdict, Change):
                 yield verdict
             else:
                 self._rejections.append((pull, verdict))
+
+    def _show_progress(self) -> None:
+        """Counts towards the end of the history, though a search stops as soon as it has enough."""
+        self._examined += 1
+        self._examined_in_round += 1
+        if self._examined_in_round == QUIET_ROUND:
+            left = max(len(self._history) - self._examined, 0)
+            listener.get().begin(f"Examining the history of {self.repo}", left)
+        elif self._examined_in_round > QUIET_ROUND:
+            listener.get().advance(None)
 
 
 def open_repository(workspace: Workspace, repo: str, revision: str) -> Repository:

@@ -11,11 +11,14 @@ from ownbench.schemas.errors import UnbuildableError, UsageError
 from ownbench.schemas.requests import Selection
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.forge.signing_in import client_for
+from ownbench.tasks.mine.diffs import Diffs
 from ownbench.tasks.mine.history import Merged, read_history
 from ownbench.tasks.mine.inline import with_inline_tests_apart
+from ownbench.tasks.mine.moving_tree import MovingTree
+from ownbench.tasks.mine.one_sided import one_sided
 from ownbench.tasks.mine.screening import Screen
-from ownbench.tasks.mine.split import changed_files, projects_touched, split
-from ownbench.tasks.recipes.languages import projects_at
+from ownbench.tasks.mine.split import ChangedFile, projects_touched, split
+from ownbench.tasks.progress import stop_if_cancelled
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.snapshot import Snapshot
 
@@ -30,16 +33,20 @@ def mine(
     *,
     needs_tests: bool = True,
     and_others: bool = False,
+    history: Sequence[Merged] | None = None,
 ) -> Iterator[tuple[PullRequest, Change | Rejection]]:
-    """Every piece of merged work that is examined, with its patches or the reason that it has none."""
-    history = read_history(repository, repository.resolve(selection.revision))
+    """Every piece of merged work that is examined, with its patches or the reason that it has none.
+
+    `history` is that of the selection's revision, if the caller has read it already.
+    """
+    history = history or read_history(repository, repository.resolve(selection.revision))
     screen, github = Screen(history), _github(repository, history)
-    examined = 0
+    diffs = Diffs(repository, [work for work in history if work.base and not screen.rejection(work)])
+    tree, examined = MovingTree(repository, diffs, listed, and_others=and_others), 0
     for work in _selected(repository, history, screen, github, selection):
+        stop_if_cancelled()
         rejection = screen.rejection(work)
-        verdict, counts = (
-            (rejection, False) if rejection else _examine(repository, work, listed, needs_tests, and_others)
-        )
+        verdict, counts = (rejection, False) if rejection else _judge(repository, work, diffs, tree, needs_tests)
         if github and isinstance(verdict, Change):
             verdict = replace(verdict, pull=github.with_issues(verdict.pull))
         yield verdict.pull if isinstance(verdict, Change) else work.pull, verdict
@@ -48,9 +55,9 @@ def mine(
             return
 
 
-def count_merged(repository: Repository, revision: str) -> int:
+def count_merged(history: Sequence[Merged]) -> int:
     """How many pieces of work the whole history holds, by git alone. A merge of one branch into another is none."""
-    return sum(not work.joins_lines for work in read_history(repository, repository.resolve(revision)))
+    return sum(not work.joins_lines for work in history)
 
 
 def _github(repository: Repository, history: Sequence[Merged]) -> "Attribution | None":
@@ -82,21 +89,46 @@ def _selected(
     return filter(is_recent, picked)
 
 
-def _examine(
-    repository: Repository, work: Merged, listed: Sequence[ProjectSettings], needs_tests: bool, and_others: bool
+def _judge(
+    repository: Repository, work: Merged, diffs: Diffs, tree: MovingTree, needs_tests: bool
 ) -> tuple[Change | Rejection, bool]:
     """The verdict, and whether the work changes both tests and source."""
     if (base := work.base) is None:
         return Rejection("is a first commit", "There is no earlier tree for an agent to start from."), False
+    try:
+        tree.move_to(work.commit.id)
+        changed = diffs.between(base, work.commit.id)
+        if rejection := one_sided(tree, changed, needs_tests=needs_tests):
+            return rejection, False
+        present = tree.detection().projects
+        verdict, counts = _examine(repository, work, base, changed, present, needs_tests)
+        # A task must not depend on which other commits were examined.
+        if counts and (own := tree.own_projects()) != present:
+            return _examine(repository, work, base, changed, own, needs_tests)
+    except GitCommandError as error:
+        return _damaged(error), False
+    return verdict, counts
+
+
+def _examine(
+    repository: Repository,
+    work: Merged,
+    base: str,
+    changed: Sequence[ChangedFile],
+    present: Sequence[ProjectSettings],
+    needs_tests: bool,
+) -> tuple[Change | Rejection, bool]:
     projects = None
     try:
-        present = projects_at(repository, work.commit.id, listed, and_others=and_others)
         before, after = Snapshot(repository, base), Snapshot(repository, work.commit.id)
-        files = with_inline_tests_apart(before, after, changed_files(repository, base, work.commit.id), present)
+        files = with_inline_tests_apart(before, after, changed, present)
         projects = projects_touched(files, present, needs_tests=needs_tests)
         return split(repository, work, base, files, projects), True
     except UnbuildableError as error:
         return Rejection(error.reason, error.detail), projects is not None
     except GitCommandError as error:
-        detail = f"Check the repository with `git fsck`. Git said: {error.stderr.strip()}"
-        return Rejection("cannot be split", detail), projects is not None
+        return _damaged(error), projects is not None
+
+
+def _damaged(error: GitCommandError) -> Rejection:
+    return Rejection("cannot be split", f"Check the repository with `git fsck`. Git said: {error.stderr.strip()}")

@@ -1,13 +1,14 @@
 """Which language a project is in, and which folders of a commit are projects."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ownbench.schemas.errors import OwnbenchError, UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.paths import is_source, is_test, language_of_file, main_language, owner_of, within
 from ownbench.tasks.recipes.go.language import Go
 from ownbench.tasks.recipes.javascript.language import JavaScript
+from ownbench.tasks.recipes.javascript.manifests import PNPM_WORKSPACE
 from ownbench.tasks.recipes.other import Other
 from ownbench.tasks.recipes.python.language import Python
 from ownbench.tasks.recipes.recipe import Language, Recipe
@@ -18,6 +19,17 @@ from ownbench.tasks.snapshot import Snapshot
 LANGUAGES: dict[str, Language] = {language.name: language for language in (Python(), JavaScript(), Go(), Rust())}
 MAX_PROJECT_DEPTH = 3
 _TOP = ProjectSettings()
+_MANIFESTS = {manifest for language in LANGUAGES.values() for manifest in language.manifests}
+
+
+def is_manifest(path: str) -> bool:
+    """Whether adding or removing this file can make or unmake a project."""
+    return (name := posixpath.basename(path)) in _MANIFESTS or name == PNPM_WORKSPACE
+
+
+def declares_workspace(manifest: str, read: Callable[[str], str]) -> bool:
+    """All that the detection of projects learns from a manifest's text."""
+    return posixpath.basename(manifest) in JavaScript.manifests and '"workspaces"' in read(manifest)
 
 
 def language_of(snapshot: Snapshot, settings: ProjectSettings) -> Language | None:
@@ -53,8 +65,7 @@ def _is_project(snapshot: Snapshot, settings: ProjectSettings) -> bool:
 
 
 def _detected_folders(top: Snapshot) -> list[str]:
-    manifests = {manifest for language in LANGUAGES.values() for manifest in language.manifests}
-    nested = {posixpath.dirname(path) for path in top.files if posixpath.basename(path) in manifests}
+    nested = {posixpath.dirname(path) for path in top.files if posixpath.basename(path) in _MANIFESTS}
     found: dict[str, Language] = {}
     for folder in [".", *sorted(f for f in nested if f and f.count("/") < MAX_PROJECT_DEPTH)]:
         outer = owner_of(f"{folder}/code", found)

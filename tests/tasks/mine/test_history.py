@@ -5,6 +5,7 @@ import pytest
 from ownbench.schemas.changes import Change
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.mine.candidates import count_merged
+from ownbench.tasks.mine.history import read_history
 from ownbench.tasks.repository import Repository
 from support.stages import mined
 
@@ -93,7 +94,7 @@ def test_merged_work_is_counted_once_and_a_merge_of_two_branches_not_at_all(work
     repo.commit("Docs (#2)", {"README.md": "hello"})
     repo.merge("stable", "Merge branch 'stable'")
     repository = Repository.fetch(workspace, str(repo.path))
-    assert (count_merged(repository, "HEAD"), count_merged(repository, "main~1")) == (3, 2)
+    assert [count_merged(read_history(repository, repository.resolve(tip))) for tip in ("HEAD", "main~1")] == [3, 2]
 
 
 def test_a_topic_that_merged_main_and_cites_an_issue_is_one_pull_request(workspace, repo):

@@ -1,0 +1,120 @@
+"""A commit's files and projects, kept in memory and moved from one commit to the next by their diff."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.mine.blobs import Blobs
+from ownbench.tasks.mine.diffs import Diffs
+from ownbench.tasks.paths import is_test, language_of_file, within
+from ownbench.tasks.recipes.languages import declares_workspace, is_manifest, language_of, projects_at
+from ownbench.tasks.repository import Repository
+from ownbench.tasks.snapshot import SUBMODULE, Snapshot
+
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+
+@dataclass(frozen=True)
+class Detection:
+    """The projects that were found at one commit."""
+
+    repository: Repository
+    commit: str
+    projects: list[ProjectSettings]
+
+    @cached_property
+    def rust_folders(self) -> set[str]:
+        found = {it.path: language_of(Snapshot(self.repository, self.commit, it.path), it) for it in self.projects}
+        return {folder for folder, language in found.items() if language and language.name == "rust"}
+
+
+class MovingTree:
+    """Detecting projects reads a whole tree, so commits that are alike share one detection.
+
+    Two commits are alike if they have the same manifests, and each manifest's folder holds code and tests in the
+    same languages.
+    """
+
+    def __init__(
+        self, repository: Repository, diffs: Diffs, listed: Sequence[ProjectSettings], *, and_others: bool
+    ) -> None:
+        self._repository, self._diffs, self._listed, self._and_others = repository, diffs, listed, and_others
+        self._blobs = Blobs(repository)
+        self._commit = EMPTY_TREE
+        self._files: dict[str, str] = {}
+        """Object ids by path."""
+        self._manifests: dict[str, bool] = {}
+        """Whether each declares a workspace, by path."""
+        self._folders: set[str] = set()
+        self._kinds: Counter[Hashable] = Counter()
+        self._likeness: Hashable = None
+        self._detections: dict[Hashable, Detection] = {}
+
+    def move_to(self, commit: str) -> None:
+        added, removed = [], []
+        # History is walked backwards, so the old side of each file is the one to take.
+        for file in self._diffs.between(commit, self._commit):
+            was_there, path = file.path in self._files, file.path
+            if file.old_id.strip("0") and file.old_mode != SUBMODULE:
+                self._files[path] = file.old_id
+                added += [] if was_there else [path]
+            elif was_there:
+                del self._files[path]
+                removed.append(path)
+            if is_manifest(path):
+                self._note_manifest(path)
+        self._commit = commit
+        self._count(added, removed)
+
+    def detection(self) -> Detection:
+        """That of this commit, or of one like it."""
+        if self._likeness is None:
+            self._likeness = frozenset(self._manifests.items()), frozenset(self._kinds)
+        if self._likeness not in self._detections:
+            self._detections[self._likeness] = Detection(self._repository, self._commit, self._detect())
+        return self._detections[self._likeness]
+
+    def own_projects(self) -> list[ProjectSettings]:
+        """Those of this very commit. Where languages share a folder, the count of files can set it apart."""
+        return shared.projects if (shared := self.detection()).commit == self._commit else self._detect()
+
+    def text(self, path: str, object_id: str | None = None) -> str:
+        """A file's text, or that of another version of it. Nothing if it is absent or over the size limit."""
+        return self._blobs.text(
+            object_id or self._files.get(path, ""), lambda: self._diffs.objects_ahead(posixpath.splitext(path)[1])
+        )
+
+    def _detect(self) -> list[ProjectSettings]:
+        return projects_at(self._repository, self._commit, self._listed, and_others=self._and_others)
+
+    def _note_manifest(self, path: str) -> None:
+        before = self._manifests.pop(path, None)
+        if path in self._files:
+            self._manifests[path] = declares_workspace(path, self.text)
+        if self._manifests.get(path) != before:
+            self._likeness = None
+
+    def _count(self, added: list[str], removed: list[str]) -> None:
+        if self._likeness is None:
+            folders = {*map(posixpath.dirname, self._manifests), *(project.path for project in self._listed)}
+            if folders != self._folders:
+                self._folders, self._kinds = folders, Counter()
+                added, removed = list(self._files), []
+        for kind in map(self._kind_of, added):
+            if kind not in self._kinds:
+                self._likeness = None
+            self._kinds[kind] += 1
+        for kind in map(self._kind_of, removed):
+            self._kinds[kind] -= 1
+            if not self._kinds[kind]:
+                del self._kinds[kind]
+                self._likeness = None
+
+    def _kind_of(self, path: str) -> Hashable:
+        folder = path.rpartition("/")[0]
+        while folder and folder not in self._folders:
+            folder = folder.rpartition("/")[0]
+        return folder, language_of_file(path), is_test(within(folder or ".", path) or path)

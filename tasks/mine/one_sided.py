@@ -1,0 +1,47 @@
+"""Rules out work that plainly changes no tests or no source, with no git process of its own.
+
+It never accepts anything: work that it is not sure of is split in full.
+"""
+
+import re
+from collections.abc import Sequence
+
+from ownbench.schemas.changes import Rejection
+from ownbench.tasks.mine.moving_tree import MovingTree
+from ownbench.tasks.mine.rust_sides import sides_changed
+from ownbench.tasks.mine.split import MAX_CHANGED_FILES, ChangedFile
+from ownbench.tasks.paths import is_source_of, owner_of, pattern_of_tests
+
+NO_TESTS = Rejection(
+    "changes no tests",
+    "Nothing would tell a right solution from a wrong one. With an [author] in ownbench.toml, a model writes tests "
+    "for it.",
+)
+ONLY_TESTS = Rejection("changes no source", "It changes only tests, so there is nothing to solve.")
+NEITHER = Rejection(
+    "changes no source",
+    "It changes only docs, packaging or files outside the projects in ownbench.toml, so there is nothing to solve.",
+)
+
+# Any other file that is named like a test may be part of the product.
+_SURELY_A_TEST = re.compile(r"(^|/)(tests?|__tests__|testdata)/|_test\.go$")
+
+
+def one_sided(tree: MovingTree, files: Sequence[ChangedFile], *, needs_tests: bool) -> Rejection | None:
+    """The reason to reject the work that led to the tree's commit, if that is plain."""
+    detection = tree.detection()
+    folders, pattern = [project.path for project in detection.projects], pattern_of_tests(detection.projects)
+    has_tests = has_source = False
+    for file in files:
+        if re.search(pattern, file.path):
+            if not _SURELY_A_TEST.search(file.path):
+                return None
+            has_tests = True
+        elif is_source_of(folders, file.path):
+            is_rust = file.path.endswith(".rs") and file.mode.startswith("100") and len(files) <= MAX_CHANGED_FILES
+            in_crate = is_rust and owner_of(file.path, folders) in detection.rust_folders
+            tests, source = sides_changed(tree, file) if in_crate else (False, True)
+            has_tests, has_source = has_tests or tests, has_source or source
+        if has_source and (has_tests or not needs_tests):
+            return None
+    return NO_TESTS if has_source else ONLY_TESTS if has_tests else NEITHER
