@@ -116,16 +116,23 @@ class Ledger:
         return self.version is not None and self.version.task_digest == folder_digest(draft.folder.path)
 
     def reject(self, rejection: Rejection) -> None:
-        if not (self.is_valid or self.is_a_persons):
-            self._record_candidate(accepted=False, reason=rejection.reason, detail=rejection.detail)
+        if candidate := self.rejected(rejection):
+            store.write(self.workspace, candidate)
+
+    def rejected(self, rejection: Rejection) -> Candidate | None:
+        """The record to write for a rejection, if one is due."""
+        if self.is_valid or self.is_a_persons:
+            return None
+        return self._changed_candidate(accepted=False, reason=rejection.reason, detail=rejection.detail)
 
     def accept(self) -> None:
         """Records that the pull request is a task, which replaces any that its work was under a rewritten commit."""
         was_replaced = self.candidate is not None and self.candidate.task_id not in (None, self.task_id)
         history = _history(self.workspace, self.repo) if self.unnumbered_commits or was_replaced else frozenset()
         is_in_history = self.pull.merge_commit in history
-        if is_in_history or not was_replaced:
-            self._record_candidate(accepted=True, task_id=self.task_id)
+        candidate = self._changed_candidate(accepted=True, task_id=self.task_id)
+        if candidate and (is_in_history or not was_replaced):
+            store.write(self.workspace, candidate)
         if is_in_history and (gone := self.unnumbered_commits - history):
             self._replace_tasks_of(gone)
 
@@ -204,9 +211,9 @@ class Ledger:
         afresh = replace(self, validations=(), authoring=None)
         return afresh.record(draft, authoring.settings_digest, sandbox, gates, left_out)
 
-    def _record_candidate(
+    def _changed_candidate(
         self, *, accepted: bool, reason: str | None = None, detail: str | None = None, task_id: str | None = None
-    ) -> None:
+    ) -> Candidate | None:
         candidate = Candidate(
             repo=self.repo,
             pr=self.pull.number,
@@ -224,7 +231,8 @@ class Ledger:
             self.candidate is None
             or self.candidate.model_copy(update={"recorded_at": candidate.recorded_at}) != candidate
         ):
-            store.write(self.workspace, candidate)
+            return candidate
+        return None
 
 
 def _history(workspace: Workspace, repo: str) -> frozenset[str]:
