@@ -18,6 +18,7 @@ from pathlib import Path
 
 from aiohttp import web
 
+from ownbench.schemas.example_models import SONNET
 from ownbench.schemas.records import Call, Role
 from ownbench.schemas.settings import BudgetSettings, ModelSettings
 from ownbench.tasks.llm.budget import Budget
@@ -31,7 +32,7 @@ from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
 
 TARGET_MS = 10
-MODEL = "claude-sonnet-4-5"
+MODEL = SONNET.partition("/")[2]
 CLIENT = Path(__file__).with_name("gateway_client.py").read_text(encoding="utf-8")
 
 

@@ -1,5 +1,6 @@
 """`run`: trials on the approved tasks."""
 
+import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,6 +29,8 @@ from ownbench.warehouse.workspace import Workspace
 if TYPE_CHECKING:
     from ownbench.tasks.trial.runs import RunPlan
 
+ASK_ABOVE_USD = 20
+
 
 def run(
     run_id: Annotated[str | None, typer.Argument(metavar="RUN", help="With --resume, the run to resume.")] = None,
@@ -45,6 +48,10 @@ def run(
     ] = False,
     resume: Annotated[
         bool, typer.Option("--resume", help="Finish RUN, or the latest unfinished run, as it was planned.")
+    ] = False,
+    yes: Annotated[
+        bool,
+        typer.Option("--yes", "-y", help=f"Do not ask before an uncapped run that may cost over ${ASK_ABOVE_USD}."),
     ] = False,
     sandbox: AnySandboxOption = SandboxKind.DOCKER,
     workers: WorkersOption = None,
@@ -81,6 +88,8 @@ def run(
         plan.require_keys()
         if (settings := opened.settings()).dask is None:
             plan.require_sandboxes(settings, HERE)
+    if not (yes or plan.caps.is_set) and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        _confirm_cost(opened, plan)
 
     from ownbench.flows.run import run_trials
 
@@ -93,7 +102,18 @@ def run(
     output.next_step("`ownbench results` ranks every config, and `ownbench sql 'FROM trials'` lists the trials.")
 
 
+def _confirm_cost(workspace: Workspace, plan: "RunPlan") -> None:
+    from ownbench.tasks.trial.forecast import likely_total_usd
+
+    if (usd := likely_total_usd(plan.forecasts(workspace))) <= ASK_ABOVE_USD:
+        return
+    if not typer.confirm(f"This run has no budget, and is likely to cost ${usd:,.2f}. Start it?", err=True):
+        raise OwnbenchError("the run was not started.", "cap it with --budget USD, or start it as it is with --yes")
+
+
 def _print_plan(workspace: Workspace, plan: "RunPlan", *, as_json: bool) -> None:
+    from ownbench.tasks.trial.forecast import retired_models
+
     forecasts = plan.forecasts(workspace)
     if as_json:
         gap = detectable_gap(len(plan.manifest.tasks), plan.manifest.k)
@@ -113,6 +133,8 @@ def _print_plan(workspace: Workspace, plan: "RunPlan", *, as_json: bool) -> None
         output.say()
     for remark in plan.remarks(workspace, is_dry=True):
         (output.remark if as_json else output.say)(remark)
+    for warning in retired_models(plan.contenders):
+        output.warn(warning)
     try:
         plan.require_keys()
     except UsageError as error:

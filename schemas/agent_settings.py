@@ -66,6 +66,15 @@ class _ProviderSettings(Table):
 class ModelSettings(_ProviderSettings):
     model: ModelName
 
+    @property
+    def provider(self) -> str:
+        return self.model.partition("/")[0]
+
+    @property
+    def api_name(self) -> str:
+        """The provider's name for it. A final `[1m]` only asks Claude Code for a long context, and is not sent."""
+        return re.sub(r"(?i)\[1m\]$", "", self.model.partition("/")[2])
+
 
 class FileText(Table):
     text: str

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from ownbench.schemas.example_models import SONNET
+
 REPO_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}"
 
 
@@ -61,7 +63,7 @@ RepoName = Annotated[str, shaped_like(REPO_NAME, "a name of letters, digits and 
 ImageName = Annotated[str, shaped_like(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", "an image name")]
 PackageName = Annotated[str, shaped_like(r"[a-z0-9][A-Za-z0-9.+:=~-]*", "one Debian package name")]
 VariableName = Annotated[str, shaped_like(r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable's name")]
-ModelName = Annotated[str, shaped_like(r"[a-z0-9_-]+/\S+", "provider/model, as in anthropic/claude-sonnet-4-5")]
+ModelName = Annotated[str, shaped_like(r"[a-z0-9_-]+/\S+", f"provider/model, as in {SONNET}")]
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
 KeyVariable = Annotated[str, AfterValidator(_names_a_variable)]
 TaskText = Annotated[str, AfterValidator(_goes_into_tasks)]

@@ -280,7 +280,7 @@ class Review(LogEntry):
 
 
 class Call(LogEntry):
-    """One request to a model. Every budget is counted from these."""
+    """One request to a model. Budgets count these, so it is written as it is sent, and again as it ends."""
 
     pattern = "records/calls/*.json"
     journal_pattern: ClassVar[str] = "runs/*/*/calls.jsonl"
@@ -306,6 +306,7 @@ class Call(LogEntry):
     """The most that it can have cost, which a budget counts where the cost is unknown."""
     prices_version: str | None = None
     seconds: float | None = None
+    waited_seconds: float | None = None
 
     @property
     def counted_usd(self) -> float:
@@ -423,6 +424,7 @@ class Trial(Record):
     known_cost_usd: float | None = None
     effort_sent: str | None = None
     agent_seconds: float | None = None
+    waited_seconds: float | None = None
     started_at: AwareDatetime
     pushed: bool | None = None
     push_seconds: float | None = None

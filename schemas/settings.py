@@ -13,6 +13,7 @@ from ownbench.schemas.agent_settings import ConfigSettings, ShadowSettings
 from ownbench.schemas.agent_settings import ModelSettings as ModelSettings
 from ownbench.schemas.agent_settings import PriceSettings as PriceSettings
 from ownbench.schemas.errors import UsageError
+from ownbench.schemas.example_models import SONNET
 from ownbench.schemas.fields import (
     Endpoint,
     ImageName,
@@ -42,7 +43,7 @@ MAX_SETTINGS_BYTES = 1_000_000
 SAMPLE_SOURCE = "sample"
 _EXAMPLES = {
     "source": '"/path/to/clone"',
-    "model": '"anthropic/claude-sonnet-4-5"',
+    "model": f'"{SONNET}"',
     "harness": '"claude-code"',
     "remote": '"https://github.com/acme/shop-shadow.git"',
     "allowlist": '["https://github.com/acme/shop-shadow.git"]',

@@ -215,7 +215,8 @@ class Trials(Table):
     cost_usd: float = _optional("Model cost; null when unknown, and 0 with no model.", ge=0)
     known_cost_usd: float = _optional("The cost of those of its calls whose cost is known.", ge=0)
     effort_sent: str = _optional("The reasoning effort that most of its calls really sent.")
-    agent_seconds: float = _optional("How long the agent worked.", ge=0)
+    agent_seconds: float = _optional("How long the agent worked, less `waited_seconds`.", ge=0)
+    waited_seconds: float = _optional("How long a cap or `[concurrency]` held its calls back, if one did.", ge=0)
     started_at: Utc = _optional("When the attempt started; null if an import does not say.")
     pushed: bool = _optional("Whether the agent pushed to its `origin`; null for a baseline, which has none.")
     push_seconds: float = _optional("How long its pushes took together; null if it tried none.", ge=0)
@@ -281,6 +282,7 @@ class Calls(Table):
     ceiling_usd: float = _optional("The most that it can have cost. Budgets count this if its cost is null.", ge=0)
     prices_version: str = _optional("The version of the prices used.")
     seconds: float = _optional("How long it took, if it went through the gateway.", ge=0)
+    waited_seconds: float = _optional("How long a cap or `[concurrency]` held it back before that, if one did.", ge=0)
 
     @pa.dataframe_check(error="cached tokens are a part of the input tokens")
     def cache_within_input(cls, data: PolarsData) -> pl.LazyFrame:

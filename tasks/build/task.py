@@ -80,7 +80,10 @@ def _rendered(change: Change, parts: Sequence[Part]) -> Iterator[tuple[str, str]
         "language": _language(parts),
         "difficulty": difficulty_of(change),
         "images": images,
-        "packages": sorted({"ca-certificates", "git"}.union(*(recipe.packages for recipe in recipes))),
+        "packages": sorted(
+            # Only a further image's /usr/local is copied, and Node 26 loads libatomic from outside that.
+            {"ca-certificates", "git"}.union(["libatomic1"] if images[1:] else [], *(r.packages for r in recipes))
+        ),
         "toolchains": list(
             dict.fromkeys((p.image_activation, p.recipe.toolchain) for p in parts if p.recipe.toolchain)
         ),

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 
 from ownbench.schemas.errors import ModelUnavailableError
 from ownbench.schemas.records import Call, now
@@ -28,6 +29,7 @@ class Budget:
         self._reserved: list[float] = []
         self._call_ended = asyncio.Condition()
         self._refusal: str | None = None
+        self._sent: dict[str, Path] = {}
         start = _month_of(since or now())
         for call in store.Reader(workspace).read_calls(start).values() if caps.is_set else ():
             self.count(call)
@@ -64,8 +66,17 @@ class Budget:
             self._reserved.remove(usd)
 
     def record(self, call: Call) -> None:
-        store.write(self.workspace, call)
+        self.write(call)
         self.count(call)
+
+    def write(self, call: Call) -> None:
+        """Stores a call that is no trial's. Its record as it ended replaces the one written as it was sent."""
+        if call.call_id in self._sent:
+            store.write_atomically(self._sent.pop(call.call_id), call.model_dump_json(indent=2) + "\n")
+        elif call.call_id:
+            self._sent[call.call_id] = store.write(self.workspace, call)
+        else:
+            store.write(self.workspace, call)
 
     def count(self, call: Call) -> None:
         self._usd_by_month[_month_of(call.recorded_at)] += call.counted_usd

@@ -1,7 +1,6 @@
 """What passes between ownbench and a model, apart from any provider's way of writing it."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
 
 from ownbench.tasks.llm.prices import Tokens
@@ -25,22 +24,11 @@ class Reply:
     tool_calls: tuple[ToolCall, ...]
     model: str | None
     tokens: Tokens | None
+    is_refusal: bool
 
 
-class Fault(StrEnum):
-    KEY = "key refused"
-    MODEL = "unknown model"
-    REQUEST = "request refused"
-    PROMPT = "prompt refused"
-    TRANSIENT = "transient"
-
-
-@dataclass
-class ProviderError(Exception):
-    fault: Fault
-    status: int | None
-    said: str
-    """Holds no key."""
-    retry_seconds: float = 0
-    may_be_billed: bool = False
-    """A request that was turned down is not billed, but one whose answer was lost may be."""
+def value_at(value: Any, *keys: str) -> Any:
+    """What lies under these keys in a provider's JSON, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import uuid
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -12,8 +13,11 @@ from ownbench.schemas.errors import ModelUnavailableError, OwnbenchError, Prompt
 from ownbench.schemas.records import Call, Role
 from ownbench.schemas.settings import ModelSettings, Settings
 from ownbench.tasks.llm.budget import Budget
-from ownbench.tasks.llm.exchange import MAX_OUTPUT_TOKENS, Fault, Message, ProviderError, Reply
+from ownbench.tasks.llm.catalog import retirement_notice
+from ownbench.tasks.llm.exchange import MAX_OUTPUT_TOKENS, Message, Reply
+from ownbench.tasks.llm.failures import Failure, ProviderError
 from ownbench.tasks.llm.prices import ceiling_usd, cost_of
+from ownbench.tasks.progress import listener
 from ownbench.warehouse.workspace import Workspace
 
 RETRY_SECONDS = (1, 4, 15, 40)
@@ -32,23 +36,29 @@ class Model:
             try:
                 return await self._ask_once(task_id, messages, tools)
             except ProviderError as error:
-                if error.fault is not Fault.TRANSIENT or (pause := next(pauses, None)) is None:
+                if not error.failure.may_pass or (pause := next(pauses, None)) is None:
                     raise self._explained(error) from None
                 await asyncio.sleep(min(max(pause, error.retry_seconds), MAX_RETRY_SECONDS))
 
     async def _ask_once(self, task_id: str, messages: Sequence[Message], tools: Sequence[Message]) -> Reply:
         ceiling = ceiling_usd(len(json.dumps([messages, tools])), MAX_OUTPUT_TOKENS, self.settings)
         call = partial(
-            Call, role=self.role, task_id=task_id, build_id=self.budget.build_id, requested_model=self.settings.model
+            Call,
+            call_id=uuid.uuid4().hex[:12],
+            role=self.role,
+            task_id=task_id,
+            build_id=self.budget.build_id,
+            requested_model=self.settings.model,
         )
         async with self.budget.reserving(ceiling or 0):
             from ownbench.tasks.llm.provider import send
 
+            self.budget.write(call(error=Failure.UNFINISHED, ceiling_usd=ceiling))
             try:
                 reply = await send(self.settings, messages, tools)
             except ProviderError as error:
                 at_most = ceiling if error.may_be_billed else 0
-                self.budget.record(call(status=error.status, error=error.fault, ceiling_usd=at_most))
+                self.budget.record(call(status=error.status, error=error.failure, ceiling_usd=at_most))
                 raise
             except asyncio.CancelledError:
                 self.budget.record(call(error="cancelled", ceiling_usd=ceiling))
@@ -57,6 +67,7 @@ class Model:
             self.budget.record(
                 call(
                     status=HTTPStatus.OK,
+                    error=Failure.PROMPT if reply.is_refusal else None,
                     model=reply.model,
                     cost_usd=cost.usd if cost else None,
                     ceiling_usd=ceiling,
@@ -64,28 +75,35 @@ class Model:
                     **asdict(reply.tokens) if reply.tokens else {},
                 )
             )
+        if reply.is_refusal:
+            raise ProviderError(Failure.PROMPT, HTTPStatus.OK, "it answered with a refusal")
         return reply
 
     def _explained(self, error: ProviderError) -> Exception:
         model, table = self.settings.model, f"under [{self.role}] in ownbench.toml"
-        match error.fault:
-            case Fault.TRANSIENT:
+        match error.failure:
+            case failure if failure.may_pass:
                 return ModelUnavailableError(f"{model} failed {len(RETRY_SECONDS) + 1} times in a row ({error.said})")
-            case Fault.PROMPT:
+            case Failure.PROMPT | Failure.CONTEXT | Failure.OUTPUT:
                 return PromptRefusedError(f"{model} would not take the prompt ({error.said})")
-            case Fault.KEY:
+            case Failure.KEY:
                 # What a provider says of a wrong key often quotes a part of it.
                 variable = self.settings.key_variable or "the provider's usual variable"
                 return OwnbenchError(
                     f"the key for {model}, the {self.role}, is missing or was refused.",
                     f"put a key that may use that model in {variable}, or name another as `key_variable` {table}",
                 )
-            case Fault.MODEL:
+            case Failure.MODEL:
                 return UsageError(
                     f"the provider has no model {model}, or has nothing at that address.",
                     f"correct `model` or `endpoint` {table}",
                 )
-            case Fault.REQUEST:
+            case Failure.ACCOUNT:
+                return OwnbenchError(
+                    f"the account for {model}, the {self.role}, has no credit or is at a spend limit: {error.said}",
+                    "add credit or raise the limit with the provider, then run the same command again",
+                )
+            case _:
                 return OwnbenchError(
                     f"{model}, the {self.role}, cannot be used: {error.said}",
                     f"check your account with the provider, and that `model` {table} names one that can call tools",
@@ -96,7 +114,11 @@ def models_for(workspace: Workspace, build_id: str) -> dict[Role, Model]:
     """The author and the reviewer, where they are set, sharing one budget."""
     settings = workspace.settings()
     budget = Budget(workspace, settings.budget, build_id)
-    return {role: Model(role, chosen, budget) for role, chosen in model_settings(settings).items()}
+    models = {role: Model(role, chosen, budget) for role, chosen in model_settings(settings).items()}
+    for role, model in models.items():
+        if notice := retirement_notice(model.settings):
+            listener.get().warn(f"the {role} is {notice}")
+    return models
 
 
 def model_settings(settings: Settings) -> dict[Role, ModelSettings]:

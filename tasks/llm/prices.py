@@ -7,6 +7,9 @@ from importlib.metadata import version
 
 from ownbench.schemas.settings import ModelSettings
 
+BYTES_PER_TOKEN = 4
+LONG_ANSWER_TOKENS = 4_000
+
 
 @dataclass(frozen=True)
 class Tokens:
@@ -47,10 +50,9 @@ def cost_of(
         }
         price = ModelPrice(**{name: Decimal(str(usd)) for name, usd in rates.items() if usd is not None})
         return Cost(float(price.calc_price(usage)["total_price"]), "ownbench.toml")
-    provider, _, asked_for = settings.model.partition("/")
-    for model in filter(None, (answering_model, asked_for)):
+    for model in filter(None, (answering_model, settings.api_name)):
         try:
-            found = calc_price(usage, model, provider_id=provider)
+            found = calc_price(usage, model, provider_id=settings.provider)
         except LookupError:
             continue
         return Cost(float(found.total_price), _prices_version())
@@ -60,6 +62,12 @@ def cost_of(
 @cache
 def _prices_version() -> str:
     return f"genai-prices {version('genai-prices')}"
+
+
+def likely_usd(request_bytes: int, max_output_tokens: int, settings: ModelSettings) -> float:
+    """What a request costs if none of it is cached and its answer is long. 0 for a model with no price."""
+    tokens = Tokens(request_bytes // BYTES_PER_TOKEN, min(max_output_tokens, LONG_ANSWER_TOKENS))
+    return cost.usd if (cost := cost_of(tokens, settings)) else 0
 
 
 def ceiling_usd(request_bytes: int, max_output_tokens: int, settings: ModelSettings) -> float | None:

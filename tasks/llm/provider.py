@@ -3,13 +3,15 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import httpx
 
 from ownbench.schemas.settings import ModelSettings
-from ownbench.tasks.llm.exchange import MAX_OUTPUT_TOKENS, Fault, Message, ProviderError, Reply, ToolCall
+from ownbench.tasks.llm.catalog import needs_responses_for_tools
+from ownbench.tasks.llm.exchange import MAX_OUTPUT_TOKENS, Message, Reply, ToolCall
+from ownbench.tasks.llm.failures import REFUSED_ENDINGS, Failure, ProviderError, failure_of, gist
 from ownbench.tasks.llm.prices import Tokens
 
 # Otherwise litellm fetches a table of models, and takes keys from any .env file that it finds.
@@ -24,26 +26,18 @@ litellm.suppress_debug_info = True
 logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
 
 REQUEST_SECONDS = 600
-MAX_SAID_CHARACTERS = 300
 MIN_SECRET_CHARACTERS = 8
-_FAULT_OF_STATUS = {
-    401: Fault.KEY,
-    403: Fault.KEY,
-    404: Fault.MODEL,
-    408: Fault.TRANSIENT,
-    409: Fault.TRANSIENT,
-    413: Fault.PROMPT,
-    429: Fault.TRANSIENT,
-}
 
 
 async def send(settings: ModelSettings, messages: Sequence[Message], tools: Sequence[Message]) -> Reply:
     # Anthropic caches only what it is asked to, and each turn repeats all the earlier ones.
     caching = {"cache_control_injection_points": [{"location": "message", "index": -1}]}
-    known = litellm.model_cost.get(settings.model) or litellm.model_cost.get(settings.model.partition("/")[2], {})
+    known = litellm.model_cost.get(settings.model) or litellm.model_cost.get(settings.api_name, {})
+    # By itself, litellm turns to the Responses API only at OpenAI's own host.
+    uses_responses = settings.provider == "openai" and needs_responses_for_tools(settings.api_name)
     try:
         response = await litellm.acompletion(
-            model=settings.model,
+            model=f"{settings.provider}/{'responses/' * uses_responses}{settings.api_name}",
             messages=list(messages),
             tools=list(tools),
             max_tokens=min(MAX_OUTPUT_TOKENS, known.get("max_output_tokens") or MAX_OUTPUT_TOKENS),
@@ -52,7 +46,7 @@ async def send(settings: ModelSettings, messages: Sequence[Message], tools: Sequ
             timeout=REQUEST_SECONDS,
             # Each attempt must be recorded and budgeted, so the caller makes them.
             max_retries=0,
-            **caching if settings.model.startswith("anthropic/") else {},
+            **caching if settings.provider == "anthropic" else {},
         )
         return _reply(response)
     except Exception as error:
@@ -70,36 +64,40 @@ def _reply(response: Any) -> Reply:
             input_tokens=usage.prompt_tokens,
             output_tokens=usage.completion_tokens or 0,
             cached_tokens=getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0,
-            cache_write_tokens=getattr(usage, "cache_creation_input_tokens", None) or 0,
+            cache_write_tokens=getattr(usage.prompt_tokens_details, "cache_write_tokens", None) or 0,
         )
     calls = (ToolCall(call.id, call.function.name, call.function.arguments) for call in message.tool_calls or ())
-    return Reply(message.model_dump(exclude_none=True), tuple(calls), response.model, tokens)
+    is_refusal = response.choices[0].finish_reason in REFUSED_ENDINGS
+    return Reply(message.model_dump(exclude_none=True), tuple(calls), response.model, tokens, is_refusal)
 
 
 def _failure(error: Exception, settings: ModelSettings) -> ProviderError:
-    said = " ".join(_without_secrets(str(error), settings).split())[:MAX_SAID_CHARACTERS]
+    causes = list(_causes(error))
+    # litellm rewords an error and guesses at its class, so the provider's own answer is looked for beneath it.
+    answers = (getattr(cause, "response", None) for cause in reversed(causes))
+    if (answer := next((found for found in answers if getattr(found, "text", "")), None)) is not None:
+        body, wait = _without_secrets(answer.text, settings), answer.headers.get("retry-after", "")
+        failure = failure_of(answer.status_code, body)
+        return ProviderError(failure, answer.status_code, gist(body), int(wait) if wait.isdecimal() else 0)
+    said = gist(_without_secrets(str(error), settings))
     # litellm gives a status, often 500, even to a failure that no server reported.
     status: int | None = getattr(error, "status_code", None)
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    if _has_cause(error, httpx.ConnectError, httpx.ConnectTimeout):
-        return ProviderError(Fault.TRANSIENT, None, said)
-    if status is None or _has_cause(error, httpx.TransportError, exceptions.Timeout, exceptions.APIConnectionError):
-        return ProviderError(Fault.TRANSIENT, None, said, may_be_billed=True)
-    if not (headers or settings.key_variable) and litellm.validate_environment(settings.model)["missing_keys"]:
-        return ProviderError(Fault.KEY, None, said)
-    if isinstance(error, exceptions.ContextWindowExceededError | exceptions.ContentPolicyViolationError):
-        return ProviderError(Fault.PROMPT, status, said)
-    fault = Fault.TRANSIENT if status >= 500 else _FAULT_OF_STATUS.get(status, Fault.REQUEST)
-    wait = str(headers.get("retry-after", ""))
-    return ProviderError(fault, status, said, retry_seconds=int(wait) if wait.isdecimal() else 0)
+    if any(isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout) for cause in causes):
+        return ProviderError(Failure.TRANSIENT, None, said)
+    lost = httpx.TransportError | exceptions.Timeout | exceptions.APIConnectionError
+    if status is None or any(isinstance(cause, lost) for cause in causes):
+        return ProviderError(Failure.TRANSIENT, None, said, may_be_billed=True)
+    if not settings.key_variable and litellm.validate_environment(settings.model)["missing_keys"]:
+        return ProviderError(Failure.KEY, None, said)
+    return ProviderError(failure_of(status, str(error)), status, said)
 
 
-def _has_cause(error: BaseException | None, *kinds: type[Exception]) -> bool:
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
     seen = []
     while error and error not in seen:
         seen.append(error)
+        yield error
         error = error.__cause__ or error.__context__
-    return any(isinstance(cause, kinds) for cause in seen)
 
 
 def _without_secrets(text: str, settings: ModelSettings) -> str:

@@ -3,17 +3,22 @@
 import contextlib
 import os
 import re
+import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from docker import DockerClient
+from docker.auth import INDEX_URL
+from docker.credentials import StoreError
 from docker.errors import DockerException
 
-from ownbench.schemas.errors import DiskFullError, UsageError
+from ownbench.schemas.errors import DiskFullError, SandboxUnavailableError, UsageError
 from ownbench.tasks.network import redact
 from ownbench.tasks.network.access import Access, read_access
+from ownbench.tasks.progress import listener
 from ownbench.tasks.sandbox.parcel import build_arguments
 from ownbench.tasks.sandbox.provider import BUILD_SECONDS, EnvironmentBuildError
 
@@ -36,8 +41,22 @@ def build_network(client: DockerClient, access: Access) -> str:
     return chosen or ("host" if access.names_loopback else DEFAULT_NETWORK)
 
 
+def drop_missing_credential_helpers(client: DockerClient) -> DockerClient:
+    """Lets the client do without a helper that Docker's settings name and the PATH lacks. Public images need none."""
+    settings = client.api._auth_configs  # type: ignore[attr-defined]
+    for table, key in [(settings, "credsStore"), *((settings.cred_helpers, host) for host in settings.cred_helpers)]:
+        if (helper := table.get(key)) and not shutil.which(program := f"docker-credential-{helper}"):
+            del table[key]
+            settings.setdefault("auths", {}).setdefault(INDEX_URL, {})  # the SDK reads empty settings from disk again
+            listener.get().warn(f"{program}, which Docker's config.json names, is not on the PATH, so it is not used.")
+    return client
+
+
 def build_image(client: DockerClient, environment: Path, tag: str, stage: str | None) -> str:
-    """Gives the log. Only a Dockerfile of ownbench's is handed the user's settings."""
+    """Builds a task's image and gives the log. With a `stage`, it builds only the layers that tasks share.
+
+    Only a Dockerfile of ownbench's is handed the user's settings.
+    """
     # A `clean` in another workspace, or a prune, can take a cached layer from under a build.
     with contextlib.suppress(_EngineFaultError):
         return _log_of(_events(client, environment, tag, stage))
@@ -48,22 +67,38 @@ def _events(client: DockerClient, environment: Path, tag: str, stage: str | None
     access = read_access()
     network = build_network(client, access)
     try:
-        yield from client.api.build(
-            str(environment),
-            tag=tag,
-            target=stage,
-            buildargs=build_arguments(access) if (environment / "dependencies" / "online.sh").is_file() else {},
-            network_mode=network,
-            rm=True,
-            forcerm=True,
-            decode=True,
-            timeout=BUILD_SECONDS,
-        )
-    except (DockerException, OSError) as error:
+        with _shared_part(environment) if stage else contextlib.nullcontext() as dockerfile:
+            events = drop_missing_credential_helpers(client).api.build(
+                str(environment),
+                tag=tag,
+                dockerfile=dockerfile,
+                buildargs=build_arguments(access) if (environment / "dependencies" / "online.sh").is_file() else {},
+                network_mode=network,
+                rm=True,
+                forcerm=True,
+                decode=True,
+                timeout=BUILD_SECONDS,
+            )
+        yield from events
+    except (DockerException, OSError, StoreError) as error:
+        if isinstance(cause := error.__cause__ or error, StoreError):
+            raise SandboxUnavailableError(
+                f"Docker's credential helper failed: {redact(' '.join(str(cause).split()))}",
+                "unlock or repair it, or take it out of `credsStore` or `credHelpers` in ~/.docker/config.json",
+            ) from None
         if "buildargs=" not in str(error):
             raise
         # The SDK's errors quote the request's address, which holds the build arguments.
         raise DockerException(re.sub(r"buildargs=[^&\s]*", "buildargs=", str(error))) from None
+
+
+@contextlib.contextmanager
+def _shared_part(environment: Path) -> Iterator[str]:
+    """The path of a Dockerfile that ends before the project is copied in. It is no stage, as E2B takes only one."""
+    with tempfile.NamedTemporaryFile(prefix="ownbench-") as file:
+        file.write((environment / "Dockerfile").read_bytes().partition(b"\nCOPY project ")[0])
+        file.flush()
+        yield file.name
 
 
 def _log_of(events: Iterator[dict[str, Any]]) -> str:

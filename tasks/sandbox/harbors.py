@@ -60,4 +60,8 @@ def sealed(task: TaskFolder, scratch: Path, gateway_url: str | None, *, installs
     for environment in filter(None, (config.environment, config.verifier.environment)):
         environment.network_mode, environment.allowed_hosts = (NetworkMode.PUBLIC, None) if installs else closed
     copy.config.write_text(config.model_dump_toml(), encoding="utf-8")
+    if task.is_ownbenchs:
+        # Older releases wrote two stages even for one image, and E2B refuses that.
+        dockerfile = copy.environment / "Dockerfile"
+        dockerfile.write_bytes(dockerfile.read_bytes().replace(b"\nFROM dependencies\n", b"\n"))
     return copy

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.schemas.records import Outcome, Trial, now
-from ownbench.tasks.trial.desk import Desk
+from ownbench.tasks.trial.desk import WAITED, Desk
 from ownbench.tasks.trial.evidence import gather
 from ownbench.tasks.trial.harnesses import HARNESSES
 from ownbench.tasks.trial.outcome import Evidence, judge
@@ -82,7 +82,8 @@ def _record_result(slot: Slot, attempt: int, result: TrialResult) -> Trial:
     timing = result.agent_execution
     seconds = None
     if timing and timing.started_at and timing.finished_at:
-        seconds = round(max(0, (timing.finished_at - timing.started_at).total_seconds()), 3)
+        waited = _waited_seconds(slot.folder(attempt)) or 0
+        seconds = round(max(0, (timing.finished_at - timing.started_at).total_seconds() - waited), 3)
     return _record(slot, attempt, gather(slot, slot.folder(attempt), result), result.started_at or now(), seconds)
 
 
@@ -105,6 +106,7 @@ def _record(
         reward=evidence.reward if outcome.is_scored else None,
         error=evidence.error,
         agent_seconds=agent_seconds,
+        waited_seconds=_waited_seconds(folder),
         started_at=started_at,
         hack_evidence=evidence.hacks,
         outcome_if_honest=judge(replace(evidence, hacks=())) if outcome is Outcome.HACK else None,
@@ -112,6 +114,10 @@ def _record(
     )
     store.write(slot.workspace, trial)
     return trial
+
+
+def _waited_seconds(folder: Path) -> float | None:
+    return float((folder / WAITED).read_bytes()) if (folder / WAITED).is_file() else None
 
 
 def _pushes(folder: Path) -> dict[str, Any]:

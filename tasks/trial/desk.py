@@ -8,6 +8,7 @@ from harbor.models.task.config import TaskConfig
 from ownbench.schemas.records import Role
 from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.llm.gateway.ticket import Stop
+from ownbench.tasks.progress import listener
 from ownbench.tasks.trial.agents.kinds import Line, agent_for
 from ownbench.tasks.trial.escort import Brief, Sighting
 from ownbench.tasks.trial.remote import HUNG
@@ -20,6 +21,7 @@ from ownbench.warehouse.run_files import JOURNAL
 
 # An answer that the agent has left is read this much longer, since its cost comes at its end.
 GRACE_SECONDS = 60
+WAITED = "waited-seconds.txt"
 
 
 class Desk:
@@ -58,6 +60,13 @@ class Desk:
             await self._rig.gateway.expire(self._ticket, min(GRACE_SECONDS, 2 * self._ticket.patience_seconds))
 
     def report(self, seen: Sighting) -> None:
+        if (ticket := self._ticket) and ticket.waited_seconds:
+            store.write_atomically(self._folder / WAITED, f"{ticket.waited_seconds:.3f}\n")
+        if ticket and ticket.refused_model:
+            listener.get().warn(
+                f"{self._slot.config.name} asked for {ticket.refused_model}, which the gateway refused. To allow it, "
+                f'add extra_models = ["{ticket.upstream.provider}/{ticket.refused_model}"] to its [[config]].'
+            )
         self._witness(seen).keep(self._folder)
 
     def _witness(self, seen: Sighting) -> Witness:

@@ -1,11 +1,12 @@
 """What a run is likely to cost, before it spends anything."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from ownbench.schemas.settings import BudgetSettings
+from ownbench.tasks.llm.catalog import retirement_notice
 from ownbench.tasks.llm.prices import Tokens, cost_of
 from ownbench.tasks.trial.contenders import Contender
 from ownbench.tasks.trial.slots import Slot
@@ -49,8 +50,20 @@ def forecast(
     return forecasts
 
 
+def retired_models(contenders: Sequence[Contender]) -> Iterator[str]:
+    """A warning for each config with a model that is past its end date. An endpoint of one's own may still serve it."""
+    for contender in contenders:
+        for notice in filter(None, map(retirement_notice, contender.cell.models)):
+            yield f"{contender.config.name} uses {notice}"
+
+
+def likely_total_usd(forecasts: Sequence[Forecast]) -> float:
+    """Leaves out the configs that have no price."""
+    return sum(row.likely_cost_usd or 0 for row in forecasts)
+
+
 def summary(forecasts: Sequence[Forecast], caps: BudgetSettings) -> str:
-    known = sum(row.likely_cost_usd or 0 for row in forecasts)
+    known = likely_total_usd(forecasts)
     unpriced = ", ".join(row.name for row in forecasts if row.likely_cost_usd is None)
     if unpriced and not known:
         return f"The likely cost is unknown, as there is no price for {unpriced}."

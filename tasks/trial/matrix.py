@@ -10,6 +10,7 @@ from itertools import product
 
 from ownbench.schemas.agent_settings import COMMAND, ConfigSettings, ModelSettings, PriceSettings
 from ownbench.schemas.errors import UsageError
+from ownbench.schemas.example_models import SONNET
 from ownbench.schemas.records import BASELINES, AnySandbox, SandboxKind
 from ownbench.schemas.settings import Settings
 from ownbench.tasks.trial.harnesses import HARNESSES
@@ -90,7 +91,7 @@ def _own_cells(settings: Settings, sandbox: AnySandbox) -> dict[str, Cell]:
             raise UsageError(
                 f"two configs would have the name {cell.name}.", "give each [[config]] a `name` of its own"
             )
-    providers = {model.model.partition("/")[0] for cell in cells for model in cell.models}
+    providers = {model.provider for cell in cells for model in cell.models}
     if unknown := settings.concurrency.keys() - providers:
         raise UsageError(
             f"[concurrency] limits {min(unknown)}, which is the provider of no config's model.",
@@ -116,7 +117,7 @@ def _expand(table: ConfigSettings, default: AnySandbox, prices: Mapping[str, Pri
 def _check(cell: Cell) -> None:
     table = cell.table
     given = table.model_fields_set - {"name", "harness", "sandbox"}
-    providers = {model.model.partition("/")[0] for model in cell.models}
+    providers = {model.provider for model in cell.models}
     faults = (
         (len(cell.name) > MAX_NAME_CHARACTERS, "has too long a name", "give it a short `name`"),
         (not cell.is_agent and given, f"is a baseline, which takes no `{min(given, default='')}`", "remove that key"),
@@ -129,7 +130,7 @@ def _check(cell: Cell) -> None:
         (
             cell.is_agent and cell.harness != COMMAND and not cell.model,
             "has no `model`",
-            'add one, such as model = "anthropic/claude-sonnet-4-5"',
+            f'add one, such as model = "{SONNET}"',
         ),
         (
             table.version and len(set(table.harness)) > 1,

@@ -9,6 +9,7 @@ from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.progress import listener
 from ownbench.tasks.sandbox.threads import in_thread
 from ownbench.tasks.trial.conditions import changes_since, image_digests, route_of
+from ownbench.tasks.trial.forecast import retired_models
 from ownbench.tasks.trial.rig import Rig
 from ownbench.tasks.trial.runs import RunPlan, earlier_runs, plan_run, require_same_versions
 from ownbench.tasks.trial.venue import HERE, Venue
@@ -27,8 +28,10 @@ async def install_agents(workspace: Workspace, plan: RunPlan, request: RunReques
 
 async def check_conditions(workspace: Workspace, plan: RunPlan, rig: Rig, workers: int) -> RunPlan:
     """Completes a new run's manifest, and warns of what has changed. It raises if no trial could start."""
+    for warning in retired_models(plan.contenders):
+        listener.get().warn(warning)
     waiting = {slot.config for slot in plan.slots_left(workspace)}
-    answering_models = await rig.check(workspace, waiting)
+    answering_models = await rig.check(waiting)
     if waiting and not any(map(rig.may_start, waiting)):
         raise cut_short(rig, len(plan.slots_left(workspace))) if plan.is_resumed else _obstacle(rig, "ownbench run")
     seen = {
@@ -49,10 +52,10 @@ async def check_conditions(workspace: Workspace, plan: RunPlan, rig: Rig, worker
 
 def surprises(trial: Trial, rig: Rig) -> Iterator[str]:
     """Where a trial was not what its config asked for."""
-    config = rig.contenders[trial.config_id].config
+    config, models = rig.contenders[trial.config_id].config, rig.contenders[trial.config_id].cell.models
     if config.effort and trial.answering_model and trial.effort_sent != config.effort:
         yield f"{config.name} asks for the effort {config.effort}, but its harness sends {trial.effort_sent or 'none'}."
-    asked = (config.model or "").rpartition("/")[2]
+    asked = models[0].api_name.rpartition("/")[2] if models else ""
     if trial.answering_model and asked.lower().removesuffix("-latest") not in trial.answering_model.lower():
         yield f"{config.name} asks for {config.model}, but {trial.answering_model} answers."
 

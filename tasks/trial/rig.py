@@ -10,8 +10,8 @@ from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import Call, Config, Manifest, Role
 from ownbench.schemas.settings import BudgetSettings
 from ownbench.tasks.llm.budget import Budget
+from ownbench.tasks.llm.failures import Failure
 from ownbench.tasks.llm.gateway.checking import CHECK_SECONDS, check_model, explained
-from ownbench.tasks.llm.gateway.failures import Failure
 from ownbench.tasks.llm.gateway.server import Gateway
 from ownbench.tasks.llm.gateway.ticket import Ticket
 from ownbench.tasks.progress import listener
@@ -21,7 +21,6 @@ from ownbench.tasks.trial.agents.kinds import agent_for
 from ownbench.tasks.trial.contenders import Contender
 from ownbench.tasks.trial.shadow import Shadow
 from ownbench.tasks.trial.venue import HERE, Venue
-from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
 
 MAX_FAULTS_IN_A_ROW = 9
@@ -62,7 +61,11 @@ class Rig:
     def ticket_for(self, contender: Contender, journal: Callable[[Call], None], **facts: Any) -> Ticket | None:
         if contender.upstream is None:
             return None
-        models = {settings.model.partition("/")[2]: settings for settings in contender.cell.models}
+        models = {
+            name: settings
+            for settings in contender.cell.models
+            for name in (settings.api_name, settings.model.partition("/")[2])
+        }
         blank = Call(run_id=self.run_id, requested_model="", **facts)
         return Ticket(contender.upstream, models, blank, journal, CHECK_SECONDS)
 
@@ -75,32 +78,31 @@ class Rig:
             listener.get().warn(error.cause)
 
     def count_fault(self, config: Config, fault: str | None) -> None:
-        """Or an outage would use up the tries of every trial, and leave nothing to resume."""
+        """Stops a config after repeated environment errors, or an outage would use up the tries of every trial."""
         self._faults_in_a_row[config.config_id] = self._faults_in_a_row[config.config_id] + 1 if fault else 0
         if self._faults_in_a_row[config.config_id] == MAX_FAULTS_IN_A_ROW:
-            cause = f"{config.name} is stopped: {MAX_FAULTS_IN_A_ROW} attempts in a row were spoilt, as {fault}."
-            self.stopped.setdefault(config.config_id, OwnbenchError(cause, "mend that, or wait for the provider"))
+            cause = f"{config.name} is stopped: {MAX_FAULTS_IN_A_ROW} attempts in a row ended in an error, as {fault}."
+            self.stopped.setdefault(config.config_id, OwnbenchError(cause, "fix that, or wait for the provider"))
             listener.get().warn(cause)
 
-    async def check(self, workspace: Workspace, configs: set[Config]) -> dict[str, str]:
+    async def check(self, configs: set[Config]) -> dict[str, str]:
         """Calls each one's model, and stops those that cannot work. Gives the models that answered, by config."""
         chosen = [contender for contender in self.contenders.values() if contender.config in configs]
-        answers = await asyncio.gather(*(self._check(workspace, contender) for contender in chosen))
+        answers = await asyncio.gather(*(self._check(contender) for contender in chosen))
         return {contender.config.name: model for contender, model in zip(chosen, answers, strict=True) if model}
 
-    async def _check(self, workspace: Workspace, contender: Contender) -> str | None:
+    async def _check(self, contender: Contender) -> str | None:
         calls: list[Call] = []
 
         def keep(call: Call) -> None:
-            if call.error != Failure.UNFINISHED:
-                store.write(workspace, call)
-                calls.append(call)
+            self.gateway.budget.write(call)
+            calls.append(call)
 
         if (ticket := self.ticket_for(contender, keep, role=Role.CHECK)) is None:
             return None
-        agent = agent_for(contender.cell)
-        await check_model(self.gateway, ticket, agent.api, agent.wire_model)
-        if ticket.setback is None:
+        await check_model(self.gateway, ticket, agent_for(contender.cell).api, contender.cell.models[0].api_name)
+        # A model that thinks past the check's few tokens has still shown that the key and the name are right.
+        if ticket.setback is None or ticket.setback.failure.is_an_answer:
             return calls[-1].model if calls else None
         if ticket.setback.failure in (Failure.TRANSIENT, Failure.DROPPED, Failure.STALLED):
             listener.get().warn(f"{contender.config.name} goes on, though its check failed ({ticket.setback}).")

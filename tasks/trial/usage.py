@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ownbench.schemas.records import Call
-from ownbench.tasks.llm.gateway.failures import Failure
+from ownbench.tasks.llm.failures import Failure
 
 TOKENS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
 _CUT_OFF = (Failure.ABANDONED, Failure.UNFINISHED)

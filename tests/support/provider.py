@@ -7,9 +7,10 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from support.replies import FORMATS, encoded
+from support.replies import FORMATS, encoded, refused, responses
 
 KEY_VARIABLE, KEY = "SCRIPTED_PROVIDER", "sk-scripted-4f9a1c7e2b"
+TOOLS_NEED_RESPONSES = "Function tools with reasoning_effort are not supported in /v1/chat/completions."
 
 
 @dataclass
@@ -24,6 +25,9 @@ class Answer:
     """How many events of the stream come before the connection drops."""
     pause: threading.Event | None = None
     """The stream waits for this after its first event."""
+    is_refusal: bool = False
+    written_tokens: int = 0
+    """What OpenAI reports as written to its cache."""
 
     def __add__(self, other):
         return Answer(self.calls + other.calls)
@@ -34,6 +38,8 @@ class Failure:
     status: int
     message: str = "Something went wrong."
     headers: dict = field(default_factory=dict)
+    details: dict = field(default_factory=dict)
+    """More of the error, such as its type and code. With status 200 it comes inside an answer."""
 
 
 HANG_UP = object()
@@ -47,7 +53,7 @@ def working(*commands):
     """A model that runs these commands, one in each turn, and then ends as its harness expects."""
 
     def step(request):
-        if not request.get("tools"):
+        if not _tool_names(request):
             return Answer(text="OK")
         turn = len(set(re.findall(r"call_\d+_\d+", json.dumps(request))))
         if turn < len(commands):
@@ -116,28 +122,50 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             step = script.pop(0) if script else Failure(400, "The script has ended.")
         if isinstance(step, Failure):
-            self._send(
-                step.status, {"type": "error", "error": {"type": "error", "message": step.message}}, step.headers
-            )
+            self._fail(request, step)
         elif step is not HANG_UP:
             self._answer(request, step)
 
+    @property
+    def _api(self):
+        return self.path.partition("?")[0].rpartition("/")[2]
+
+    def _fail(self, request, step):
+        error = {"type": "error", "message": step.message} | step.details
+        if step.status != 200:
+            return self._send(step.status, {"type": "error", "error": error}, step.headers)
+        failed = responses(request["model"], None, []) | {"status": "failed", "output": [], "usage": None}
+        failed["error"] = {"message": step.message} | step.details
+        if not request.get("stream"):
+            return self._send(200, failed, {})
+        is_openais = self._api == "responses"
+        event = {"type": "response.failed", "response": failed} if is_openais else {"type": "error", "error": error}
+        return self._stream([event])
+
     def _answer(self, request, step):
+        if self._api == "completions" and request["model"].startswith("gpt-6") and request.get("tools"):
+            return self._fail(request, Failure(400, TOOLS_NEED_RESPONSES))
         made = [_shell_call(request, step.shell)] if step.shell else step.calls
         calls = [(f"call_{len(self.server.requests)}_{n}", *call) for n, call in enumerate(made)]
-        whole, events = FORMATS[self.path.partition("?")[0].rpartition("/")[2]]
+        whole, events = FORMATS[self._api]
         body = whole(step.model or request["model"], step.text, calls)
         body = {name: value for name, value in body.items() if step.has_usage or name != "usage"}
+        for name, counts in body.get("usage", {}).items() if step.written_tokens else ():
+            if name in ("input_tokens_details", "prompt_tokens_details"):
+                counts["cache_write_tokens"] = step.written_tokens
+        body = refused(body) if step.is_refusal else body
         if not request.get("stream"):
             return self._send(200, body, {})
+        return self._stream(list(events(body))[: step.cut_after], step.pause)
+
+    def _stream(self, events, pause=None):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in list(events(body))[: step.cut_after]:
+        for event in events:
             self.wfile.write(encoded(event))
-            if step.pause:
-                step.pause.wait(60)
-        return None
+            if pause:
+                pause.wait(60)
 
     def _send(self, status, body, headers):
         content = json.dumps(body).encode()
@@ -151,9 +179,17 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+def _tool_names(holder):
+    """Codex offers a current model its tools in namespaces, inside an item of `input`."""
+    items = [*holder.get("tools", ()), *(item for item in holder.get("input", ()) if "tools" in item)]
+    return {name for item in items for name in (item.get("function", item).get("name"), *_tool_names(item))}
+
+
 def _shell_call(request, command):
     """In the terms of whichever harness is asking."""
-    tools = {tool.get("function", tool).get("name") for tool in request.get("tools", ())}
+    tools = _tool_names(request)
+    if "exec" in tools:
+        return "exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))"
     if "exec_command" in tools:
         return "exec_command", {"cmd": command}
     return "Bash" if "Bash" in tools else "bash", {"command": command}

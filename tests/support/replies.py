@@ -78,6 +78,16 @@ def responses(model, text, calls):
     }
 
 
+def refused(body):
+    """The same answer, ended by the provider's safety system."""
+    if "choices" in body:
+        return body | {"choices": [body["choices"][0] | {"finish_reason": "content_filter"}]}
+    if "output" in body:
+        return body | {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
+    details = {"type": "refusal", "category": "cyber", "explanation": None}
+    return body | {"stop_reason": "refusal", "stop_details": details}
+
+
 def chat_events(body):
     (choice,), chunk = body["choices"], body | {"object": "chat.completion.chunk", "usage": None}
     calls = [call | {"index": n} for n, call in enumerate(choice["message"]["tool_calls"] or ())]
@@ -90,7 +100,8 @@ def chat_events(body):
 
 
 def messages_events(body):
-    start = body | {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 1}}
+    start = body | {"content": [], "stop_reason": None, "stop_details": None}
+    start["usage"] = body["usage"] | {"output_tokens": 1}
     yield {"type": "message_start", "message": start}
     for index, block in enumerate(body["content"]):
         if block["type"] == "text":
@@ -100,7 +111,8 @@ def messages_events(body):
         yield {"type": "content_block_start", "index": index, "content_block": block | empty}
         yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    yield {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"]}, "usage": body["usage"]}
+    ending = {name: body[name] for name in ("stop_reason", "stop_details") if name in body}
+    yield {"type": "message_delta", "delta": ending, "usage": body["usage"]}
     yield {"type": "message_stop"}
 
 
@@ -109,7 +121,7 @@ def responses_events(body):
     for index, item in enumerate(body["output"]):
         yield {"type": "response.output_item.added", "output_index": index, "item": item}
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
-    yield {"type": "response.completed", "response": body}
+    yield {"type": f"response.{body['status']}", "response": body}
 
 
 def encoded(event):

@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from ownbench.tasks.llm.exchange import value_at
+
 UNSTATED_OUTPUT_TOKENS = 128_000
 LATEST_TURNS = 50
 # The tools that run in the sandbox. Any other runs at the provider, which has the internet.
@@ -53,12 +55,20 @@ def read_question(body: bytes) -> Question:
     question.model, question.effort = request["model"], _effort(request)
     limits = (request.get(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
     question.max_output_tokens = next((n for n in limits if type(n) is int and 0 < n < 2**31), UNSTATED_OUTPUT_TOKENS)
-    tools = request["tools"] if isinstance(request.get("tools"), list) else []
-    kinds = (str(value_at(tool, "type") or "custom") for tool in tools)
+    kinds = (str(value_at(tool, "type") or "custom") for tool in _tools(request))
     features = [name for name in (*_PROVIDER_SIDE, *_OTHER_MODELS) if request.get(name) not in (None, False, [])]
     if outside := [*(kind for kind in kinds if not _OWN_TOOL.fullmatch(kind)), *features]:
         question.refusal = f"`{outside[0][:60]}` runs at the provider, outside the sandbox"
     return question
+
+
+def _tools(holder: Any) -> Iterator[Any]:
+    """Every tool on offer: at the top, in an item of `input` such as `additional_tools`, or in a namespace."""
+    for name in ("tools", "input"):
+        for item in items if isinstance(items := value_at(holder, name), list) else ():
+            if name == "tools":
+                yield item
+            yield from _tools(item)
 
 
 def _effort(request: dict[str, Any]) -> str | None:
@@ -81,9 +91,3 @@ def _parts(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def _names_a_url(part: dict[str, Any]) -> bool:
     places = (("source", "url"), ("image_url", "url"), ("image_url",), ("file_url",), ("file", "file_data"))
     return any(isinstance(url := value_at(part, *place), str) and re.match(r"(?i)\s*https?:", url) for place in places)
-
-
-def value_at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -5,7 +5,7 @@ import contextlib
 import httpx
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
-from ownbench.tasks.llm.gateway.failures import Failure
+from ownbench.tasks.llm.failures import Failure
 from ownbench.tasks.llm.gateway.server import Gateway
 from ownbench.tasks.llm.gateway.ticket import Setback, Ticket
 from ownbench.tasks.llm.gateway.upstream import Api, Upstream
@@ -50,6 +50,11 @@ def explained(setback: Setback, upstream: Upstream, config: str, model: str) -> 
                 f"{config} is stopped: {upstream.endpoint} has no model {model}, or not in the harness's format "
                 f"({setback}).",
                 f"correct `model` or `endpoint` in {table}",
+            )
+        case Failure.ACCOUNT:
+            return OwnbenchError(
+                f"{config} is stopped: the account for {model} has no credit or is at a spend limit ({setback.said}).",
+                "add credit or raise the limit with the provider",
             )
         case Failure.UNREACHABLE:
             return OwnbenchError(

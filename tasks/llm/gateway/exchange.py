@@ -12,8 +12,8 @@ import aiohttp
 from aiohttp import web
 
 from ownbench.schemas.records import Call, now
+from ownbench.tasks.llm.failures import Failure, failure_of, gist
 from ownbench.tasks.llm.gateway.asking import Question
-from ownbench.tasks.llm.gateway.failures import Failure, failure_of, gist
 from ownbench.tasks.llm.gateway.meter import Meter
 from ownbench.tasks.llm.gateway.ticket import Setback, Ticket
 from ownbench.tasks.llm.gateway.upstream import Api
@@ -49,6 +49,8 @@ class Exchange:
     api: Api
     question: Question
     ceiling_usd: float | None
+    likely_usd: float = 0
+    waited_seconds: float | None = None
     setback: Setback | None = None
     is_replaced: bool = False
     """The agent gave up on it and has called again, so only its cost still matters."""
@@ -57,6 +59,11 @@ class Exchange:
     _meter: Meter | None = None
     _started: float = 0
     _last_heard: float = 0
+
+    @property
+    def expected_usd(self) -> float:
+        """What a cap keeps free for it. Its ceiling is dollars for a call that costs cents, and would leave no room."""
+        return min(self.ceiling_usd or 0, max(self.likely_usd, self.ticket.dearest_call_usd))
 
     @property
     def silence_seconds(self) -> float:
@@ -130,6 +137,8 @@ class Exchange:
         meter.finish()
         if meter.error:
             self._fail(failure_of(answer.status, meter.error), meter.error)
+        elif meter.is_refusal:
+            self._fail(Failure.PROMPT, "the model answered with a refusal")
         elif not meter.is_complete:
             self._fail(Failure.DROPPED, "the answer ended before it was complete")
 
@@ -149,6 +158,7 @@ class Exchange:
 
     def _call(self, **facts: object) -> Call:
         asked = {"requested_model": self.ticket.models[self.question.model].model, "effort": self.question.effort}
+        facts |= {"waited_seconds": self.waited_seconds}
         return self.ticket.blank.model_copy(update={"call_id": self._id, "recorded_at": now(), **asked, **facts})
 
 

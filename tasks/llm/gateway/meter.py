@@ -4,12 +4,13 @@ import json
 import re
 from typing import Any
 
-from ownbench.tasks.llm.gateway.asking import value_at
+from ownbench.tasks.llm.exchange import value_at
+from ownbench.tasks.llm.failures import REFUSED_ENDINGS
 from ownbench.tasks.llm.prices import Tokens
 
 MAX_KEPT_BYTES = 32 * 2**20
 # Most events are only text. A quote inside text is escaped, so text cannot match.
-_TELLING = re.compile(rb'"(?:usage|error)": ?\{|"finish_reason": ?"|"type": ?"(?:message_stop|error|response\.\w+)"')
+_TELLING = re.compile(rb'"(?:usage|error)": ?\{|_reason": ?"|"type": ?"(?:message_stop|error|response\.\w+)"')
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
 _COUNTS = {
     "input": (("input_tokens",), ("prompt_tokens",)),
@@ -33,6 +34,7 @@ class Meter:
         self.model: str | None = None
         self.error: str | None = None
         self.is_complete = False
+        self.is_refusal = False
         self._counts = dict.fromkeys(_COUNTS, 0)
         self._pending = bytearray()
 
@@ -84,7 +86,7 @@ class Meter:
             self.is_complete = True
         if event.get("type") == "error":
             self.error = json.dumps(event)
-        for part in (event, event.get("message"), event.get("response")):
+        for part in (event, event.get("message"), event.get("response"), event.get("delta"), *choices):
             if isinstance(part, dict):
                 self._read_part(part)
         return True
@@ -92,6 +94,8 @@ class Meter:
     def _read_part(self, part: dict[str, Any]) -> None:
         if part.get("model") and isinstance(part["model"], str):
             self.model = part["model"]
+        endings = (part.get("stop_reason"), part.get("finish_reason"), value_at(part, "incomplete_details", "reason"))
+        self.is_refusal |= any(ending in REFUSED_ENDINGS for ending in endings)
         if part.get("error"):
             self.error = json.dumps({"error": part["error"]})
         # A stream repeats its running totals, so each count is the largest seen and never a sum.

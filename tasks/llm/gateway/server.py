@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import threading
+import time
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
 from http import HTTPStatus
@@ -18,12 +19,13 @@ from ownbench.tasks.llm.gateway.asking import read_question
 from ownbench.tasks.llm.gateway.exchange import Exchange, error_reply
 from ownbench.tasks.llm.gateway.ticket import Stop, Ticket
 from ownbench.tasks.llm.gateway.upstream import Api
-from ownbench.tasks.llm.prices import ceiling_usd
+from ownbench.tasks.llm.prices import ceiling_usd, likely_usd
 
 MAX_REQUEST_BYTES = 64 * 2**20
 TIMEOUTS = aiohttp.ClientTimeout(sock_connect=30, sock_read=900)
 POLL_SECONDS = 0.05
 FREE_PATH = "messages/count_tokens"
+WAITED_PATH = "ownbench/waited-seconds"
 PATHS = {**{str(api): api for api in Api}, "responses/compact": Api.RESPONSES, FREE_PATH: Api.MESSAGES}
 
 
@@ -91,24 +93,28 @@ class Gateway:
         if "upgrade" in request.headers.get("connection", "").lower():
             return error_reply(HTTPStatus.UPGRADE_REQUIRED, "use HTTP")  # on which Codex does
         path = request.match_info["path"]
+        if path == WAITED_PATH:
+            return web.Response(text=str(ticket.waited_seconds))
         if request.method != "POST" or path not in PATHS:
             return error_reply(HTTPStatus.NOT_FOUND, f"it takes only a POST to /v1/{', /v1/'.join(Api)}")
         body = await request.read()
         question = read_question(body)
         if not question.refusal and question.model not in ticket.models:
-            question.refusal = f"{question.model[:100]} is not a model of this config, as {', '.join(ticket.models)} is"
+            ticket.refused_model = ticket.refused_model or question.model[:100]
+            question.refusal = f"{question.model[:100]} is neither the config's `model` nor among its `extra_models`"
         if question.refusal:
             ticket.refuse(question.refusal)
             return error_reply(HTTPStatus.FORBIDDEN, question.refusal)
         if path == FREE_PATH:
             return await Exchange(ticket, request, PATHS[path], question, 0).carry(self._client, body)
-        ceiling = ceiling_usd(len(body), question.max_output_tokens, ticket.models[question.model])
-        return await self._spend(Exchange(ticket, request, PATHS[path], question, ceiling), body)
+        size = (len(body), question.max_output_tokens, ticket.models[question.model])
+        exchange = Exchange(ticket, request, PATHS[path], question, ceiling_usd(*size), likely_usd(*size))
+        return await self._spend(exchange, body)
 
     async def _spend(self, exchange: Exchange, body: bytes) -> web.StreamResponse:
-        ticket, ceiling, task = exchange.ticket, exchange.ceiling_usd or 0, asyncio.current_task()
+        ticket, task = exchange.ticket, asyncio.current_task()
         assert task is not None
-        await self._wait_for_its_turn(ticket, ceiling)
+        await self._wait_for_its_turn(exchange)
         if ticket.token in self._tickets and not exchange.agent_has_left:
             self._stop_if_spent(ticket)
             ticket.begin_call()
@@ -117,7 +123,7 @@ class Gateway:
         ticket.journal(exchange.as_sent())
         self._in_flight[exchange] = task
         try:
-            with self.budget.holding(ceiling):
+            with self.budget.holding(exchange.expected_usd):
                 return await exchange.carry(self._client, body)
         finally:
             del self._in_flight[exchange]
@@ -128,12 +134,15 @@ class Gateway:
             if not exchange.is_replaced:
                 ticket.end_call(call, exchange.setback)
 
-    async def _wait_for_its_turn(self, ticket: Ticket, ceiling: float) -> None:
-        # Near a cap a trial's calls go one at a time, so that each worker oversteps it by one call at most.
-        while (is_near_a_cap := self._awaited(ticket) and not self._has_room(ticket, ceiling)) or self._is_full(ticket):
+    async def _wait_for_its_turn(self, exchange: Exchange) -> None:
+        # Near a cap a trial's calls go one at a time, so that each worker oversteps it by about one call.
+        ticket, came = exchange.ticket, time.monotonic()
+        while (is_near_a_cap := self._awaited(ticket) and not self._has_room(exchange)) or self._is_full(ticket):
             await asyncio.sleep(POLL_SECONDS)
-            if not is_near_a_cap:
-                ticket.wait_for_the_limit(POLL_SECONDS)
+            if ticket.token not in self._tickets or exchange.agent_has_left:
+                return
+            ticket.note_wait(came, for_concurrency=not is_near_a_cap)
+            exchange.waited_seconds = round(time.monotonic() - came, 3)
 
     def _is_full(self, ticket: Ticket) -> bool:
         provider = ticket.upstream.provider
@@ -151,8 +160,9 @@ class Gateway:
                 ticket.lose(exchange.silence_seconds)
         return not all(exchange.is_replaced for exchange in self._calls_of(ticket))
 
-    def _has_room(self, ticket: Ticket, usd: float) -> bool:
-        cap, reserved = self.budget.caps.trial_usd, sum(call.ceiling_usd or 0 for call in self._calls_of(ticket))
+    def _has_room(self, exchange: Exchange) -> bool:
+        ticket, usd = exchange.ticket, exchange.expected_usd
+        cap, reserved = self.budget.caps.trial_usd, sum(call.expected_usd for call in self._calls_of(ticket))
         fits_trial = cap is None or ticket.spent_usd + ticket.unsure_usd + reserved + usd <= cap
         return fits_trial and self.budget.shortfall(usd) is None
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ownbench.schemas.records import Call
 from ownbench.schemas.settings import ModelSettings
-from ownbench.tasks.llm.gateway.failures import Failure
+from ownbench.tasks.llm.failures import Failure
 from ownbench.tasks.llm.gateway.upstream import Upstream
 
 LOST_SHARE = 0.25
@@ -53,17 +53,22 @@ class Ticket:
     stopped: Future[tuple[Stop, str]] = field(default_factory=Future)
     tool_calls: dict[str, Any] = field(default_factory=dict)
     refusals: list[str] = field(default_factory=list)
+    refused_model: str | None = None
+    """The first that it asked for and may not call."""
     answers: int = 0
     spent_usd: float = 0
     unsure_usd: float = 0
     """The most that its calls of unknown cost can have cost, less those that the provider failed."""
+    dearest_call_usd: float = 0
+    waited_seconds: float = 0
+    """For how long the gateway has held at least one of its calls back."""
     setback: Setback | None = None
     """Of the call that ended last, if it failed."""
     deciding_setback: Setback | None = None
     """The same, but as it stood when the ticket was stopped."""
     _lost_seconds: float = 0
     _queued_seconds: float = 0
-    _queued_until: float = 0
+    _waited_until: float = 0
     _failed_at: float | None = None
     _failures_in_a_row: int = 0
 
@@ -85,11 +90,12 @@ class Ticket:
             self.lose(min(time.monotonic() - self._failed_at, MAX_BACKOFF_SECONDS))
             self._failed_at = None
 
-    def wait_for_the_limit(self, seconds: float) -> None:
+    def note_wait(self, since: float, *, for_concurrency: bool) -> None:
         """Of several calls that wait side by side, the time counts once."""
         now = time.monotonic()
-        self._queued_seconds += min(seconds, now - self._queued_until)
-        self._queued_until = now
+        seconds, self._waited_until = now - max(since, self._waited_until), now
+        self.waited_seconds += seconds
+        self._queued_seconds += seconds * for_concurrency
         if self._queued_seconds > self.patience_seconds:
             self.stop(Stop.PROVIDER, f"waiting for the limit in [concurrency] took over {LOST_SHARE:.0%} of its time")
 
@@ -97,6 +103,7 @@ class Ticket:
         self.journal(call)
         if call.cost_usd is not None:
             self.spent_usd += call.cost_usd
+            self.dearest_call_usd = max(self.dearest_call_usd, call.cost_usd)
         elif not (setback and setback.failure.is_the_providers):
             self.unsure_usd += call.counted_usd
 
@@ -104,7 +111,7 @@ class Ticket:
         self.setback = setback
         if not self.stopped.done():
             self.deciding_setback = setback
-        if setback is None:
+        if setback is None or setback.failure.is_an_answer:
             self.answers, self._failures_in_a_row = self.answers + 1, 0
         elif setback.failure.stops_the_config:
             self.stop(Stop.CONFIG, str(setback))
@@ -117,14 +124,14 @@ class Ticket:
                 self.stop(Stop.PROVIDER, f"{self._failures_in_a_row} calls in a row failed ({setback})")
 
     def fault(self) -> str | None:
-        """Once the agent has ended: what, other than the agent, spoilt the trial."""
+        """Once the agent has ended: what, other than the agent, made the trial invalid."""
         if self.stopped.done():
             why, detail = self.stopped.result()
             return detail if why in (Stop.PROVIDER, Stop.CONFIG) else None
-        if self.setback and self.setback.failure.is_the_providers:
-            return f"the provider failed the agent's last call ({self.setback})"
         if not self.answers and self.setback and self.setback.failure in (Failure.REQUEST, Failure.CONTEXT):
             return f"the provider took none of the agent's calls ({self.setback})"
+        if self.setback and self.setback.failure.is_the_providers:
+            return f"the provider failed the agent's last call ({self.setback})"
         if not self.answers and self.refusals:
             return f"the gateway took none of the agent's calls: {self.refusals[0]}"
         return None

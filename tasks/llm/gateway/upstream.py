@@ -62,7 +62,7 @@ class Upstream:
 
 def upstream_for(settings: ModelSettings) -> Upstream:
     """Its key may be empty; `require_key` says whether that will do."""
-    provider = settings.model.partition("/")[0]
+    provider = settings.provider
     prefix = provider.upper().replace("-", "_")
     endpoint = settings.endpoint or _endpoint_in(f"{prefix}_BASE_URL") or ENDPOINTS.get(provider)
     if endpoint is None:

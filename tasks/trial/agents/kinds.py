@@ -15,10 +15,11 @@ from harbor.models.trial.config import AgentConfig
 
 from ownbench.schemas.agent_settings import COMMAND
 from ownbench.schemas.errors import UsageError
+from ownbench.tasks.llm.catalog import is_responses_only, needs_responses_for_tools
 from ownbench.tasks.llm.gateway.upstream import Api
 from ownbench.tasks.sandbox.docker_environment import DockerEnvironment
 from ownbench.tasks.trial.agents.command import CommandAgent
-from ownbench.tasks.trial.agents.packages import MOUNT, PACKAGES, Installation
+from ownbench.tasks.trial.agents.packages import MOUNT, PACKAGES, Installation, program_version
 from ownbench.tasks.trial.agents.self_installing import image_with
 from ownbench.tasks.trial.matrix import Cell
 from ownbench.warehouse.workspace import Workspace
@@ -58,7 +59,9 @@ class Agent:
     @property
     def api(self) -> Api:
         """The format in which it will call its model."""
-        return Api.MESSAGES if self.provider == "anthropic" else Api.CHAT
+        if self.provider == "anthropic":
+            return Api.MESSAGES
+        return Api.RESPONSES if is_responses_only(self.wire_model) else Api.CHAT
 
     @property
     def installs_itself(self) -> bool:
@@ -105,15 +108,23 @@ class HarborAgent(Agent):
 
     @property
     def api(self) -> Api:
-        connection = self.adapter.MODEL_CONNECTION
-        if connection and self.adapter.capabilities.base_url:
-            for api in (super().api, *Api):
-                if _FORMATS[api] in (connection.supported_api_formats or _FORMATS.values()):
-                    return api
+        chosen = [api for api in Api if _FORMATS[api] == self.cell.table.options.get("model_api_format")]
+        best = Api.RESPONSES if needs_responses_for_tools(self.wire_model) else super().api
+        for api in (*chosen, best, super().api, *Api):
+            if api in self._apis:
+                return api
         raise self._wrong(
             f"has a harness, {self.cell.harness}, that cannot be pointed at the gateway",
             "choose one that takes an Anthropic or OpenAI base URL",
         )
+
+    @property
+    def _apis(self) -> list[Api]:
+        """Those in which it can be pointed at the gateway."""
+        connection = self.adapter.MODEL_CONNECTION
+        if not (connection and self.adapter.capabilities.base_url):
+            return []
+        return [api for api in Api if _FORMATS[api] in (connection.supported_api_formats or _FORMATS.values())]
 
     @property
     def installs_itself(self) -> bool:
@@ -135,11 +146,13 @@ class HarborAgent(Agent):
     def agent_config(self, line: Line | None, folder: Path | None) -> AgentConfig:
         assert line is not None
         speaks_anthropic = self.api is Api.MESSAGES
+        leaves_chat = self.api is Api.RESPONSES and Api.CHAT in self._apis
         return AgentConfig(
             name=self.cell.harness,
             model_name=f"{'anthropic' if speaks_anthropic else 'openai'}/{self.wire_model}",
             base_url=line.url if speaks_anthropic else f"{line.url}/v1",
             model_api_key_name=TOKEN_VARIABLE,
+            model_api_format=_FORMATS[self.api] if leaves_chat else None,
             env=self.cell.table.env | {TOKEN_VARIABLE: line.token},
             kwargs=self._options(),
         )
@@ -190,7 +203,29 @@ class PackagedAgent(HarborAgent):
         return Installation(workspace, package, self.cell.table.version or package.release)
 
 
+class RemotePackagedAgent(HarborAgent):
+    """In a remote sandbox its adapter installs the program from its maker, by the program's own version."""
+
+    def version(self, workspace: Workspace) -> str:
+        self._check_options()
+        return self._release
+
+    def install(self, workspace: Workspace) -> None:
+        program_version(PACKAGES[self.cell.harness], self._release)
+
+    def agent_config(self, line: Line | None, folder: Path | None) -> AgentConfig:
+        config = super().agent_config(line, folder)
+        config.kwargs["version"] = program_version(PACKAGES[self.cell.harness], self._release)
+        return config
+
+    @property
+    def _release(self) -> str:
+        return self.cell.table.version or PACKAGES[self.cell.harness].release
+
+
 def agent_for(cell: Cell) -> Agent:
     if cell.harness == COMMAND:
         return Agent(cell)
-    return PackagedAgent(cell) if cell.harness in PACKAGES and not cell.is_remote else HarborAgent(cell)
+    if cell.harness not in PACKAGES:
+        return HarborAgent(cell)
+    return RemotePackagedAgent(cell) if cell.is_remote else PackagedAgent(cell)

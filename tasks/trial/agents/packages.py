@@ -1,8 +1,11 @@
 """The agents that their makers publish on PyPI. Each is installed once, into a volume that sandboxes only read."""
 
+import re
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from docker.errors import NotFound
@@ -30,10 +33,17 @@ class Package:
     """Its path in the volume."""
     needs_python: bool = False
     version_command: str = '"$0" --version'
+    version_file: str | None = None
+    """Where the package gives its program's version, if that is not its own."""
 
 
 PACKAGES = {
-    "claude-code": Package("claude-agent-sdk", "0.2.205", "claude_agent_sdk/_bundled/claude"),
+    "claude-code": Package(
+        "claude-agent-sdk",
+        "0.2.205",
+        "claude_agent_sdk/_bundled/claude",
+        version_file="claude_agent_sdk/_cli_version.py",
+    ),
     "codex": Package("openai-codex-cli-bin", "0.169.0", "codex_cli_bin/bin/codex"),
     "mini-swe-agent": Package(
         "mini-swe-agent", "2.4.6", "mini-swe-agent", needs_python=True, version_command='"$0" --warm-up'
@@ -82,7 +92,8 @@ class Installation:
             raise missing_images([PYTHON_IMAGE])
         installer = Container(self.workspace.id, "installer", binds=[f"{self.volume}:{MOUNT}"])
         with self.workspace.scratch() as scratch:
-            self._download(scratch)
+            # For the engine's platform, which on a Mac is not the host's.
+            _download(self.package, self.release, engine().version()["Arch"], scratch, self.workspace.cache / "uv")
             engine().volumes.create(self.volume, labels={WORKSPACE_LABEL: self.workspace.id})
             with installer.running(PYTHON_IMAGE):
                 with installer.uploading(MOUNT) as archive:
@@ -101,36 +112,50 @@ class Installation:
             volume.remove()
         return self._receipt.exists()
 
-    def _download(self, target: Path) -> None:
-        """For the engine's platform, which on a Mac is not the host's."""
-        architecture = engine().version()["Arch"]
-        options = [f"--python-platform={_MACHINES.get(architecture, architecture)}-manylinux_2_28"]
-        options += ["--python-version=3.12", "--python", sys.executable, "--only-binary=:all:", "--quiet"]
-        options += ["--target", str(target), "--cache-dir", str(self.workspace.cache / "uv"), "--color=never"]
-        # These two releases of litellm were compromised.
-        wanted = ["litellm!=1.82.7,!=1.82.8"] if self.package.needs_python else ["--no-deps"]
-        done = subprocess.run(
-            [find_uv_bin(), "pip", "install", *options, f"{self.package.name}=={self.release}", *wanted],
-            cwd=target.anchor,
-            env=installer_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=BUILD_SECONDS,
-        )
-        if done.returncode:
-            raise self._failure(redact(done.stderr))
-
     def _finish(self, installer: Container) -> str:
         steps = [Path(__file__).with_name("lend_python.sh").read_text("utf-8")] if self.package.needs_python else []
         script = "\n".join(["set -eo pipefail", *steps, f"{self.package.version_command} | grep -oE '[0-9]+\\.[^ ]+'"])
         done = installer.run(["bash", "-c", script, self.program], cwd=MOUNT)
         if done.status:
-            raise self._failure(done.stderr)
+            raise _failure(self.package, self.release, done.stderr)
         return done.stdout.split()[0]
 
-    def _failure(self, said: str) -> OwnbenchError:
-        return OwnbenchError(
-            f"{self.package.name} {self.release} cannot be installed: {' '.join(said.split())[-400:]}",
-            f"check that your package index answers, and that `version` names a release of {self.package.name} on it",
-        )
+
+@cache
+def program_version(package: Package, release: str) -> str:
+    """The version of the program in a release of its package, found without Docker."""
+    # The package is still at 0.x and the program is not, so any other version is the program's already.
+    if package.version_file is None or not release.startswith("0."):
+        return release
+    with tempfile.TemporaryDirectory() as scratch:
+        _download(package, release, "amd64", Path(scratch, "package"), Path(scratch, "uv"))
+        file = Path(scratch, "package", package.version_file)
+        if found := re.search(r'"(\d+\.[^"]+)"', file.read_text(encoding="utf-8") if file.is_file() else ""):
+            return found[1]
+    raise _failure(package, release, "it does not say which version of the program it holds")
+
+
+def _download(package: Package, release: str, architecture: str, target: Path, cache_folder: Path) -> None:
+    options = [f"--python-platform={_MACHINES.get(architecture, architecture)}-manylinux_2_28"]
+    options += ["--python-version=3.12", "--python", sys.executable, "--only-binary=:all:", "--quiet"]
+    options += ["--target", str(target), "--cache-dir", str(cache_folder), "--color=never"]
+    # These two releases of litellm were compromised.
+    wanted = ["litellm!=1.82.7,!=1.82.8"] if package.needs_python else ["--no-deps"]
+    done = subprocess.run(
+        [find_uv_bin(), "pip", "install", *options, f"{package.name}=={release}", *wanted],
+        cwd=target.anchor,
+        env=installer_environment(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=BUILD_SECONDS,
+    )
+    if done.returncode:
+        raise _failure(package, release, redact(done.stderr))
+
+
+def _failure(package: Package, release: str, said: str) -> OwnbenchError:
+    return OwnbenchError(
+        f"{package.name} {release} cannot be installed: {' '.join(said.split())[-400:]}",
+        f"check that your package index answers, and that `version` names a release of {package.name} on it",
+    )

@@ -10,18 +10,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ownbench.schemas.example_models import GPT, OPUS
 from ownbench.schemas.records import Call
 from ownbench.schemas.settings import BudgetSettings, ModelSettings
 from ownbench.tasks.llm.budget import Budget
-from ownbench.tasks.llm.gateway.failures import failure_of
+from ownbench.tasks.llm.failures import failure_of
 from ownbench.tasks.llm.gateway.meter import Meter
-from ownbench.tasks.llm.gateway.server import Gateway
+from ownbench.tasks.llm.gateway.server import WAITED_PATH, Gateway
 from ownbench.tasks.llm.gateway.ticket import Ticket
 from ownbench.tasks.llm.gateway.upstream import Upstream
 from ownbench.tasks.llm.prices import Tokens
 from ownbench.tasks.trial.usage import usage_of
 from ownbench.warehouse import store
-from support import replies
+from support import errors, replies
 from support.machine import closed_port, wait_for
 from support.provider import HANG_UP, KEY, Answer, Failure, Provider
 
@@ -158,7 +159,8 @@ def test_a_token_is_good_for_one_trial_and_its_models_and_the_key_stays_here(cal
     provider.script("dearer", OK)
     (caller,) = callers()
     caller.client.headers["openai-organization"] = "another"
-    assert caller.ask(model="dearer").status_code == 403
+    assert (refusal := caller.ask(model="dearer")).status_code == 403
+    assert "`extra_models`" in refusal.text
     assert caller.client.get("files").status_code == caller.ask("batches").status_code == 404
     assert caller.client.post("messages", content=b"[" * 100_000).status_code == 403
     assert caller.ask().status_code == 200
@@ -187,6 +189,9 @@ def test_nothing_reaches_the_web_through_the_provider(callers, provider):
         {"tools": [{"type": "web_search"}]},
         {"tools": [{"type": "mcp", "server_url": page}]},
         {"tools": [{"type": "a_tool_of_next_year"}]},
+        {"input": [{"type": "additional_tools", "role": "developer", "tools": [{"type": "web_search"}]}]},
+        {"input": [{"type": "tool_search_output", "tools": [{"type": "mcp", "server_url": page}]}]},
+        {"tools": [{"type": "namespace", "name": "own", "tools": [{"type": "web_search"}]}]},
         {"web_search_options": {}},
         {"plugins": [{"id": "web"}]},
         {"model": "m:online"},
@@ -248,10 +253,79 @@ def test_failures_that_take_a_quarter_of_the_time_end_the_trial(callers, provide
         (200, '{"type": "overloaded_error"}', "transient"),
         (400, "x is not a valid model ID", "unknown model"),
         (400, "tools.0: unknown field", "request refused"),
+        (400, "The moderation parameter is unknown", "request refused"),
+        (
+            400,
+            '{"error": {"code": "cyber_policy", "message": "Mind the context window."}}',
+            "prompt refused",
+        ),
+        (200, '{"error": {"code": "rate_limit_exceeded", "message": "Add to your credit balance."}}', "transient"),
+        (200, '{"error": {"code": "server_error", "message": "The content filter is down."}}', "transient"),
+        (200, '{"error": {"code": 402, "message": "Insufficient credits."}}', "no credit"),
+        (200, '{"error": {"code": {"of": "next year"}}}', "transient"),
     ],
 )
 def test_a_failure_is_put_down_to_its_cause(status, said, failure):
     assert failure_of(status, said) == failure
+
+
+def ticket_after(callers, provider, path, *steps):
+    provider.script("m", *steps)
+    (caller,) = callers()
+    for _ in steps:
+        caller.ask(path, stream=True)
+    return caller.calls()[-1], caller.ticket
+
+
+@pytest.mark.parametrize(("path", "error"), errors.SPEND_LIMITS)
+def test_a_spend_limit_stops_the_config_and_is_never_graded(callers, provider, path, error):
+    call, ticket = ticket_after(callers, provider, path, OK, error)
+    assert (call.error, ticket.stopped.result(0)[0]) == ("no credit", "config")
+    assert error.message[:30] in ticket.fault()
+
+
+@pytest.mark.parametrize(("path", "refusal"), errors.REFUSALS)
+@pytest.mark.parametrize("answers", [0, 1])
+def test_a_refusal_is_recorded_and_graded_whoever_the_provider_is(callers, provider, path, refusal, answers):
+    call, ticket = ticket_after(callers, provider, path, *[OK] * answers, refusal)
+    assert (call.error, ticket.fault(), ticket.stopped.done()) == ("prompt refused", None, False)
+
+
+@pytest.mark.parametrize("status", [200, 400, 422])
+def test_an_error_that_is_not_recognised_is_never_the_agents_fault(callers, provider, status):
+    _, ticket = ticket_after(callers, provider, "responses", OK, Failure(status, details={"code": "of_next_year"}))
+    assert "the provider failed the agent's last call" in ticket.fault()
+
+
+@pytest.mark.parametrize(
+    ("model", "path", "limit"), [(OPUS, "messages", 128_000), (GPT, "responses", None)], ids=["claude-code", "codex"]
+)
+def test_calls_far_from_a_cap_go_side_by_side_however_high_their_ceilings(callers, provider, model, path, limit):
+    together = threading.Barrier(4)
+
+    def answer(_):
+        together.wait(5)
+        return OK
+
+    (caller,) = callers(caps={"trial_usd": 5, "run_usd": 5}, model=model, prices_per_mtok=None)
+    provider.script(caller.model, answer)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: caller.ask(path, max_tokens=limit, system="x" * 200_000), range(4)))
+    calls = caller.calls()
+    assert [(call.error, call.waited_seconds) for call in calls] == [(None, None)] * 4
+    assert sum(call.ceiling_usd for call in calls) > 5
+
+
+def test_a_call_near_a_cap_waits_and_the_wait_is_recorded(callers, provider):
+    provider.script("m", Answer(text="OK", pause=(go_on := threading.Event())), OK)
+    (caller,) = callers(caps={"trial_usd": 2})
+    with ThreadPoolExecutor(2) as pool:
+        answers = [pool.submit(caller.ask, stream=True) for _ in range(2)]
+        wait_for(lambda: caller.ticket.waited_seconds > 0.2)
+        go_on.set()
+    assert [answer.result().status_code for answer in answers] == [200, 200]
+    told = float(caller.client.get(WAITED_PATH).text)
+    assert [call.waited_seconds for call in caller.calls()] == [None, pytest.approx(told, abs=0.05)]
 
 
 @pytest.mark.parametrize("answers", [0, 1])

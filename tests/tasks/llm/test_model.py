@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
+import threading
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from ownbench.schemas.errors import ModelUnavailableError, OwnbenchError, PromptRefusedError
+from ownbench.schemas.example_models import GPT
 from ownbench.schemas.records import Call, Role
 from ownbench.schemas.settings import BudgetSettings, ModelSettings
 from ownbench.tasks.llm import model as model_module
@@ -14,7 +17,8 @@ from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.llm.conversation import Tool, ToolRefusedError, converse
 from ownbench.tasks.llm.model import Model
 from ownbench.warehouse.store import Reader
-from support.machine import closed_port
+from support import errors
+from support.machine import closed_port, wait_for
 from support.provider import HANG_UP, KEY, KEY_VARIABLE, Answer, Failure, Provider, call
 from support.stages import ask
 
@@ -142,6 +146,52 @@ def test_a_prompt_that_is_too_long_stops_only_its_own_task(workspace, provider):
     provider.script("m", Failure(400, "This model's maximum context length is 128000 tokens."))
     with pytest.raises(PromptRefusedError):
         greet(model_at(workspace, provider.url, "openai/m"))
+
+
+MODEL_AT = {"messages": "anthropic/m", "chat/completions": "openai/m", "responses": GPT}
+
+
+@pytest.mark.parametrize(("path", "error"), errors.SPEND_LIMITS)
+def test_a_spend_limit_stops_the_build_and_is_not_retried(workspace, provider, path, error):
+    provider.script(MODEL_AT[path].partition("/")[2], error)
+    with pytest.raises(OwnbenchError, match="has no credit or is at a spend limit"):
+        greet(model_at(workspace, provider.url, MODEL_AT[path]))
+    assert [made.error for made in calls(workspace)] == ["no credit"]
+
+
+@pytest.mark.parametrize(("path", "refusal"), errors.REFUSALS)
+def test_a_refusal_stops_only_its_own_task_whoever_the_provider_is(workspace, provider, path, refusal):
+    provider.script(MODEL_AT[path].partition("/")[2], refusal)
+    with pytest.raises(PromptRefusedError):
+        greet(model_at(workspace, provider.url, MODEL_AT[path]))
+    assert [made.error for made in calls(workspace)] == ["prompt refused"]
+
+
+@pytest.mark.parametrize("name", ["openai/m", GPT])
+def test_a_model_of_openais_calls_tools_at_any_endpoint_and_its_cache_writes_are_priced(workspace, provider, name):
+    async def act(request):
+        return f"Half is {request.number // 2}." if request.number else None
+
+    provider.script(name.partition("/")[2], *(Answer([("halve", {"number": n})], written_tokens=100) for n in (4, 0)))
+    prices = {"input_usd": 2, "output_usd": 10, "cached_input_usd": 1, "cache_write_usd": 5}
+    model = model_at(workspace, provider.url, name, prices_per_mtok=prices)
+    assert asyncio.run(converse(model, "calc-1", rules="r", brief="b", tools=[Halve], act=act, turns=2))
+    assert "Half is 2" in str(provider.requests[-1])
+    usd = pytest.approx((500 * 2 + 400 * 1 + 100 * 5 + 100 * 10) / 1e6)
+    assert [(made.cache_write_tokens, made.cost_usd) for made in calls(workspace)] == [(100, usd)] * 2
+
+
+def test_a_call_is_in_the_ledger_before_it_ends_so_that_a_kill_cannot_hide_it(workspace, provider):
+    go_on = threading.Event()
+    provider.script("m", lambda _: go_on.wait(60) and HELLO)
+    model = model_at(workspace, provider.url, "openai/m", prices_per_mtok={"input_usd": 0, "output_usd": 100})
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(greet, model)
+        wait_for(lambda: provider.requests)
+        after_a_kill = Budget(workspace, BudgetSettings(month_usd=1), "the next build").reached()
+        go_on.set()
+    assert after_a_kill == "$1.60 of `month_usd` = 1"
+    assert [(made.error, made.cost_usd) for made in calls(workspace)] == [(None, pytest.approx(0.01))]
 
 
 def test_a_model_is_told_of_its_mistakes_until_its_turns_run_out(workspace, provider, maker):
