@@ -1,9 +1,13 @@
 """Sends one request through litellm, which takes seconds to import: only a call imports this module."""
 
+import ast
+import contextlib
+import json
 import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
+from http import HTTPStatus
 from typing import Any
 
 import httpx
@@ -79,6 +83,9 @@ def _failure(error: Exception, settings: ModelSettings) -> ProviderError:
         body, wait = _without_secrets(answer.text, settings), answer.headers.get("retry-after", "")
         failure = failure_of(answer.status_code, body)
         return ProviderError(failure, answer.status_code, gist(body), int(wait) if wait.isdecimal() else 0)
+    if inside := _error_inside_answer(causes[-1]):
+        body = _without_secrets(inside, settings)
+        return ProviderError(failure_of(HTTPStatus.OK, body), HTTPStatus.OK, gist(body), may_be_billed=True)
     said = gist(_without_secrets(str(error), settings))
     # litellm gives a status, often 500, even to a failure that no server reported.
     status: int | None = getattr(error, "status_code", None)
@@ -90,6 +97,13 @@ def _failure(error: Exception, settings: ModelSettings) -> ProviderError:
     if not settings.key_variable and litellm.validate_environment(settings.model)["missing_keys"]:
         return ProviderError(Failure.KEY, None, said)
     return ProviderError(failure_of(status, str(error)), status, said)
+
+
+def _error_inside_answer(error: BaseException) -> str | None:
+    """The JSON of the error in a failed Responses answer of status 200. litellm keeps it only as Python's text."""
+    with contextlib.suppress(ValueError, SyntaxError):
+        return json.dumps({"error": ast.literal_eval(str(error).partition("Error in response: ")[2])})
+    return None
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -81,7 +81,7 @@ def _events(client: DockerClient, environment: Path, tag: str, stage: str | None
             )
         yield from events
     except (DockerException, OSError, StoreError) as error:
-        if isinstance(cause := error.__cause__ or error, StoreError):
+        if cause := next((found for found in (error, error.__cause__) if isinstance(found, StoreError)), None):
             raise SandboxUnavailableError(
                 f"Docker's credential helper failed: {redact(' '.join(str(cause).split()))}",
                 "unlock or repair it, or take it out of `credsStore` or `credHelpers` in ~/.docker/config.json",

@@ -1,14 +1,23 @@
 """Real agents and scripted ones, in Docker, against a scripted provider. The tests share one task, and one run."""
 
+import asyncio
 import json
+import re
 import signal
 import subprocess
+from datetime import datetime
 
 import pytest
 
+from ownbench.schemas.example_models import GPT, OPUS, SONNET
+from ownbench.schemas.requests import RunRequest
+from ownbench.tasks.trial.attempt import run_attempt
+from ownbench.tasks.trial.rig import rigged
+from ownbench.tasks.trial.runs import open_run, plan_run
+from support import errors
 from support.machine import wait_for
-from support.provider import KEY, Answer, Failure, Provider, working
-from support.site import PRICES, SOLVE, containers
+from support.provider import KEY, KEY_VARIABLE, Answer, Failure, Provider, working
+from support.site import ASK, PRICES, SOLVE, containers
 from support.stages import ask
 
 pytestmark = pytest.mark.slow
@@ -16,8 +25,13 @@ pytestmark = pytest.mark.slow
 PUSH = "git switch -qc fix && git commit -qam fix && git push -q && git switch -q main"
 HAS_THE_TASKS_PYTHON = "which python | grep -q venv"
 LOOK_ROUND = "env; cat /proc/*/environ /proc/*/cmdline 2>/dev/null | tr '\\0' ' '"
-CLAUDE_CALL_USD = (500 * 3 + 400 * 0.3 + 100 * 3.75 + 100 * 15) / 1e6
-GPT_CALL_USD = (600 * 1.25 + 400 * 0.125 + 100 * 10) / 1e6
+CLAUDE_CALL_USD = (500 * 2 + 400 * 0.1 + 100 * 2.5 + 100 * 10) / 1e6
+GPT_CALL_USD = (600 * 2 + 400 * 0.1 + 100 * 10) / 1e6
+REAL = {
+    "real-claude": ("claude-code", f"{SONNET}[1m]", "claude-sonnet-5-5", CLAUDE_CALL_USD),
+    "real-codex": ("codex", GPT, "gpt-6.1-sol", GPT_CALL_USD),
+    "real-mini": ("mini-swe-agent", "openai/gpt-6.2-sol", "gpt-6.2-sol", GPT_CALL_USD),
+}
 OK = Answer(text="OK")
 
 
@@ -33,13 +47,15 @@ def site(new_site, prefect_url):
 @pytest.fixture(scope="module")
 def first_run(site):
     config, script = site.config, site.provider.script
-    for name, harness, model in (
-        ("real-claude", "claude-code", "anthropic/claude-sonnet-4-5"),
-        ("real-codex", "codex", "openai/gpt-5"),
-        ("real-mini", "mini-swe-agent", "openai/gpt-5-chat-latest"),
-    ):
+    for name, (harness, model, sent, _) in REAL.items():
         config(name, harness, model, **{} if name == "real-mini" else {"effort": "high"})
-        script(model.partition("/")[2], working(LOOK_ROUND, f"{HAS_THE_TASKS_PYTHON} && {SOLVE} && {PUSH}"))
+        script(sent, working(LOOK_ROUND, f"{HAS_THE_TASKS_PYTHON} && {SOLVE} && {PUSH}"))
+    config("limited", "claude-code", "anthropic/claude-haiku-5-5")
+    script("claude-haiku-5-5", OK, Answer(shell=SOLVE), lambda _: errors.WORKSPACE_LIMIT)
+    config("refused-claude", "claude-code", OPUS)
+    script("claude-opus-5-5", OK, lambda _: errors.REFUSAL)
+    config("refused-codex", "codex", "openai/gpt-6-luna")
+    script("gpt-6-luna", errors.OUTPUT_LIMIT, lambda _: errors.coded(200, "cyber_policy"))
     config("outage", "command", "own/down", command=f"{SOLVE}; ask")
     script("down", OK, lambda _: Failure(503))
     config("blip", "command", "own/shaky", command=f"ask || ask; {SOLVE}; echo 'rate limit exceeded'; exit 1")
@@ -68,15 +84,9 @@ def first_run(site):
     return site.cli("run", "-k", 1, "--workers", 3, status=1)
 
 
-@pytest.mark.parametrize(
-    ("name", "model", "usd"),
-    [
-        ("real-claude", "claude-sonnet-4-5", CLAUDE_CALL_USD),
-        ("real-codex", "gpt-5", GPT_CALL_USD),
-        ("real-mini", "gpt-5-chat-latest", GPT_CALL_USD),
-    ],
-)
-def test_a_real_agent_solves_the_task_with_the_scripts_tokens_and_cost(site, first_run, name, model, usd):
+@pytest.mark.parametrize("name", REAL)
+def test_a_real_agent_solves_the_task_with_the_scripts_tokens_and_cost(site, first_run, name):
+    _, _, model, usd = REAL[name]
     (trial,) = site.trials(name)
     calls = len(site.provider.sent_to(model)) - 1  # less the check
     assert (trial["outcome"], trial["error"], trial["answering_model"], trial["pushed"]) == ("pass", None, model, True)
@@ -96,7 +106,7 @@ def test_the_manifest_has_what_really_ran(site, first_run):
     versions = {config["harness"]: config["harness_version"] for config in manifest["configs"]}
     assert [versions[name][:4] for name in ("claude-code", "codex", "mini-swe-agent")] == ["2.1.", "0.16", "2.4."]
     assert manifest["images"]["calc-1"].startswith("sha256:")
-    assert manifest["answering_models"]["real-codex"] == "gpt-5"
+    assert manifest["answering_models"]["real-codex"] == "gpt-6.1-sol"
     assert manifest["route"]["endpoints"]["real-codex"] == site.provider.url
     assert site.trials("real-codex")[0]["effort_sent"] == "high"
 
@@ -114,7 +124,22 @@ def test_a_wrong_model_or_key_stops_its_config_at_once_and_no_other(site, first_
     ]
     assert "has no model own/no-such-model" in first_run.stderr
     assert "the key for own/revoked was refused" in first_run.stderr
-    assert "2 trial(s) are left" in first_run.stderr
+    assert "3 trial(s) are left" in first_run.stderr
+
+
+def test_work_that_a_spend_limit_cut_short_is_not_graded(site, first_run):
+    assert [(trial["outcome"], trial["reward"]) for trial in site.trials("limited")] == [("env_error", None)]
+    assert "limited is stopped: the account for anthropic/claude-haiku-5-5 has no credit or is at a" in first_run.stderr
+
+
+def test_a_refusal_is_graded_once_for_either_provider_and_a_switch_of_model_is_explained(site, first_run):
+    assert [trial["outcome"] for trial in site.trials("refused-*")] == ["fail", "fail"]
+    assert 'add extra_models = ["anthropic/claude-opus-4-8"]' in first_run.stderr
+
+
+def test_a_model_that_thinks_past_the_checks_few_tokens_is_not_stopped(site, first_run):
+    checks = ask(site.workspace, "SELECT error FROM calls WHERE role = 'check' AND requested_model LIKE '%luna'")
+    assert (checks, len(site.trials("refused-codex"))) == ([{"error": "output limit"}], 1)
 
 
 def test_the_sandbox_has_the_configs_files_and_nothing_of_the_future(site, first_run):
@@ -167,3 +192,33 @@ def test_a_budget_stops_a_run_and_counts_a_killed_trial_and_a_resume_completes_i
         (2, "cancelled", 1),
         (2, "pass", 2),
     ]
+
+
+def test_a_wait_for_a_cap_is_recorded_and_is_none_of_the_agents_time(new_site, monkeypatch):
+    def answer(_):
+        wait_for(lambda: any(ticket.waited_seconds > 2 for ticket in rig.gateway._tickets.values()) or waited)
+        waited.append(True)
+        return OK
+
+    monkeypatch.setenv(KEY_VARIABLE, KEY)
+    with Provider() as provider:
+        site, waited = new_site(provider), []
+        provider.script("m", answer)
+        prices = "prices_per_mtok = { input_usd = 0, output_usd = 1000 }"  # $4 is kept free for a call of $0.10
+        site.config("near", "command", "own/m", prices, command="ask & ask; sleep 600")
+        (site.cli.folder / "agent/ask").write_text(ASK.replace('"max_tokens": 1', '"max_tokens": 4000'))
+        site.set("[budget]", "trial_usd = 5")
+        plan = plan_run(site.workspace, RunRequest(k=1))
+        (slot,) = open_run(site.workspace, plan)
+        task = site.workspace.task_folder(slot.task) / "task.toml"
+        task.write_text(re.sub(r"(?s)(\[agent\].*?timeout_sec = )[\d.]+", r"\g<1>10", task.read_text(), count=1))
+        with rigged(site.workspace, plan.manifest, plan.contenders, plan.caps) as rig:
+            trial = asyncio.run(run_attempt(slot, rig))
+    timing = json.loads((slot.folder(1) / "result.json").read_text())["agent_execution"]
+    whole = datetime.fromisoformat(timing["finished_at"]) - datetime.fromisoformat(timing["started_at"])
+    assert (trial.outcome, trial.error) == (
+        "timeout",
+        "AgentTimeoutError: Agent execution timed out after 10.0 seconds",
+    )
+    assert trial.waited_seconds > 2
+    assert trial.agent_seconds + trial.waited_seconds == pytest.approx(whole.total_seconds(), abs=0.01)

@@ -25,6 +25,7 @@ from ownbench.tasks.trial.matrix import Cell
 from ownbench.warehouse.workspace import Workspace
 
 TOKEN_VARIABLE = "OWNBENCH_GATEWAY_TOKEN"
+FORMAT_OPTION = "model_api_format"
 _FORMATS = {
     Api.MESSAGES: ModelApiFormat.ANTHROPIC_MESSAGES,
     Api.CHAT: ModelApiFormat.OPENAI_CHAT_COMPLETIONS,
@@ -108,7 +109,7 @@ class HarborAgent(Agent):
 
     @property
     def api(self) -> Api:
-        chosen = [api for api in Api if _FORMATS[api] == self.cell.table.options.get("model_api_format")]
+        chosen = [api for api in Api if _FORMATS[api] == self.cell.table.options.get(FORMAT_OPTION)]
         best = Api.RESPONSES if needs_responses_for_tools(self.wire_model) else super().api
         for api in (*chosen, best, super().api, *Api):
             if api in self._apis:
@@ -146,19 +147,22 @@ class HarborAgent(Agent):
     def agent_config(self, line: Line | None, folder: Path | None) -> AgentConfig:
         assert line is not None
         speaks_anthropic = self.api is Api.MESSAGES
-        leaves_chat = self.api is Api.RESPONSES and Api.CHAT in self._apis
+        must_be_told = FORMAT_OPTION in self.cell.table.options or (
+            self.api is Api.RESPONSES and Api.CHAT in self._apis
+        )
         return AgentConfig(
             name=self.cell.harness,
             model_name=f"{'anthropic' if speaks_anthropic else 'openai'}/{self.wire_model}",
             base_url=line.url if speaks_anthropic else f"{line.url}/v1",
             model_api_key_name=TOKEN_VARIABLE,
-            model_api_format=_FORMATS[self.api] if leaves_chat else None,
+            model_api_format=_FORMATS[self.api] if must_be_told else None,
             env=self.cell.table.env | {TOKEN_VARIABLE: line.token},
             kwargs=self._options(),
         )
 
     def _options(self) -> dict[str, Any]:
         options: dict[str, Any] = dict(self.cell.table.options)
+        options.pop(FORMAT_OPTION, None)  # Harbor takes it beside the options
         if self.cell.effort:
             options["reasoning_effort"] = self.cell.effort
         if self.adapter.capabilities.native_web_tools:
@@ -172,7 +176,9 @@ class HarborAgent(Agent):
 
     def _check_options(self) -> None:
         try:
-            self.api  # noqa: B018  (it raises for a harness that the gateway cannot serve)
+            used = _FORMATS[self.api]  # it raises for a harness that the gateway cannot serve
+            if self.cell.table.options.get(FORMAT_OPTION, used) != used:
+                raise ValueError(f"`{FORMAT_OPTION}` must be {' or '.join(_FORMATS[api] for api in self._apis)}")
             self.adapter.parse_options(self._options())
         except ValueError as error:
             said = " ".join(str(error).partition("\nSee harbor")[0].split()).rstrip(".")

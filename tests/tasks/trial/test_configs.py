@@ -1,24 +1,34 @@
+import json
 import os
+import pty
+import sys
 import threading
+from contextlib import ExitStack
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ownbench.schemas.errors import UsageError
+from ownbench.cli.app import app
+from ownbench.schemas.errors import OwnbenchError, UsageError
+from ownbench.schemas.example_models import GPT, OPUS
 from ownbench.schemas.records import Config, Limits, Manifest, Route, now
 from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.decisions import approve_pending
+from ownbench.tasks.llm.gateway.upstream import Api
 from ownbench.tasks.sandbox.withholding import withholding, without_secrets
+from ownbench.tasks.trial.agents.kinds import Line, agent_for
 from ownbench.tasks.trial.conditions import changes_since, route_of
 from ownbench.tasks.trial.rig import rigged
 from ownbench.tasks.trial.runs import open_run, plan_run
+from ownbench.tasks.trial.venue import HERE
 from ownbench.warehouse.dataset import archive
 from support.machine import closed_port
 from support.records import add_task
 
 CALC = '[repo.calc]\nsource = "/code/calc"\n'
 COMMAND = '[[config]]\nname = "own"\nharness = "command"\ncommand = "true"\n'
+LINE = Line("http://127.0.0.1:8787", "token")
 
 
 @pytest.fixture
@@ -85,6 +95,7 @@ def test_a_resume_keeps_the_budget_that_its_run_was_given(plan, workspace):
         ('[[config]]\nharness = "codex"\nmodels = "openai/gpt-5"', "did you mean `model`"),
         ('[[config]]\nharness = "codex"\nmodel = "openai/gpt-5"\neffort = "huge"', "reasoning_effort"),
         ('[[config]]\nharness = "aider"\nmodel = "openai/gpt-5"', "has no `version`"),
+        (f'[[config]]\nharness = "codex"\nmodel = "{GPT}"\noptions.model_api_format = "chat"', "be openai_responses"),
         ('[[config]]\nharness = "command"', "has no `command`"),
         (COMMAND + 'model = "vllm/qwen"', "add endpoint ="),
         (COMMAND + 'model = "anthropic/claude-sonnet-4-5"', "export an API key as ANTHROPIC_API_KEY"),
@@ -113,7 +124,10 @@ def test_a_dry_run_prices_the_trials_and_calls_nothing(plan, workspace, cli):
     endpoint = f'endpoint = "http://127.0.0.1:{closed_port()}"\n'
     prices = '[prices_per_mtok."own/priced"]\ninput_usd = 0\noutput_usd = 100\n'
     plan(COMMAND + endpoint + 'model = ["anthropic/claude-sonnet-4-5", "own/m", "own/priced"]\n' + prices)
-    rows = cli.json("run", "--dry-run", "-k", 2)
+    said = cli("run", "--dry-run", "-k", 2, "--json")
+    (warning,) = [line for line in said.stderr.splitlines() if "retired" in line]
+    assert "own-claude-sonnet-4-5 uses anthropic/claude-sonnet-4-5, which was retired on 2026-11-30" in warning
+    rows = json.loads(said.stdout)
     guess = 30 * (28_000 * 0.3 + 2000 * 3.75 + 500 * 15) / 1e6
     assert [(row["trials"], row["likely_cost_usd"]) for row in rows] == [
         (2, pytest.approx(2 * guess)),
@@ -121,6 +135,66 @@ def test_a_dry_run_prices_the_trials_and_calls_nothing(plan, workspace, cli):
         (2, 3),
     ]
     assert not [*workspace.root.glob("runs/*"), *workspace.root.glob("records/calls/*")]
+
+
+@pytest.mark.slow
+def test_a_costly_run_with_no_budget_asks_first_but_only_in_a_terminal(plan, workspace, monkeypatch, capsys):
+    def starts(*options, typed=None):
+        with ExitStack() as stack:
+            patch = stack.enter_context(monkeypatch.context())
+            if typed is not None:
+                keyboard, terminal = pty.openpty()
+                stack.enter_context(os.fdopen(keyboard, "wb", buffering=0)).write(typed)
+                patch.setattr(sys, "stdin", stack.enter_context(os.fdopen(terminal)))
+                patch.setattr(sys.stderr, "isatty", lambda: True)
+            with pytest.raises(OwnbenchError) as ending:
+                app(["run", "--workspace", str(workspace.root), *options], standalone_mode=False)
+        return ending.value.cause == "it started", "Start it?" in capsys.readouterr().err
+
+    def start(*_):
+        raise OwnbenchError("it started", "")
+
+    monkeypatch.setattr("ownbench.cli.progress.follow", start)
+    monkeypatch.setattr(HERE, "check", lambda _: None)
+    prices = "prices_per_mtok = { input_usd = 0, output_usd = 400 }"  # $6 for a trial
+    plan(f'{COMMAND}model = "own/m"\nendpoint = "http://127.0.0.1:{closed_port()}"\n{prices}')
+    assert [starts(typed=typed) for typed in (b"\n", b"y\n")] == [(False, True), (True, True)]
+    unasked = [starts(*options, typed=b"n\n") for options in (["--yes"], ["--budget", "99"], ["-k", "3"])]
+    assert [*unasked, starts()] == [(True, False)] * 4
+
+
+@pytest.mark.parametrize(
+    ("harness", "model", "api", "told"),
+    [
+        ("mini-swe-agent", GPT, Api.RESPONSES, True),
+        ("mini-swe-agent", "openai/gpt-5.6", Api.RESPONSES, True),
+        ("mini-swe-agent", "openai/gpt-5.5-pro", Api.RESPONSES, True),
+        ("mini-swe-agent", "openai/gpt-5.5", Api.CHAT, False),
+        ("mini-swe-agent", "openai/gpt-oss-120b", Api.CHAT, False),
+        ("mini-swe-agent", f"openrouter/{GPT}", Api.CHAT, False),
+        ("mini-swe-agent", OPUS, Api.MESSAGES, False),
+        ("codex", GPT, Api.RESPONSES, False),
+        ("command", "openai/gpt-5.5-pro", Api.RESPONSES, False),
+        ("command", GPT, Api.CHAT, False),
+    ],
+)
+def test_a_model_is_checked_and_called_on_an_api_that_serves_it(plan, harness, model, api, told):
+    table = COMMAND if harness == "command" else f'[[config]]\nharness = "{harness}"\n'
+    agent = agent_for(plan(f'{table}model = "{model}"').contenders[0].cell)
+    assert (agent.api, bool(agent.agent_config(LINE, None).model_api_format)) == (api, told)
+
+
+def test_an_endpoint_without_the_responses_api_can_be_held_to_chat(plan):
+    options = 'options = { model_api_format = "openai_chat_completions" }'
+    (contender,) = plan(f'[[config]]\nharness = "mini-swe-agent"\nmodel = "{GPT}"\n{options}').contenders
+    assert agent_for(contender.cell).api is Api.CHAT
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["", 'version = "0.2.205"', 'version = "2.1.358"'])
+def test_a_remote_sandbox_is_given_the_programs_version_and_not_its_packages(plan, version):
+    (contender,) = plan(f'[[config]]\nharness = "claude-code"\nmodel = "{OPUS}"\nsandbox = "e2b"\n{version}').contenders
+    assert agent_for(contender.cell).agent_config(LINE, None).kwargs["version"] == "2.1.358"
 
 
 def test_the_route_holds_no_credential(plan, monkeypatch):
