@@ -181,7 +181,7 @@ def wanted(path: str) -> str:
     twin = path[: -len("/mod.rs")] + ".rs" if path.endswith("/mod.rs") else path[: -len(".rs")] + "/mod.rs"
     names = [path] if Path(twin).exists() else [path, twin]
     hidden = [place for place in map(hiding_place, names) if Path(place).is_file()]
-    return current(hidden[0]) if hidden else "".join(map(at_base, names))
+    return "".join(map(current, hidden)) if hidden else "".join(map(at_base, names))
 
 
 def changed_files() -> list[str]:
@@ -198,7 +198,7 @@ def _placed(path: str) -> str | None:
     if not is_test_module(path, wanted):
         return with_tests_of(current(path), wanted(path)) if exists else None
     parent = parent_of(path, wanted)
-    if parent and False in _declarations(path, current(parent)):
+    if parent and all(_declarations(path, wanted(parent))) and not all(_declarations(path, current(parent))):
         # The solution has a module of this name, so run_repairs.py gives that of the tests another.
         return with_tests_of(current(path), "") if exists else None
     # A file that the solution has moved between `a.rs` and `a/mod.rs` must not be in both places.

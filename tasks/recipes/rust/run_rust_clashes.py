@@ -63,12 +63,19 @@ def _renamed(file: File, declaration: Declaration, name: str) -> Iterator[Edit]:
     else:
         yield from (file.edit(token, MARK + name) for token in declaration.tokens if token.text == name)
     if declaration.kind == "mod" and declaration.tokens[-1].text == ";":
-        folder = inline.module_of(file.path) if file.lineage[1:] else inline.module_of(file.path).parent
-        folder = folder.joinpath(*declaration.modules)
-        tests = inline.wanted(f"{folder}/{name}.rs") or inline.wanted(f"{folder}/{name}/mod.rs")
-        yield Edit(str(folder / f"{MARK}{name}.rs"), 0, len(inline.current(str(folder / f"{MARK}{name}.rs"))), tests)
+        yield _module_file(file, declaration)
     for other in file.in_same_crate(file.tree.mentioning(name)):
         yield from _renamed_uses(other, declaration, name)
+
+
+def _module_file(parent: File, declaration: Declaration) -> Edit:
+    """The file that a renamed `mod` line looks for."""
+    module = inline.module_of(parent.path)
+    old = (module if parent.lineage[1:] else module.parent).joinpath(*declaration.modules, declaration.name.text)
+    source, new = f"{old}.rs", f"{old.with_name(MARK + old.name)}.rs"
+    text = inline.wanted(source) or inline.wanted(f"{old}/mod.rs")
+    is_for_tests = inline.is_test_module(source, inline.wanted)
+    return Edit(new, 0, len(inline.current(new)), text if is_for_tests else inline.tests_of(text))
 
 
 def _renamed_uses(file: File, declaration: Declaration, name: str) -> Iterator[Edit]:

@@ -34,6 +34,10 @@ class File:
         return outline(self.text, is_test=inline.is_test_module(self.path, inline.current))
 
     @cached_property
+    def rows(self) -> list[list[Token]]:
+        return [row for row, _ in rows_of(tokens_of(self.text))]
+
+    @cached_property
     def base_items(self) -> list[Declaration]:
         return outline(inline.at_base(self.path))
 
@@ -100,7 +104,7 @@ class Place(NamedTuple):
         """Each name in it, as the row of tokens that holds the name and its index there."""
         found = [
             (row, index)
-            for row, _ in rows_of(tokens_of(self.file.text))
+            for row in self.file.rows
             for index, token in enumerate(row)
             if self.start <= token.start < self.end and token.text.isidentifier()
         ]

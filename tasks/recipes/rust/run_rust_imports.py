@@ -5,6 +5,7 @@ It is copied into tasks, and uses the standard library alone.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Iterator, Tuple
 
 from . import run_inline as inline
@@ -87,6 +88,7 @@ class Imports:
                     yield Edit(file.path, token.start, token.start, "pub(crate) ")
 
 
+@lru_cache
 def _lost_imports(file: File) -> list[Leaf]:
     """What the reference and the base import, here and in the modules above, with paths from the crate's root."""
     leaves = []

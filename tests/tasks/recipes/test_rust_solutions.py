@@ -202,3 +202,15 @@ def test_a_file_that_the_grader_calls_source_has_its_tests_replaced_whatever_its
     assert statuses(repo, OWNBENCH_ONLY_TEST="123") == passed("calc load_test::test_123")
     listed = statuses(repo, OWNBENCH_ONLY_TEST="123", OWNBENCH_CHANGED_FILES=str(tmp_path / "changed"))
     assert listed == {"calc load_test::test_123": "failed"}
+
+
+def test_files_that_are_wholly_for_tests_are_put_back(solved):
+    tests = {
+        "src/kit.rs": "mod inner;\n",
+        "src/kit/inner.rs": "fn a() {}\n",
+        "src/own.rs": "#![cfg(test)]\nfn b() {}\n",
+    }
+    base = tests | {"src/lib.rs": "#[cfg(test)]\nmod kit;\nmod own;\n"}
+    repo = solved(base, {"src/kit.rs": None, "src/kit/inner.rs": "", "src/own.rs": ""})
+    script(repo, "run_inline.py", "../plan.json")
+    assert {path: (repo.path / path).read_text() for path in tests} == tests
