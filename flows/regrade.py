@@ -1,0 +1,43 @@
+"""Outdated tasks and verdicts to current ones."""
+
+from pathlib import Path
+
+from prefect import flow, get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+
+from ownbench.flows.fan_out import fan_out
+from ownbench.flows.steps import holding, load_step, ready_sandbox
+from ownbench.tasks.candidate import Fate
+from ownbench.tasks.regrade import RegradeJob, UpgradeJob, regrade_jobs, upgrade_jobs
+
+
+@flow(name="ownbench regrade", flow_run_name="regrade", persist_result=False)
+async def regrade(workspace: Path, run_id: str | None = None, workers: int = 1) -> tuple[list[Fate], list[Fate]]:
+    """Gives outdated tasks this release's grader, and grades their stored patches again. Gives how each half went."""
+    with holding(workspace) as held:
+        upgrades = upgrade_jobs(held, run_id)
+        for sandbox in sorted({sandbox for job in upgrades for sandbox in job.sandboxes}):
+            ready_sandbox(held, sandbox)
+        upgraded = await fan_out("Upgrading tasks", upgrade_step, upgrades, workers=workers, news=_news)
+        gradings = list(regrade_jobs(held, run_id))
+        graded = await fan_out("Grading stored patches", regrade_step, gradings, workers=workers, news=_news)
+        await load_step(held)
+    return upgraded, graded
+
+
+def _news(fate: Fate) -> str:
+    return f"{fate.task_id}: {fate.detail}"
+
+
+@task(name="upgrade", task_run_name="upgrade {job.task_id}", cache_policy=NO_CACHE, persist_result=False)
+async def upgrade_step(job: UpgradeJob) -> Fate:
+    fate = await job.run()
+    get_run_logger().info("%s", fate.detail)
+    return fate
+
+
+@task(name="regrade", task_run_name="regrade {job.task_id}", cache_policy=NO_CACHE, persist_result=False)
+async def regrade_step(job: RegradeJob) -> Fate:
+    fate = await job.run()
+    get_run_logger().info("%s", fate.detail)
+    return fate
