@@ -65,25 +65,31 @@ HISTORIES = {"python": python_history, "rust": rust_history}
 
 def generate(path: Path, history: Iterator[dict[str, str]]) -> None:
     subprocess.run(["git", "init", "--quiet", "--bare", "--initial-branch=main", path], check=True)
-    with subprocess.Popen(["git", "-C", path, "fast-import", "--quiet"], stdin=subprocess.PIPE, text=True) as git:
+    with tempfile.TemporaryFile("w+") as script:
         for n, files in enumerate(history):
-            message = f"Change {n} (#{n + 1})"
-            git.stdin.write(
-                f"commit refs/heads/main\ncommitter dev <dev@example.invalid> {1717200000 + n * 60} +0000\n"
-            )
-            git.stdin.write(f"data {len(message)}\n{message}\n")
-            git.stdin.writelines(f"M 100644 inline {name}\ndata {len(text)}\n{text}\n" for name, text in files.items())
+            message, committer = f"Change {n} (#{n + 1})", f"dev <dev@example.invalid> {1717200000 + n * 60} +0000"
+            script.write(f"commit refs/heads/main\ncommitter {committer}\ndata {len(message)}\n{message}\n")
+            script.writelines(f"M 100644 inline {name}\ndata {len(text)}\n{text}\n" for name, text in files.items())
+        script.seek(0)
+        subprocess.run(["git", "-C", path, "fast-import", "--quiet"], stdin=script, check=True)
 
 
 def start_build(repository: Path, workspace: Path) -> subprocess.Popen[str]:
-    command = [BIN / "ownbench", "build", repository, "--sandbox", "local", "--workspace", workspace]
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, env=os.environ | QUIET, text=True, start_new_session=True, **streams)
+    return subprocess.Popen(
+        [BIN / "ownbench", "build", repository, "--sandbox", "local", "--workspace", workspace],
+        env=os.environ | QUIET,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
 
 
 def measure(repository: Path, workspace: Path, commits: int) -> str:
     """Wall and CPU seconds of the whole command, its seconds from the first line of progress to the task, and MB."""
     started, build = time.perf_counter(), start_build(repository, workspace)
+    assert build.stderr
     lines = [(time.perf_counter(), line) for line in build.stderr]
     _, status, usage = os.wait4(build.pid, 0)
     wall = time.perf_counter() - started
@@ -98,6 +104,7 @@ def measure(repository: Path, workspace: Path, commits: int) -> str:
 
 def seconds_to_stop(repository: Path, workspace: Path, stop: signal.Signals) -> float:
     with start_build(repository, workspace) as build:
+        assert build.stderr
         next(line for line in build.stderr if line.startswith("Examining"))
         started = time.perf_counter()
         # A terminal sends Ctrl-C to the whole group.
