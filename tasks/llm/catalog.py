@@ -5,6 +5,7 @@ import re
 from datetime import date
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 from ownbench.schemas.agent_settings import ModelSettings
@@ -45,4 +46,4 @@ def _entry(provider: str, name: str) -> dict[str, Any]:
 
 @cache
 def _table() -> dict[str, dict[str, Any]]:
-    return dict(json.loads(distribution("litellm").locate_file(_TABLE).read_text(encoding="utf-8")))
+    return dict(json.loads(Path(str(distribution("litellm").locate_file(_TABLE))).read_bytes()))

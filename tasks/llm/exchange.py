@@ -25,10 +25,3 @@ class Reply:
     model: str | None
     tokens: Tokens | None
     is_refusal: bool
-
-
-def value_at(value: Any, *keys: str) -> Any:
-    """What lies under these keys in a provider's JSON, or None."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

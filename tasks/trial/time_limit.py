@@ -22,8 +22,9 @@ def extend_by_waits(trial: HarborTrial, line: Line) -> None:
     run_phase = trial._run_agent_phase
 
     async def without_harbors_limit(**arguments: Any) -> None:
+        arguments["timeout_sec"] = None
         try:
-            await run_phase(**arguments | {"timeout_sec": None})
+            await run_phase(**arguments)
         except AgentTimeoutError as error:
             raise AgentTimeoutError(f"Agent execution timed out after {limit} seconds") from error
 
@@ -40,7 +41,8 @@ async def _run_within(limit_seconds: float, line: Line, run: Any, **arguments: A
             if not work.done():
                 left = started + limit_seconds + await _waited_seconds(line) - time.monotonic()
         if work.done():
-            return await work
+            await work
+            return
     finally:
         work.cancel()
         await asyncio.gather(work, return_exceptions=True)

@@ -7,8 +7,6 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from ownbench.tasks.llm.exchange import value_at
-
 UNSTATED_OUTPUT_TOKENS = 128_000
 LATEST_TURNS = 50
 # The tools that run in the sandbox. Any other runs at the provider, which has the internet.
@@ -91,3 +89,9 @@ def _parts(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def _names_a_url(part: dict[str, Any]) -> bool:
     places = (("source", "url"), ("image_url", "url"), ("image_url",), ("file_url",), ("file", "file_data"))
     return any(isinstance(url := value_at(part, *place), str) and re.match(r"(?i)\s*https?:", url) for place in places)
+
+
+def value_at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

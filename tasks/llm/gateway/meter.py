@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
-from ownbench.tasks.llm.exchange import value_at
 from ownbench.tasks.llm.failures import REFUSED_ENDINGS
+from ownbench.tasks.llm.gateway.asking import value_at
 from ownbench.tasks.llm.prices import Tokens
 
 MAX_KEPT_BYTES = 32 * 2**20
