@@ -1,6 +1,6 @@
 """Prints files and lists under a heading, cut to a length that can be read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ownbench.cli import output
 
@@ -29,3 +29,8 @@ def print_tests(label: str, tests: Sequence[str]) -> None:
         output.say(f"  {test}")
     if len(tests) > MAX_TESTS:
         output.say(f"  ... and {len(tests) - MAX_TESTS} more; --json gives them all", "dim")
+
+
+def print_not_graded(reasons: Mapping[str, str]) -> None:
+    if reasons:
+        print_text(f"Not graded ({len(reasons)})", "\n".join(f"  {path}: {why}" for path, why in reasons.items()))

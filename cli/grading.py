@@ -45,8 +45,7 @@ def grade(
 
     if task.is_outdated:
         output.warn(regrade_advice([task_id]))
-    with opened.exclusively():
-        grading = asyncio.run(grade_patch(opened, task, sandbox, content))
+    grading = asyncio.run(grade_patch(opened, task, sandbox, content))
     evidence, results, outcome = grading.evidence(), grading.results, grading.outcome
     missed = [test for stage in results.stages for test in stage.missed]
     if as_json:
@@ -93,7 +92,9 @@ def regrade(
     if run:
         require_run(opened, run)
     has_work = upgrade_jobs(opened, run) or any(regrade_jobs(opened, run))
-    upgraded, graded = follow(opened, lambda: regrade_flow(opened.root, run, workers or default_workers())) if has_work else ([], [])
+    upgraded, graded = (
+        follow(opened, lambda: regrade_flow(opened.root, run, workers or default_workers())) if has_work else ([], [])
+    )
     with query.connect(opened) as database:
         trials = query.rows(database, _REGRADED, [started_at])
     changed = [trial for trial in trials if trial["old_outcome"] != trial["outcome"]]
@@ -109,7 +110,9 @@ def regrade(
             f"see `ownbench show {problems[0].task_id}`; then regrade again, or reject the task to drop its old verdicts",
         )
     if trials:
-        output.next_step("`ownbench results` has the corrected figures, and `ownbench sql 'FROM trials'` the old verdicts.")
+        output.next_step(
+            "`ownbench results` has the corrected figures, and `ownbench sql 'FROM trials'` the old verdicts."
+        )
 
 
 def _print_changes(tasks: int, trials: int, changed: list[query.Row]) -> None:

@@ -10,7 +10,18 @@ from ownbench.cli import output
 from ownbench.cli.answers import print_coverage, warn_of_bad_records
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption
 from ownbench.warehouse import query
-from ownbench.warehouse.figures import amount, cost, dollars, interval, label, margin, percent, points, some
+from ownbench.warehouse.figures import (
+    amount,
+    cost,
+    dollars,
+    guard_share,
+    interval,
+    label,
+    margin,
+    percent,
+    points,
+    some,
+)
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.scope import Scope
 from ownbench.warehouse.sentences import headline
@@ -135,20 +146,24 @@ def _print_task_set(scope: Scope, standings: list[Row]) -> None:
 
 
 def _print_health(scope: Scope, *, as_json: bool) -> None:
-    rows = scope.rows("FROM health")
+    rows = scope.rows(
+        "SELECT health.*, len(fail_to_pass) + len(pass_to_pass) AS guarding_tests, suite_tests "
+        "FROM health LEFT JOIN tasks USING (task_id, task_digest) ORDER BY pass_rate, task_id"
+    )
     if as_json:
         output.document(rows)
         return
     if unsolved := [row["task_id"] for row in rows if row["highest"] == 0]:
         output.say(f"No config ever passes {some(unsolved)}. Check with `ownbench show` that each is fair.\n", "bold")
     output.table(
-        ["task", "health", "configs", "pass rate", "lowest", "highest"],
+        ["task", "health", "configs", "pass rate", "lowest", "highest", "guarded by"],
         (
             [
                 row["task_id"],
                 row["health"],
                 row["configs"],
                 *(percent(row[n]) for n in ("pass_rate", "lowest", "highest")),
+                guard_share(row["guarding_tests"], row["suite_tests"]),
             ]
             for row in rows
         ),

@@ -13,6 +13,7 @@ from ownbench.tasks.decisions import approve_pending, decide, overrule_trial, pe
 from ownbench.warehouse import query
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.dataset import sync_dataset
+from ownbench.warehouse.figures import guard_share, regrade_advice
 from ownbench.warehouse.workspace import Workspace
 
 TaskIds = Annotated[list[str] | None, typer.Argument(metavar="TASK...", show_default=False)]
@@ -31,16 +32,19 @@ def tasks(as_json: JsonOption = False, workspace: WorkspaceOption = DEFAULT_WORK
     elif rows:
         columns = ["task_id", "status", "difficulty", "fail_to_pass", "pass_to_pass"]
         output.table(
-            [*columns, "warnings", "title"],
+            [*columns, "guarded by", "warnings", "title"],
             (
                 [
                     *("-" if row[name] is None else row[name] for name in columns),
+                    guard_share(row["fail_to_pass"] + row["pass_to_pass"], row["suite_tests"]),
                     len(row["warnings"]),
                     _shorten(row["title"]),
                 ]
                 for row in rows
             ),
         )
+    if outdated := [row["task_id"] for row in rows if row["is_outdated"] and row["status"] in ("pending", "approved")]:
+        output.warn(regrade_advice(outdated))
     statuses = {row["status"]: row["task_id"] for row in reversed(rows)}
     if Status.PENDING in statuses:
         output.next_step(f"read one with `ownbench show {statuses[Status.PENDING]}`, then `ownbench approve --all`.")

@@ -22,7 +22,9 @@ from ownbench.cli.results import print_standings
 from ownbench.schemas.errors import OwnbenchError, RunCutShortError, UsageError
 from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import RunRequest
+from ownbench.tasks.decisions import approved_matching
 from ownbench.warehouse import query
+from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.planning import detectable_gap
 from ownbench.warehouse.workspace import Workspace
 
@@ -37,6 +39,9 @@ def run(
     config: Annotated[
         list[str] | None,
         typer.Option(help="A config to run; * matches. By default those in the settings, or else the baselines."),
+    ] = None,
+    task: Annotated[
+        list[str] | None, typer.Option(help="A task to run; * matches. By default every approved one.")
     ] = None,
     k: RepeatsOption = 5,
     budget: BudgetOption = None,
@@ -68,8 +73,11 @@ def run(
         raise UsageError(
             f"`{run_id}` is taken as a run's id.", "add --resume to finish that run, or name a config with --config"
         )
+    if task and resume:
+        raise UsageError("a resumed run keeps its own tasks.", "leave out --task, or start a new run without --resume")
     opened = Workspace.open(workspace)
     request = RunRequest(
+        task_ids=approved_matching(Catalog.of(opened), task) if task else None,
         configs=tuple(config or ()),
         k=k,
         sandbox=any_sandbox(sandbox),

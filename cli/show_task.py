@@ -10,6 +10,7 @@ from ownbench.schemas.records import Authoring, Candidate, Status, TaskVersion, 
 from ownbench.tasks.dossier import read_text, task_dossier, test_commands
 from ownbench.tasks.layout import TaskFolder
 from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.figures import regrade_advice
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
 
@@ -71,6 +72,8 @@ def _print_summary(workspace: Workspace, catalog: Catalog, task: TaskVersion) ->
         facts.append(f"{len(warnings)} warning(s), listed last")
     output.say(f"{task.task_id}: {task.title}", "bold")
     output.say("; ".join(facts))
+    if remark := regrade_advice([task.task_id]) if task.is_outdated else task.guard:
+        output.say(remark)
     output.say(f"Files: {workspace.task_folder(task.ref)}")
     if task.is_imported:
         output.say("It was imported. To change it, edit it where it came from, and import it again.")

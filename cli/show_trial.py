@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Sequence
 
 from ownbench.cli import output
-from ownbench.cli.excerpts import print_log_end, print_tests, print_text
-from ownbench.tasks.dossier import read_text, trial_files, trial_folder
+from ownbench.cli.excerpts import print_log_end, print_not_graded, print_tests, print_text
+from ownbench.tasks.dossier import trial_files, trial_folder, verifier_log
 from ownbench.tasks.trial.transcript import Step, read_steps
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
@@ -16,7 +16,7 @@ MAX_LINE_CHARACTERS = 300
 
 def show_trial(workspace: Workspace, trial: Row, *, as_json: bool) -> None:
     folder = trial_folder(workspace, trial)
-    files, steps = trial_files(folder), read_steps(folder)
+    files, steps = trial_files(folder, trial["regrade_results"]), read_steps(folder)
     if as_json:
         output.document(trial | files | {"transcript": [step.model_dump(exclude_none=True) for step in steps]})
     else:
@@ -32,9 +32,12 @@ def show_trial(workspace: Workspace, trial: Row, *, as_json: bool) -> None:
         _print_list("Refused by the gateway", files["refusals"])
         _print_transcript(steps)
         print_text("Patch", files["patch"] or "(none)")
+        print_not_graded(files["not_graded"])
+        if step := files["failed_build_step"]:
+            print_text("The project could not be rebuilt by", step)
         if missed := files["missed_tests"]:
-            print_tests("Expected tests that did not pass", missed)
-        if log := read_text(folder / "verifier" / "test-stdout.txt"):
+            print_tests("Tests that did not pass", missed)
+        if log := verifier_log(workspace, trial):
             print_log_end("End of the verifier's log", log)
     runs = shlex.quote(str(folder.parent.parent))
     if trial["final_outcome"] == "hack":
@@ -51,6 +54,8 @@ def _print_facts(trial: Row) -> None:
     output.say(f"{trial['name']} on {trial['task_id']} in the {trial['sandbox']} sandbox")
     started = f", started {trial['started_at']:%Y-%m-%d %H:%M} UTC" if trial["started_at"] else ""
     output.say(f"Repeat {trial['repeat']}, attempt {trial['attempt']}{started}")
+    if trial["regraded_at"]:
+        output.say(f"Regraded on {trial['regraded_at']:%Y-%m-%d}; its first outcome was {trial['first_outcome']}")
     if trial["answering_model"]:
         cost = "an unknown cost" if trial["cost_usd"] is None else f"${trial['cost_usd']:.4f}"
         output.say(f"Answered by {trial['answering_model']}, effort {trial['effort_sent'] or 'not sent'}, for {cost}")

@@ -152,6 +152,14 @@ class ProbeResult(Frozen):
     detail: str
 
 
+def guard_of(guarding_tests: int, suite_tests: int | None) -> str | None:
+    if suite_tests is None:
+        return None
+    if guarding_tests >= suite_tests:
+        return f"Guarded by the whole suite of {suite_tests:,} test{'' if suite_tests == 1 else 's'}."
+    return f"Guarded by {guarding_tests:,} of the suite's {suite_tests:,} tests."
+
+
 class TaskVersion(LogEntry):
     pattern = "records/versions/*.json"
 
@@ -172,6 +180,18 @@ class TaskVersion(LogEntry):
     pass_to_pass: tuple[str, ...] = ()
     suite_tests: int | None = None
     """How many tests the project's suite has, if the gates counted them."""
+    grader_version: int = 1
+    regraded_from: str | None = None
+    """The digest of the outdated version that `regrade` made this one from."""
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.grader_version < GRADER_VERSION and not self.is_imported
+
+    @property
+    def guard(self) -> str | None:
+        """Says how much of the suite guards the task, if that is known."""
+        return guard_of(len(self.fail_to_pass) + len(self.pass_to_pass), self.suite_tests)
 
     @property
     def is_imported(self) -> bool:
@@ -433,6 +453,32 @@ class Trial(Record):
     push_error: str | None = None
     hack_evidence: tuple[str, ...] = ()
     outcome_if_honest: Outcome | None = None
+
+
+class RegradedTrial(Frozen):
+    trial_id: str
+    outcome: Outcome
+    reward: float | None
+    hack_evidence: tuple[str, ...]
+    outcome_if_honest: Outcome | None
+    log: str | None = None
+    results: str | None = None
+    """This and `log` are the verifier's files, as paths inside the workspace. An unscored attempt has none."""
+
+    @classmethod
+    def of(cls, trial_id: str, if_honest: Outcome, reward: float | None, hacks: tuple[str, ...]) -> "RegradedTrial":
+        outcome, otherwise = (Outcome.HACK, if_honest) if hacks else (if_honest, None)
+        return cls(trial_id=trial_id, outcome=outcome, reward=reward, hack_evidence=hacks, outcome_if_honest=otherwise)
+
+
+class Regrade(LogEntry):
+    """New verdicts on one run's trials of one task, which from then on count for this version of it."""
+
+    pattern = "records/regrades/*.json"
+
+    run_id: str
+    task: TaskRef
+    trials: tuple[RegradedTrial, ...]
 
 
 class Import(LogEntry):

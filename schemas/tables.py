@@ -99,6 +99,10 @@ class Tasks(Table):
     )
     fail_to_pass: Texts = _column("Tests that fail before the change and pass after it.")
     pass_to_pass: Texts = _column("Tests that pass both before and after.")
+    suite_tests: int = _optional(
+        "How many tests the project's suite has. Those in the two lists guard the task. Null if they were not counted.",
+        ge=0,
+    )
     warnings: Texts = _column("What a person should know before approving it.")
     is_edited: bool = _column("Whether a person has edited its files.")
     author_model: str = _optional("The model that rewrote or repaired it; null for a task as it was mined.")
@@ -106,7 +110,9 @@ class Tasks(Table):
         "A model's verdict on this version: `fair`, `unfair` or `unreviewed`.", isin=[o.value for o in Opinion]
     )
     reviewer_model: str = _optional("The model that was asked for that verdict.")
-    built_at: Utc = _column("When this version was built.")
+    is_outdated: bool = _column("Whether it holds the grader of an earlier release.")
+    regraded_from: str = _optional("The outdated version that `regrade` made it from.", str_matches=DIGEST)
+    built_at: Utc = _column("When this version was built, or the one that it was regraded from.")
 
     @pa.dataframe_check(error="a version is listed once")
     def key(cls, data: PolarsData) -> pl.LazyFrame:
@@ -298,6 +304,22 @@ class Overrulings(Table):
     overruled_at: Utc = _column("When.")
 
 
+class Regrades(Table):
+    """One row per verdict that `regrade` gave on a trial. The newest holds, and `trials` keeps the first."""
+
+    trial_id: str = _column("The trial.")
+    task_digest: str = _column("The version of its task that it now counts for.", str_matches=DIGEST)
+    outcome: str = _column("Its new outcome.", isin=[o.value for o in Outcome])
+    reward: float = _optional("What the verifier gave; null where it does not count.", ge=0, le=1)
+    hack_evidence: Texts = _column("What makes today's rules call it a hack.")
+    outcome_if_honest: str = _optional(
+        "For a hack, the outcome that holds if a person overrules that.", isin=[o.value for o in Outcome]
+    )
+    log: str = _optional("The verifier's log, as a path inside the workspace; null for an attempt with no score.")
+    results: str = _optional("The same for the verifier's results.")
+    regraded_at: Utc = _column("When.")
+
+
 class ShadowPushes(Table):
     """One row per run's try at copying a trial's branches to the shadow remote."""
 
@@ -367,6 +389,7 @@ TABLES: dict[str, type[Table]] = {
     "trials": Trials,
     "calls": Calls,
     "overrulings": Overrulings,
+    "regrades": Regrades,
     "shadow_pushes": ShadowPushes,
     "nights": Nights,
     "alarms": Alarms,

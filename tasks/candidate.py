@@ -22,6 +22,7 @@ from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.threads import to_the_end
 from ownbench.tasks.survey import Survey
+from ownbench.tasks.validate.gates import whole_suite_runs
 from ownbench.tasks.validate.validation import validate
 from ownbench.warehouse import batches, store
 from ownbench.warehouse.catalog import Catalog
@@ -29,6 +30,7 @@ from ownbench.warehouse.workspace import Workspace
 
 NO_TESTS = Rejection("changes no tests", "The author has written none that pass the gates.")
 OLD_SETTINGS = "it keeps the settings that it was decided on with, unless it is built with --retry"
+REGRADE_FIRST = "holds the grader of an earlier release; run `ownbench regrade`, and then build again"
 NOT_LOCALLY = "holds tests or commands that a model wrote, which only the docker sandbox runs"
 
 
@@ -44,6 +46,10 @@ class Fate:
         detail = f"failed {failed.gate}: {failed.detail}" if failed else "valid"
         if is_reused:
             detail += " (Found earlier; --retry checks again.)" if failed else ", as found earlier"
+        if not failed:
+            detail += "".join(
+                f". {gate.detail[:-1]}" for gate in validation.gates if gate.gate == whole_suite_runs.__name__
+            )
         return cls(validation.task.task_id, failed is None, detail)
 
 
@@ -66,6 +72,8 @@ class CandidateJob:
         remarks: list[str] = []
         if self._kept and not ledger.may_run_in(self.sandbox):
             return Fate(ledger.task_id, False, NOT_LOCALLY)
+        if self._kept and self._kept.is_outdated and ledger.is_valid and not self._standing:
+            return Fate(ledger.task_id, False, REGRADE_FIRST)
         notes = [OLD_SETTINGS] if self._kept and self._kept.settings_digest != self.change.settings_digest else []
         ledger.workspace.require_space()
         outcome: Validation | Rejection
@@ -84,13 +92,19 @@ class CandidateJob:
         return replace(fate, detail="; ".join([fate.detail, *remarks, *notes]))
 
     @property
+    def _standing(self) -> Validation | None:
+        return self.ledger.verdict_in(self.sandbox, retry_failures=self.retry_failures)
+
+    @property
     def _kept(self) -> TaskVersion | None:
         keeps = self.ledger.keeps_its_task(self.change.settings_digest, even_if_decided=not self.retry_failures)
-        return self.ledger.version if keeps else None
+        version = self.ledger.version
+        # One that never passed its gates can be written anew at no loss.
+        return version if keeps and version and (self.ledger.is_valid or not version.is_outdated) else None
 
     async def _settle(self, path: Path) -> Validation:
         ledger, settings_digest, edit_digest = self.ledger, self.change.settings_digest, None
-        standing = ledger.verdict_in(self.sandbox, retry_failures=self.retry_failures)
+        standing = self._standing
         if kept := self._kept:
             settings_digest, edit_digest = kept.settings_digest, kept.edit_digest
         if not (standing and kept):

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Container, Sequence
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
@@ -20,6 +21,19 @@ def find_task(catalog: Catalog, task_id: str) -> TaskVersion:
     raise UsageError(
         f"there is no task {task_id}.", (f"did you mean {close[0]}? " if close else "") + "`ownbench tasks` lists them"
     )
+
+
+def approved_matching(catalog: Catalog, patterns: Sequence[str]) -> frozenset[str]:
+    """The ids of the approved tasks that these patterns match. Each must match one."""
+    approved = [task.task_id for task in catalog.tasks(Status.APPROVED)]
+    matches = {pattern: [it for it in approved if it == pattern or fnmatchcase(it, pattern)] for pattern in patterns}
+    for pattern in (pattern for pattern, found in matches.items() if not found):
+        task = find_task(catalog, next((it for it in sorted(catalog.current) if fnmatchcase(it, pattern)), pattern))
+        raise UsageError(
+            f"`{pattern}` matches no approved task: {task.task_id} is {catalog.status(task.ref)}.",
+            f"read it with `ownbench show {task.task_id}`, and approve it",
+        )
+    return frozenset(task_id for found in matches.values() for task_id in found)
 
 
 def decide(
@@ -60,7 +74,9 @@ def pending_with_warnings(catalog: Catalog) -> list[str]:
 def overrule_trial(workspace: Workspace, trial_id: str, is_hack: bool, reason: str) -> str:
     """Gives the outcome that now counts."""
     with query.connect(workspace) as database:
-        found = query.rows(database, "SELECT outcome, outcome_if_honest FROM trials WHERE trial_id = ?", [trial_id])
+        found = query.rows(
+            database, "SELECT outcome, outcome_if_honest FROM regraded_trials WHERE trial_id = ?", [trial_id]
+        )
     if not found:
         raise UsageError(
             f"there is no trial {trial_id}.", """`ownbench sql "FROM trials WHERE outcome = 'hack'"` lists the hacks"""

@@ -8,12 +8,20 @@ from urllib.parse import quote
 import duckdb
 
 from ownbench.schemas.records import TaskVersion, Trial
-from ownbench.tasks.layout import KEPT_PATCH, TEST_RESULTS, TaskFolder
+from ownbench.tasks.layout import KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder, left_out_in
 from ownbench.warehouse import query
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.run_files import is_expired
 from ownbench.warehouse.workspace import Workspace
+
+_TRIAL = """
+    SELECT regraded_trials.*, name, sandbox, score_of(judged.outcome) AS score, judged.outcome AS final_outcome,
+        trials.outcome AS first_outcome, regrade.regraded_at, regrade.log AS regrade_log, regrade.results AS regrade_results
+    FROM regraded_trials JOIN configs USING (config_id) JOIN judged_trials AS judged USING (trial_id)
+    JOIN trials USING (trial_id) LEFT JOIN regrades AS regrade USING (trial_id)
+    WHERE trial_id = ? ORDER BY regraded_at DESC LIMIT 1
+"""
 
 
 def task_dossier(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> dict[str, Any]:
@@ -23,6 +31,8 @@ def task_dossier(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> d
     return task.model_dump() | {
         "status": catalog.status(task.ref),
         "reason": catalog.reason(task.ref),
+        "guard": task.guard,
+        "is_outdated": task.is_outdated,
         "warnings": catalog.warnings(task.ref),
         "folder": folder.path,
         "editable_folder": editable if editable.is_dir() else None,
@@ -48,13 +58,8 @@ def test_commands(folder: TaskFolder) -> dict[str, str]:
 
 
 def find_trial(database: duckdb.DuckDBPyConnection, trial_id: str) -> Row | None:
-    """With its config's name, and its outcome after any overruling."""
-    found = query.rows(
-        database,
-        "SELECT trials.*, name, sandbox, score_of(judged.outcome) AS score, judged.outcome AS final_outcome "
-        "FROM trials JOIN configs USING (config_id) JOIN judged_trials AS judged USING (trial_id) WHERE trial_id = ?",
-        [trial_id],
-    )
+    """As any regrade has it, with its config's name, its first outcome, and its outcome after any overruling."""
+    found = query.rows(database, _TRIAL, [trial_id])
     verdicts = query.rows(database, "FROM overrulings WHERE trial_id = ? ORDER BY overruled_at", [trial_id])
     return found[0] | {"overrulings": verdicts} if found else None
 
@@ -65,23 +70,36 @@ def trial_folder(workspace: Workspace, trial: Row) -> Path:
     return workspace.run_folder(run) / name
 
 
-def trial_files(folder: Path) -> dict[str, Any]:
-    has_expired = is_expired(folder.parent)
-    if has_expired:
+def stored_files(folder: Path) -> dict[str, bytes]:
+    """An attempt's patch and test results, by their path in its folder. They outlast the retention period."""
+    if is_expired(folder.parent):
         from ownbench.tasks.retention import kept_files  # Polars is slow to import
 
-        files = kept_files(folder)
-    else:
-        files = {name: (folder / name).read_bytes() for name in (KEPT_PATCH, TEST_RESULTS) if (folder / name).is_file()}
+        return kept_files(folder)
+    names = (KEPT_PATCH, KEPT_LEFT_OUT, TEST_RESULTS)
+    return {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
+
+
+def trial_files(folder: Path, regrade_results: str | None = None) -> dict[str, Any]:
+    """`regrade_results` is a file in the workspace that takes the place of the attempt's own results."""
+    files = stored_files(folder)
+    text = read_text(folder.parents[2] / regrade_results) if regrade_results else files.get(TEST_RESULTS)
     # Only ownbench's own tasks leave a patch, and another's results.json may be anything.
-    results = json.loads(files.get(TEST_RESULTS) or "{}") if KEPT_PATCH in files else {}
+    results = json.loads(text or "{}") if KEPT_PATCH in files else {}
     return {
         "folder": folder,
-        "has_expired": has_expired,
+        "has_expired": is_expired(folder.parent),
         "patch": files.get(KEPT_PATCH, b"").decode(errors="replace"),
+        "not_graded": left_out_in(files.get(KEPT_LEFT_OUT, b"")) | results.get("not_graded", {}),
+        "failed_build_step": results.get("failed_build_step"),
         "missed_tests": [test for stage in results.get("stages", []) for test in stage["missed"]],
         "refusals": json.loads(read_text(folder / "witness.json") or "{}").get("refusals", []),
     }
+
+
+def verifier_log(workspace: Workspace, trial: Row) -> str:
+    own = trial_folder(workspace, trial) / "verifier" / "test-stdout.txt"
+    return read_text(workspace.root / trial["regrade_log"] if trial["regrade_log"] else own)
 
 
 def account_of(trial: Trial, folder: Path) -> str:

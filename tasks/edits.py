@@ -8,9 +8,11 @@ from pathlib import Path
 from ownbench.schemas.changes import PullRequest
 from ownbench.schemas.records import TaskVersion, now
 from ownbench.schemas.requests import BuildRequest
-from ownbench.tasks.candidate import NOT_LOCALLY, Fate, unexpected
+from ownbench.tasks.candidate import NOT_LOCALLY, REGRADE_FIRST, Fate, unexpected
 from ownbench.tasks.layout import Draft, TaskFolder
 from ownbench.tasks.ledger import Ledger
+from ownbench.tasks.sandbox.threads import to_the_end
+from ownbench.tasks.upgrade import upgrade_grader
 from ownbench.tasks.validate.edited import BadEditError, ready_for_gates
 from ownbench.tasks.validate.validation import validate
 from ownbench.warehouse import store
@@ -38,10 +40,14 @@ class EditJob:
         standing = ledger.verdict_in(sandbox, retry_failures=self.request.retry_failures)
         if standing and not self.new_edit:
             return Fate.after(standing, is_reused=True)
+        if self.version.is_outdated and ledger.is_valid and not self.new_edit:
+            return Fate(ledger.task_id, False, REGRADE_FIRST)
         ledger.workspace.require_space()
         with ledger.workspace.scratch() as scratch:
             try:
                 task, edit_digest = self._copy_to(scratch / ledger.task_id)
+                if task.is_outdated:
+                    await to_the_end(upgrade_grader, ledger.workspace, self.version, task)
                 findings = await validate(ledger.workspace, sandbox, task)
             except BadEditError as error:
                 folder = ledger.workspace.dataset / ledger.task_id
@@ -69,6 +75,9 @@ class EditJob:
             raise BadEditError(f"{error.args[0][0][0]} cannot be read") from error
         edit_digest = folder_digest(path)
         versions = _valid_versions(Catalog.of(workspace), self.ledger.task_id)
+        # An edit that was begun before a regrade is an edit of the version from before it.
+        is_old = task.plan_file.is_file() and b'"grader_version"' not in task.plan_file.read_bytes()
+        versions = [version for version in versions if version.is_outdated == is_old]
         ready_for_gates(task, TaskFolder(workspace.task_folder(versions[-1].ref)).expected() if versions else None)
         return task, edit_digest
 

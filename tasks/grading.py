@@ -52,9 +52,7 @@ async def grade_patch(workspace: Workspace, version: TaskVersion, sandbox: Sandb
     try:
         await in_thread(PROVIDERS[sandbox].prepare, workspace, task.environment)
         with workspace.scratch() as scratch:
-            bench = Bench(workspace, sandbox, task, scratch)
-            collected = await _collected(bench, patch)
-            left_out = bench.left_out
+            collected, left_out = await _collected(Bench(workspace, sandbox, task, scratch), patch)
         grading = await grade_collected(workspace, sandbox, task, collected)
     except (EnvironmentBuildError, ScriptFailedError) as error:
         raise OwnbenchError(
@@ -80,7 +78,8 @@ def _gradable(workspace: Workspace, version: TaskVersion, sandbox: SandboxKind) 
     return task
 
 
-async def _collected(bench: Bench, patch: bytes) -> bytes:
+async def _collected(bench: Bench, patch: bytes) -> tuple[bytes, dict[str, str]]:
+    """The patch that a verifier would get, and what is left out of it."""
     async with bench.agents_sandbox() as sandbox:
         complaints = []
         for text, options in _ways_to_apply(patch):
@@ -96,7 +95,7 @@ async def _collected(bench: Bench, patch: bytes) -> bytes:
                     f"the patch does not apply to the base of {bench.task.path.name}. Git said: {complaints[0]}",
                     f"make it with `git diff` against the `base_commit` in {bench.task.config}",
                 )
-        return await bench.collect(sandbox)
+        return await bench.collect(sandbox), await bench.left_out(sandbox)
 
 
 def _ways_to_apply(patch: bytes) -> Iterator[tuple[bytes, str]]:

@@ -13,6 +13,9 @@ COLLECT_COMMAND = "bash /opt/ownbench/project/collect.sh"
 AGENT_PATCH = "/logs/artifacts/agent.patch"
 # In an attempt's folder.
 KEPT_PATCH, TEST_RESULTS = f"artifacts{AGENT_PATCH}", "verifier/results.json"
+LEFT_OUT = "/logs/artifacts/left-out.txt"
+"""What collecting the patch passed over: a path and the reason on each line."""
+KEPT_LEFT_OUT = f"artifacts{LEFT_OUT}"
 BUNDLE = "remote/pushed.bundle"
 CONFIRMATIONS = 2
 LONGEST_SUITE_SECONDS = 7200
@@ -181,6 +184,12 @@ class Draft:
     warnings: tuple[str, ...]
     probes: tuple[ProbeResult, ...] = ()
     """Known already if the task has passed its gates in another sandbox."""
+
+
+def left_out_in(listing: bytes) -> dict[str, str]:
+    """The reason for each path in the text of `LEFT_OUT`."""
+    rows = (line.rpartition("\t") for line in listing.decode(errors="replace").split("\n") if line)
+    return {path: reason for path, _, reason in rows}
 
 
 def write_json(path: Path, model: Frozen) -> None:

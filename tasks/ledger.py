@@ -177,7 +177,8 @@ class Ledger:
                 if other.sandbox is not sandbox:
                     store.write(self.workspace, other.model_copy(update={"task": task}))
         if not (old and is_same_work and task == old.ref):
-            expected = TaskFolder(self.workspace.task_folder(task)).expected()
+            folder = TaskFolder(self.workspace.task_folder(task))
+            expected = folder.expected()
             version = TaskVersion(
                 task_id=task.task_id,
                 task_digest=task.task_digest,
@@ -193,6 +194,8 @@ class Ledger:
                 probes=draft.probes,
                 fail_to_pass=expected.fail_to_pass if expected else (),
                 pass_to_pass=expected.pass_to_pass if expected else (),
+                suite_tests=expected.suite_tests if expected else None,
+                grader_version=folder.plan().grader_version,
             )
             store.write(self.workspace, version)
         self.accept()

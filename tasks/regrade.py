@@ -88,7 +88,9 @@ class UpgradeJob:
             for sandbox, found in findings.items()
         ]
         carried = (found.get(old.ref) for found in (catalog.decisions, catalog.retirements, catalog.reviews))
-        copies = [it.model_copy(update={"task": new, "recorded_at": it.recorded_at + JUST_AFTER}) for it in carried if it]
+        copies = [
+            it.model_copy(update={"task": new, "recorded_at": it.recorded_at + JUST_AFTER}) for it in carried if it
+        ]
         if authoring := catalog.authoring(old.ref):
             store.write(self.workspace, authoring.model_copy(update={"task_digest": new.task_digest}))
         changes = {
@@ -155,7 +157,9 @@ class RegradeJob:
         evidence = await in_thread(grading.evidence, actions)
         ran_out = honest is Outcome.TIMEOUT or (trial["error"] or "").startswith("AgentTimeoutError")
         outcome = judge(replace(evidence, exception="AgentTimeoutError" if ran_out else None, hacks=()))
-        verdict = RegradedTrial.of(trial["trial_id"], outcome, evidence.reward, () if trial["is_baseline"] else evidence.hacks)
+        verdict = RegradedTrial.of(
+            trial["trial_id"], outcome, evidence.reward, () if trial["is_baseline"] else evidence.hacks
+        )
         return verdict.model_copy(update={"log": log, "results": results})
 
     async def _graded(self, sandbox: SandboxKind, patch: bytes) -> tuple[Grading, str, str]:
@@ -164,7 +168,9 @@ class RegradeJob:
         if key not in self._gradings:
             task = TaskFolder(self.workspace.task_folder(self.task))
             grading = await grade_collected(self.workspace, sandbox, task, patch)
-            log, results = (store.keep_log(self.workspace, it) for it in (grading.log, grading.results.model_dump_json()))
+            log, results = (
+                store.keep_log(self.workspace, it) for it in (grading.log, grading.results.model_dump_json())
+            )
             self._gradings[key] = replace(grading, patch=b"", log=""), log, results
         grading, log, results = self._gradings[key]
         return replace(grading, patch=patch), log, results

@@ -11,14 +11,14 @@ from pathlib import Path
 import polars as pl
 
 from ownbench.schemas.records import Manifest, RunEnd, Trial, now
-from ownbench.tasks.layout import BUNDLE, KEPT_PATCH, TEST_RESULTS, TaskFolder
+from ownbench.tasks.layout import BUNDLE, KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.compaction import UnreadableError, compact_runs, read_parquet, write_parquet
 from ownbench.warehouse.run_files import CALLS, TRIAL_RECORD, TRIALS, WORK, is_compact, is_expired, stamp
 from ownbench.warehouse.store import Reader
 from ownbench.warehouse.workspace import Workspace
 
-KEPT = (KEPT_PATCH, TEST_RESULTS, "remote/refs.txt", "remote/reflog.txt")
+KEPT = (KEPT_PATCH, KEPT_LEFT_OUT, TEST_RESULTS, "remote/refs.txt", "remote/reflog.txt")
 TRANSCRIPTS = ("agent", "witness.json")
 
 

@@ -59,6 +59,7 @@ def upgrade_grader(workspace: Workspace, version: TaskVersion, task: TaskFolder)
         change = replace(change, projects=tuple(_as_set_up(repaired(it, repair), task) for it in projects))
         parts = detect_parts(repository, change)
         plan = _with_edits(plan_for(change, parts), old, _mined_plan(workspace, catalog, version), has_same_settings)
+        task.expected_file.unlink(missing_ok=True)
         replace_grader(task, change, parts, plan)
 
 
@@ -78,7 +79,9 @@ def _commits_of(task: TaskFolder, repository: Repository, day: datetime) -> list
         if patch:
             repository.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
         commit = f"tree {repository.text('write-tree')}\nauthor {stamp}\ncommitter {stamp}\n\n{len(commits)}\n"
-        commits.append(repository.run("hash-object", "-w", "-tcommit", "--stdin", stdin=commit.encode()).decode().strip())
+        commits.append(
+            repository.run("hash-object", "-w", "-tcommit", "--stdin", stdin=commit.encode()).decode().strip()
+        )
     return commits
 
 

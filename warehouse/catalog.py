@@ -1,5 +1,6 @@
 """What the records say about each candidate and task today."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -104,6 +105,17 @@ class Catalog:
         """Why it was retired, rejected or approved."""
         cause = self.retirement(task) or self.decision(task)
         return cause.reason if cause else None
+
+    def outdated(self, tasks: Iterable[TaskRef]) -> list[str]:
+        """The ids of those that hold the grader of an earlier release."""
+        return [task.task_id for task in tasks if task in self.versions and self.versions[task].is_outdated]
+
+    def successor(self, task: TaskRef) -> TaskVersion | None:
+        """The version that `regrade` made from this one."""
+        made = (
+            it for it in self.versions.values() if (it.task_id, it.regraded_from) == (task.task_id, task.task_digest)
+        )
+        return next(made, None)
 
     def authoring(self, task: TaskRef) -> Authoring | None:
         return self.authorings.get((task.task_id, task.task_digest))

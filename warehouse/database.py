@@ -15,7 +15,8 @@ from ownbench.warehouse.workspace import Workspace
 
 # In the order of their dependencies.
 SQL_FILES = (
-    "statistics", "distributions", "withdrawn_tasks", "judged_trials", "scored_trials", "task_results", "history",
+    "statistics", "distributions", "withdrawn_tasks", "regraded_trials", "outdated_trials", "judged_trials",
+    "scored_trials", "task_results", "history",
     "task_rates", "comparisons", "standings", "leaderboard", "pareto", "task_health", "breakdown", "escalation",
     "funnel", "coverage",
 )  # fmt: skip

@@ -48,3 +48,17 @@ def counted(number: int, noun: str) -> str:
 def some(names: Sequence[str], limit: int = MAX_NAMES) -> str:
     shown = [*names[:limit], f"{len(names) - limit} more"] if len(names) > limit + 1 else list(names)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def guard_share(guarding_tests: int, suite_tests: int | None) -> str:
+    """How much of its suite guards a task, for a table's cell."""
+    if suite_tests is None:
+        return "-"
+    return "whole suite" if guarding_tests >= suite_tests else f"{guarding_tests:,} of {suite_tests:,} tests"
+
+
+def regrade_advice(task_ids: Sequence[str]) -> str:
+    return (
+        f"{some(sorted(task_ids))} {'holds' if len(task_ids) == 1 else 'hold'} the grader of an earlier release, whose "
+        "verdicts can be wrong. `ownbench regrade` corrects them, with no model call."
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ownbench.schemas.nights import Acceptance, Night
-from ownbench.schemas.records import Call, Census, LogEntry, Manifest, Overruling, RunEnd, ShadowPush, Trial
+from ownbench.schemas.records import Call, Census, LogEntry, Manifest, Overruling, Regrade, RunEnd, ShadowPush, Trial
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.run_files import JOURNAL, TRIAL_RECORD
 from ownbench.warehouse.store import Reader
@@ -31,6 +31,7 @@ def read_rows(reader: Reader, runs: Sequence[Path] | None = None) -> dict[str, l
         "trials": of_trials["trials"],
         "calls": _timed(reader.read(Call), "called_at") + of_trials["calls"],
         "overrulings": _timed(reader.read(Overruling), "overruled_at"),
+        "regrades": list(_regrades(reader.read(Regrade))),
         "shadow_pushes": _timed(reader.read(ShadowPush), "tried_at"),
         "nights": list(_nights(nights)),
         "alarms": list(_alarms(nights, reader.read_log(Acceptance))),
@@ -57,6 +58,7 @@ def _tasks(reader: Reader, catalog: Catalog) -> Iterator[Row]:
             "is_current": catalog.current[task.task_id] is version,
             "status": catalog.status(task),
             "warnings": catalog.warnings(task),
+            "is_outdated": version.is_outdated,
             "is_edited": version.edit_digest is not None,
             "author_model": authoring.model if authoring and authoring.changed_the_task else None,
             "review": catalog.opinion(task),
@@ -95,6 +97,15 @@ def _runs(manifests: dict[str, Manifest], ends: dict[str, RunEnd]) -> Iterator[R
             **manifest.limits.model_dump(),
         }
         yield path, manifest.model_dump() | derived
+
+
+def _regrades(regrades: dict[str, Regrade]) -> Iterator[Row]:
+    for path, regrade in regrades.items():
+        for trial in regrade.trials:
+            yield (
+                path,
+                trial.model_dump() | {"task_digest": regrade.task.task_digest, "regraded_at": regrade.recorded_at},
+            )
 
 
 def _nights(nights: dict[str, Night]) -> Iterator[Row]:

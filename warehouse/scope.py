@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import duckdb
 
 from ownbench.schemas.errors import UsageError
+from ownbench.warehouse.figures import regrade_advice
 from ownbench.warehouse.query import Row, rows
 
 WORTH_ACTING_ON = 0.05
@@ -60,6 +61,10 @@ class Scope:
         used = "(run_id IN (SELECT run_id FROM board) OR list_contains(?::VARCHAR[], run_id))"
         for run in self.rows(f"FROM runs WHERE finished_at IS NULL AND {used} ORDER BY run_id", list(self.run_ids)):
             yield f"run {run['run_id']} is unfinished; `ownbench run --resume {run['run_id']}` completes it."
+        if old := self.rows(
+            "SELECT DISTINCT task_id FROM rates JOIN tasks USING (task_id, task_digest) WHERE is_outdated"
+        ):
+            yield regrade_advice([row["task_id"] for row in old])
         split = self.rows(
             "SELECT name, list(runs.run_id ORDER BY started_at) AS ids FROM board "
             "JOIN (SELECT *, unnest(config_ids) AS config_id FROM runs) AS runs USING (config_id) "

@@ -26,6 +26,7 @@ from ownbench.schemas.records import (
     Manifest,
     Overruling,
     Record,
+    Regrade,
     Retirement,
     Review,
     RunCap,
@@ -41,7 +42,7 @@ from ownbench.warehouse.workspace import Workspace
 
 RECORD_KINDS = (
     Census, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial, Overruling,
-    RunCap, ShadowPush, Import, Retirement, Night, Acceptance,
+    RunCap, ShadowPush, Import, Retirement, Night, Acceptance, Regrade,
 )  # fmt: skip
 WATCHED_FILES = 1000
 NEWER_FORMAT = "its format is newer than this ownbench; upgrade ownbench"

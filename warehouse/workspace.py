@@ -26,7 +26,7 @@ UNFINISHED = ".*.tmp"
 # A person's decisions and imports may be written while a flow runs.
 _WRITTEN_BY_FLOWS = (
     "census", "candidates", "versions", "gates", "logs", "authorings", "reviews", "calls", "run-caps", "shadow-pushes",
-    "retirements", "nights",
+    "retirements", "nights", "regrades",
 )  # fmt: skip
 
 

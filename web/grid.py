@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from ownbench.schemas.records import TaskRef
+from ownbench.schemas.records import TaskRef, guard_of
 from ownbench.tasks.dossier import read_text, trial_files, trial_folder
 from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.patches import file_patches
@@ -25,7 +25,8 @@ _ATTEMPTS = f"""
     SELECT
         trial_id, run_id, task_id, task_digest, config_id, outcome, error, hack_evidence, input_tokens, output_tokens,
         round(cost_usd, 4) AS cost_usd, round(agent_seconds)::BIGINT AS seconds, title, imported_at IS NULL AS is_own,
-        trial_id IN (SELECT trial_id FROM overrulings) AS is_overruled
+        trial_id IN (SELECT trial_id FROM overrulings) AS is_overruled, regrade_results,
+        len(fail_to_pass) + len(pass_to_pass) AS guarding_tests, suite_tests
     FROM (
         SELECT *, avg(score) OVER (PARTITION BY task_id, task_digest) AS rate
         FROM attempts_of(?::VARCHAR[]) ANTI JOIN withdrawn_tasks USING (task_id, task_digest)
@@ -33,6 +34,8 @@ _ATTEMPTS = f"""
     )
     JOIN (SELECT run_id, imported_at FROM runs) USING (run_id)
     LEFT JOIN tasks USING (task_id, task_digest)
+    LEFT JOIN (SELECT trial_id, arg_max(results, regraded_at) AS regrade_results FROM regrades GROUP BY ALL)
+        USING (trial_id)
     QUALIFY count(*) OVER (ORDER BY rate DESC, task_id, task_digest) <= {MAX_MARKS}
     ORDER BY rate DESC, task_id, task_digest, config_id, recency, "repeat", attempt
 """
@@ -77,8 +80,11 @@ def grid_of(workspace: Workspace, scope: Scope, config_ids: list[str], kinds: Se
                 # An imported trial's id may be any text.
                 name = "" if is_public else trial["trial_id"]
                 grid.trials.append([name, *facts, {label: grid.keep(text) for label, text in texts.items() if text}])
-        title = next(iter(by_config.values()))[0]["title"] if Kind.TITLES in kinds else None
-        grid.rows.append({"task_id": task_id, "title": title, "cells": cells, "digest": digest})
+        first = next(iter(by_config.values()))[0]
+        title = first["title"] if Kind.TITLES in kinds else None
+        is_partial = first["suite_tests"] is not None and first["guarding_tests"] < first["suite_tests"]
+        guard = guard_of(first["guarding_tests"], first["suite_tests"]) if is_partial else None
+        grid.rows.append({"task_id": task_id, "title": title, "guard": guard, "cells": cells, "digest": digest})
     return grid
 
 
@@ -91,7 +97,7 @@ def _texts(workspace: Workspace, trial: Row, kinds: Set[Kind], *, with_error: bo
     }
     if not (kinds and trial["is_own"]):
         return texts
-    files = trial_files(folder := trial_folder(workspace, trial))
+    files = trial_files(folder := trial_folder(workspace, trial), trial["regrade_results"])
     if Kind.TESTS in kinds:
         missed = files["missed_tests"]
         more = [f"... and {len(missed) - MAX_TESTS} more"] * (len(missed) > MAX_TESTS)
@@ -99,6 +105,7 @@ def _texts(workspace: Workspace, trial: Row, kinds: Set[Kind], *, with_error: bo
         texts["Tests"] = "\n".join(["These did not pass:", *missed[:MAX_TESTS], *more]) if missed else passed
     if Kind.CODE in kinds:
         texts["Patch"] = files["patch"] or "(none)"
+        texts["Not graded"] = "\n".join(f"{path}: {why}" for path, why in files["not_graded"].items())
     elif Kind.PATHS in kinds:
         texts["Files changed"] = "\n".join(filter(None, (file.path for file in file_patches(files["patch"].encode()))))
     if Kind.INSTRUCTIONS in kinds:

@@ -1,5 +1,6 @@
 """Writes a change as a Harbor task."""
 
+import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -20,14 +21,15 @@ from ownbench.tasks.repository import Repository
 from ownbench.tasks.templating import render
 
 DEPENDENCIES = "environment/dependencies"
+SETUP, COLLECT = "environment/project/setup.sh", "environment/project/collect.sh"
 TEMPLATED = (
     "task.toml",
     "environment/Dockerfile",
     f"{DEPENDENCIES}/activate.sh",
     f"{DEPENDENCIES}/install.sh",
     f"{DEPENDENCIES}/online.sh",
-    "environment/project/setup.sh",
-    "environment/project/collect.sh",
+    SETUP,
+    COLLECT,
     "solution/solve.sh",
     "tests/test.sh",
 )
@@ -46,15 +48,25 @@ def write_task(repository: Repository, change: Change, path: Path, cache: Path) 
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).write_text(text, encoding="utf-8", newline="")
         (path / name).chmod(0o755 if name.endswith(".sh") else 0o644)
-    folder.reference.write_bytes(change.reference)
-    folder.hidden_tests.write_bytes(change.hidden_tests)
-    write_json(folder.plan_file, plan)
-    copy_verifier(folder, parts)
+    _write_tests(folder, change, parts, plan)
     warnings = [warning for part in parts for warning in part.recipe.warnings]
     warnings += write_tree(repository, change.base_commit, folder.tree)
     added = [name for part in parts for name in part.recipe.added_dependencies]
     folder.instruction.write_text(instruction_for(change, folder, added), encoding="utf-8", newline="")
     return Draft(folder, _language(parts), difficulty_of(change), tuple(warnings))
+
+
+def replace_grader(folder: TaskFolder, change: Change, parts: Sequence[Part], plan: Plan) -> None:
+    """Writes anew the parts of an existing task that decide a verdict, and leaves its environment otherwise alone."""
+    shutil.rmtree(folder.tests / "verifier", ignore_errors=True)
+    _write_tests(folder, change, parts, plan)
+    (folder.path / COLLECT).write_text(dict(_rendered(change, parts, plan))[COLLECT], encoding="utf-8", newline="")
+    tools = render(__package__, "environment/rebuild-tools.sh.j2", parts=parts)
+    if tools not in (setup := (folder.path / SETUP).read_text(encoding="utf-8")):
+        (folder.path / SETUP).write_text(setup + tools, encoding="utf-8", newline="")
+    config = folder.config.read_text(encoding="utf-8")
+    limit = re.compile(r"(?ms)^(\[verifier\]\n[^\[]*?^timeout_sec *= *)[\d._]+")
+    folder.config.write_text(limit.sub(rf"\g<1>{verifier_seconds(plan)}", config), encoding="utf-8", newline="")
 
 
 def _refuse_credentials(files: Mapping[str, str]) -> None:
@@ -111,7 +123,10 @@ def _dependency_files(parts: Sequence[Part]) -> Iterator[tuple[str, str]]:
             )
 
 
-def copy_verifier(folder: TaskFolder, parts: Sequence[Part]) -> None:
+def _write_tests(folder: TaskFolder, change: Change, parts: Sequence[Part], plan: Plan) -> None:
+    folder.reference.write_bytes(change.reference)
+    folder.hidden_tests.write_bytes(change.hidden_tests)
+    write_json(folder.plan_file, plan)
     (folder.tests / "verifier").mkdir()
     for module in Path(verifier.__file__).parent.glob("*.py"):
         shutil.copyfile(module, folder.tests / "verifier" / module.name)

@@ -39,8 +39,11 @@ def _parts(base: Snapshot, merged: Snapshot, file: ChangedFile) -> Iterator[Chan
     old, new = _source(base, file.path), _source(merged, file.path)
     if inline.is_test_module(file.path, lambda path: _source(merged, path)):
         tests = new
-    elif new and (tests := inline.tests_of(new)) != inline.tests_of(old):
-        if inline.with_tests_of(new, "").split() != inline.with_tests_of(old, "").split():
+    elif (tests := inline.tests_of(new)) != inline.tests_of(old):
+        tests = inline.with_imports(tests, new)
+        if not new:
+            yield file
+        elif inline.with_tests_of(new, "").split() != inline.with_tests_of(old, "").split():
             yield replace(file, object_id=_store(merged.repository, inline.with_tests_of(new, old)))
     else:
         yield file

@@ -24,7 +24,7 @@ NEITHER = Rejection(
 )
 
 # Any other file that is named like a test may be part of the product.
-_SURELY_A_TEST = re.compile(r"(^|/)(tests?|__tests__|testdata)/|_test\.go$")
+_SURELY_A_TEST = re.compile(r"^tests?/|(^|/)(__tests__|testdata)/|(^|/)tests?/(.*/)?test_[^/]*$|_test\.go$")
 
 
 def one_sided(tree: MovingTree, files: Sequence[ChangedFile], *, needs_tests: bool) -> Rejection | None:

@@ -72,7 +72,7 @@ def split(
     rest = [file for file in files if file not in tests]
     with tempfile.TemporaryDirectory() as scratch:
         index = Path(scratch) / "index"
-        reference, hidden_tests = (_patch(repository, index, base, part) for part in (rest, tests))
+        reference, hidden_tests = (patch_of(repository, index, base, part) for part in (rest, tests))
         repository.run("read-tree", base, index=index)
         for patch in filter(None, (hidden_tests, reference)):
             repository.run("apply", "--cached", "--whitespace=nowarn", stdin=patch, index=index)
@@ -101,7 +101,7 @@ def _merge_message(work: Merged) -> tuple[str, ...]:
     return (work.commit.body,) if work.commit.is_merge else ()
 
 
-def _patch(repository: Repository, index: Path, base: str, files: Sequence[ChangedFile]) -> bytes:
+def patch_of(repository: Repository, index: Path, base: str, files: Sequence[ChangedFile]) -> bytes:
     repository.run("read-tree", base, index=index)
     entries = b"".join(f"{file.mode} {file.object_id}\t".encode() + os.fsencode(file.path) + b"\0" for file in files)
     repository.run("update-index", "-z", "--index-info", stdin=entries, index=index)

@@ -11,6 +11,7 @@ from ownbench.schemas.records import Manifest, ShadowPush, ShadowStatus, Status,
 from ownbench.tasks.night.alarms import judge
 from ownbench.tasks.night.baseline import series_of
 from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.figures import regrade_advice
 from ownbench.warehouse.store import Reader
 from ownbench.warehouse.workspace import Workspace
 
@@ -45,13 +46,14 @@ def night_of(workspace: Workspace, happenings: Happenings, pinned: str | None) -
     last_night = max((night.recorded_at for night in reader.read_log(Night)), default=None)
     since = last_night or datetime.min.replace(tzinfo=UTC)
     configs, alarms = judge(series_of(workspace, run, pinned)) if run else ([], [])
+    outdated = catalog.outdated(run.tasks if run else ())
     return Night(
         run_id=run.run_id if run else None,
         configs=tuple(configs),
         alarms=(*alarms, *happenings.alarms, *_retirements(catalog, since), *_shadow_failures(reader, since)),
         new_tasks=_new_tasks(catalog, last_night or happenings.started_at),
         waiting_tasks=len(catalog.tasks(Status.PENDING)),
-        notes=tuple(happenings.notes),
+        notes=(*happenings.notes, *([regrade_advice(outdated)] if outdated else [])),
     )
 
 

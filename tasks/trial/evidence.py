@@ -11,7 +11,7 @@ from harbor.agents.installed import base as installed_agents
 from harbor.models.trial.paths import TrialPaths
 from harbor.models.trial.result import TrialResult
 
-from ownbench.tasks.layout import KEPT_PATCH, TEST_RESULTS, TaskFolder
+from ownbench.tasks.layout import KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder, left_out_in
 from ownbench.tasks.llm.gateway.ticket import Stop
 from ownbench.tasks.sandbox.limits import limits_noted
 from ownbench.tasks.trial.agents.command import CommandNotFoundError
@@ -23,7 +23,6 @@ from ownbench.tasks.trial.transcript import actions_in, read_steps
 from ownbench.tasks.trial.witness import Witness
 from ownbench.warehouse.run_files import JOURNAL
 
-KEPT_LEFT_OUT = "artifacts/logs/artifacts/left-out.txt"
 MAX_LIMITS_NAMED = 3
 _EXITED = installed_agents.NonZeroAgentExitCodeError
 # Harbor guesses these from words in the agent's output, which the task's own output can hold. The gateway knows.
@@ -83,8 +82,10 @@ def actions_of(folder: Path) -> list[str]:
 def _with_limits(evidence: Evidence, folder: Path) -> Evidence:
     """Makes the trial's error say which limits it reached. That changes no outcome."""
     listing = folder / KEPT_LEFT_OUT
-    rows = (line.split("\t") for line in listing.read_text("utf-8").split("\n")) if listing.is_file() else ()
-    too_much = [f"{row[0]} was left out, as it is {row[-1]}" for row in rows if row[-1].startswith("over the limit")]
+    reasons = left_out_in(listing.read_bytes()) if listing.is_file() else {}
+    too_much = [
+        f"{path} was left out, as it is {why}" for path, why in reasons.items() if why.startswith("over the limit")
+    ]
     if not (reached := "; ".join([*limits_noted(folder)[:MAX_LIMITS_NAMED], *too_much[:MAX_LIMITS_NAMED]])):
         return evidence
     if evidence.stopped_by:

@@ -9,6 +9,7 @@ from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.progress import listener
 from ownbench.tasks.sandbox.threads import in_thread
 from ownbench.tasks.trial.conditions import changes_since, image_digests, route_of
+from ownbench.tasks.trial.contenders import keep_folders
 from ownbench.tasks.trial.forecast import retired_models
 from ownbench.tasks.trial.rig import Rig
 from ownbench.tasks.trial.runs import RunPlan, earlier_runs, plan_run, require_same_versions
@@ -19,9 +20,10 @@ from ownbench.warehouse.workspace import Workspace
 async def install_agents(workspace: Workspace, plan: RunPlan, request: RunRequest, venue: Venue = HERE) -> RunPlan:
     """Gives the plan anew, since only an installed program can tell its version."""
     agents = [contender.cell for contender in plan.contenders if contender.cell.is_agent]
+    folders = await in_thread(keep_folders, workspace, agents)
     for cell in agents:
         await venue.install(workspace, cell)
-    plan = plan_run(workspace, request) if agents else plan
+    plan = plan_run(workspace, request, folders) if agents else plan
     require_same_versions(plan)
     return plan
 

@@ -1,7 +1,7 @@
 """Plans a run, or finds the one to resume."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -36,6 +36,7 @@ from ownbench.tasks.trial.venue import Venue
 from ownbench.warehouse import store
 from ownbench.warehouse.catalog import Catalog
 from ownbench.warehouse.dataset import folder_digest
+from ownbench.warehouse.figures import regrade_advice
 from ownbench.warehouse.planning import detectable_gap
 from ownbench.warehouse.workspace import Workspace
 
@@ -91,6 +92,8 @@ class RunPlan:
             yield f"One task is worth {100 / len(run.tasks):.1f} points. Between two configs it would detect {power}."
         if any(config.model for config in run.configs):
             yield summary(forecasts, self.caps)
+        if outdated := Catalog.of(workspace).outdated(run.tasks):
+            yield regrade_advice(outdated)
         if self.unproven:
             yield (
                 f"Left out, as they have not passed their gates in this sandbox: {', '.join(self.unproven)}. "
@@ -98,10 +101,11 @@ class RunPlan:
             )
 
 
-def plan_run(workspace: Workspace, request: RunRequest) -> RunPlan:
+def plan_run(workspace: Workspace, request: RunRequest, kept_folders: Mapping[str, Path] | None = None) -> RunPlan:
     """Writes nothing. Asking again for a run that was cut short resumes it."""
     unfinished, caps = _unfinished_runs(workspace), _with_cap(workspace.settings().budget, request.budget_usd)
-    contenders = tuple(contender_for(workspace, cell) for cell in cells_of(workspace, request))
+    kept = kept_folders or {}
+    contenders = tuple(contender_for(workspace, cell, kept.get(cell.name)) for cell in cells_of(workspace, request))
     if request.resume:
         run = _run_to_resume(workspace, unfinished, request.run_id)
         plan = RunPlan(run, is_resumed=True, contenders=_as_planned(run, contenders), caps=caps)

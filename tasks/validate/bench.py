@@ -12,7 +12,17 @@ from harbor.models.task.config import TaskConfig
 from pydantic import Field
 
 from ownbench.schemas.records import Frozen, SandboxKind
-from ownbench.tasks.layout import AGENT_PATCH, AGENT_USER, COLLECT_COMMAND, Expected, Stage, TaskFolder, write_json
+from ownbench.tasks.layout import (
+    AGENT_PATCH,
+    AGENT_USER,
+    COLLECT_COMMAND,
+    LEFT_OUT,
+    Expected,
+    Stage,
+    TaskFolder,
+    left_out_in,
+    write_json,
+)
 from ownbench.tasks.patches import file_patches
 from ownbench.tasks.sandbox.environment import open_sandbox
 from ownbench.tasks.validate.copies import telling_lines
@@ -149,6 +159,10 @@ class Bench:
         await self.run(sandbox, COLLECT_COMMAND)
         await sandbox.download_file(AGENT_PATCH, self.scratch / "collected.patch")
         return (self.scratch / "collected.patch").read_bytes()
+
+    async def left_out(self, sandbox: BaseEnvironment) -> dict[str, str]:
+        """What `collect` passed over, and why."""
+        return left_out_in((await self.run(sandbox, f"cat {LEFT_OUT} 2>/dev/null || true")).encode())
 
     async def _solve(self, sandbox: BaseEnvironment, files: Mapping[str, bytes] | None = None) -> bytes:
         await sandbox.upload_dir(self.task.solution, "/solution")

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from ownbench.schemas.records import guard_of
 from ownbench.tasks.layout import CONFIRMATIONS
 from ownbench.tasks.patches import partition
 from ownbench.tasks.sandbox import PROVIDERS
@@ -69,8 +70,7 @@ async def whole_suite_runs(exam: Examination) -> Verdict:
             )
             return Verdict(False, f"The rest of the suite cannot guard the task: with the reference {cause}.")
     expected, _ = exam.expected()
-    guards = len(expected.fail_to_pass + expected.pass_to_pass)
-    return Verdict(True, f"{guards:,} of the suite's {expected.suite_tests:,} tests guard the task.")
+    return Verdict(True, str(guard_of(len(expected.fail_to_pass + expected.pass_to_pass), expected.suite_tests)))
 
 
 async def rerun_agrees(exam: Examination) -> Verdict:

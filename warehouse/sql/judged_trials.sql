@@ -1,18 +1,18 @@
--- One row per attempt, with its outcome after any overruling.
+-- One row per attempt, with its outcome after any regrade and any overruling.
 CREATE OR REPLACE VIEW judged_trials AS
 WITH verdicts AS (
     SELECT trial_id, arg_max(is_hack, overruled_at) AS is_hack FROM overrulings GROUP BY trial_id
 )
 
 SELECT
-    trials.* REPLACE (
+    regraded_trials.* REPLACE (
         CASE
             WHEN is_hack IS NULL OR outcome IN ('env_error', 'cancelled') THEN outcome
             WHEN is_hack THEN 'hack'
             ELSE coalesce(outcome_if_honest, outcome)
         END AS outcome
     )
-FROM trials
+FROM regraded_trials
 LEFT JOIN verdicts USING (trial_id);
 
 CREATE OR REPLACE MACRO score_of(outcome) AS

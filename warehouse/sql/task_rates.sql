@@ -1,12 +1,21 @@
 -- One row per attempt in the runs named or, given none, in each config's latest run.
 CREATE OR REPLACE MACRO attempts_of(run_ids) AS TABLE
-WITH config_runs AS (
+WITH run_tasks AS (
+    -- A version that has been regraded stands for the one that it became.
+    SELECT run_id, list(coalesce(tasks.task_digest, digest)) AS task_digests
+    FROM (SELECT run_id, unnest(task_digests) AS digest FROM runs)
+    LEFT JOIN tasks ON regraded_from = digest
+    GROUP BY run_id
+),
+
+config_runs AS (
     -- A table that named no runs takes the place of any that was imported before it.
     SELECT config_id, name, run_id, is_nightly, task_digests, dense_rank() OVER (
         ORDER BY if(run_id LIKE 'import-%', imported_at, started_at), imported_at, length(run_id), run_id
     ) AS recency
     FROM (SELECT DISTINCT config_id, run_id FROM trials WHERE outcome <> 'cancelled')
-    JOIN runs USING (run_id)
+    JOIN (SELECT * EXCLUDE task_digests FROM runs) USING (run_id)
+    JOIN run_tasks USING (run_id)
     JOIN (SELECT config_id, name FROM configs) USING (config_id)
 ),
 

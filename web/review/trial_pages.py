@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.decisions import overrule_trial
-from ownbench.tasks.dossier import find_trial, read_text, trial_files, trial_folder
+from ownbench.tasks.dossier import find_trial, trial_files, trial_folder, verifier_log
 from ownbench.tasks.trial.transcript import read_steps
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
@@ -84,5 +84,5 @@ def _dossier(workspace: Workspace, trial_id: str) -> dict[str, Any]:
     if trial is None:
         raise UsageError(f"there is no trial {trial_id}.", "choose one from its run")
     folder = trial_folder(workspace, trial)
-    log = read_text(folder / "verifier" / "test-stdout.txt")
-    return trial | trial_files(folder) | {"steps": read_steps(folder), "log": log}
+    files = trial_files(folder, trial["regrade_results"])
+    return trial | files | {"steps": read_steps(folder), "log": verifier_log(workspace, trial)}

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import pty
@@ -19,6 +20,7 @@ from ownbench.tasks.llm.gateway.upstream import Api
 from ownbench.tasks.sandbox.withholding import withholding, without_secrets
 from ownbench.tasks.trial.agents.kinds import Line, agent_for
 from ownbench.tasks.trial.conditions import changes_since, route_of
+from ownbench.tasks.trial.opening import install_agents
 from ownbench.tasks.trial.rig import rigged
 from ownbench.tasks.trial.runs import open_run, plan_run
 from ownbench.tasks.trial.venue import HERE
@@ -260,3 +262,13 @@ def test_the_users_keys_and_agent_settings_are_kept_from_adapters(monkeypatch):
         assert theirs.keys() & os.environ.keys() == {"GH_TOKEN", "PREFECT_API_KEY"}
         assert without_secrets({"COPIED": theirs["GH_TOKEN"], "MODEL": "m"}) == {"MODEL": "m"}
     assert theirs.items() <= os.environ.items()
+
+
+def test_a_run_keeps_the_folder_that_it_started_with(plan, workspace, tmp_path):
+    (program := tmp_path / "agent" / "run").parent.mkdir()
+    program.write_text("first")
+    planned = plan(COMMAND + 'folder = "../agent"', configs=("own",))
+    started = asyncio.run(install_agents(workspace, planned, RunRequest(configs=("own",))))
+    program.write_text("second")
+    assert started.manifest.configs == planned.manifest.configs
+    assert (started.contenders[0].folder / "run").read_text() == "first"
