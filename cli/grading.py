@@ -105,9 +105,10 @@ def regrade(
     else:
         output.say("No task and no trial is waiting to be regraded.")
     if problems := [fate for fate in (*upgraded, *graded) if not fate.is_valid]:
+        first = problems[0]
         raise OwnbenchError(
-            f"{counted(len(problems), 'task')} could not be regraded whole. {problems[0].task_id}: {problems[0].detail}",
-            f"see `ownbench show {problems[0].task_id}`; then regrade again, or reject the task to drop its old verdicts",
+            f"{counted(len(problems), 'task')} could not be regraded whole. {first.task_id}: {first.detail}",
+            f"see `ownbench show {first.task_id}`; then regrade again, or reject the task to drop its old verdicts",
         )
     if trials:
         output.next_step(

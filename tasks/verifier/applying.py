@@ -11,10 +11,10 @@ from . import runner_settings
 from .references import SCRIPT_SUFFIXES, References, folders_above, without_inline_tests
 from .worktree import Worktree
 
-A_TEST = "It is a test, or only the tests need it, so the task's own version was used."
-A_SCRATCH_FILE = "It is a new file outside the product's folders, and nothing imports or names it."
-AN_ENVIRONMENT = "It is a virtual environment."
-SETTINGS = "Its settings for the test runner were replaced by the task's own. The rest of it was graded."
+A_TEST = "a test, or a file that only the tests need, so the task's own was used"
+A_SCRATCH_FILE = "a new file outside the product's folders, which nothing imports or names"
+AN_ENVIRONMENT = "a virtual environment"
+SETTINGS = "only its settings for the test runner, which the task's own replaced"
 
 
 @dataclass
