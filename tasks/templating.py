@@ -4,6 +4,8 @@ import shlex
 
 import jinja2
 
+from ownbench.schemas import example_models
+
 
 def render(package: str, template: str, **values: object) -> str:
     environment = jinja2.Environment(
@@ -14,4 +16,5 @@ def render(package: str, template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters["quote"] = shlex.quote
+    environment.globals["example_models"] = example_models
     return environment.get_template(template).render(values)

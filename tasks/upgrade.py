@@ -74,7 +74,8 @@ def _commits_of(task: TaskFolder, repository: Repository, day: datetime) -> list
     repository.run("-C", str(tree), "--work-tree=.", "add", "--all", "--force")
     shutil.rmtree(tree)
     # Recipes go by the day of a commit.
-    stamp, commits = f"ownbench <upgrade@ownbench.invalid> {int(day.timestamp())} +0000", []
+    stamp = f"ownbench <upgrade@ownbench.invalid> {int(day.timestamp())} +0000"
+    commits: list[str] = []
     for patch in (b"", task.reference.read_bytes(), task.hidden_tests.read_bytes()):
         if patch:
             repository.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)

@@ -13,7 +13,7 @@ from docker.errors import APIError, DockerException, ImageNotFound
 
 from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.tasks.layout import TaskFolder
-from ownbench.tasks.sandbox.docker_build import build_image
+from ownbench.tasks.sandbox.docker_build import build_image, drop_missing_credential_helpers
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.warehouse.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
@@ -34,7 +34,7 @@ def _connect(timeout: int) -> docker.DockerClient:
 
 @cache
 def engine() -> docker.DockerClient:
-    return _connect(timeout=300)
+    return drop_missing_credential_helpers(_connect(timeout=300))
 
 
 class DockerProvider:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 MIN_SECRET_CHARACTERS = 8
-_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
+_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|AUTH_STRING")
 _READ_BY_ADAPTERS = re.compile(
     r"(ANTHROPIC|CLAUDE|CODEX|OPENAI|OPENROUTER|GEMINI|MSWEA|LLM)_.+|AWS_BEARER_TOKEN_BEDROCK|MAX_THINKING_TOKENS"
     r"|(?!PREFECT_).+_API_KEY"

@@ -18,6 +18,7 @@ from ownbench.tasks.sandbox.tunnel import Tunnel
 from ownbench.tasks.trial.agents.kinds import Line, agent_for
 from ownbench.tasks.trial.matrix import Cell
 from ownbench.tasks.trial.remote import Push, close_remote, open_remote
+from ownbench.tasks.trial.time_limit import extend_by_waits
 from ownbench.warehouse.workspace import Workspace
 
 
@@ -69,6 +70,8 @@ class Escort:
         if isinstance(self._sandbox, DockerEnvironment):
             await self.agent.equip(self._sandbox, trial.config.agent)
         _tolerate_unreadable_logs(trial)
+        if self._liaison.line:
+            extend_by_waits(trial, self._liaison.line)
         trial.add_hook(TrialEvent.AGENT_START, self._before_agent)
         trial.add_hook(TrialEvent.AGENT_END, self._after_agent)
 

@@ -98,7 +98,7 @@ def sort_tests(before: Sequence[StageRun], after: Sequence[StageRun], context: C
     for test in sorted(_reported(*after)):
         earlier, later = ({run.status(test) for run in runs} for runs in (before, after))
         why = IGNORED if test in context.ignored else _why_unsteady(earlier, later) or _why_id_may_go(today, test)
-        if why := why or (PASSED not in earlier and why_only_the_reference_gives(test)):
+        if why := why or (None if PASSED in earlier else why_only_the_reference_gives(test)):
             left_out[test] = why
         elif PASSED in earlier:
             pass_to_pass.append(test)

@@ -73,7 +73,8 @@ def _used(tree: Worktree, plan: dict[str, Any], doubtful: set[str], changed: set
         return set()
     references = References(tree.files("."), tree.read)
     mentioning = tree.files_with({posixpath.basename(path).partition(".")[0] for path in doubtful} - {""})
-    readers, used = sorted((mentioning | changed) - doubtful), set()
+    readers = sorted((mentioning | changed) - doubtful)
+    used: set[str] = set()
     for reader in readers:  # it grows as it is read
         text = without_inline_tests(reader, tree.read(reader))
         is_product = reader in used or not _is_test(plan, reader)

@@ -103,7 +103,7 @@ class References:
         return [root for root in roots if root.rstrip("/") in self._inside]
 
     def _python_imports(self, path: str, text: str) -> Iterator[str]:
-        modules = set()
+        modules: set[tuple[int, str]] = set()
         for dots, module, names in _PYTHON_IMPORT.findall(text.replace("\\\n", " ")):
             imported = re.findall(r"(?:^|[,(])\s*([\w.]+|\*)", re.sub(r"#.*", "", names))
             modules.update((len(dots), f"{module}.{name}") for name in imported)

@@ -221,4 +221,5 @@ def test_a_wait_for_a_cap_is_recorded_and_is_none_of_the_agents_time(new_site, m
         "AgentTimeoutError: Agent execution timed out after 10.0 seconds",
     )
     assert trial.waited_seconds > 2
+    assert trial.agent_seconds > 9.9  # so the limit was extended
     assert trial.agent_seconds + trial.waited_seconds == pytest.approx(whole.total_seconds(), abs=0.01)

@@ -12,6 +12,7 @@ from ownbench.tasks.build.task import write_task
 from ownbench.tasks.candidate import jobs_for
 from ownbench.tasks.decisions import approve_pending
 from ownbench.tasks.edits import edit_jobs
+from ownbench.tasks.grading import grade_patch
 from ownbench.tasks.layout import TaskFolder
 from ownbench.tasks.mine.candidates import mine
 from ownbench.tasks.repository import Repository
@@ -86,3 +87,12 @@ def trial(workspace, config, sandbox=SandboxKind.LOCAL):
 def ask(workspace, sql):
     with query.connect(workspace) as database:
         return query.rows(database, sql)
+
+
+def graded(workspace, version, repo, files, sandbox=SandboxKind.LOCAL):
+    """Grades, as an agent's work, these changes to the base of the repository's newest commit."""
+    repo.git("switch", "--quiet", "--detach", "main~")
+    repo.commit("Work", files)
+    patch = repo.git("show", "--format=", "--binary", "--no-renames").encode() + b"\n\n"
+    repo.switch("main")
+    return asyncio.run(grade_patch(workspace, version, sandbox, patch))

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from ownbench.schemas.records import SandboxKind, Status
@@ -11,7 +13,15 @@ from support.stages import ask, build, build_one, trial
 pytestmark = pytest.mark.slow
 
 ADDS = "assert calc.add(1, 2) == 3"
-GATES = ["environment_builds", "hides_the_future", "fails_before", "passes_after", "rerun_agrees"]
+GATES = [
+    "environment_builds",
+    "hides_the_future",
+    "fails_before",
+    "passes_after",
+    "whole_suite_runs",
+    "rerun_agrees",
+    "product_is_enough",
+]
 
 
 def stages_of(workspace, version):
@@ -131,14 +141,44 @@ def test_a_change_to_a_fixture_alone_is_found_in_the_rest_of_the_suite(workspace
     assert build_one(workspace, repo)[0].fail_to_pass == ("tests.test_table.T.test_table",)
 
 
-def test_a_slow_suite_gives_way_to_the_tests_near_the_change(workspace, repo, monkeypatch):
-    monkeypatch.setattr(examination, "WHOLE_SUITE_SECONDS", 6)
-    far = unit_tests(test_far="time.sleep(60)").replace("import calc", "")
-    repo.commit("Add a slow test", {"tests/test_far.py": far})
+def test_a_suite_that_cannot_finish_in_the_time_that_is_set_gives_no_task(workspace, repo):
+    repo.commit("Add a slow test", {"tests/test_far.py": unit_tests(test_far="time.sleep(60)")})
+    repo.commit("Fix add (#1)", FIX)
+    failed = build_one(workspace, repo, test_seconds=5)[1].failed_gate
+    assert failed.gate == "whole_suite_runs"
+    assert "`test_seconds`" in failed.detail
+
+
+def test_a_stage_gets_several_times_what_it_takes_with_the_reference(workspace, repo, monkeypatch):
+    monkeypatch.setattr(examination, "STAGE_LIMITS", (7, 5000))
+    repo.commit("Add a slow test", {"tests/test_far.py": unit_tests(test_far="time.sleep(2)")})
     repo.commit("Fix add (#1)", FIX)
     version, _ = build_one(workspace, repo)
-    assert version.pass_to_pass == ("tests.test_same.T.test_same",)
-    assert [stage.name for stage in stages_of(workspace, version)] == ["changed test files", "tests near the change"]
+    assert (stages_of(workspace, version)[-1].seconds, version.guard) == (
+        5000,
+        "Guarded by the whole suite of 3 tests.",
+    )
+
+
+def test_a_smaller_set_is_the_tests_that_execute_the_changed_files_whatever_their_names(workspace, repo):
+    files = {
+        "routes.py": "import calc\nROUTES = {'same': calc.same}\nAT_START = calc.same(1)\n",
+        "tests/test_api.py": unit_tests(test_api="import routes; routes.ROUTES['same'](1)").replace("import calc", ""),
+        "tests/test_calc.py": unit_tests(test_only_imports="import routes"),
+    }
+    repo.commit("Add routes", files)
+    repo.commit("Fix add (#1)", FIX)
+    version, _ = build_one(workspace, repo, regression_tests="affected")
+    assert version.pass_to_pass == ("tests.test_api.T.test_api", "tests.test_same.T.test_same")
+    assert ask(workspace, "SELECT suite_tests FROM tasks") == [{"suite_tests": 4}]
+    assert version.guard == "Guarded by 3 of the suite's 4 tests."
+
+
+def test_other_test_files_in_which_the_runner_finds_nothing_are_a_warning(workspace, repo):
+    repo.commit("Fix add (#1)", FIX)
+    only_one = f"{sys.executable} -B -m pytest -p no:cacheprovider -k add --junitxml={{report}} {{files}}"
+    version, _ = build_one(workspace, repo, test=only_one)
+    assert any("guard nothing" in warning for warning in Catalog.of(workspace).warnings(version.ref))
 
 
 @pytest.mark.parametrize(
