@@ -16,10 +16,17 @@ used_bytes() {
   } 2>/dev/null | awk '!seen[$1]++ { blocks += $2 } END { printf "%.0f\n", blocks * 512 }'
 }
 
+# The container's other processes are paused, since a writer slows the walk and would fill the disk meanwhile.
+measure() {
+  kill -s STOP -- -1
+  at_most=$(used_bytes)
+  kill -s CONT -- -1
+}
+
 # At first, what a fast writer could have written before this script began.
 at_most=2000000000 floor=0 free=$(free_bytes)
 if [ -n "$2" ]; then
-  at_most=$(used_bytes)
+  measure
   floor=$((at_most + $2))
 fi
 while :; do
@@ -27,7 +34,7 @@ while :; do
   at_most=$((at_most + (before > free ? before - free : 0)))
   limit=$((3 * free < $1 ? 3 * free : $1))
   if [ $at_most -gt $limit ] && [ $at_most -gt $floor ]; then
-    at_most=$(used_bytes)
+    measure
     if [ "$at_most" -gt $limit ] && [ "$at_most" -gt $floor ]; then echo $limit && exit; fi
   fi
   sleep 1
