@@ -3,7 +3,16 @@
 import hashlib
 from datetime import UTC, datetime, timedelta
 
-from ownbench.schemas.records import Config, GateResult, Manifest, RunEnd, TaskVersion, Trial, Validation
+from ownbench.schemas.records import (
+    GRADER_VERSION,
+    Config,
+    GateResult,
+    Manifest,
+    RunEnd,
+    TaskVersion,
+    Trial,
+    Validation,
+)
 from ownbench.warehouse import store
 from ownbench.warehouse.catalog import Catalog
 
@@ -22,6 +31,7 @@ def add_task(workspace, task_id, *, valid=True, revision=0, sandbox="local", **f
         "language": "python",
         "difficulty": "easy",
         "settings_digest": "",
+        "grader_version": GRADER_VERSION,
         "fail_to_pass": ["test_add"] if valid else [],
     }
     version = TaskVersion(**facts | fields)

@@ -1,3 +1,4 @@
+# ruff: noqa: E501  (a case a line)
 import pytest
 
 from support.repos import Repo

@@ -8,7 +8,7 @@ from ownbench.flows import notices
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.nights import Acceptance, Alarm, ConfigNight, Night
 from ownbench.schemas.operation_settings import NightlySettings
-from ownbench.schemas.records import Retirement, ShadowPush
+from ownbench.schemas.records import Regrade, RegradedTrial, Retirement, ShadowPush
 from ownbench.schemas.requests import NightRequest
 from ownbench.tasks.decisions import decide
 from ownbench.tasks.night import summary
@@ -159,3 +159,21 @@ def test_a_notice_that_is_not_taken_is_tried_again_and_then_reported(monkeypatch
         inbox.status = 500
         assert asyncio.run(notices.send_notice(night, asyncio.run(notices.open_channels(settings)))) == ["HOOK"]
     assert [message["title"] for message in inbox.messages] == ["ownbench: A regression (a)."] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("regrades_the_trials", "verdict"), [(True, "steady"), (False, "no_baseline")])
+def test_a_stricter_grader_raises_no_alarm_and_a_night_on_the_old_one_says_to_regrade(
+    workspace, regrades_the_trials, verdict
+):
+    old = {name: add_task(workspace, name, grader_version=1) for name in ("s", "t")}
+    first = spend_night(workspace, {"a": {"s": GOOD, "t": GOOD}})
+    assert "`ownbench regrade`" in first.notes[0]
+    for name, version in old.items():
+        new = add_task(workspace, name, revision=1, regraded_from=version.task_digest)
+        outcome = "fail" if name == "t" else "pass"
+        trials = [RegradedTrial.of(f"{name}-a-{n}-1-0", outcome, int(name == "s"), ()) for n in range(1, 6)]
+        if regrades_the_trials:
+            store.write(workspace, Regrade(run_id=first.run_id, task=new.ref, trials=trials))
+    second = spend_night(workspace, {"a": {"s": GOOD, "t": BAD}})
+    assert (second.configs[0].verdict, second.alarms, second.notes) == (verdict, (), ())
