@@ -212,7 +212,7 @@ class Trials(Table):
         "`pass`, `fail`, `timeout`, `hack`, `env_error` or `cancelled`.", isin=[o.value for o in Outcome]
     )
     reward: float = _optional("What the verifier gave; null where it does not count.", ge=0, le=1)
-    error: str = _optional("What went wrong, if anything did.")
+    error: str = _optional("What went wrong, if anything did, and any limit that it reached.")
     answering_model: str = _optional("The model that answered.")
     input_tokens: int = _optional("Input tokens, cached ones included.", ge=0)
     cached_tokens: int = _optional("Input tokens read from the provider's cache.", ge=0)

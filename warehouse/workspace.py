@@ -1,6 +1,7 @@
 """The one folder that holds everything ownbench knows."""
 
 import hashlib
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -58,6 +59,7 @@ class Workspace:
             )
         workspace.root.mkdir(parents=True, exist_ok=True)
         ignore_file.write_bytes(IGNORE_EVERYTHING)
+        (workspace.root / "id").write_text(secrets.token_hex(8))
         return workspace
 
     @property
@@ -67,7 +69,9 @@ class Workspace:
     @property
     def id(self) -> str:
         """Marks the containers, images and temporary folders that belong to this workspace."""
-        return hashlib.sha256(bytes(self.root)).hexdigest()[:10]
+        # Workspaces on two machines, or in two containers, can have one path and one engine.
+        own = self.root / "id"
+        return hashlib.sha256(bytes(self.root) + (own.read_bytes() if own.is_file() else b"")).hexdigest()[:10]
 
     @property
     def settings_file(self) -> Path:

@@ -29,3 +29,9 @@ def test_cleaning_takes_the_untagged_layers_of_its_own_workspace_and_of_no_other
     (mine, my_layer), (_, their_layer) = failed_build("mine"), failed_build("theirs")
     remove_images(mine)
     assert [has_image(my_layer), has_image(their_layer), has_image(IMAGE)] == [False, True, True]
+
+
+def test_two_workspaces_at_one_path_mark_their_containers_differently(tmp_path):
+    first = Workspace.create(tmp_path / "shared").id
+    (tmp_path / "shared").rename(tmp_path / "on another machine")
+    assert Workspace.create(tmp_path / "shared").id != first
