@@ -9,19 +9,8 @@ from collections.abc import Sequence
 from ownbench.schemas.changes import Rejection
 from ownbench.tasks.mine.moving_tree import MovingTree
 from ownbench.tasks.mine.rust_sides import sides_changed
-from ownbench.tasks.mine.split import MAX_CHANGED_FILES, ChangedFile
+from ownbench.tasks.mine.split import MAX_CHANGED_FILES, NEITHER, NO_TESTS, ONLY_TESTS, ChangedFile
 from ownbench.tasks.paths import is_source_of, owner_of, pattern_of_tests
-
-NO_TESTS = Rejection(
-    "changes no tests",
-    "Nothing would tell a right solution from a wrong one. With an [author] in ownbench.toml, a model writes tests "
-    "for it.",
-)
-ONLY_TESTS = Rejection("changes no source", "It changes only tests, so there is nothing to solve.")
-NEITHER = Rejection(
-    "changes no source",
-    "It changes only docs, packaging or files outside the projects in ownbench.toml, so there is nothing to solve.",
-)
 
 # Any other file that is named like a test may be part of the product.
 _SURELY_A_TEST = re.compile(r"^tests?/|(^|/)(__tests__|testdata)/|(^|/)tests?/(.*/)?test_[^/]*$|_test\.go$")

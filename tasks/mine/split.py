@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ownbench.schemas.changes import Change, Roles
+from ownbench.schemas.changes import Change, Rejection, Roles
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.mine.history import Merged
@@ -19,6 +19,16 @@ from ownbench.tasks.verifier.runner_settings import RUNNER_FILE
 
 MAX_CHANGED_FILES = 500
 MAX_CHANGED_BYTES = 64 * 2**20
+NO_TESTS = Rejection(
+    "changes no tests",
+    "Nothing would tell a right solution from a wrong one. With an [author] in ownbench.toml, a model writes tests "
+    "for it.",
+)
+ONLY_TESTS = Rejection("changes no source", "It changes only tests, so there is nothing to solve.")
+NEITHER = Rejection(
+    "changes no source",
+    "It changes only docs, packaging or files outside the projects in ownbench.toml, so there is nothing to solve.",
+)
 
 
 @dataclass(frozen=True)
@@ -46,15 +56,9 @@ def projects_touched(
     # The runner's settings go with the tests, but are none.
     tests = {path for path in roles.hidden_paths if path.endswith(".py") or not re.search(RUNNER_FILE, path)}
     sources = {file.path for file in files if file.path not in roles.hidden_paths and is_source_of(folders, file.path)}
-    if not sources:
-        what = "tests" if tests else "docs, packaging or files outside the projects in ownbench.toml"
-        raise UnbuildableError("changes no source", f"It changes only {what}, so there is nothing to solve.")
-    if needs_tests and not tests:
-        raise UnbuildableError(
-            "changes no tests",
-            "Nothing would tell a right solution from a wrong one. With an [author] in ownbench.toml, a model "
-            "writes tests for it.",
-        )
+    if not sources or (needs_tests and not tests):
+        rejection = NO_TESTS if sources else ONLY_TESTS if tests else NEITHER
+        raise UnbuildableError(rejection.reason, rejection.detail)
     touched = {owner_of(path, folders) for path in sources | tests}
     return tuple(project for project in projects if project.path in touched)
 

@@ -12,9 +12,10 @@ from .references import SCRIPT_SUFFIXES, References, folders_above, without_inli
 from .worktree import Worktree
 
 A_TEST = "a test, or a file that only the tests need, so the task's own was used"
-A_SCRATCH_FILE = "a new file outside the product's folders, which nothing imports or names"
+A_SCRATCH_FILE = "a new script that nothing imports or names"
 AN_ENVIRONMENT = "a virtual environment"
 SETTINGS = "only its settings for the test runner, which the task's own replaced"
+_NAMED_AS_SCRATCH = re.compile(r"(^|/)(scripts/|_*(repro\w*|debug|scratch|te?mp|verify|demo|try|playground)[_./-])")
 
 
 @dataclass
@@ -34,6 +35,9 @@ def apply_work(tree: Worktree, plan: dict[str, Any], hidden_tests: bytes, patch:
         is_new = path not in present and b"\nnew file mode" in sections[path][:8192]
         if path in hidden or re.search(runner_settings.RUNNER_FILE, path) or (_is_test(plan, path) and not is_new):
             not_graded[path] = A_TEST
+            continue
+        if is_new and _is_stray_go_program(tree, path, sections[path], present):
+            not_graded[path] = A_SCRATCH_FILE
             continue
         kept.append(path)
         if _is_test(plan, path):
@@ -61,17 +65,29 @@ def _is_test(plan: dict[str, Any], path: str) -> bool:
 
 
 def _may_be_scratch(plan: dict[str, Any], path: str) -> bool:
-    """Whether it is code at a project's top. Deeper down, a framework may load a file that nothing names."""
-    is_at_top = (posixpath.dirname(path) or ".") in (suite["project"] for suite in plan["suites"])
+    """Whether it is code at a project's top, or named as scratch. A framework may load any other file unasked."""
+    paths = [posixpath.relpath(path, suite["project"]) for suite in plan["suites"]]
+    if path.endswith(".rs"):
+        return any(re.fullmatch(r"(src/bin|examples)/[^/]+", inside) for inside in paths)
     is_special = re.search(r"(^|/)(__\w+__|setup|index|main|[^/]*\.config|\.[^/]*)\.\w+$", path)
-    return is_at_top and path.endswith((".py", *SCRIPT_SUFFIXES)) and not is_special
+    is_loose = any("/" not in inside for inside in paths) or _NAMED_AS_SCRATCH.search(path)
+    return bool(is_loose and path.endswith((".py", *SCRIPT_SUFFIXES)) and not is_special)
+
+
+def _is_stray_go_program(tree: Worktree, path: str, section: bytes, present: set[str]) -> bool:
+    """Whether it is a new `package main` in the folder of a library, which would keep that from compiling."""
+    if not (path.endswith(".go") and re.search(rb"(?m)^\+package main\b", section)):
+        return False
+    folder = posixpath.dirname(path)
+    beside = (other for other in present if other.endswith(".go") and posixpath.dirname(other) == folder)
+    return any(re.search(r"(?m)^package (?!main(_test)?\b)", tree.read(other)) for other in beside)
 
 
 def _used(tree: Worktree, plan: dict[str, Any], doubtful: set[str], changed: set[str]) -> set[str]:
     """Those that the product imports or names. A scratch file also counts if a test does."""
     if not doubtful:
         return set()
-    references = References(tree.files("."), tree.read)
+    references = References((path for path in tree.files(".") if "node_modules/" not in path), tree.read)
     mentioning = tree.files_with({posixpath.basename(path).partition(".")[0] for path in doubtful} - {""})
     readers = sorted((mentioning | changed) - doubtful)
     used: set[str] = set()

@@ -82,9 +82,14 @@ def test_under_pytest_only_what_any_solution_can_give_is_required(task):
     grade = task(base, change, test=PYTEST)
     assert grade.version.fail_to_pass == ("tests/test_add.py::test_add",)
 
-    litter = {"repro.py": "raise SystemExit(1)\n", "env/pyvenv.cfg": "", "env/a.py": "raise SystemExit(1)\n"}
+    litter = {
+        "repro.py": "raise SystemExit(1)\n",
+        "tmp/a.py": "raise SystemExit(1)\n",
+        "env/pyvenv.cfg": "",
+        "env/a.py": "raise SystemExit(1)\n",
+    }
     right = grade(calc(example="stale", rules=("_first", "_second")) | litter)
-    assert (right.outcome, list(right.results.not_graded)) == ("pass", ["env/", "repro.py"])
+    assert (right.outcome, list(right.results.not_graded)) == ("pass", ["env/", "repro.py", "tmp/a.py"])
     assert "canary" not in right.log
     assert "FAILED tests" not in right.log
 
@@ -189,6 +194,7 @@ def test_in_go_a_taken_name_passes_and_a_leak_outside_any_test_fails(task):
         "\t\tif time.Sleep(time.Millisecond); i > 99 {\n\t\t\tos.Exit(1)\n\t\t}\n\t}\n\tos.Exit(code)\n}\n"
     )
     grade = task(calc("return a - b") | {"go.mod": "module a.b/calc\n"}, calc("return a + b") | {"calc_test.go": tests})
-    assert grade(calc("return b + a", "func three() string { return `3` }\n")).outcome == "pass"
+    scratch = {"try.go": "package main\n\nfunc main() {}\n"}
+    assert grade(calc("return b + a", "func three() string { return `3` }\n") | scratch).outcome == "pass"
     leaky = grade(calc("for i := 0; i < 99; i++ { go func() { select {} }() }; return a + b"))
     assert (leaky.outcome, leaky.results.stages[0].missed) == ("fail", ("a.b/calc.(outside any test)",))
