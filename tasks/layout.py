@@ -41,8 +41,8 @@ class Suite(Frozen):
     support_changed: bool
     """Whether the hidden tests also change fixtures or helpers, which any test may use."""
     rest_arguments: tuple[str, ...]
-    has_other_tests: bool = False
-    """Whether there are test files that the changed ones do not bring with them."""
+    other_files: tuple[str, ...] = ()
+    """The test files that the changed ones do not bring with them."""
     regression_tests: Literal["all", "affected"] = "all"
     rebuild: tuple[str, ...] = ()
     rebuild_folders: tuple[str, ...] = ()

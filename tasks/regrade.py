@@ -93,9 +93,10 @@ class UpgradeJob:
         ]
         if authoring := catalog.authoring(old.ref):
             store.write(self.workspace, authoring.model_copy(update={"task_digest": new.task_digest}))
+        failed_tries = (it for it in catalog.versions.values() if it.regraded_from == old.task_digest)
         changes = {
             "task_digest": new.task_digest,
-            "recorded_at": old.recorded_at + JUST_AFTER,
+            "recorded_at": max(it.recorded_at for it in (old, *failed_tries)) + JUST_AFTER,
             "grader_version": GRADER_VERSION,
             "regraded_from": old.task_digest,
             "probes": (*old.probes, *(probe for found in findings.values() for probe in found.probes)),

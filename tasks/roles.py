@@ -19,20 +19,21 @@ from ownbench.tasks.paths import (
 from ownbench.tasks.recipes.languages import language_of
 from ownbench.tasks.snapshot import Snapshot
 from ownbench.tasks.verifier.references import References, folders_above, without_inline_tests
-from ownbench.tasks.verifier.runner_settings import RUNNER_FILE
+from ownbench.tasks.verifier.runner_settings import RUNNER_FILE, settings_in
 
 _USES_A_TEST_FRAMEWORK = re.compile(
-    r"(?m)^(import|from) (pytest|hypothesis|factory|django\.test|unittest(?!\.mock| import mock))\b"
-    r"|\btesting\.(T|TB|B)\b"
-    r"""|(from|require\()\s*["'](node:test|vitest|chai|sinon|@jest/globals|@testing-library/[\w-]+)["']"""
+    r"(?m)^(import|from) (pytest|hypothesis|django\.test|unittest(?!\.mock| import mock))\b|^class .*\(factory\."
+    r"""|\btesting\.(T|TB|B)\b|(from|require\()\s*["'](node:test|vitest|chai|sinon|@jest/globals|@testing-library/)"""
 )
 _NAMED_FOR_TESTS = re.compile(
     r"(?i)(\w+[_.-])?(test(s|ing)?[_.-]?(utils?|helpers?|kit|lib|support|tools?|setup|fixtures?)|testing|setup_?tests)"
+    r"|(?!(la|con|pro|at|de|fas|grea|shor|bes)test$)[a-z]+test|_*(fixtures?|examples?|samples?|golden|mocks?|fakes?|stubs?)_*"
 )
-# Products have folders of these names too, so they count only near the top.
-_NAMED_AS_SUPPORT = re.compile(
-    r"(?i)(internal/)?_*(fixtures?|examples?|samples?|golden|mocks?|fakes?|stubs?|factories|helpers?|support|e2e)_*"
-)
+# Products have folders of these names too, so they count only at the top.
+_NAMED_AS_SUPPORT = re.compile(r"(?i)(internal/)?_*(factories|helpers?|support|e2e)_*")
+_SETS_UP_A_RUNNER = re.compile(r"(?i)(setup|teardown|register|preload|environment|polyfill|hooks)[^/]*\.[cm]?[jt]sx?$")
+_TITLE_OF_A_TEST = re.compile(r"""(?:def test|class Test|func Test|(?:it|test|describe)\(["'`])[\w -]*""")
+_DEFINES_BEHAVIOUR = re.compile(r"\b(def|class|func|fn|function|lambda|struct|enum|type|interface)\b|=>")
 _FOLDER_OF_TEST_DATA = re.compile(r"(?i)(^|/)_*(fixtures?|examples?|samples?|golden|expected|snapshots?|cassettes)_*/")
 _NOT_THE_PRODUCT = re.compile(r"^(scripts?|tools?|ci|hack)/|^(manage|run_?tests?|tasks)\.py$|\.(config|stories)\.\w+$")
 _BUILD_FILE = re.compile(
@@ -42,7 +43,7 @@ _BUILD_FILE = re.compile(
 )
 # Tools and frameworks find these by convention, so the product need not name them.
 _LOADED_BY_CONVENTION = re.compile(
-    r"\.(sql|html?|j2|jinja2?|tmpl|s?css|po|proto|graphql|prisma|sh|h|hpp|cc|py[xi]|pxd)$"
+    r"\.(po|proto|prisma|sh|h|hpp|cc|py[xi]|pxd)$|(^|/)(templates?|views|migrations?|migrate|static|public|locales?)/"
 )
 _DOCUMENT = re.compile(r"\.(md|rst|adoc)$")
 _RUNS_DOCUMENTS = r"doctest-(glob|rst)|DocFileSuite|doctest\.testfile|[Ss]ybil"
@@ -80,7 +81,7 @@ class _Tree:
         self, base: Snapshot, merged: Snapshot, projects: Sequence[ProjectSettings], changed: Collection[str]
     ) -> None:
         self._merged, self._projects = merged, {project.path: project for project in projects}
-        self.folders = list(self._projects)
+        self.folders, self._base_files = list(self._projects), base.files.keys()
         self.references = References({*base.files, *merged.files, *changed}, merged.text)
         self._code = {path for path in self.references.paths if _is_code(path) and not _VENDORED.search(path)}
         self._texts = merged.texts(self._code)
@@ -95,11 +96,10 @@ class _Tree:
     @cached_property
     def needed_by_tests(self) -> set[str]:
         """The data and the helpers that tests import or name, less what the product's own folders ship."""
-        readers = [(path, self._texts.get(path, "")) for path in self._code & self.named_like_tests]
-        for path in (path for path in self._code - self.named_like_tests if path.endswith(".rs")):
-            text = self._texts.get(path, "")
-            readers.append((path, text[len(without_inline_tests(path, text)) :]))
-        needed: set[str] = set()
+        readers = list(self._test_texts.items())
+        settings = (settings_in(path, self._merged.text(path)) for path in self.matching(r"(^|/)package\.json$"))
+        how_tests_run = " ".join([*settings, *map(self._merged.text, self.matching(RUNNER_FILE)), self._test_scripts])
+        needed = {it for it in self._code if _SETS_UP_A_RUNNER.search(it) and posixpath.basename(it) in how_tests_run}
         for reader, text in readers:  # it grows as it is read
             for used in self.references.imported_by(reader, text) | self.references.named_by(reader, text):
                 for path in self._support_in(used) - needed:
@@ -108,6 +108,24 @@ class _Tree:
         if any(not _DOCUMENT.search(path) for path in self._merged.files_matching(_RUNS_DOCUMENTS)):
             needed.update(path for path in self._merged.files_matching("^ *>>> ") if not _is_code(path))
         return needed
+
+    @cached_property
+    def _test_texts(self) -> dict[str, str]:
+        """The files that are named like tests, and the tests inside Rust's other files."""
+        return {
+            path: text if path in self.named_like_tests else text[len(without_inline_tests(path, text)) :]
+            for path, text in self._texts.items()
+            if path in self.named_like_tests or path.endswith(".rs")
+        }
+
+    @cached_property
+    def _paths_in_tests(self) -> str:
+        return _with_paths_joined("\n".join(self._test_texts.values()))
+
+    @cached_property
+    def _test_scripts(self) -> str:
+        manifests = (self._merged.text(posixpath.normpath(f"{folder}/package.json")) for folder in self.folders)
+        return " ".join(re.findall(r'"(?:pre)?test[\w:-]*":\s*"[^"]*', " ".join(manifests)))
 
     @cached_property
     def product(self) -> set[str]:
@@ -125,8 +143,8 @@ class _Tree:
         """Whether nothing shows it to be a part of the product, as with docs and examples."""
         if path in self.product or _BUILD_FILE.search(path):
             return False
-        is_own = _is_code(path) or _LOADED_BY_CONVENTION.search(path) or self._is_beside_code(path)
-        return not (is_own and is_source_of(self.folders, path)) and not path.endswith((".config.js", ".config.ts"))
+        is_own = _is_code(path) or _LOADED_BY_CONVENTION.search(path) or self._has_code(path)
+        return not (is_own and is_source_of(self.folders, path)) or ".config." in path
 
     def _is_products_code(self, path: str) -> bool:
         return (
@@ -141,17 +159,20 @@ class _Tree:
         used = {path for path in imported if not (path in self.named_like_tests and self._is_surely_a_test(path))}
         for named in self.references.named_by(reader, text):
             # A product's strings mention tests for many reasons, so of those only a data file's full path counts.
-            if named in self.named_like_tests and not _is_code(named) and named not in self._always_tests:
-                used |= (
-                    {named}
-                    if "/".join(named.split("/")[-2:]) in re.sub(r"""["'`][\s,+/]+["'`]""", "/", text)
-                    else set()
-                )
+            is_test_data = named in self.named_like_tests and named not in self._always_tests and not _is_code(named)
+            used |= {named} if is_test_data and _ending(named) in _with_paths_joined(text) else set()
             found = {named, *self.references.inside(named)} & self.references.paths - self.named_like_tests
-            used |= {path for path in found if not _is_code(path) or named in (path, self._helper_group(path))}
+            used |= {path for path in found if named == path or self._comes_with_folder(path, named)}
         # A folder of which the product uses a part is the product's.
         groups = {self._helper_group(path) for path in used - self.named_like_tests if _is_code(path)}
         return used.union(*(set(self.references.inside(group)) - self.named_like_tests for group in groups if group))
+
+    def _comes_with_folder(self, path: str, folder: str) -> bool:
+        """Whether a file is the product's because the product names a folder above it."""
+        if _is_code(path):
+            return folder == self._helper_group(path)
+        # Tests that give a file's own path know more of it than a product that gives only its folder's.
+        return not (path in self.needed_by_tests and _ending(path) in self._paths_in_tests and not self._has_code(path))
 
     def _is_surely_a_test(self, path: str) -> bool:
         text = self._texts.get(path, "")
@@ -183,17 +204,36 @@ class _Tree:
             return None
         for folder in reversed([folder for folder in folders_above(inside) if folder]):
             is_named = _NAMED_AS_SUPPORT.fullmatch(folder) or _NAMED_FOR_TESTS.fullmatch(posixpath.basename(folder))
-            is_go_internal = (
-                path.endswith(".go") and "/internal/" in f"/{inside}" and folder == posixpath.dirname(inside)
-            )
+            is_internal = path.endswith(".go") and "/internal/" in f"/{inside}" and folder == posixpath.dirname(inside)
             # A folder with tests of its own is a part of the product that nothing uses yet.
-            if (is_named or is_go_internal or shipped) and self.named_like_tests.isdisjoint(
-                self.references.inside(project + folder)
-            ):
+            has_tests = not self.named_like_tests.isdisjoint(self.references.inside(project + folder))
+            if not has_tests and (is_named or is_internal or shipped or self._is_new_and_untested(project + folder)):
                 return project + folder
         stem, text = posixpath.basename(path).partition(".")[0], without_inline_tests(path, self._texts.get(path, ""))
         is_left_out = shipped and "/" not in inside
-        return path if is_left_out or _NAMED_FOR_TESTS.fullmatch(stem) or _USES_A_TEST_FRAMEWORK.search(text) else None
+        is_new_data = path not in self._base_files and not _DEFINES_BEHAVIOUR.search(text) and not self._is_tested(stem)
+        is_a_helper = _NAMED_FOR_TESTS.fullmatch(stem) or _USES_A_TEST_FRAMEWORK.search(text)
+        return path if is_left_out or is_a_helper or (is_new_data and stem != "__init__") else None
+
+    def _is_new_and_untested(self, folder: str) -> bool:
+        """Whether the change adds a folder at a project's top that no test is named after, nor other code mentions."""
+        files, name = self.references.inside(folder), self._in_project(folder)
+        if "/" in name or not self._base_files.isdisjoint(files) or name in ("src", "lib"):
+            return False
+        others = (text for path, text in self._texts.items() if path not in self._test_texts and path not in files)
+        names = {name, *(posixpath.basename(path).partition(".")[0] for path in files)} - {"index", "__init__"}
+        return not any(map(self._is_tested, names)) and not any(
+            re.search(rf"\b{re.escape(name)}\b", it) for it in others
+        )
+
+    def _is_tested(self, name: str) -> bool:
+        """Whether a test file, a test or a block of tests is named after it."""
+        return bool(name) and name.lower().replace("_", "").replace("-", "") in self._test_names
+
+    @cached_property
+    def _test_names(self) -> str:
+        titles = (title for text in self._test_texts.values() for title in _TITLE_OF_A_TEST.findall(text))
+        return re.sub(r"[_ -]", "", "/".join([*self.named_like_tests, *titles])).lower()
 
     def _shipped_by(self, path: str) -> Collection[str]:
         """What the path's project packages, if it says so and the path is in its language."""
@@ -206,12 +246,23 @@ class _Tree:
         languages = ((project, language_of(project, settings)) for project, settings in projects)
         return {project.folder: (found.name, found.shipped(project)) for project, found in languages if found}
 
-    def _is_beside_code(self, path: str) -> bool:
+    def _has_code(self, path: str) -> bool:
+        """Whether the folder at its project's top that holds a path also holds code that may be the product's."""
         top = path.removesuffix(self._in_project(path)) + self._in_project(path).partition("/")[0]
-        return any(map(_is_code, self.product.intersection(self.references.inside(top))))
+        return any(it not in self.named_like_tests and it in self._code for it in self.references.inside(top))
 
     def _in_project(self, path: str) -> str:
         return within(owner_of(path, self.folders) or ".", path) or path
+
+
+def _ending(path: str) -> str:
+    """A file's name with that of its folder."""
+    return "/".join(path.split("/")[-2:])
+
+
+def _with_paths_joined(text: str) -> str:
+    """Turns `"data" / "a.csv"` into `"data/a.csv"`."""
+    return re.sub(r"""["'`][\s,+/]+["'`]""", "/", text)
 
 
 def _is_code(path: str) -> bool:

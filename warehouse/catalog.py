@@ -111,11 +111,11 @@ class Catalog:
         return [task.task_id for task in tasks if task in self.versions and self.versions[task].is_outdated]
 
     def successor(self, task: TaskRef) -> TaskVersion | None:
-        """The version that `regrade` made from this one."""
+        """The valid version that `regrade` made from this one."""
         made = (
             it for it in self.versions.values() if (it.task_id, it.regraded_from) == (task.task_id, task.task_digest)
         )
-        return next(made, None)
+        return next((version for version in made if self.valid_in(version.ref)), None)
 
     def authoring(self, task: TaskRef) -> Authoring | None:
         return self.authorings.get((task.task_id, task.task_digest))

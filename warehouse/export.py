@@ -13,7 +13,10 @@ from ownbench.warehouse.query import Row, rows
 # A spreadsheet runs text that starts so. An apostrophe before it makes it text, and `import` takes that off again.
 FORMULA_START = r"[\s']*[=+\-@]|[\t\r]"
 # With what `import` needs, and the outcomes that count.
-_TRIALS = "FROM judged_trials JOIN configs USING (config_id) ORDER BY run_id, trial_id"
+_TRIALS = """
+    FROM judged_trials JOIN configs USING (config_id) ANTI JOIN withdrawn_tasks USING (task_id, task_digest)
+    ORDER BY run_id, trial_id
+"""
 
 
 class Format(StrEnum):

@@ -21,7 +21,7 @@ _IGNORE_HEADING = b"# An ownbench workspace\n"
 IGNORE_EVERYTHING = _IGNORE_HEADING + b"*\n"
 _OWN_ENTRIES = (
     ".gitignore", "ownbench.toml", "tasks", "runs", "records", "warehouse.duckdb", "generations", "report.html",
-    "nightly.md", "prefect", "prefect-server", "ownbench-cache", "locks", "sample",
+    "nightly.md", "prefect", "prefect-server", "ownbench-cache", "locks", "sample", "id",
 )  # fmt: skip
 UNFINISHED = ".*.tmp"
 # A person's decisions and imports may be written while a flow runs.

@@ -68,7 +68,9 @@ def _suite(change: Change, part: Part, *, is_alone: bool) -> Suite:
         changed_files=tuple(changed),
         support_changed=len(changed) < len(own) + len(shared_support),
         rest_arguments=tuple(skip.format(file=path) for path in changed) if skip else (),
-        has_other_tests=any(map(holds_tests, part.merged.texts(filter(is_runnable, others)).values())),
+        other_files=_as_json(
+            path for path, text in part.merged.texts(filter(is_runnable, others)).items() if holds_tests(text)
+        ),
         regression_tests=settings.regression_tests,
         rebuild=recipe.rebuild if is_alone or not recipe.rebuild else (part.activation, *recipe.rebuild),
         rebuild_folders=recipe.rebuild_folders,

@@ -27,19 +27,24 @@ _SURE_OF = {
 
 
 def typed(rows: pl.DataFrame, report: Report, separator: str) -> pl.DataFrame:
-    """A cell that cannot be read is named, and is null. If that is a reward, its row is left out."""
+    """A cell that cannot be read is named, and is null. A row that has no result without it is left out."""
     names = [name for name in rows.columns if name != PLACE]
     rows = rows.with_columns(_cleaned(name, rows.schema[name]) for name in names)
     mark = _decimal_mark(rows, separator)
     values = rows.select(PLACE, *(_converted(rows[name], mark, rows[PLACE]).alias(name) for name in names))
-    require_rewards_from_0_to_1(values, rows["reward"])
+    rewards = values["reward"]
     values = values.with_columns(_within_rules(values[name]) for name in names)
+    needs_its_reward = values["outcome"].is_null() if "outcome" in names else pl.repeat(True, values.height, eager=True)
+    require_rewards_from_0_to_1(
+        values.with_columns(rewards).filter(needs_its_reward), rows["reward"].filter(needs_its_reward)
+    )
     is_bad = {name: rows[name].is_not_null() & values[name].is_null() for name in names}
+    is_lost = is_bad["reward"] & needs_its_reward
     for name in names:
-        if name != "reward" and not rows.schema[name].is_nested():
-            report.name_bad_cells(rows[name], rows[PLACE], is_bad[name] & ~is_bad["reward"])
+        if not rows.schema[name].is_nested():
+            report.name_bad_cells(rows[name], rows[PLACE], is_bad[name] & ~is_lost)
     problem = pl.format("its reward is `{}`", rows["reward"].cast(pl.String).str.head(60))
-    return report.without(values.select(*names, PLACE), pl.when(is_bad["reward"]).then(problem))
+    return report.without(values.select(*names, PLACE), pl.when(is_lost).then(problem))
 
 
 def _within_rules(cells: pl.Series) -> pl.Expr:

@@ -5,6 +5,9 @@ import polars as pl
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.importing.report import PLACE
 
+# Such rows are mostly failures, so each one that is left out raises the accuracy.
+MAX_SHARE_OF_WORDS = 0.02
+
 
 def require_rewards_from_0_to_1(rows: pl.DataFrame, written: pl.Series) -> None:
     """A stray value among sound ones passes. `written` holds the rewards as the table spells them."""
@@ -15,6 +18,7 @@ def require_rewards_from_0_to_1(rows: pl.DataFrame, written: pl.Series) -> None:
         (is_high & (is_high.sum() > passes))
         | (is_low & (is_low.sum() > failures))
         | (is_word & text.is_duplicated() & (is_word.sum() > pl.min_horizontal(passes, failures)))
+        | (is_word & (is_word.sum() > pl.max_horizontal(1, MAX_SHARE_OF_WORDS * pl.len())))
     )
     # Configs may come from several tools, each with a scale of its own.
     in_a_config = (is_off_scale & (pl.len() > 1)).over("name")

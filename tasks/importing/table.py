@@ -78,6 +78,8 @@ def _read_csv(path: Path, text: TextIO, separator: str, header: list[str], lines
             if cells == header or not "".join(cells).strip():
                 continue
             _require_few_enough(path, reader.line_num)
+            if columns.get(width - 1) == "error" and "".join(cells[width:]).strip():  # a message with no quotes
+                cells = [*cells[: width - 1], separator.join(cells[width - 1 :])]
             # A separator in a value shifts those after it. Empty cells at the end are often left off.
             if "".join(cells[width:]).strip():
                 report.unreadable.append(f"{place}: it has {len(cells)} values for {width} columns")

@@ -86,9 +86,11 @@ _STATUS_OF_CODE = {"rate_limit_error": 429, "api_error": 500, "server_error": 50
 # For errors whose code says no more than their status.
 _BY_WORDS = {
     Failure.ACCOUNT: r"credit balance|reached your (specified )?(workspace )?API usage limits|key limit exceeded",
-    Failure.CONTEXT: r"context[ _](length|window|size|limit)|prompt is too long",
+    Failure.CONTEXT: r"(exceed|maximum|too long|too large).{0,60}context[ _](length|window|size|limit)"
+    r"|prompt is too long|context[ _](length|window|size|limit).{0,60}(exceed|too small|is only|is full)",
     Failure.OUTPUT: r"output limit was reached",
-    Failure.PROMPT: r"content[ _](policy|filter)|violat\w+ (\w+ )?usage polic|(input|prompt) was flagged",
+    Failure.PROMPT: r"(block|flag|violat|filtered|trigger).{0,60}content[ _](policy|filter|management)"
+    r"|content[ _](policy|filter).{0,30}(block|flag|violat)|violat\w+ (\w+ )?usage polic|(input|prompt) was flagged",
     Failure.MODEL: r"not a valid model|invalid model",
 }
 _BY_STATUS = {
@@ -98,7 +100,6 @@ _BY_STATUS = {
     404: Failure.MODEL,
     408: Failure.TRANSIENT,
     409: Failure.TRANSIENT,
-    413: Failure.CONTEXT,
     429: Failure.TRANSIENT,
 }
 

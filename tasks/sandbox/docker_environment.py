@@ -11,6 +11,7 @@ from docker.errors import DockerException
 from harbor.environments.base import ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities
 
+from ownbench.schemas.errors import DiskFullError
 from ownbench.tasks.layout import AGENT_USER, TaskFolder
 from ownbench.tasks.sandbox.container import Container, owned_by_root
 from ownbench.tasks.sandbox.docker_provider import engine, task_image
@@ -20,6 +21,7 @@ from ownbench.tasks.sandbox.streams import stream_of
 from ownbench.tasks.sandbox.threads import in_thread, to_the_end
 from ownbench.tasks.sandbox.withholding import without_secrets
 
+WATCH_DISK = Path(__file__).with_name("watch_disk.sh").read_text(encoding="utf-8")
 ROOT = ("root", "0")
 # The sandboxes of a quick trial are gone by then, so it pays nothing for the watch on its disk.
 UNWATCHED_SECONDS = 2
@@ -36,6 +38,7 @@ class DockerEnvironment(Sandbox[str]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.container = Container(self.workspace.id, self.session_id, memory_mb=self.task_env_config.memory_mb)
+        self._was_short_of_disk = False
         self.image: str | None = None
         """In place of the task's own."""
         self.programs: list[str] = []
@@ -77,14 +80,13 @@ class DockerEnvironment(Sandbox[str]):
     async def _watch_disk(self) -> None:
         """Ends the agent's processes, or the tests', whenever the sandbox has written too much."""
         await asyncio.sleep(UNWATCHED_SECONDS)
-        script = Path(__file__).with_name("watch_disk.sh").read_text(encoding="utf-8")
-        command, slack = ["sh", "-c", script, "watch_disk", str(self._disk_bytes)], ""
+        command, slack = ["sh", "-c", WATCH_DISK, "watch_disk", str(self._disk_bytes)], ""
         with contextlib.suppress(DockerException, OSError):
             while (said := (await in_thread(self.container.run, [*command, slack])).stdout.strip()).isdecimal():
-                which = "the limit" if int(said) == self._disk_bytes else "all that Docker's disk could spare"
-                self._note_limits(
-                    [f"the sandbox was stopped for writing over {int(said) // MB:,} MB, which is {which}"]
-                )
+                if int(said) == self._disk_bytes:
+                    self._note_limits([f"the sandbox was stopped for writing over the limit of {int(said) // MB:,} MB"])
+                else:
+                    self._was_short_of_disk = True
                 for user in (AGENT_USER,) if self._is_ownbenchs else tuple(self._users):
                     await self.end_processes_of(user)
                 slack = str(SLACK_BYTES)  # room to collect the work
@@ -123,6 +125,9 @@ class DockerEnvironment(Sandbox[str]):
             if name not in ROOT or not self._is_ownbenchs:
                 await self.end_processes_of(name)
             raise
+        if self._was_short_of_disk:
+            # The machine, and not the work, is at fault, so nothing that was stopped for it may be graded.
+            raise DiskFullError.at("Docker's containers")
         if done.is_cut:
             self._note_limits([output_was_cut("what a command printed")])
         return ExecResult(stdout=done.stdout, stderr=done.stderr, return_code=done.status)

@@ -13,7 +13,7 @@ _CUT_OFF = (Failure.ABANDONED, Failure.UNFINISHED)
 
 def usage_of(calls: Sequence[Call]) -> dict[str, Any]:
     """A sum is unknown if a part of it is. A call that the provider failed counts for what it had reported."""
-    billed = [call for call in calls if call.error in (None, *_CUT_OFF) or call.input_tokens is not None]
+    billed = [call for call in calls if _may_be_billed(call)]
     is_counted = all(call.input_tokens is not None and call.error not in _CUT_OFF for call in billed)
     costs = [call.cost_usd for call in billed]
     known_usd = round(sum(filter(None, costs)), 10)
@@ -24,6 +24,11 @@ def usage_of(calls: Sequence[Call]) -> dict[str, Any]:
         "known_cost_usd": known_usd if any(costs) or None not in costs else None,
         **{name: sum(getattr(call, name) for call in billed) if is_counted else None for name in TOKENS},
     }
+
+
+def _may_be_billed(call: Call) -> bool:
+    was_refused_by_the_model = call.error == Failure.PROMPT and bool(call.ceiling_usd)
+    return call.error in (None, *_CUT_OFF) or was_refused_by_the_model or call.input_tokens is not None
 
 
 def _commonest(values: Iterable[str | None]) -> str | None:

@@ -1,5 +1,6 @@
 """Decides which tests to run next, and keeps what they showed. Each run happens once, when a gate first asks."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ from ownbench.tasks.validate.sorting import Context, Evidence
 from ownbench.tasks.verifier.junit import FAILED
 
 CHANGED, REST, AFFECTED = "changed test files", "rest of the suite", "tests that execute the changed files"
+MAX_FOLDER_DEPTH = 3
 CHANGED_FILES_SECONDS = 1800
 # Coarse steps, so that a task's digest does not depend on how busy the machine was.
 SHORT_LIMITS = (20, 60, 240)
@@ -27,6 +29,7 @@ class Examination:
     """What another sandbox found, if one has. Its stages are kept, and its lists can only shrink."""
     own_names: OwnNames
     evidence: list[Evidence] = field(default_factory=list)
+    crashing_folders: list[str] = field(default_factory=list)
     _unselected: set[str] = field(default_factory=set)
     """The tests of a suite of which only the affected ones are run."""
     _rest_is_done: bool = False
@@ -54,6 +57,9 @@ class Examination:
             for suite in self.plan.suites:
                 await self._add_rest(suite)
             await self._run(self.evidence)
+            for rest in [found for found in self.evidence if found.stage.name == REST and not self.earlier]:
+                if rest.after[0].statuses is None and not rest.after[0].timed_out:
+                    await self._do_without_crashing_folders(rest)
         return self.evidence
 
     async def rerun(self) -> None:
@@ -88,7 +94,8 @@ class Examination:
                 "canary": canaries == {FAILED} and (not known or known.canary),
                 "wildcards": tuple(sorted({name for run in found.after for name in run.wildcards})),
             }
-            if fail_to_pass or pass_to_pass:
+            # With no test of its own, the rest can still fail outside any test, as when an example does not compile.
+            if fail_to_pass or pass_to_pass or found.stage.name == REST:
                 stages.append(found.stage.model_copy(update=measured))
         for test in (*self.earlier.fail_to_pass, *self.earlier.pass_to_pass) if self.earlier else ():
             if test not in taken:
@@ -112,6 +119,23 @@ class Examination:
             if whole.statuses and (files := await affected_files(self.bench, rest.stage, whole)):
                 self._unselected |= Evidence(rest.stage, rest.context, after=[whole]).tests
                 rest.stage = rest.stage.model_copy(update={"name": AFFECTED, "arguments": files})
+
+    async def _do_without_crashing_folders(self, rest: Evidence) -> None:
+        """One folder can stop the whole runner, as a conftest.py does that cannot be imported."""
+        suite = next(suite for suite in self.plan.suites if suite.project == rest.stage.project)
+        if not (suite.other_files and suite.changed_files):
+            return
+        by_folder = defaultdict(list)
+        for path in suite.other_files:
+            by_folder["/".join(path.split("/")[:-1][:MAX_FOLDER_DEPTH]) or "."].append(path)
+        stages = [rest.stage.model_copy(update={"arguments": tuple(files)}) for files in by_folder.values()]
+        runs = await self.bench.run_tests(stages, solved=True)
+        sound = [folder for folder, run in zip(by_folder, runs, strict=True) if run.statuses is not None]
+        self.crashing_folders += sorted(by_folder.keys() - sound)
+        self.evidence.remove(rest)
+        if sound:
+            self._add(suite, REST, tuple(path for folder in sound for path in by_folder[folder]))
+            await self._run(self.evidence)
 
     def _add(self, suite: Suite, name: str, arguments: tuple[str, ...]) -> Evidence:
         seconds = suite.test_seconds or (CHANGED_FILES_SECONDS if name == CHANGED else LONGEST_SUITE_SECONDS)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ownbench.schemas.records import Frozen, now
 from ownbench.tasks.layout import Stage
-from ownbench.tasks.verifier.judging import OUTSIDE_ANY_TEST, family_of, ids_in
+from ownbench.tasks.verifier.judging import OUTSIDE_ANY_TEST, family_of, group_of, ids_in
 from ownbench.tasks.verifier.junit import FAILED, PASSED, SKIPPED
 
 FLAKY, UNSTEADY_ID = "flaky", "not reported in every run; its id may change"
@@ -86,11 +86,16 @@ def sort_tests(before: Sequence[StageRun], after: Sequence[StageRun], context: C
     # A family that broke off, as a Go test does at a panic, shows nothing by the cases that it lacks.
     broken = {test for run in before for test in run.statuses or {} if run.status(test) == FAILED}
     families_before = {family_of(test) for test in reported_before if family_of(test) != test} - broken
+    groups_before = {group_of(test) for test in reported_before - broken} - {None}
 
     def why_only_the_reference_gives(test: str) -> str | None:
         if in_source.match(test.removeprefix(context.id_prefix)):
             return "it is a part of the reference, as a doctest is, so another solution would lack it"
-        is_made_from_it = family_of(test) in families_before or _holds_a_name(test, context.own_names)
+        is_made_from_it = (
+            family_of(test) in families_before
+            or group_of(test) in groups_before
+            or _holds_a_name(test, context.own_names)
+        )
         return FROM_THE_REFERENCE if is_made_from_it and test not in reported_before else None
 
     fail_to_pass, pass_to_pass, left_out, may_fail = [], [], {}, set()

@@ -59,6 +59,10 @@ def apply_work(tree: Worktree, plan: dict[str, Any], hidden_tests: bytes, patch:
 def _is_test(plan: dict[str, Any], path: str) -> bool:
     if path in plan["source_files"]:
         return False
+    if path.endswith(".go") and not path.endswith("_test.go"):  # a package is imported whole
+        folder = posixpath.dirname(path)
+        if any(other.endswith(".go") and posixpath.dirname(other) == folder for other in plan["source_files"]):
+            return False
     listed = plan["test_files"]
     is_listed = path in listed or any(f"{folder}/" in listed for folder in folders_above(path))
     return is_listed or re.search(plan["test_path_pattern"], path) is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import Any, Iterable
 
 from .junit import FAILED, PASSED
@@ -14,6 +15,12 @@ def family_of(test: str) -> str:
     """The function that a parametrised case or a Go subtest comes from. Any other test is its own family."""
     found = re.fullmatch(r"(?s)([^\[]*?\.(?:Test|Fuzz)\w*)/.*|([^\[]*\w)\[.*\]", test)
     return (found[1] or found[2]) if found else test
+
+
+def group_of(test: str) -> str | None:
+    """The class, file or `describe` block of a Python or JavaScript test, where a loop may have made its name."""
+    found = re.fullmatch(r"(?s)(.*\.[cm]?[jt]sx?::(?:.* > )?).*|((?:\S+: )?[^\s\[]*[.:])test\w*", test)
+    return (found[1] or found[2]) if found else None
 
 
 def ids_in(paths: Iterable[str]) -> re.Pattern[str]:
@@ -29,16 +36,20 @@ def ids_in(paths: Iterable[str]) -> re.Pattern[str]:
 def missed_tests(stage: dict[str, Any], statuses: dict[str, str], agents_own: set[str]) -> list[str]:
     """The expected tests that did not pass, and any other that fails although it does not with the reference.
 
-    The cases of a family may be made from the source, as over a registry. So one that is not reported is not
-    required, provided that the family ran and none of it fails.
+    Ids may be made from the source, as over a registry. So a test that is not reported is not required if its family
+    ran, or if a new test of its group passed in its place.
     """
-    may_fail = set(stage["may_fail"])
-    ran = {family_of(test) for test, status in statuses.items() if status == PASSED} - may_fail
-    expected = stage["fail_to_pass"] + stage["pass_to_pass"]
+    may_fail, expected = set(stage["may_fail"]), stage["fail_to_pass"] + stage["pass_to_pass"]
+    passed = {test for test, status in statuses.items() if status == PASSED}
+    ran = set(map(family_of, passed)) - may_fail
+    replacements = Counter(filter(None, map(group_of, passed.difference(expected, may_fail))))
 
     def has_passed(test: str) -> bool:
         if test in statuses:
-            return statuses[test] == PASSED
+            return test in passed
+        if group := group_of(test):
+            replacements[group] -= 1
+            return replacements[group] >= 0
         return family_of(test) != test and family_of(test) in ran
 
     excused = may_fail.union(expected, agents_own)

@@ -79,7 +79,11 @@ class References:
             for literals in _JOINED_LITERALS.findall(line) if len(line) <= MAX_LINE_CHARACTERS else ():
                 is_a_path = "/" in literals or _BUILDS_A_PATH.search(line) is not None
                 parts = re.split(r"""(?:["'`\s,+/]|\)\.join\w*\()+""", literals)
-                named.update(self._named(path, [part for part in parts if part.strip(".")], is_a_path))
+                found = self._named(path, [part for part in parts if part.strip(".")], is_a_path)
+                # A route such as `/api/fixtures` does not name the folder `fixtures`.
+                named.update(
+                    it for it in found if it in self.paths or not re.search(rf"/\w+/{re.escape(it)}\b", literals)
+                )
         return named
 
     def _named(self, path: str, parts: list[str], is_a_path: bool) -> Iterator[str]:

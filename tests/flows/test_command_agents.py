@@ -72,4 +72,4 @@ def test_a_huge_file_is_left_out_and_huge_output_is_cut_and_the_trial_says_so(si
 @pytest.mark.parametrize(("name", "outcome"), [("endless", "pass"), ("endless-solution", "fail")])
 def test_an_agent_or_a_solution_that_fills_its_disk_is_stopped_and_graded(site, name, outcome):
     (trial,) = site.trials(name)
-    assert (trial["outcome"], "stopped for writing over 150 MB" in trial["error"]) == (outcome, True)
+    assert (trial["outcome"], "stopped for writing over the limit of 150 MB" in trial["error"]) == (outcome, True)

@@ -214,6 +214,8 @@ def test_a_bad_optional_cell_is_null_and_named_and_its_row_counts(workspace):
         ({"a": "0 1 7 10"}, "line 4 has `7`"),
         ({"a": "1 1 -1"}, "line 4 has `-1`"),
         ({"a": "0 solved solved"}, "line 3 has `solved`"),
+        ({"a": "1 timeout crashed #DIV/0!"}, "line 3 has `timeout`"),
+        ({"a": "1 0 timeout " * 5}, "line 4 has `timeout`"),
         ({"a": "1 1 0", "b": "0 100"}, "line 6 has `100`"),
     ],
 )
@@ -221,6 +223,13 @@ def test_rewards_on_another_scale_are_refused(read, rewards, said):
     rows = (f"{name},t,{reward}\n" for name, written in rewards.items() for reward in written.split())
     with pytest.raises(UsageError, match=f"not all from 0 to 1: {said}"):
         read("name,task_id,reward\n" + "".join(rows))
+
+
+def test_a_failure_is_kept_although_its_reward_is_a_word_or_its_error_holds_a_comma(read):
+    rows, unreadable = read(
+        "name,task_id,reward,outcome,error\na,t,1,pass\na,t,#DIV/0!,fail\na,t,?,fail\na,t,0,,no, no"
+    )
+    assert (len(rows), unreadable, rows[-1][-1]) == (4, [], "no,no")
 
 
 @pytest.mark.slow

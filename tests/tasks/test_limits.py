@@ -4,9 +4,13 @@ import tracemalloc
 import pytest
 
 from ownbench.schemas.errors import UsageError
-from ownbench.tasks.sandbox import limits
+from ownbench.tasks.sandbox import docker_environment, limits
 from ownbench.tasks.sandbox.container import Container
+from ownbench.tasks.trial.harnesses import HARNESSES
+from support.agents import Scripted
 from support.machine import IMAGE
+from support.repos import FIX
+from support.stages import build_one, trial
 
 
 @pytest.fixture
@@ -63,3 +67,14 @@ def test_what_a_command_prints_is_not_all_held_in_memory(workspace):
         finally:
             tracemalloc.stop()
     assert (done.status, done.is_cut, done.stdout[-6:], peak < 60 * limits.MB) == (0, True, "y\nend\n", True)
+
+
+@pytest.mark.slow
+def test_work_that_is_stopped_for_the_machines_lack_of_room_is_not_graded(workspace, repo, docker, monkeypatch):
+    repo.commit("Fix add (#1)", FIX)
+    build_one(workspace, repo, docker)
+    nearly_full = docker_environment.WATCH_DISK.replace("$(stat -f -c '%a * %S' /)", "100000")
+    monkeypatch.setattr(docker_environment, "WATCH_DISK", nearly_full)
+    monkeypatch.setitem(HARNESSES, "scripted", Scripted("head -c 1000000 /dev/zero >/tmp/a; sleep 60"))
+    attempt = trial(workspace, "scripted", docker)
+    assert (attempt.outcome, "is full" in attempt.error) == ("env_error", True)

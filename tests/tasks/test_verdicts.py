@@ -184,8 +184,8 @@ def test_in_go_a_taken_name_passes_and_a_leak_outside_any_test_fails(task):
     if not shutil.which("go"):
         missing("go")
 
-    def calc(body, more=""):
-        return {"calc.go": f"package calc\n\nfunc Add(a, b int) int {{ {body} }}\n{more}"}
+    def calc(body, more="", name="One"):
+        return {"calc.go": f"package calc\n\nfunc Add(a, b int) int {{ {body} }}\nconst {name} = 1\n{more}"}
 
     tests = (
         'package calc\n\nimport (\n\t"os"\n\t"runtime"\n\t"testing"\n\t"time"\n)\n\nfunc three() int { return 3 }\n\n'
@@ -193,8 +193,40 @@ def test_in_go_a_taken_name_passes_and_a_leak_outside_any_test_fails(task):
         "func TestMain(m *testing.M) {\n\tcode := m.Run()\n\tfor i := 0; runtime.NumGoroutine() > 50; i++ {\n"
         "\t\tif time.Sleep(time.Millisecond); i > 99 {\n\t\t\tos.Exit(1)\n\t\t}\n\t}\n\tos.Exit(code)\n}\n"
     )
-    grade = task(calc("return a - b") | {"go.mod": "module a.b/calc\n"}, calc("return a + b") | {"calc_test.go": tests})
+    base = {
+        "go.mod": "module a.b/calc\n",
+        "cmd/main.go": 'package main\nimport "a.b/calc"\nfunc main() { _ = calc.One }\n',
+    }
+    grade = task(calc("return a - b") | base, calc("return a + b") | {"calc_test.go": tests})
     scratch = {"try.go": "package main\n\nfunc main() {}\n"}
     assert grade(calc("return b + a", "func three() string { return `3` }\n") | scratch).outcome == "pass"
     leaky = grade(calc("for i := 0; i < 99; i++ { go func() { select {} }() }; return a + b"))
     assert (leaky.outcome, leaky.results.stages[0].missed) == ("fail", ("a.b/calc.(outside any test)",))
+    assert grade(calc("return a + b", name="Uno")).results.stages[1].missed == ("a.b/calc/cmd.(outside any test)",)
+
+
+def test_in_javascript_a_rule_may_have_any_name_and_every_step_of_the_script_counts(task):
+    if not shutil.which("node"):
+        missing("node")
+
+    def calc(add, *rules, more=""):
+        defined = "".join(f"function {name}() {{ return 1 }}\n" for name in rules)
+        return {"calc.js": f"exports.add = (a, b) => {add}\n{defined}exports.rules = [{', '.join(rules)}]\n{more}"}
+
+    start = "const test = require('node:test'), assert = require('assert'), calc = require('../calc');\n"
+    base = calc("a - b", "base") | {
+        "package.json": '{"scripts": {"test": "node check.js && node --test && node check.js end"}}',
+        "check.js": "process.exitCode = +(require('./calc').leak === process.argv.length)\n",
+        "test/rules.test.js": start + "for (const rule of calc.rules) test(`${rule.name} works`, () => assert(rule()))",
+    }
+    hidden = {"test/add.test.js": start + "test('adds a surcharge', () => assert.equal(calc.add(1, 2), 3))"}
+    grade = task(base, calc("a + b", "base", "surcharge") | hidden)
+    assert grade(calc("b + a", "flat", "extra")).outcome == "pass"
+    assert [grade(calc("b + a", "base", more=f"exports.leak = {n}")).outcome for n in (2, 3)] == ["fail", "fail"]
+
+
+def test_a_folder_that_crashes_the_runner_is_named_and_the_others_still_guard(task, workspace):
+    broken = {"tests_ui/conftest.py": "import absent\n", "tests_ui/test_ui.py": "def test_ui(): pass\n"}
+    grade = task(BASE | broken, FIX, test=PYTEST)
+    assert grade.version.pass_to_pass == ("tests/test_same.py::T::test_same",)
+    assert any("tests_ui keep the runner" in it for it in Catalog.of(workspace).warnings(grade.version.ref))

@@ -115,9 +115,11 @@ class Exchange:
             cost = cost_of(tokens, settings, meter.model, written_for_an_hour=meter.written_for_an_hour)
             facts |= asdict(tokens)
             # An answer that was cut off here had yet to report its output.
-            if cost and failure is not Failure.ABANDONED:
+            if cost and meter.is_at_list_price and failure is not Failure.ABANDONED:
                 facts |= {"cost_usd": cost.usd, "prices_version": cost.prices_version}
-        elif failure not in (None, Failure.DROPPED, Failure.STALLED, Failure.ABANDONED):
+        elif failure not in (None, Failure.DROPPED, Failure.STALLED, Failure.ABANDONED) and not (
+            meter and meter.is_refusal
+        ):
             facts["ceiling_usd"] = 0  # a request that was turned down is not billed
         return self._call(model=meter and meter.model, seconds=round(time.monotonic() - self._started, 3), **facts)
 

@@ -25,6 +25,7 @@ _COUNTS = {
     ),
     "written": (("input_tokens_details", "cache_write_tokens"), ("prompt_tokens_details", "cache_write_tokens")),
 }
+_TIERS_WITH_OTHER_PRICES = ("priority", "fast", "flex", "scale")
 
 
 class Meter:
@@ -35,6 +36,7 @@ class Meter:
         self.error: str | None = None
         self.is_complete = False
         self.is_refusal = False
+        self.is_at_list_price = True
         self._counts = dict.fromkeys(_COUNTS, 0)
         self._pending = bytearray()
 
@@ -96,6 +98,8 @@ class Meter:
             self.model = part["model"]
         endings = (part.get("stop_reason"), part.get("finish_reason"), value_at(part, "incomplete_details", "reason"))
         self.is_refusal |= any(ending in REFUSED_ENDINGS for ending in endings)
+        tiers = (part.get("service_tier"), value_at(part, "usage", "service_tier"), value_at(part, "usage", "speed"))
+        self.is_at_list_price &= not any(tier in _TIERS_WITH_OTHER_PRICES for tier in tiers)
         if part.get("error"):
             self.error = json.dumps({"error": part["error"]})
         # A stream repeats its running totals, so each count is the largest seen and never a sum.

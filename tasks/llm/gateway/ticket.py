@@ -63,7 +63,7 @@ class Ticket:
     waited_seconds: float = 0
     """For how long the gateway has held at least one of its calls back."""
     setback: Setback | None = None
-    """Of the call that ended last, if it failed."""
+    """The last failure, until a call that was sent after it succeeds."""
     deciding_setback: Setback | None = None
     """The same, but as it stood when the ticket was stopped."""
     _lost_seconds: float = 0
@@ -108,9 +108,11 @@ class Ticket:
             self.unsure_usd += call.counted_usd
 
     def end_call(self, call: Call, setback: Setback | None) -> None:
-        self.setback = setback
+        # A call that was already under way does not make up for another's failure. Only a later one can.
+        if setback or self._failed_at is None:
+            self.setback = setback
         if not self.stopped.done():
-            self.deciding_setback = setback
+            self.deciding_setback = self.setback
         if setback is None or setback.failure.is_an_answer:
             self.answers, self._failures_in_a_row = self.answers + 1, 0
         elif setback.failure.stops_the_config:

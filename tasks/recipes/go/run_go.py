@@ -88,6 +88,16 @@ def chosen_packages(arguments: tuple[str, ...]) -> dict[str, Path]:
     return {name: it for name, it in files.items() if it.parent not in ignored and (it.parent in named or not named)}
 
 
+def unbuildable_packages() -> list[str]:
+    """Those with no tests that do not compile, which fail `go test ./...` too."""
+    template = "{{if and .GoFiles (not (or .TestGoFiles .XTestGoFiles))}}{{.ImportPath}}{{end}}"
+    untested = go("list", "-e", "-find", "-f", template, "./...").split()
+    listing = (
+        go("list", "-e", "-export", "-f", "{{if not .Export}}{{.ImportPath}}{{end}}", *untested) if untested else ""
+    )
+    return listing.split()
+
+
 def main(report: str, *arguments: str) -> None:
     suite = ElementTree.Element("testsuite")
     files = chosen_packages(arguments)
@@ -105,6 +115,9 @@ def main(report: str, *arguments: str) -> None:
             case = ElementTree.SubElement(suite, "testcase", classname=name, name=test, file=str(file))
             if problem := PROBLEMS[result]:
                 ElementTree.SubElement(case, problem)
+    for name in unbuildable_packages() if all(argument.startswith("--ignore=") for argument in arguments) else ():
+        print(f"{name} does not compile.")
+        ElementTree.SubElement(ElementTree.SubElement(suite, "testcase", classname=name, name=OUTSIDE), "failure")
     ElementTree.ElementTree(suite).write(report, encoding="utf-8")
 
 

@@ -33,11 +33,11 @@ function testcase(id, status, file) {
   return `<testcase name="${attribute(placeless(id))}"${place}>${MARKS[status]}</testcase>\n`;
 }
 
-/** `failedRun` names the run if it failed outside its files, as when a global teardown throws. */
-exports.junit = (project, results, failedRun) => {
+/** `failures` name what failed outside the files: a step of the script, or the run, as when a teardown throws. */
+exports.junit = (project, results, failures) => {
   const lines = results.flatMap((result) =>
     casesOf(project, result).map(([id, status]) => testcase(id, status, path.relative(project, result.source))),
   );
-  if (failedRun) lines.push(testcase(`${failedRun} ${OUTSIDE}`, "failed"));
+  lines.push(...failures.map((name) => testcase(`${name} ${OUTSIDE}`, "failed")));
   return `<?xml version="1.0" encoding="UTF-8"?>\n<testsuite>\n${lines.join("")}</testsuite>\n`;
 };

@@ -1,7 +1,7 @@
 // Runs one suite with the project's own runner, and adds its results to a folder of JUnit reports.
 //
 //   js_suite.cjs --report FOLDER --runner NAME --launch COMMAND [--places WORDS] [--in FOLDER]
-//                [--apart FOLDER]... [--before COMMAND]... -- [FILE]...
+//                [--apart FOLDER]... [--before COMMAND]... [--after COMMAND]... -- [FILE]...
 const { spawnSync } = require("child_process");
 const fs = require("fs");
 const os = require("os");
@@ -11,26 +11,28 @@ const { junit } = require("./js_junit.cjs");
 const runners = require("./js_runners.cjs");
 
 function readArguments(words) {
-  const options = { in: ["."], places: [""], apart: [], before: [] };
+  const options = { in: ["."], places: [""], apart: [], before: [], after: [] };
   while (words[0] !== "--") {
     const [flag, value] = words.splice(0, 2);
     const name = flag.slice(2);
-    options[name] = name === "apart" || name === "before" ? [...options[name], value] : [value];
+    options[name] = ["apart", "before", "after"].includes(name) ? [...options[name], value] : [value];
   }
   return { ...options, files: words.slice(1) };
 }
 
-/** Runs the steps in one shell, and gives the folder and the variables that they leave. */
+/** Runs the steps in one shell, and gives the folder and the variables that they leave, and the steps that failed. */
 function prepare(folder, steps, scratch) {
   const env = { ...process.env, PATH: `${folder}/node_modules/.bin${path.delimiter}${process.env.PATH}` };
   const state = path.join(scratch, "state.json");
+  const mark = (at) => path.join(scratch, `failed-${at}`);
   if (steps.length > 0) {
     const save = 'fs.writeFileSync(process.argv[1], JSON.stringify({ cwd: process.cwd(), env: process.env }))';
     // A step may fail and still make what the tests need, as tsc does on a type error.
-    const script = [...steps, 'node --eval "$1" "$2"'].join("\n");
-    spawnSync("bash", ["-c", script, "bash", save, state], { cwd: folder, env, stdio: "inherit" });
+    const script = [...steps.map((step, at) => `${step}\n[ $? = 0 ] || : >"$3${at}"`), 'node --eval "$1" "$2"'].join("\n");
+    spawnSync("bash", ["-c", script, "bash", save, state, mark("")], { cwd: folder, env, stdio: "inherit" });
   }
-  return fs.existsSync(state) ? JSON.parse(fs.readFileSync(state, "utf8")) : { cwd: folder, env };
+  const left = fs.existsSync(state) ? JSON.parse(fs.readFileSync(state, "utf8")) : { cwd: folder, env };
+  return { ...left, failedSteps: steps.filter((_, at) => fs.existsSync(mark(at))) };
 }
 
 function main() {
@@ -43,7 +45,7 @@ function main() {
   if (options.files.length > 0 && asked.length === 0) return;
 
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "suite-"));
-  const { cwd, env } = prepare(folder, options.before, scratch);
+  const { cwd, env, failedSteps } = prepare(folder, options.before, scratch);
   const { results, hasFailed } = runners[options.runner[0]]({
     cwd,
     scratch,
@@ -56,6 +58,8 @@ function main() {
         stdio: "inherit",
       }),
   });
+  const fails = (step) => spawnSync("bash", ["-c", step], { cwd, env, stdio: "inherit" }).status !== 0;
+  if (asked.length === 0) failedSteps.push(...options.after.filter(fails));
   fs.rmSync(scratch, { recursive: true, force: true });
 
   const [report] = options.report;
@@ -63,8 +67,9 @@ function main() {
   const sources = sourcesOf(folder, results.map(({ file }) => file));
   const own = results.map((result, i) => ({ ...result, source: sources[i] })).filter(({ file }) => !isApart(file));
   const isExplained = results.some(({ tests, isBroken }) => isBroken || tests.some((test) => test.status === "failed"));
-  const failedRun = hasFailed && !isExplained ? path.join(path.relative(project, folder), options.runner[0]) : null;
-  fs.writeFileSync(path.join(report, `${fs.readdirSync(report).length}.xml`), junit(project, own, failedRun));
+  const failures = [...failedSteps, ...(hasFailed && !isExplained ? options.runner : [])];
+  const named = failures.map((name) => [path.relative(project, folder), name].filter(Boolean).join("/"));
+  fs.writeFileSync(path.join(report, `${fs.readdirSync(report).length}.xml`), junit(project, own, named));
 }
 
 main();

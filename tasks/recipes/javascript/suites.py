@@ -1,7 +1,6 @@
 """Finds how each package of a project runs its tests, and what must be built first."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ownbench.tasks.paths import is_test, owner_of
@@ -20,6 +19,8 @@ class Suite:
     call: Call
     before: tuple[Command, ...] = ()
     """What the script does first, less its linters."""
+    after: tuple[Command, ...] = ()
+    """The project's own Node scripts that it ends with. Other tools there may upload a report."""
     apart: tuple[str, ...] = ()
     """Folders inside this one that have suites of their own."""
 
@@ -59,21 +60,24 @@ def _scripted(project: Project, package: Package) -> list[Suite]:
     others = (name for name in package.scripts if re.match(r"(test|unit|jest|mocha|vitest)", name))
     likely = sorted((name for name in others if not _NOT_UNIT_TESTS.search(name)), key=lambda n: "unit" not in n)
     for name in ("test", *likely):
-        if suites := list(_suites_in(project, package, commands_of(package.scripts, name))):
+        if suites := _suites_in(project, package, commands_of(package.scripts, name)):
             return suites
     return []
 
 
-def _suites_in(project: Project, package: Package, commands: list[Command]) -> Iterator[Suite]:
+def _suites_in(project: Project, package: Package, commands: list[Command]) -> list[Suite]:
     nyc_files = (project.snapshot.text(package.path(name)) for name in (".nycrc", ".nycrc.json", ".nycrc.yml"))
     nyc_loads_code = "require" in f"{package.fields.get('nyc')} {' '.join(nyc_files)}"
     before: list[Command] = []
+    suites = []
     for command in commands:
         if call := call_in(command, nyc_loads_code=nyc_loads_code):
-            yield Suite(package.folder, call, tuple(before))
+            suites.append(Suite(package.folder, call, tuple(before)))
             before = [step for step in before if step[0] in ("cd", "export")]
         elif not only_checks(command) and not _tests_members(command):
             before.append(command)
+    after = tuple(step for step in before if step[0] == "node" and "node_modules" not in " ".join(step))
+    return [*suites[:-1], *(replace(last, after=after) for last in suites[-1:])]
 
 
 def _tests_members(command: Command) -> bool:

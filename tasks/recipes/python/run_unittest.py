@@ -56,6 +56,8 @@ def import_file(path: Path) -> ModuleType:
     if str(top) not in sys.path:
         sys.path.insert(0, str(top))
     name = ".".join(path.resolve().relative_to(top).with_suffix("").parts)
+    if path.name == "__init__.py":
+        return importlib.import_module(name.rpartition(".")[0])
     if "." in name and Path(str(importlib.import_module(name).__file__)).resolve() == path.resolve():
         return sys.modules[name]
     # Outside a package, files in two folders may share a name, so the whole path names the module.
@@ -69,7 +71,7 @@ def import_file(path: Path) -> ModuleType:
 def load(path: Path) -> unittest.TestSuite:
     """One file's tests. If it cannot be imported it is reported as a whole, and the other files still run."""
     try:
-        return unittest.defaultTestLoader.loadTestsFromModule(import_file(path))
+        return unittest.defaultTestLoader.loadTestsFromModule(import_file(path), pattern="test*.py")
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         note(path.as_posix(), str(path), "skipped" if isinstance(error, unittest.SkipTest) else "error")
@@ -78,6 +80,7 @@ def load(path: Path) -> unittest.TestSuite:
 
 def discover() -> list[Path]:
     found = {path for pattern in ("test*.py", "*_test.py", "*_tests.py") for path in Path().rglob(pattern)}
+    found |= {path for path in Path().rglob("__init__.py") if b"def load_tests" in path.read_bytes()}
     return sorted(path for path in found if not any(p in NOT_TESTS or p.startswith(".") for p in path.parts))
 
 

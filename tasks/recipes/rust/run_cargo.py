@@ -197,6 +197,16 @@ def doctests() -> Iterator[tuple[str, str]]:
         yield f"doctest {OUTSIDE}", "failed"
 
 
+def unbuildable_examples(packages: list[dict[str, Any]]) -> Iterator[tuple[str, str, str]]:
+    """`cargo test` builds the examples too, and fails if one does not compile."""
+    examples = [Target(it, facts) for it in packages for facts in it["targets"] if "example" in facts["kind"]]
+    command = ("cargo", "build", "--workspace", "--examples", "--keep-going", "--message-format=json")
+    for message in events(output_of(*command)) if examples else ():
+        if message.get("reason") == "compiler-message" and message["message"]["level"] == "error":
+            print(message["message"]["rendered"], end="", flush=True)
+            yield from ((f"{it.label} {OUTSIDE}", "failed", "") for it in examples if it.is_subject_of(message))
+
+
 def main(report: str, *arguments: str) -> None:
     def values(option: str) -> list[str]:
         return [argument[len(option) :] for argument in arguments if argument.startswith(option)]
@@ -215,6 +225,7 @@ def main(report: str, *arguments: str) -> None:
     results = [*tests(chosen, []), *(tests(chosen, features) if features else ())]
     if not files and not ONLY_TEST and any(facts["doctest"] for package in packages for facts in package["targets"]):
         results += [(name, result, "") for name, result in doctests()]
+    results += unbuildable_examples(packages) if not files else ()
     suite = ElementTree.Element("testsuite")
     for name, result, file in results:
         case = ElementTree.SubElement(suite, "testcase", {"file": file} if file else {}, name=name)

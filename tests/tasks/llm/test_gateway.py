@@ -14,10 +14,11 @@ from ownbench.schemas.example_models import GPT, OPUS
 from ownbench.schemas.records import Call
 from ownbench.schemas.settings import BudgetSettings, ModelSettings
 from ownbench.tasks.llm.budget import Budget
+from ownbench.tasks.llm.failures import Failure as Cause
 from ownbench.tasks.llm.failures import failure_of
 from ownbench.tasks.llm.gateway.meter import Meter
 from ownbench.tasks.llm.gateway.server import WAITED_PATH, Gateway
-from ownbench.tasks.llm.gateway.ticket import Ticket
+from ownbench.tasks.llm.gateway.ticket import Setback, Ticket
 from ownbench.tasks.llm.gateway.upstream import Upstream
 from ownbench.tasks.llm.prices import Tokens
 from ownbench.tasks.trial.usage import usage_of
@@ -249,6 +250,9 @@ def test_failures_that_take_a_quarter_of_the_time_end_the_trial(callers, provide
         (503, "The moderation service is unavailable", "transient"),
         (400, "Your credit balance is too low", "no credit"),
         (429, '{"code": "insufficient_quota"}', "no credit"),
+        (413, "<html>413 Request Entity Too Large</html>", "request refused"),
+        (400, "context_window_x: Extra inputs are not permitted", "request refused"),
+        (200, '{"error": {"code": "new", "message": "content filter service timed out"}}', "transient"),
         (429, "Shorten the context length, or try later", "transient"),
         (200, '{"type": "overloaded_error"}', "transient"),
         (400, "x is not a valid model ID", "unknown model"),
@@ -392,3 +396,23 @@ def test_a_provider_gets_no_more_calls_at_a_time_than_its_limit(callers, provide
     with ThreadPoolExecutor(6) as pool:
         statuses = list(pool.map(lambda caller: caller.ask().status_code, callers(3, concurrency={"own": 2}) * 2))
     assert (statuses, max(most)) == ([200] * 6, 2)
+
+
+def test_only_a_call_that_was_sent_after_a_failure_makes_up_for_it(callers):
+    ticket = callers().ticket
+    ticket.begin_call()
+    ticket.begin_call()
+    ticket.end_call(ticket.blank, Setback(Cause.REQUEST, 400, "no"))
+    ticket.end_call(ticket.blank, None)
+    assert "HTTP 400" in ticket.fault()
+    ticket.begin_call()
+    ticket.end_call(ticket.blank, None)
+    assert ticket.fault() is None
+
+
+@pytest.mark.parametrize(("tier", "is_at_list_price"), [("default", True), ("priority", False)])
+def test_an_answer_from_a_tier_with_other_prices_is_noticed(tier, is_at_list_price):
+    meter = Meter(is_stream=False, input_holds_cache=True)
+    meter.feed(json.dumps({"service_tier": tier, "usage": {"prompt_tokens": 1}}).encode())
+    meter.finish()
+    assert meter.is_at_list_price is is_at_list_price

@@ -47,3 +47,9 @@ def test_only_the_runners_part_of_a_manifest_is_replaced():
 def test_set_up_commands_that_only_fetch_are_not_run_again():
     setup = ["npm ci && npm run build", "uv pip install -e .", "yarn", "yarn build", "make 'a && b'", "apt-get update"]
     assert build_steps(setup) == ("npm run build", "yarn build", "make 'a && b'")
+
+
+@pytest.mark.parametrize("group", ["a.test.js::rules > ", "tests.test_a.T.test_"])
+def test_a_generated_test_may_be_replaced_one_for_one(group):
+    assert missed([f"{group}a", f"{group}b"], {f"{group}a": "passed", f"{group}c": "passed"}) == []
+    assert missed([f"{group}a", f"{group}b"], {f"{group}a": "passed"}) == [f"{group}b"]
