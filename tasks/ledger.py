@@ -9,6 +9,7 @@ from git import GitCommandError
 
 from ownbench.schemas.changes import PullRequest, Rejection
 from ownbench.schemas.records import (
+    GRADER_VERSION,
     Authoring,
     Candidate,
     Census,
@@ -177,8 +178,7 @@ class Ledger:
                 if other.sandbox is not sandbox:
                     store.write(self.workspace, other.model_copy(update={"task": task}))
         if not (old and is_same_work and task == old.ref):
-            folder = TaskFolder(self.workspace.task_folder(task))
-            expected = folder.expected()
+            expected = TaskFolder(self.workspace.task_folder(task)).expected()
             version = TaskVersion(
                 task_id=task.task_id,
                 task_digest=task.task_digest,
@@ -195,7 +195,7 @@ class Ledger:
                 fail_to_pass=expected.fail_to_pass if expected else (),
                 pass_to_pass=expected.pass_to_pass if expected else (),
                 suite_tests=expected.suite_tests if expected else None,
-                grader_version=folder.plan().grader_version,
+                grader_version=GRADER_VERSION,
             )
             store.write(self.workspace, version)
         self.accept()

@@ -64,8 +64,8 @@ def environment(tmp_path):
 def test_a_task_is_one_layer_on_the_shared_image_in_either_form_of_dockerfile(workspace, docker, environment, text):
     (environment / "Dockerfile").write_text(text.format(IMAGE, workspace.id) + "COPY project /\n")
     shared, own = (f"ownbench-{workspace.id}:{name}" for name in ("dependencies", "task"))
-    build_image(engine(), environment, shared, "dependencies")
-    build_image(engine(), environment, own, None)
+    build_image(engine(), environment, shared, "dependencies", workspace.cache / "layers")
+    build_image(engine(), environment, own, None, workspace.cache / "layers")
     shared_layers, own_layers = (engine().images.get(tag).attrs["RootFS"]["Layers"] for tag in (shared, own))
     assert own_layers[:-1] == shared_layers
 
@@ -76,7 +76,7 @@ def test_a_credential_helper_that_is_missing_is_done_without_and_one_that_fails_
 ):
     def build():
         with closing(engine.__wrapped__()) as client:
-            return build_image(client, environment, f"ownbench-{workspace.id}:task", None)
+            return build_image(client, environment, f"ownbench-{workspace.id}:task", None, workspace.cache / "layers")
 
     (tmp_path / "config.json").write_text(json.dumps(config))
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
