@@ -27,10 +27,13 @@ _USES_A_TEST_FRAMEWORK = re.compile(
 )
 _NAMED_FOR_TESTS = re.compile(
     r"(?i)(\w+[_.-])?(test(s|ing)?[_.-]?(utils?|helpers?|kit|lib|support|tools?|setup|fixtures?)|testing|setup_?tests)"
-    r"|(?!(la|con|pro|at|de|fas|grea|shor|bes)test$)[a-z]+test|_*(fixtures?|examples?|samples?|golden|mocks?|fakes?|stubs?)_*"
+    r"|fixtures"
 )
+_FOLDER_OF_SUPPORT = re.compile(r"(?i)(^|/)_*(fixture|examples?|samples?|golden|mocks?|fakes?|stubs?)_*$")
 # Products have folders of these names too, so they count only at the top.
-_NAMED_AS_SUPPORT = re.compile(r"(?i)(internal/)?_*(factories|helpers?|support|e2e)_*")
+_TOP_FOLDER_OF_SUPPORT = re.compile(r"(?i)_*(factories|helpers?|support|e2e)_*")
+# Go names a package of helpers as in `httptest`, and nothing outside a module can use its `internal` ones.
+_GO_PACKAGE_FOR_TESTS = re.compile(r"(^|/)(internal/.*|(?!(la|con|back|load|speed)test$)[a-z]+test)$")
 _SETS_UP_A_RUNNER = re.compile(r"(?i)(setup|teardown|register|preload|environment|polyfill|hooks)[^/]*\.[cm]?[jt]sx?$")
 _TITLE_OF_A_TEST = re.compile(r"""(?:def test|class Test|func Test|(?:it|test|describe)\(["'`])[\w -]*""")
 _DEFINES_BEHAVIOUR = re.compile(r"\b(def|class|func|fn|function|lambda|struct|enum|type|interface)\b|=>")
@@ -203,17 +206,27 @@ class _Tree:
         if _BUILD_FILE.search(path) or _NOT_THE_PRODUCT.search(inside) or inside.partition("/")[0] in shipped:
             return None
         for folder in reversed([folder for folder in folders_above(inside) if folder]):
-            is_named = _NAMED_AS_SUPPORT.fullmatch(folder) or _NAMED_FOR_TESTS.fullmatch(posixpath.basename(folder))
-            is_internal = path.endswith(".go") and "/internal/" in f"/{inside}" and folder == posixpath.dirname(inside)
+            is_named = (
+                _NAMED_FOR_TESTS.fullmatch(posixpath.basename(folder))
+                or _FOLDER_OF_SUPPORT.search(folder)
+                or _TOP_FOLDER_OF_SUPPORT.fullmatch(folder)
+                or (
+                    path.endswith(".go")
+                    and folder == posixpath.dirname(inside)
+                    and _GO_PACKAGE_FOR_TESTS.search(folder)
+                )
+            )
             # A folder with tests of its own is a part of the product that nothing uses yet.
             has_tests = not self.named_like_tests.isdisjoint(self.references.inside(project + folder))
-            if not has_tests and (is_named or is_internal or shipped or self._is_new_and_untested(project + folder)):
+            if not has_tests and (is_named or shipped or self._is_new_and_untested(project + folder)):
                 return project + folder
         stem, text = posixpath.basename(path).partition(".")[0], without_inline_tests(path, self._texts.get(path, ""))
         is_left_out = shipped and "/" not in inside
-        is_new_data = path not in self._base_files and not _DEFINES_BEHAVIOUR.search(text) and not self._is_tested(stem)
         is_a_helper = _NAMED_FOR_TESTS.fullmatch(stem) or _USES_A_TEST_FRAMEWORK.search(text)
-        return path if is_left_out or is_a_helper or (is_new_data and stem != "__init__") else None
+        # In Go the files of a package use each other with no import, so nothing shows that only tests use one.
+        is_new = path not in self._base_files and stem != "__init__" and not path.endswith(".go")
+        is_new_data = is_new and not (_DEFINES_BEHAVIOUR.search(text) or self._is_tested(stem))
+        return path if is_left_out or is_a_helper or is_new_data else None
 
     def _is_new_and_untested(self, folder: str) -> bool:
         """Whether the change adds a folder at a project's top that no test is named after, nor other code mentions."""

@@ -10,9 +10,9 @@ from ownbench.schemas.changes import Rejection
 from ownbench.tasks.mine.moving_tree import MovingTree
 from ownbench.tasks.mine.rust_sides import sides_changed
 from ownbench.tasks.mine.split import MAX_CHANGED_FILES, NEITHER, NO_TESTS, ONLY_TESTS, ChangedFile
-from ownbench.tasks.paths import is_source_of, owner_of, pattern_of_tests
+from ownbench.tasks.paths import holds_tests, is_source_of, owner_of, pattern_of_tests
 
-# Any other file that is named like a test may be part of the product.
+# Any other file that is named like a test, and holds none, may be part of the product.
 _SURELY_A_TEST = re.compile(r"^tests?/|(^|/)(__tests__|testdata)/|(^|/)tests?/(.*/)?test_[^/]*$|_test\.go$")
 
 
@@ -23,7 +23,9 @@ def one_sided(tree: MovingTree, files: Sequence[ChangedFile], *, needs_tests: bo
     has_tests = has_source = False
     for file in files:
         if re.search(pattern, file.path):
-            if not _SURELY_A_TEST.search(file.path):
+            # A task needs two files, so one that is alone need not be told apart.
+            is_alone = needs_tests and len(files) == 1
+            if not (is_alone or _SURELY_A_TEST.search(file.path) or holds_tests(tree.text(file.path))):
                 return None
             has_tests = True
         elif is_source_of(folders, file.path):

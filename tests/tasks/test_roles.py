@@ -67,12 +67,13 @@ def test_what_only_the_tests_need_goes_with_them(workspace, tmp_path, base, chan
         (APPLICATION, {PYTHON_TEST: "import support.admin", "shop/cart.py": "include('support.urls')", "support/urls.py": ""}, "support/admin.py"),
         (APPLICATION, {PYTHON_TEST: "import billing.models", "shop/cart.py": "APPS = ['billing']"}, "billing/models.py"),
         (GO, {"cart.go": 'import (\n\tab "example.com/shop/ab/test"\n)', "cart_test.go": ""}, "ab/test/groups.go"),
+        (GO, {"cart_test.go": 'import "example.com/shop"'}, "sample.go"),
         (NODE, {"lib/cart.js": "import a from './ab.test.js'", "test/cart.js": ""}, "lib/ab.test.ts"),
         (RUST, {"src/lib.rs": "pub mod ab_test;", "tests/cart.rs": ""}, "src/ab_test.rs"),
     ],
 )  # fmt: skip
 def test_what_the_product_uses_is_source_whatever_its_name(workspace, tmp_path, base, change, path):
-    files = ({PYTHON_TEST: ""} if base in (PACKAGE, APPLICATION) else {}) | change | {path: "1"}
+    files = ({PYTHON_TEST: ""} if base in (PACKAGE, APPLICATION) else {}) | change | {path: "def a(): pass"}
     assert path in roles_in(workspace, tmp_path, base, files).reference_paths
 
 

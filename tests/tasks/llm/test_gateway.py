@@ -399,7 +399,7 @@ def test_a_provider_gets_no_more_calls_at_a_time_than_its_limit(callers, provide
 
 
 def test_only_a_call_that_was_sent_after_a_failure_makes_up_for_it(callers):
-    ticket = callers().ticket
+    ticket = callers()[0].ticket
     ticket.begin_call()
     ticket.begin_call()
     ticket.end_call(ticket.blank, Setback(Cause.REQUEST, 400, "no"))
