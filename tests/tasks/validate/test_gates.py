@@ -164,7 +164,7 @@ def test_a_smaller_set_is_the_tests_that_execute_the_changed_files_whatever_thei
     files = {
         "routes.py": "import calc\nROUTES = {'same': calc.same}\nAT_START = calc.same(1)\n",
         "tests/test_api.py": unit_tests(test_api="import routes; routes.ROUTES['same'](1)").replace("import calc", ""),
-        "tests/test_calc.py": unit_tests(test_only_imports="import routes"),
+        "tests/test_calc.py": "import routes\n" + unit_tests(test_only_imports="pass"),
     }
     repo.commit("Add routes", files)
     repo.commit("Fix add (#1)", FIX)
