@@ -112,12 +112,12 @@ def _move_in_python(solution: Solution, path: str, name: str, text: bytes, modul
     dot = "." * (f"{folder}/__init__.py" in solution.tree)
     (function,) = ast.parse(text).body
     assert isinstance(function, ast.FunctionDef)
-    origin = dot if own == "__init__" else f"{dot}{own}"
+    package = "__package__" if own == "__init__" else f"__package__ + '.{own}'" if dot else repr(own)
     # It finds its old module's names as they are when it is called, as it did there.
-    names = f"vars(import_module({origin!r}, __package__))"
+    names = f"vars(sys.modules[{package}])"
     borrow = f"globals().update({{key: value for key, value in {names}.items() if key[:2] != '__'}})"
     function.body.insert(ast.get_docstring(function) is not None, ast.parse(borrow).body[0])
-    header = "from __future__ import annotations\nfrom importlib import import_module\n"
+    header = "from __future__ import annotations\nimport sys\n"
     return {
         path: solution.tree[path].replace(text, f"from {dot}{module} import {name}\n".encode()),
         posixpath.join(folder, f"{module}.py"): f"{header}{ast.unparse(function)}\n".encode(),
