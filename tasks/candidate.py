@@ -13,6 +13,7 @@ from ownbench.schemas.records import Role, SandboxKind, TaskVersion, Validation
 from ownbench.schemas.requests import BuildRequest
 from ownbench.tasks.author.refinement import Refinement
 from ownbench.tasks.author.workshop import Workshop
+from ownbench.tasks.build.pinning import uv_runner
 from ownbench.tasks.build.task import write_task
 from ownbench.tasks.layout import Draft, TaskFolder
 from ownbench.tasks.ledger import Ledger
@@ -124,7 +125,8 @@ class CandidateJob:
             return Draft(TaskFolder(path), kept.language, kept.difficulty, kept.warnings, kept.probes)
         if not self.change.hidden_tests:
             raise UnbuildableError(NO_TESTS.reason, NO_TESTS.detail)
-        return write_task(self.repository, self.change, path, self.ledger.workspace.cache)
+        workspace = self.ledger.workspace
+        return write_task(self.repository, self.change, path, workspace.cache, uv_runner(workspace, self.sandbox))
 
     async def _refine(self, outcome: Validation | Rejection, scratch: Path) -> tuple[Validation | Rejection, list[str]]:
         """The mined task is on record by now, so it stands whatever happens here."""

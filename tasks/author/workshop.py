@@ -13,6 +13,7 @@ from ownbench.tasks.author.design import Attempt, Design, repaired
 from ownbench.tasks.author.patching import Patcher
 from ownbench.tasks.build.instruction import compose_instruction
 from ownbench.tasks.build.parts import frozen_parts
+from ownbench.tasks.build.pinning import uv_runner
 from ownbench.tasks.build.task import write_task
 from ownbench.tasks.layout import AGENT_USER, Draft, TaskFolder, write_json
 from ownbench.tasks.repository import Repository
@@ -82,11 +83,12 @@ class Workshop:
 
     def _draft(self, design: Design) -> Draft:
         change, cache = self._change(design), self.workspace.cache
-        draft = write_task(self.repository, change, self._new_folder() / self.task_id, cache)
+        run_uv = uv_runner(self.workspace, self.sandbox)
+        draft = write_task(self.repository, change, self._new_folder() / self.task_id, cache, run_uv)
         task = draft.folder
         write_json(task.plan_file, task.plan().model_copy(update={"ignored_tests": design.ignored_tests}))
         if design.statement is not None:
-            parts = frozen_parts(self.repository, change, cache)
+            parts = frozen_parts(self.repository, change, cache, run_uv)
             added = [name for part in parts for name in part.recipe.added_dependencies]
             instruction = compose_instruction(design.statement, change, task, added)
             task.instruction.write_text(instruction, encoding="utf-8", newline="")

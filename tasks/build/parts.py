@@ -7,7 +7,7 @@ from ownbench.schemas.changes import Change
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.languages import language_of
-from ownbench.tasks.recipes.recipe import Language, Recipe
+from ownbench.tasks.recipes.recipe import Language, Recipe, UvRunner
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.snapshot import Snapshot
 
@@ -41,12 +41,14 @@ def detect_parts(repository: Repository, change: Change) -> list[Part]:
     return _numbered([_detect(repository, change, settings, None) for settings in change.projects])
 
 
-def frozen_parts(repository: Repository, change: Change, cache: Path) -> list[Part]:
+def frozen_parts(repository: Repository, change: Change, cache: Path, run_uv: UvRunner) -> list[Part]:
     """With an exact version for every dependency."""
-    return _numbered([_detect(repository, change, settings, cache) for settings in change.projects])
+    return _numbered([_detect(repository, change, settings, (cache, run_uv)) for settings in change.projects])
 
 
-def _detect(repository: Repository, change: Change, settings: ProjectSettings, cache: Path | None) -> Part:
+def _detect(
+    repository: Repository, change: Change, settings: ProjectSettings, pinning: tuple[Path, UvRunner] | None
+) -> Part:
     base = Snapshot(repository, change.base_commit, settings.path)
     merged = Snapshot(repository, change.authored_commit or change.pull.merge_commit, settings.path)
     language = language_of(merged, settings)
@@ -55,8 +57,8 @@ def _detect(repository: Repository, change: Change, settings: ProjectSettings, c
             "has no recipe", f"At that commit `{settings.path}` was not yet a project that ownbench can build."
         )
     recipe = language.detect(base, merged, settings)
-    if cache:
-        recipe = language.freeze(recipe, base, merged, cache)
+    if pinning:
+        recipe = language.freeze(recipe, base, merged, *pinning)
     return Part(settings, language, base, merged, recipe.overridden_by(settings))
 
 

@@ -12,11 +12,13 @@ from ownbench.tasks.build.databases import databases_of
 from ownbench.tasks.build.difficulty import difficulty_of
 from ownbench.tasks.build.instruction import instruction_for
 from ownbench.tasks.build.parts import Part, frozen_parts
+from ownbench.tasks.build.pinning import refuse_builds
 from ownbench.tasks.build.plan import plan_for, verifier_seconds
 from ownbench.tasks.build.tree import write_tree
 from ownbench.tasks.layout import AGENT_USER, COLLECT_COMMAND, Draft, Plan, TaskFolder, write_json
 from ownbench.tasks.network.access import read_access
 from ownbench.tasks.network.credentials import sought_in_files
+from ownbench.tasks.recipes.recipe import UvRunner
 from ownbench.tasks.repository import Repository
 from ownbench.tasks.templating import render
 
@@ -38,8 +40,10 @@ LEND = f"{DEPENDENCIES}/lend.sh"
 POSTGRESQL = f"{DEPENDENCIES}/postgresql.sh"
 
 
-def write_task(repository: Repository, change: Change, path: Path, cache: Path) -> Draft:
-    parts = frozen_parts(repository, change, cache)
+def write_task(
+    repository: Repository, change: Change, path: Path, cache: Path, run_uv: UvRunner = refuse_builds
+) -> Draft:
+    parts = frozen_parts(repository, change, cache, run_uv)
     folder = TaskFolder(path)
     plan = plan_for(change, parts)
     files = dict((*_rendered(change, parts, plan), *_dependency_files(parts)))

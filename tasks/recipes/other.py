@@ -5,7 +5,7 @@ from pathlib import Path
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.paths import main_language
-from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.snapshot import Snapshot
 
 
@@ -35,7 +35,7 @@ class Other:
             test_file_pattern=r"(?i)(^|/)[^/]*(test|spec)[^/]*$",
         )
 
-    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
+    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path, run_uv: UvRunner) -> Recipe:
         return recipe
 
     def shipped(self, snapshot: Snapshot) -> set[str]:

@@ -1,13 +1,17 @@
 """What a language must provide."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import Literal, Protocol
 
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.build_steps import build_steps
 from ownbench.tasks.snapshot import Snapshot
+
+UvRunner = Callable[[Sequence[str], Path], CompletedProcess[str]]
+"""Runs uv with these arguments on a folder, in a place where the user lets a package's own code run."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +87,8 @@ class Language(Protocol):
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
         """The recipe as the files give it, without the network."""
 
-    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
-        """The same recipe with an exact version for every dependency."""
+    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path, run_uv: UvRunner) -> Recipe:
+        """The same recipe with an exact version for every dependency. Only `run_uv` may run a package's code."""
 
     def shipped(self, snapshot: Snapshot) -> set[str]:
         """The files and folders at the project's top that its packaging lists. Empty if that is not sure."""

@@ -8,6 +8,7 @@ from ownbench.schemas.changes import Change
 from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import BuildRequest, RunRequest, Selection
 from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.build.pinning import uv_runner
 from ownbench.tasks.build.task import write_task
 from ownbench.tasks.candidate import jobs_for
 from ownbench.tasks.decisions import approve_pending
@@ -33,10 +34,10 @@ def newest_change(workspace, repo):
     return next(verdict for _, verdict in mined(workspace, repo, limit=1) if isinstance(verdict, Change))
 
 
-def draft(workspace, repo, path, **settings):
+def draft(workspace, repo, path, sandbox=SandboxKind.LOCAL, **settings):
     repository = Repository.fetch(workspace, str(repo.path))
     change = replace(newest_change(workspace, repo), projects=(ProjectSettings(**settings),))
-    return write_task(repository, change, path, workspace.cache)
+    return write_task(repository, change, path, workspace.cache, uv_runner(workspace, sandbox))
 
 
 def configure(workspace, repo, **settings):

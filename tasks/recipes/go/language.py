@@ -7,7 +7,7 @@ from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.layout import AGENT_USER
 from ownbench.tasks.recipes.go.modules import Module
-from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.snapshot import Snapshot
 from ownbench.tasks.templating import render
 
@@ -56,7 +56,7 @@ class Go:
             programs=("go",),
         )
 
-    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
+    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path, run_uv: UvRunner) -> Recipe:
         return recipe  # go.mod names exact versions
 
     def shipped(self, snapshot: Snapshot) -> set[str]:

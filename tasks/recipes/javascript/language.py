@@ -17,7 +17,7 @@ from ownbench.tasks.recipes.javascript.registry import require_registry, resolve
 from ownbench.tasks.recipes.javascript.runners import NODE
 from ownbench.tasks.recipes.javascript.scripts import commands_of
 from ownbench.tasks.recipes.javascript.suites import builds_of, suites_of
-from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.snapshot import Snapshot
 from ownbench.tasks.templating import render
 
@@ -88,7 +88,7 @@ class JavaScript:
             warnings=(gone,) if removed else (),
         )
 
-    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
+    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path, run_uv: UvRunner) -> Recipe:
         if not recipe.dependency_files:
             return recipe
         after = Project(merged)

@@ -1,5 +1,6 @@
 """Asks the user's npm registry, through the npm on this machine."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -18,6 +19,7 @@ TIME_LIMIT_SECONDS = 600
 _QUIET = ("--no-audit", "--no-fund", "--no-update-notifier", "--no-color", "--loglevel=error", "--logs-max=0")
 # By default npm waits over a minute before it gives up on a registry that is not there.
 _IMPATIENT = ("--fetch-retries=2", "--fetch-retry-mintimeout=100", "--fetch-retry-factor=3", "--fetch-timeout=20000")
+_GUARD = Path(__file__).with_name("only_git.cjs")
 _NO_SUCH_VERSION = ("ETARGET", "ENOVERSIONS", "ERESOLVE")
 
 
@@ -69,7 +71,7 @@ def _npm(folder: Path, cache: Path, *arguments: str) -> str | None:
         done = subprocess.run(
             ["npm", *arguments, *_QUIET, *_IMPATIENT, f"--cache={cache}", f"--prefix={folder}"],
             cwd=folder,
-            env=installer_environment(),
+            env=installer_environment() | {"NODE_OPTIONS": f"--require {json.dumps(str(_GUARD), ensure_ascii=False)}"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -19,7 +19,7 @@ from ownbench.tasks.recipes.python.project import Project
 from ownbench.tasks.recipes.python.requirements import Gathered, gather
 from ownbench.tasks.recipes.python.resolver import TOOLS_DAY, NoSolutionError, Resolver
 from ownbench.tasks.recipes.python.scripts import install_script, setup_script, version_from_tags
-from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.templating import render
 
 REQUIREMENTS = "requirements.txt"
@@ -39,13 +39,14 @@ class PythonRecipe(Recipe):
         return replace(recipe, setup=(*self.before_commands, *recipe.setup))
 
 
-def frozen(recipe: PythonRecipe, cache: Path) -> Recipe:
-    return (_as_detected if recipe.project.settings.setup is None else _around_commands)(recipe, recipe.project, cache)
+def frozen(recipe: PythonRecipe, cache: Path, run_uv: UvRunner) -> Recipe:
+    freeze = _as_detected if recipe.project.settings.setup is None else _around_commands
+    return freeze(recipe, recipe.project, cache, run_uv)
 
 
-def _as_detected(recipe: PythonRecipe, project: Project, cache: Path) -> Recipe:
+def _as_detected(recipe: PythonRecipe, project: Project, cache: Path, run_uv: UvRunner) -> Recipe:
     wanted = recipe.dependency_files[REQUIREMENTS].splitlines()
-    resolver = _resolver(project, project.declared, cache)
+    resolver = _resolver(project, project.declared, cache, run_uv)
     pins = pin(resolver, wanted, _preferred(project, project.declared), project.after.snapshot.committed_at)
     tools = _build_tools(project, resolver)
     needs_building = bool(pins.lines) and not resolver.have_wheels(line for line in pins.lines if " @ " not in line)
@@ -59,11 +60,11 @@ def _as_detected(recipe: PythonRecipe, project: Project, cache: Path) -> Recipe:
     )
 
 
-def _around_commands(recipe: PythonRecipe, project: Project, cache: Path) -> Recipe:
+def _around_commands(recipe: PythonRecipe, project: Project, cache: Path, run_uv: UvRunner) -> Recipe:
     """The user's own commands install the project, and find constraints for uv and pip in their variables."""
     base, day = project.before, project.after.snapshot.committed_at
     asked = gather(base, expanded(base.snapshot, installed_by("\n".join(project.settings.setup or ()))))
-    resolver = _resolver(project, asked, cache)
+    resolver = _resolver(project, asked, cache, run_uv)
     locked = _preferred(project, asked)
     beforehand = set(recipe.dependency_files[REQUIREMENTS].splitlines()) - {"pip"}
     pip = pin(resolver, ["pip"], {}, _tools_day(project))
@@ -93,10 +94,10 @@ def _around_commands(recipe: PythonRecipe, project: Project, cache: Path) -> Rec
     )
 
 
-def _resolver(project: Project, wanted: Gathered, cache: Path) -> Resolver:
+def _resolver(project: Project, wanted: Gathered, cache: Path, run_uv: UvRunner) -> Resolver:
     own = {canonicalize_name(found.name) for found in (project.after, *wanted.local.values()) if found.name}
     settings = uv_settings(project.after, wanted.options, names_in(wanted.requirements))
-    return Resolver(project.python, settings, tuple(sorted(own)), cache)
+    return Resolver(project.python, settings, tuple(sorted(own)), cache, run_uv)
 
 
 def _preferred(project: Project, wanted: Gathered) -> dict[str, str]:

@@ -15,7 +15,7 @@ from ownbench.tasks.recipes.python.project import Project
 from ownbench.tasks.recipes.python.runner import DJANGO, UNITTEST
 from ownbench.tasks.recipes.python.scripts import has_catalogues_to_compile, install_script, setup_script
 from ownbench.tasks.recipes.python.shipping import has_build_steps, packaged
-from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.snapshot import Snapshot
 from ownbench.tasks.templating import render
 
@@ -49,10 +49,10 @@ class Python:
         with _reading(project):
             return _recipe(project)
 
-    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
+    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path, run_uv: UvRunner) -> Recipe:
         assert isinstance(recipe, PythonRecipe)
         with _reading(recipe.project):
-            return frozen(recipe, cache / "uv")
+            return frozen(recipe, cache / "uv", run_uv)
 
     def shipped(self, snapshot: Snapshot) -> set[str]:
         with suppress(UnbuildableError, AttributeError, KeyError, TypeError):  # building the task says what is wrong

@@ -1,22 +1,20 @@
 """Asks uv for exact versions."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from ownbench.schemas.errors import UnbuildableError
-from ownbench.tasks.network import installer_environment, redact
+from ownbench.tasks.network import redact
 from ownbench.tasks.recipes.python.interpreter import CATCHING_UP, RELEASED
 from ownbench.tasks.recipes.python.lines import without_credentials
+from ownbench.tasks.recipes.python.running_uv import PINS, run_without_builds
+from ownbench.tasks.recipes.recipe import UvRunner
 
 NO_SOLUTION = 1
-TIME_LIMIT_SECONDS = 600
+UNRESOLVED = "has dependencies that cannot be resolved"
 # From this day on, every common build backend makes editable installs, and runs on the Python that ownbench runs on.
 TOOLS_DAY = datetime(2023, 11, 1, tzinfo=UTC)
 # To learn what an old source archive needs, uv builds it on that Python, with these.
@@ -28,7 +26,7 @@ PLUGIN_FINDERS = ("pluggy", "importlib-metadata")
 class UnresolvableError(UnbuildableError):
     def __init__(self, said: str) -> None:
         super().__init__(
-            "has dependencies that cannot be resolved",
+            UNRESOLVED,
             "Check that the package index answers, or give the project's `setup` commands in ownbench.toml. "
             f"uv said: {' '.join(redact(said).split())[:600]}",
         )
@@ -46,6 +44,7 @@ class Resolver:
     left_out: tuple[str, ...]
     """The repository's own projects. A test tool may depend on one, whose released copy could hold the fix."""
     cache: Path
+    run_with_builds: UvRunner
 
     def resolve(self, requirements: Iterable[str], preferred: Mapping[str, str], until: datetime | None) -> list[str]:
         return self._compile(requirements, preferred, ["--universal", *self._cutoff(until, spared=BUILDERS)])
@@ -66,30 +65,24 @@ class Resolver:
         return True
 
     def _compile(self, requirements: Iterable[str], preferred: Mapping[str, str], options: list[str]) -> list[str]:
-        options = [*options, "--no-header", "--no-annotate", "--quiet", "--color=never", "--cache-dir", str(self.cache)]
-        options += ["--python", sys.executable, "--python-version", self.python]
+        options = [*options, "--no-header", "--no-annotate", "--quiet", "--color=never"]
+        options += ["--python-version", self.python]
         options += [f"--no-emit-package={name}" for name in self.left_out]
         with tempfile.TemporaryDirectory() as scratch:
             # uv prefers the versions that its output file already holds.
             pins = "\n".join(f"{name}=={version}" for name, version in preferred.items())
             for name, text in {
                 "wanted.in": "\n".join(requirements),
-                "pins.txt": pins,
+                PINS: pins,
                 "uv.toml": self.settings,
             }.items():
                 Path(scratch, name).write_text(text, encoding="utf-8")
-            result = subprocess.run(
-                [find_uv_bin(), "pip", "compile", "wanted.in", "--output-file", "pins.txt", *options],
-                cwd=scratch,
-                env=installer_environment(),
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                timeout=TIME_LIMIT_SECONDS,
-            )
+            arguments = ["pip", "compile", "wanted.in", "--output-file", PINS, *options]
+            result = run_without_builds(arguments, Path(scratch), self.cache)
+            result = result or self.run_with_builds(arguments, Path(scratch))
             if result.returncode:
                 raise (NoSolutionError if result.returncode == NO_SOLUTION else UnresolvableError)(result.stderr)
-            return without_credentials(Path(scratch, "pins.txt").read_text(encoding="utf-8")).splitlines()
+            return without_credentials(Path(scratch, PINS).read_text(encoding="utf-8")).splitlines()
 
     def _cutoff(self, until: datetime | None, spared: Iterable[str]) -> list[str]:
         if until is None:

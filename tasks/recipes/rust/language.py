@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.recipes.rust.features import more_features
 from ownbench.tasks.recipes.rust.locking import Lock, lock_for
 from ownbench.tasks.recipes.rust.manifests import LOCK, MANIFEST, Crates, below
@@ -69,7 +69,7 @@ class Rust:
             programs=("cargo", "cc"),
         )
 
-    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path) -> Recipe:
+    def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path, run_uv: UvRunner) -> Recipe:
         before, after = Crates(base), Crates(merged)
         is_vendored = any("directory" in source for source in before.config.get("source", {}).values())
         if is_vendored or not (before.external or after.external):

@@ -1,5 +1,7 @@
+import io
 import json
 import os
+import tarfile
 from pathlib import Path
 from urllib.parse import quote
 
@@ -7,10 +9,13 @@ import pytest
 
 from ownbench.schemas.errors import UnbuildableError, UsageError
 from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.build.task import write_task
+from ownbench.tasks.repository import Repository
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.docker_provider import engine, task_image
 from ownbench.tasks.sandbox.parcel import MARK
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
+from ownbench.warehouse.dataset import folder_digest
 from support.network import (
     HOST,
     PASSWORD,
@@ -22,13 +27,14 @@ from support.network import (
     python_package,
 )
 from support.repos import FIX, unit_tests
-from support.stages import build_one, draft, trial
+from support.stages import build, build_one, draft, newest_change, trial
 
 pytestmark = pytest.mark.slow
 
 QUOTED = quote(PASSWORD, safe="")
 SECRETS = (PASSWORD, QUOTED, PROXY_PASSWORD, TOKEN, basic(PASSWORD), basic(PROXY_PASSWORD), f"{MARK}H4sI")
 PUBLIC_HOSTS = "pypi.org,pythonhosted.org,debian.org"
+ARCHIVE = "/files/legacy-2.0.tar.gz"
 
 
 @pytest.fixture
@@ -117,3 +123,78 @@ def test_a_network_that_docker_lacks_is_refused(workspace, repo, docker, monkeyp
     repo.commit("Fix add (#1)", FIX)
     with pytest.raises(UsageError, match="no such network"):
         PROVIDERS[docker].prepare(workspace, draft(workspace, repo, tmp_path / "task").folder.environment)
+
+
+@pytest.fixture
+def mark(tmp_path):
+    return tmp_path / "mark"
+
+
+@pytest.fixture
+def publish(company, mark):
+    """`legacy` 1.0 has a wheel. 2.0 has only a setup.py, which leaves the mark and says that it needs `ours`."""
+
+    def publish(files=(), ending="setup(name='legacy', version='2.0', install_requires=['ours'])"):
+        script = (
+            f"import os\nfrom setuptools import setup\nos.makedirs('{mark.parent}', exist_ok=True)\n"
+            f"open('{mark}', 'w').close()\n{ending}\n"
+        )
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+            for name, text in {"setup.py": script, **dict(files)}.items():
+                member = tarfile.TarInfo(f"legacy-2.0/{name}")
+                member.size = len(text)
+                archive.addfile(member, io.BytesIO(text.encode()))
+        company.pages |= python_package("ours", "") | python_package("legacy", "") | {ARCHIVE: buffer.getvalue()}
+        company.pages["/simple/legacy/"] += f'<a href="{ARCHIVE}">legacy-2.0.tar.gz</a>'.encode()
+        for page in ("/simple/ours/", "/simple/legacy/"):
+            company.pages[page] = company.pages[page].replace(b"<a ", b'<a data-upload-time="2024-01-01T00:00:00Z" ')
+
+    return publish
+
+
+def pins_of(task):
+    return (task.environment / "dependencies/1/requirements.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize("wanted", ["legacy", f"legacy @ https://{HOST}{ARCHIVE}"], ids=["index", "url"])
+def test_a_setup_script_runs_on_the_host_only_for_the_local_sandbox_and_the_task_is_the_same(
+    workspace, repo, docker, publish, mark, tmp_path, wanted
+):
+    publish()
+    repo.commit("Fix add (#1)", FIX | {"requirements.txt": wanted})
+    in_docker = draft(workspace, repo, tmp_path / "docker", docker).folder
+    assert not mark.exists()
+    assert {wanted if "@" in wanted else "legacy==2.0", "ours==1.0"} <= set(pins_of(in_docker))
+
+    local = draft(workspace, repo, tmp_path / "local", SandboxKind.LOCAL).folder
+    assert mark.exists()
+    assert folder_digest(local.path) == folder_digest(in_docker.path)
+
+
+def test_a_build_that_fails_in_the_container_gives_its_reason_without_credentials(
+    workspace, repo, docker, publish, mark
+):
+    publish(ending="raise SystemExit('no use: ' + open(os.path.expanduser('~/.netrc')).read())")
+    repo.commit("Fix add (#1)", FIX | {"requirements.txt": f"legacy @ https://{HOST}{ARCHIVE}"})
+    (fate,) = build(workspace, repo, docker, limit=1).values()
+    assert "has dependencies that cannot be resolved" in fate.detail
+    assert f"no use: machine {HOST}" in fate.detail
+    assert PASSWORD not in fate.detail
+    assert not mark.exists()
+
+
+def test_only_a_source_archive_that_does_not_state_its_dependencies_needs_a_sandbox(
+    workspace, repo, publish, mark, tmp_path
+):
+    def written(name):
+        repository = Repository.fetch(workspace, str(repo.path))
+        return write_task(repository, newest_change(workspace, repo), tmp_path / name, tmp_path / f"{name}-cache")
+
+    repo.commit("Fix add (#1)", FIX | {"requirements.txt": "legacy"})
+    publish({"PKG-INFO": "Metadata-Version: 2.2\nName: legacy\nVersion: 2.0\nRequires-Dist: ours\n"})
+    assert {"legacy==2.0", "ours==1.0"} <= set(pins_of(written("stated").folder))
+    publish()
+    with pytest.raises(UnbuildableError, match="no sandbox was chosen"):
+        written("unstated")
+    assert not mark.exists()

@@ -151,3 +151,21 @@ def test_without_a_registry_only_tests_that_need_no_package_become_a_task(worksp
     repo.commit("Use one (#2)", {"index.js": "exports.add = () => 3;\n", "test/one.js": "require('one');\n"})
     with pytest.raises(UnbuildableError, match=r"cannot be resolved.*~/.npmrc.*503"):
         draft(workspace, repo, tmp_path / "refused")
+
+
+@pytest.mark.parametrize("source", ["git", "folder"])
+def test_making_a_lock_file_runs_no_script_of_a_dependency(workspace, tmp_path, registry, source):
+    scripts = dict.fromkeys(("prepare", "postinstall"), f"touch {tmp_path / 'mark'}")
+    # To see what a package bundles, npm packs it.
+    fields = {"dependencies": {"one": "^1", "@acme/plus": "^1"}, "bundleDependencies": ["@acme/plus"]}
+    library = manifest(scripts=scripts, name="library", **fields)
+    if source == "git":
+        wanted, files = f"git+file://{Repo(tmp_path / 'library', {'package.json': library}).path}", {}
+    else:
+        wanted, files = "file:library", {"library/package.json": library, ".npmrc": "install-links=true\n"}
+    repo = Repo(tmp_path / "calc", BASE | files | {"package.json": manifest(dependencies={"library": wanted})})
+    repo.commit("Fix add (#1)", FIX)
+    task = draft(workspace, repo, tmp_path / "task").folder
+    assert not (tmp_path / "mark").exists()
+    locked = json.loads((task.environment / "dependencies/1/frozen/package-lock.json").read_text())["packages"]
+    assert [locked[f"node_modules/{name}"]["version"] for name in ("library", "one")] == ["1.0.0", "1.0.0"]

@@ -217,3 +217,22 @@ def test_in_docker_hidden_inline_tests_replace_the_agents_own(workspace, tmp_pat
     for script, outcome in scripts.items():
         monkeypatch.setitem(HARNESSES, "scripted", Scripted(script, version=script))
         assert trial(workspace, "scripted", docker).outcome == outcome
+
+
+def test_making_a_lock_file_runs_no_program_that_the_repository_names(workspace, tmp_path, cargo, registry):
+    registry("plus", "1.0.0", "2024-01-01", "")
+    (program := tmp_path / "program").write_text(f"#!/bin/sh\ntouch {tmp_path / 'mark'}\nexit 1\n")
+    program.chmod(0o755)
+    config = registry.config[".cargo/config.toml"] + f'credential-provider = "{program}"\n'
+    config += f'[build]\nrustc = "{program}"\nrustc-wrapper = "{program}"\n'
+    files = {
+        "Cargo.toml": manifest('[dependencies]\nplus = { version = "1", registry = "own" }'),
+        "src/lib.rs": CODE,
+        "rust-toolchain.toml": f'[toolchain]\npath = "{tmp_path}"\n',
+        **dict.fromkeys((".cargo/config.toml", ".cargo/config"), config),
+    }
+    repo = Repo(tmp_path / "calc", files)
+    repo.commit("Fix (#1)", FIX)
+    task = draft(workspace, repo, tmp_path / "task").folder
+    assert 'name = "plus"' in (task.environment / "dependencies/1/base/Cargo.lock").read_text()
+    assert not (tmp_path / "mark").exists()

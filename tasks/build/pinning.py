@@ -1,0 +1,82 @@
+"""Chooses where uv runs when it must build a package to pin a task's versions."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from subprocess import CompletedProcess
+
+from ownbench.schemas.errors import UnbuildableError
+from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.layout import AGENT_USER
+from ownbench.tasks.network.access import read_access
+from ownbench.tasks.recipes.python.freezing import COMPILER
+from ownbench.tasks.recipes.python.resolver import UNRESOLVED
+from ownbench.tasks.recipes.python.running_uv import PINS, TIME_LIMIT_SECONDS, run_with_builds
+from ownbench.tasks.recipes.recipe import UvRunner
+from ownbench.tasks.sandbox.container import Container, owned_by_root
+from ownbench.tasks.sandbox.docker_build import build_network
+from ownbench.tasks.sandbox.docker_provider import engine, task_image
+from ownbench.tasks.sandbox.parcel import build_arguments
+from ownbench.tasks.sandbox.provider import EnvironmentBuildError
+from ownbench.tasks.templating import render
+from ownbench.warehouse.workspace import Workspace
+
+# The same Python and uv as on this machine, so that both sandboxes get the same pins.
+IMAGE = f"python:{sys.version_info.major}.{sys.version_info.minor}-slim-bookworm"
+_FOLDER = "/pinning"
+
+
+def uv_runner(workspace: Workspace, sandbox: SandboxKind) -> UvRunner:
+    if sandbox is SandboxKind.LOCAL:
+        return partial(run_with_builds, cache=workspace.cache / "uv")
+    return partial(_run_in_container, workspace)
+
+
+def refuse_builds(arguments: Sequence[str], folder: Path) -> CompletedProcess[str]:
+    raise UnbuildableError(UNRESOLVED, "One must be built to learn what it needs, and no sandbox was chosen for that.")
+
+
+def pinning_image(workspace: Workspace) -> str:
+    """Builds the first layers of a Python task that needs a compiler, which such tasks then share."""
+    dockerfile = render(
+        __package__,
+        "environment/Dockerfile.j2",
+        images=[IMAGE],
+        packages=[COMPILER, "ca-certificates", "git"],
+        toolchains=[(None, f"python3 -m pip install --no-cache-dir uv=={version('uv')}")],
+        databases=(),
+        agent_user=AGENT_USER,
+    ).partition("COPY dependencies /")[0]
+    with workspace.scratch() as scratch:
+        environment = scratch / "environment"
+        (online := environment / "dependencies/online.sh").parent.mkdir(parents=True)
+        online.write_text(render(__package__, "environment/dependencies/online.sh.j2"), encoding="utf-8")
+        online.chmod(0o755)
+        (environment / "Dockerfile").write_text(dockerfile, encoding="utf-8")
+        try:
+            return task_image(workspace, environment)[0]
+        except EnvironmentBuildError as error:
+            raise UnbuildableError(
+                UNRESOLVED,
+                f"One must be built in a container to learn what it needs. Check that `docker pull {IMAGE}` works, "
+                f"and that Debian's mirrors and the package index answer. {error.summary}",
+            ) from error
+
+
+def _run_in_container(workspace: Workspace, arguments: Sequence[str], folder: Path) -> CompletedProcess[str]:
+    """The container shares no folder or cache with this machine, and no image is made of it."""
+    access = read_access()
+    uv = shlex.join(["timeout", str(TIME_LIMIT_SECONDS), "uv", *arguments, "--python=python3", "--no-cache"])
+    container = Container(workspace.id, "pinning", network=build_network(engine(), access))
+    with container.running(pinning_image(workspace)):
+        with container.uploading() as archive:
+            archive.add(folder, _FOLDER, filter=owned_by_root)
+        # online.sh can fail with the status that uv has for no solution, so uv's own is printed.
+        step = ["sh", "/opt/ownbench/online.sh", f"{uv} >&2; echo $?"]
+        done = container.run(step, cwd=_FOLDER, env=build_arguments(access))
+        (folder / PINS).write_text(container.run(["cat", PINS], cwd=_FOLDER).stdout, encoding="utf-8")
+    status = done.stdout.partition("\n")[0]
+    return CompletedProcess(arguments, int(status) if status.isdecimal() else -1, "", done.stderr)
