@@ -169,3 +169,6 @@ def test_making_a_lock_file_runs_no_script_of_a_dependency(workspace, tmp_path, 
     assert not (tmp_path / "mark").exists()
     locked = json.loads((task.environment / "dependencies/1/frozen/package-lock.json").read_text())["packages"]
     assert [locked[f"node_modules/{name}"]["version"] for name in ("library", "one")] == ["1.0.0", "1.0.0"]
+    if source == "git":
+        PROVIDERS[SandboxKind.LOCAL].prepare(workspace, task.environment)
+        assert (tmp_path / "mark").exists()
