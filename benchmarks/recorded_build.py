@@ -6,27 +6,25 @@ Usage: recorded_build.py FOLDER ARGUMENT...
 import shutil
 import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from ownbench.cli.app import main
-from ownbench.tasks.layout import Expected, Stage, write_json
-from ownbench.tasks.validate.bench import Bench
-from ownbench.tasks.validate.sorting import StageRun
+from ownbench.tasks.layout import Expected, write_json
+from ownbench.tasks.validate.bench import Bench, Results
 
 RECORDING = Path(sys.argv.pop(1))
 grade = Bench.grade
 
 
-async def recorded(bench: Bench, patch: bytes, stages: Sequence[Stage]) -> tuple[StageRun, ...]:
+async def recorded(bench: Bench, patch: bytes, expected: Expected) -> Results:
     folder = RECORDING / bench.scratch.name
     if not folder.exists():
         shutil.copytree(bench.task.path, folder / "task")
     run = folder / f"run-{time.monotonic_ns()}"
     run.mkdir()
     (run / "agent.patch").write_bytes(patch)
-    results = await grade(bench, patch, stages)
-    write_json(run / "stages.json", Expected(stages=tuple(stages[: len(results)])))
+    results = await grade(bench, patch, expected)
+    write_json(run / "stages.json", Expected(stages=expected.stages[: len(results.stages)]))
     return results
 
 
