@@ -29,6 +29,13 @@ def rename(solution: Solution, chance: random.Random) -> Files:
     fixed = {
         word for test in tests for node in test.nodes("word", "member", "patched") for word in _words(text_of(node))
     }
+    # Python can put a private name together as it runs, as in `globals()[f"_{name}"]`.
+    fixed |= {
+        f"_{name.decode()}"
+        for source in code.values()
+        if b'"_{' in source.content
+        for name in re.findall(rb'"(\w+)"', source.content)
+    }
     old_words = set(_words(b" ".join(solution.base.values()).decode(errors="replace")))
     private = {
         name: f"{name}Alt{chance.randrange(100)}"
