@@ -138,7 +138,7 @@ def _go_functions(content: bytes) -> list[tuple[str, bytes]]:
 
 def _move_in_go(path: str, content: bytes, text: bytes) -> Files:
     """Both files keep only the imports that they use."""
-    header = re.match(rb"(?ms).*?^package \w+\n(\s*import (\(.*?\)|[^\n]*)\n)*", content)
+    header = re.match(rb"(?ms).*?^package \w+\n((?:\s|//[^\n]*\n)*import (\(.*?\)|[^\n]*)\n)*", content)
     assert header
 
     def with_imports(body: bytes) -> bytes:
