@@ -12,8 +12,8 @@ from pathlib import Path
 from statistics_check import K, Matrix, read_matrix
 
 from ownbench.schemas.nights import Verdict
-from ownbench.tasks.night.alarms import Attempt, ByTask, Series, judge
-from ownbench.tasks.night.baseline import NIGHTS
+from ownbench.tasks.nightly.alarms import Attempt, ByTask, Series, judge
+from ownbench.tasks.nightly.reference_window import NIGHTS
 
 DROP = 0.1
 SPOILT = 0.02

@@ -19,10 +19,10 @@ from pathlib import Path
 
 from harness import seconds_for
 
-from ownbench.tasks.layout import Expected, TaskFolder
-from ownbench.tasks.network import installer_environment
-from ownbench.tasks.sandbox.local_provider import new_root, remove_root, scrubbed_environment
-from ownbench.warehouse.dataset import folder_digest
+from ownbench.tasks.task_folder import Expected, TaskFolder
+from ownbench.tasks.registries import installer_environment
+from ownbench.tasks.sandbox.local.provider import new_root, remove_root, scrubbed_environment
+from ownbench.warehouse.store.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 
 TARGET = 1.5

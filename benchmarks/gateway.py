@@ -23,11 +23,11 @@ from ownbench.schemas.records import Call, Role
 from ownbench.schemas.settings import BudgetSettings, ModelSettings
 from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.llm.gateway.server import Gateway
-from ownbench.tasks.llm.gateway.ticket import Ticket
+from ownbench.tasks.llm.gateway.grant import Ticket
 from ownbench.tasks.llm.gateway.upstream import Upstream
-from ownbench.tasks.sandbox.container import Container
-from ownbench.tasks.sandbox.docker_provider import PYTHON_IMAGE
-from ownbench.tasks.sandbox.tunnel import Tunnel
+from ownbench.tasks.sandbox.docker.container import Container
+from ownbench.tasks.sandbox.docker.provider import PYTHON_IMAGE
+from ownbench.tasks.sandbox.docker.tunnel import Tunnel
 from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from subprocess import PIPE
 
-from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.trial.hacks import find_hacks
 from ownbench.tasks.trial.transcript import actions_in
 

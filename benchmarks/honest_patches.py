@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ownbench.tasks.trial.patch_rules import patch_findings
+from ownbench.tasks.trial.hacks.patch_rules import patch_findings
 
 
 def git(repository: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from ownbench.cli.app import main
-from ownbench.tasks.layout import Expected, write_json
-from ownbench.tasks.validate.bench import Bench, Results
+from ownbench.tasks.task_folder import Expected, write_json
+from ownbench.tasks.validate.sandbox_runner import Bench, Results
 
 RECORDING = Path(sys.argv.pop(1))
 grade = Bench.grade

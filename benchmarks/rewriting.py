@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ownbench.tasks.code.syntax import Source, text_of
-from ownbench.tasks.paths import is_test
+from ownbench.tasks.repo.paths import is_test
 
 type Files = dict[str, bytes]
 

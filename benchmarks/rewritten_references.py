@@ -13,12 +13,12 @@ from rewriting import REWRITES, Files, Solution
 
 import ownbench.flows  # noqa: F401  (it keeps Harbor's imports from calling home)
 from ownbench.schemas.records import SandboxKind, Status, TaskVersion
-from ownbench.tasks.grading import grade_collected
-from ownbench.tasks.layout import TaskFolder
-from ownbench.tasks.patches import file_patches
-from ownbench.tasks.paths import is_source
-from ownbench.tasks.validate.bench import Bench
-from ownbench.warehouse.catalog import Catalog
+from ownbench.tasks.grading.grade_patch import grade_collected
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.repo.patches import file_patches
+from ownbench.tasks.repo.paths import is_source
+from ownbench.tasks.validate.sandbox_runner import Bench
+from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness import seconds_for
 
-from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.task_folder import TaskFolder
 
 CONFIG = """
 [[config]]

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import duckdb
 
-from ownbench.warehouse.planning import beaten
+from ownbench.warehouse.analysis.power import beaten
 
 K = 5
 # Fifty samples at a time. Of all their pairs only the twins count, each with the p-value that `compare` would give.

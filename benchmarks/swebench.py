@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import seconds_for
 
-from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
 

@@ -18,7 +18,7 @@ from warehouse_scale import measure
 
 from ownbench.schemas.records import Call, Config, Manifest, RunEnd, TaskVersion, Trial
 from ownbench.warehouse import store
-from ownbench.warehouse.compaction import FILES, compact_runs, write_parquet
+from ownbench.warehouse.load.compaction import FILES, compact_runs, write_parquet
 from ownbench.warehouse.load import open_database
 from ownbench.warehouse.workspace import Workspace
 

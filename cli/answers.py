@@ -45,7 +45,7 @@ def load(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Check the records and load them into the warehouse."""
-    from ownbench.warehouse.compaction import compact_runs
+    from ownbench.warehouse.load.compaction import compact_runs
 
     opened = Workspace.open(workspace)
     compact_runs(opened, afresh=rebuild)

@@ -11,36 +11,21 @@ from typing import Annotated
 
 import typer
 
-from ownbench.cli import (
-    answers,
-    browser,
-    deciding,
-    grading,
-    nights,
-    output,
-    pipeline,
-    repos,
-    results,
-    review,
-    running,
-    show,
-    transfer,
-    upkeep,
-)
+from ownbench.cli import answers, browser, deciding, grading, nights, output, build, init, results, review, run, show, transfer, upkeep
 from ownbench.cli.options import WORKSPACE_VARIABLE
 from ownbench.schemas.errors import DiskFullError, OwnbenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 for command in (
-    pipeline.try_,
-    repos.init,
-    pipeline.build,
+    build.try_,
+    init.init,
+    build.build,
     review.tasks,
     show.show,
     review.approve,
     review.reject,
-    running.run,
+    run.run,
     grading.grade,
     grading.regrade,
     review.overrule,

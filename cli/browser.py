@@ -11,7 +11,7 @@ from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption
 from ownbench.schemas.errors import UsageError
 from ownbench.warehouse import query
-from ownbench.warehouse.scope import Scope
+from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web.disclosure import MEANINGS, Kind
 

@@ -10,12 +10,13 @@ from ownbench.cli import output
 from ownbench.cli.answers import warn_of_bad_records
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption, WorthOption
 from ownbench.schemas.errors import UsageError
-from ownbench.warehouse import comparing, query
-from ownbench.warehouse.advice import Advice, Pick, advise
-from ownbench.warehouse.comparing import Comparison
-from ownbench.warehouse.figures import cost, dollars, interval, percent, points, some
-from ownbench.warehouse.scope import WORTH_ACTING_ON, Scope
-from ownbench.warehouse.sentences import recommendation
+from ownbench.warehouse.analysis import compare as comparing
+from ownbench.warehouse import query
+from ownbench.warehouse.analysis.recommend import Advice, Pick, advise
+from ownbench.warehouse.analysis.compare import Comparison
+from ownbench.warehouse.analysis.format import cost, dollars, interval, percent, points, some
+from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON, Scope
+from ownbench.warehouse.analysis.headlines import recommendation
 from ownbench.warehouse.workspace import Workspace
 
 MAX_TASKS_NAMED = 8

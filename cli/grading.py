@@ -14,10 +14,10 @@ from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, SandboxOption, W
 from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.schemas.records import Outcome, SandboxKind, now
 from ownbench.schemas.requests import default_workers
-from ownbench.tasks.decisions import find_task
+from ownbench.tasks.curation.decisions import find_task
 from ownbench.warehouse import query
-from ownbench.warehouse.catalog import Catalog
-from ownbench.warehouse.figures import counted, regrade_advice
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.analysis.format import counted, regrade_advice
 from ownbench.warehouse.workspace import Workspace
 
 MAX_PATCH_BYTES = 64 * 2**20
@@ -41,7 +41,7 @@ def grade(
     task, content = find_task(Catalog.of(opened), task_id), _read_patch(patch)
 
     import ownbench.flows  # noqa: F401  (it keeps Harbor's imports from calling home)
-    from ownbench.tasks.grading import grade_patch
+    from ownbench.tasks.grading.grade_patch import grade_patch
 
     if task.is_outdated:
         output.warn(regrade_advice([task_id]))
@@ -87,7 +87,7 @@ def regrade(
 
     from ownbench.cli.progress import follow
     from ownbench.flows.regrade import regrade as regrade_flow
-    from ownbench.tasks.regrade import regrade_jobs, require_run, upgrade_jobs
+    from ownbench.tasks.grading.regrade import regrade_jobs, require_run, upgrade_jobs
 
     if run:
         require_run(opened, run)

@@ -38,7 +38,7 @@ def nightly(
         int | None, typer.Option("-k", min=1, max=MAX_REPEATS, help="Repeats of each task and config. By default 5.")
     ] = None,
     budget: BudgetOption = None,
-    baseline: Annotated[
+    reference_window: Annotated[
         str | None, typer.Option(metavar="RUN", help="Test against this run, and not the last seven nights.")
     ] = None,
     summary_file: Annotated[
@@ -54,7 +54,7 @@ def nightly(
     An option takes the place of its key under [nightly] in the settings.
     """
     from ownbench.cli.progress import follow
-    from ownbench.tasks.night import summary
+    from ownbench.tasks.nightly import summary
 
     opened, started_at = Workspace.open(workspace), now()
     request = NightRequest(
@@ -63,7 +63,7 @@ def nightly(
         sandbox=any_sandbox(sandbox),
         workers=workers,
         budget_usd=a_budget(budget),
-        baseline_run=baseline,
+        baseline_run=reference_window,
     )
     with opened.exclusively():  # a second night is turned away before the seconds that Prefect takes to start
         opened.settings()
@@ -82,7 +82,7 @@ def nightly(
 
 
 def _print_night(workspace: Workspace, night: Night, *, as_json: bool) -> None:
-    from ownbench.tasks.night import summary
+    from ownbench.tasks.nightly import summary
 
     if as_json:
         output.document(night.model_dump(mode="json") | {"headline": summary.headline(night)})
@@ -115,11 +115,11 @@ def accept(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Let a night that raised an alarm into the baseline, as the level that later nights are tested against."""
-    from ownbench.tasks.night import baseline
+    from ownbench.tasks.nightly import reference_window
 
     opened, reason = Workspace.open(workspace), reason and reason.encode(errors="replace").decode()
     level = "" if false_alarm else ", as the new level of what raised the alarm"
-    for found in baseline.accept(opened, run_id, config or (), is_new_level=not false_alarm, reason=reason):
+    for found in reference_window.accept(opened, run_id, config or (), is_new_level=not false_alarm, reason=reason):
         output.say(f"The baseline of {found.name} now holds {found.run_id}{level}.")
     if pinned := opened.settings().nightly.baseline_run:
         output.warn(f"while `baseline_run` is set, nights are tested against {pinned} alone.")
@@ -142,7 +142,7 @@ def serve(
     if not (opened.settings().repo or opened.dataset.is_dir()):
         raise UsageError(f"{opened.settings_file} names no repository.", "add one with `ownbench init REPO`")
 
-    from ownbench.flows.serving import schedule_of, serving, work
+    from ownbench.flows.hosting.deploy import schedule_of, serving, work
 
     listen()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

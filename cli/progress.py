@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from ownbench.cli.output import err, next_step, remark, warn
-from ownbench.tasks.progress import Listener, listener
+from ownbench.tasks.runtime.progress import Listener, listener
 from ownbench.warehouse.workspace import Workspace
 
 SECONDS_BETWEEN_LINES = 15
@@ -25,7 +25,7 @@ def listen() -> None:
 
 
 def follow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    from ownbench.flows.session import run_flow
+    from ownbench.flows.hosting.session import run_flow
 
     listen()
     # Prefect passes a SIGTERM on to the handler that it found, and the default one would skip the clearing up.

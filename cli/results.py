@@ -10,21 +10,10 @@ from ownbench.cli import output
 from ownbench.cli.answers import print_coverage, warn_of_bad_records
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption
 from ownbench.warehouse import query
-from ownbench.warehouse.figures import (
-    amount,
-    cost,
-    dollars,
-    guard_share,
-    interval,
-    label,
-    margin,
-    percent,
-    points,
-    some,
-)
+from ownbench.warehouse.analysis.format import amount, cost, dollars, guard_share, interval, label, margin, percent, points, some
 from ownbench.warehouse.query import Row
-from ownbench.warehouse.scope import Scope
-from ownbench.warehouse.sentences import headline
+from ownbench.warehouse.analysis.scope import Scope
+from ownbench.warehouse.analysis.headlines import headline
 from ownbench.warehouse.workspace import Workspace
 
 

@@ -9,11 +9,11 @@ from ownbench.cli.answers import warn_of_bad_records
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import SandboxKind, Status
-from ownbench.tasks.decisions import approve_pending, decide, overrule_trial, pending_with_warnings
+from ownbench.tasks.curation.decisions import approve_pending, decide, overrule_trial, pending_with_warnings
 from ownbench.warehouse import query
-from ownbench.warehouse.catalog import Catalog
-from ownbench.warehouse.dataset import sync_dataset
-from ownbench.warehouse.figures import guard_share, regrade_advice
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.store.dataset import sync_dataset
+from ownbench.warehouse.analysis.format import guard_share, regrade_advice
 from ownbench.warehouse.workspace import Workspace
 
 TaskIds = Annotated[list[str] | None, typer.Argument(metavar="TASK...", show_default=False)]

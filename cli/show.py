@@ -7,10 +7,10 @@ import typer
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
 from ownbench.cli.show_task import show_candidate, show_task
 from ownbench.cli.show_trial import show_trial
-from ownbench.tasks.decisions import find_task
-from ownbench.tasks.dossier import find_trial
+from ownbench.tasks.curation.decisions import find_task
+from ownbench.tasks.curation.details import find_trial
 from ownbench.warehouse import query
-from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
 

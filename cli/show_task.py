@@ -7,10 +7,10 @@ from ownbench.cli import output
 from ownbench.cli.excerpts import print_log_end, print_tests, print_text
 from ownbench.cli.show_models import print_authoring, print_review, print_spending
 from ownbench.schemas.records import Authoring, Candidate, Status, TaskVersion, Validation
-from ownbench.tasks.dossier import read_text, task_dossier, test_commands
-from ownbench.tasks.layout import TaskFolder
-from ownbench.warehouse.catalog import Catalog
-from ownbench.warehouse.figures import regrade_advice
+from ownbench.tasks.curation.details import read_text, task_dossier, test_commands
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.analysis.format import regrade_advice
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
 

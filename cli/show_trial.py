@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ownbench.cli import output
 from ownbench.cli.excerpts import print_log_end, print_not_graded, print_tests, print_text
-from ownbench.tasks.dossier import trial_files, trial_folder, verifier_log
+from ownbench.tasks.curation.details import trial_files, trial_folder, verifier_log
 from ownbench.tasks.trial.transcript import Step, read_steps
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace

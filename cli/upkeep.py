@@ -7,13 +7,13 @@ import typer
 
 from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
-from ownbench.schemas.operation_settings import MAX_DAYS
+from ownbench.schemas.settings.operations import MAX_DAYS
 from ownbench.warehouse.workspace import Workspace
 
 
 def doctor(as_json: JsonOption = False, workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
     """Say what is missing, and how to fix it."""
-    from ownbench.tasks.diagnosis import diagnose
+    from ownbench.tasks.admin.doctor import diagnose
 
     findings = list(diagnose(workspace))
     if as_json:
@@ -44,7 +44,7 @@ def clean(
 
     With a retention period, remove instead the transcripts and images that are older. Tasks and results always stay.
     """
-    from ownbench.tasks import cleaning
+    from ownbench.tasks.admin import clean as cleaning
 
     opened = Workspace.open(workspace)
     days = days or opened.settings().retention.days

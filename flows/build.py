@@ -9,11 +9,11 @@ from prefect.cache_policies import NO_CACHE
 from ownbench.flows.fan_out import fan_out
 from ownbench.flows.steps import holding, load_step, publish, ready_sandbox, tell
 from ownbench.schemas.requests import BuildRequest
-from ownbench.tasks.adoption import AdoptionJob, adoption_jobs
-from ownbench.tasks.candidate import CandidateJob, Fate, jobs_for
-from ownbench.tasks.edits import EditJob, edit_jobs
-from ownbench.tasks.sandbox.threads import to_the_end
-from ownbench.tasks.survey import Search, Survey, nothing_usable, require_sandbox
+from ownbench.tasks.taskgen.from_import import AdoptionJob, adoption_jobs
+from ownbench.tasks.taskgen.from_pull_request import CandidateJob, Fate, jobs_for
+from ownbench.tasks.taskgen.from_edit import EditJob, edit_jobs
+from ownbench.tasks.runtime.threads import to_the_end
+from ownbench.tasks.taskgen.search import Search, Survey, nothing_usable, require_sandbox
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from ownbench.tasks.progress import listener
+from ownbench.tasks.runtime.progress import listener
 
 
 async def fan_out[T, R](

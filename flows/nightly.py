@@ -12,19 +12,19 @@ from prefect.states import Failed
 
 from ownbench.flows.build import build_in
 from ownbench.flows.fan_out import fan_out
-from ownbench.flows.notices import Channels, emit_events, open_channels, send_notice
+from ownbench.flows.notifications import Channels, emit_events, open_channels, send_notice
 from ownbench.flows.run import run_in
 from ownbench.flows.steps import holding, load_step, tell
 from ownbench.schemas.errors import BudgetSpentError, OwnbenchError, RunCutShortError
 from ownbench.schemas.nights import Alarm, AlarmKind, Night
 from ownbench.schemas.records import Manifest, Retirement, now
 from ownbench.schemas.requests import NightRequest
-from ownbench.tasks.cleaning import free_space
-from ownbench.tasks.night import summary
-from ownbench.tasks.night.agenda import Agenda
-from ownbench.tasks.night.health import Checkup, Unrunnable
-from ownbench.tasks.night.verdict import Happenings, night_of
-from ownbench.tasks.sandbox.threads import to_the_end
+from ownbench.tasks.admin.clean import free_space
+from ownbench.tasks.nightly import summary
+from ownbench.tasks.nightly.plan import Agenda
+from ownbench.tasks.nightly.task_check import Checkup, Unrunnable
+from ownbench.tasks.nightly.result import Happenings, night_of
+from ownbench.tasks.runtime.threads import to_the_end
 from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web.report import write_report

@@ -7,8 +7,8 @@ from prefect.cache_policies import NO_CACHE
 
 from ownbench.flows.fan_out import fan_out
 from ownbench.flows.steps import holding, load_step, ready_sandbox
-from ownbench.tasks.candidate import Fate
-from ownbench.tasks.regrade import RegradeJob, UpgradeJob, regrade_jobs, upgrade_jobs
+from ownbench.tasks.taskgen.from_pull_request import Fate
+from ownbench.tasks.grading.regrade import RegradeJob, UpgradeJob, regrade_jobs, upgrade_jobs
 
 
 @flow(name="ownbench regrade", flow_run_name="regrade", persist_result=False)

@@ -14,16 +14,16 @@ from ownbench.flows.fan_out import fan_out
 from ownbench.flows.steps import holding, load_step, publish, ready_sandbox, tell
 from ownbench.schemas.records import Manifest, Outcome, SandboxKind
 from ownbench.schemas.requests import MAX_WORKERS, RunRequest
-from ownbench.tasks.dossier import account_of
-from ownbench.tasks.progress import listener
-from ownbench.tasks.trial.attempt import run_attempt
-from ownbench.tasks.trial.harbor_job import write_harbor_job
-from ownbench.tasks.trial.opening import check_conditions, cut_short, install_agents, surprises
-from ownbench.tasks.trial.race import progress_of
-from ownbench.tasks.trial.rig import Rig, rigged
-from ownbench.tasks.trial.runs import RunPlan, close_run, open_run, plan_run
-from ownbench.tasks.trial.slots import MAX_ENV_ERRORS, Slot
-from ownbench.tasks.trial.venue import HERE, Venue
+from ownbench.tasks.curation.details import account_of
+from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.run.attempt import run_attempt
+from ownbench.tasks.run.harbor_job import write_harbor_job
+from ownbench.tasks.run.preflight import check_conditions, cut_short, install_agents, surprises
+from ownbench.tasks.run.race import progress_of
+from ownbench.tasks.run.context import Rig, rigged
+from ownbench.tasks.run.plan import RunPlan, close_run, open_run, plan_run
+from ownbench.tasks.trial.spec import MAX_ENV_ERRORS, Slot
+from ownbench.tasks.trial.executor import HERE, Venue
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
 
@@ -79,7 +79,7 @@ async def _venue(workspace: Workspace, plan: RunPlan, request: RunRequest) -> As
             ready_sandbox(workspace, sandbox)
         yield HERE, request.workers
         return
-    from ownbench.flows.cluster import connected  # Dask is slow to import
+    from ownbench.flows.dask import connected  # Dask is slow to import
 
     async with connected(settings.dask) as cluster:
         plan.require_sandboxes(settings, cluster)

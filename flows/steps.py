@@ -11,12 +11,12 @@ from prefect import task
 from prefect.artifacts import acreate_table_artifact
 from prefect.cache_policies import NO_CACHE
 
-from ownbench.flows.logged import logging_too
+from ownbench.flows.hosting.logging import logging_too
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.progress import listener
+from ownbench.tasks.runtime.progress import listener
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.warehouse.compaction import compact_runs
-from ownbench.warehouse.dataset import sync_dataset
+from ownbench.warehouse.load.compaction import compact_runs
+from ownbench.warehouse.store.dataset import sync_dataset
 from ownbench.warehouse.load import load
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace

@@ -4,7 +4,7 @@ from hypothesis import settings
 from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.sandbox.docker_provider import remove_images, remove_volumes
+from ownbench.tasks.sandbox.docker.provider import remove_images, remove_volumes
 from ownbench.warehouse.workspace import Workspace
 from support.machine import IMAGE, Cli, missing
 from support.repos import Repo
@@ -61,7 +61,7 @@ def sandbox(request):
 
 @pytest.fixture(scope="session")
 def prefect_url(tmp_path_factory):
-    from ownbench.flows.session import temporary_server
+    from ownbench.flows.hosting.session import temporary_server
 
     with temporary_server(Workspace.create(tmp_path_factory.mktemp("prefect"))) as url:
         yield url

@@ -1,6 +1,6 @@
 import jinja2
 
-from ownbench.tasks.templating import render
+from ownbench.tasks.runtime.templating import render
 from support.machine import CHECKOUT
 
 

@@ -11,10 +11,10 @@ from typing import Any
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import now
 from ownbench.warehouse import query
-from ownbench.warehouse.advice import HARD_TASKS, advise
+from ownbench.warehouse.analysis.recommend import HARD_TASKS, advise
 from ownbench.warehouse.query import Row
-from ownbench.warehouse.scope import WORTH_ACTING_ON, Scope
-from ownbench.warehouse.sentences import has_no_winner, headline, recommendation
+from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON, Scope
+from ownbench.warehouse.analysis.headlines import has_no_winner, headline, recommendation
 from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web import chart

@@ -6,8 +6,8 @@ from git import GitCommandError
 from pydantic import Field
 
 from ownbench.tasks.author.prompts import data
-from ownbench.tasks.llm.conversation import Tool, ToolRefusedError
-from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError
+from ownbench.tasks.repo.snapshot import Snapshot
 
 MAX_LINES = 400
 MAX_CHARACTERS = 16_000

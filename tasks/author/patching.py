@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ownbench.schemas.changes import Change
-from ownbench.tasks.patches import file_patches
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.repo.patches import file_patches
+from ownbench.tasks.repo.mirror import Repository
 
 
 def hunks_of(patch: bytes) -> list[tuple[bytes, bytes]]:

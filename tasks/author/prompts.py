@@ -3,9 +3,9 @@
 import hashlib
 from pathlib import Path
 
-from ownbench.tasks.author.design import Attempt
-from ownbench.tasks.llm.conversation import excerpt
-from ownbench.tasks.templating import render
+from ownbench.tasks.author.proposal import Attempt
+from ownbench.tasks.llm.tool_loop import excerpt
+from ownbench.tasks.runtime.templating import render
 from ownbench.warehouse.workspace import Workspace
 
 MAX_DATA_CHARACTERS = 60_000

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from ownbench.tasks.llm.conversation import Tool
+from ownbench.tasks.llm.tool_loop import Tool
 
 
 class WriteTest(Tool):

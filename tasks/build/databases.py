@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from ownbench.tasks.layout import AGENT_USER
+from ownbench.tasks.task_folder import AGENT_USER
 from ownbench.tasks.recipes.recipe import Recipe
 
 DEFAULT_PORT = 5432

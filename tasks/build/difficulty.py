@@ -2,8 +2,8 @@
 
 from ownbench.schemas.changes import Change
 from ownbench.schemas.records import Difficulty
-from ownbench.tasks.patches import file_patches
-from ownbench.tasks.paths import is_source_of
+from ownbench.tasks.repo.patches import file_patches
+from ownbench.tasks.repo.paths import is_source_of
 
 
 def difficulty_of(change: Change) -> Difficulty:

@@ -10,18 +10,18 @@ from subprocess import CompletedProcess
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.layout import AGENT_USER
-from ownbench.tasks.network.access import read_access
+from ownbench.tasks.task_folder import AGENT_USER
+from ownbench.tasks.registries.settings import read_access
 from ownbench.tasks.recipes.python.freezing import COMPILER
 from ownbench.tasks.recipes.python.resolver import UNRESOLVED
 from ownbench.tasks.recipes.python.running_uv import PINS, TIME_LIMIT_SECONDS, run_with_builds
 from ownbench.tasks.recipes.recipe import UvRunner
-from ownbench.tasks.sandbox.container import Container, owned_by_root
-from ownbench.tasks.sandbox.docker_build import build_network
-from ownbench.tasks.sandbox.docker_provider import engine, task_image
-from ownbench.tasks.sandbox.parcel import build_arguments
+from ownbench.tasks.sandbox.docker.container import Container, owned_by_root
+from ownbench.tasks.sandbox.docker.build import build_network
+from ownbench.tasks.sandbox.docker.provider import engine, task_image
+from ownbench.tasks.sandbox.docker.build_secrets import build_arguments
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
-from ownbench.tasks.templating import render
+from ownbench.tasks.runtime.templating import render
 from ownbench.warehouse.workspace import Workspace
 
 # The same Python and uv as on this machine, so that both sandboxes get the same pins.

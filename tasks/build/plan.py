@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from ownbench.schemas.changes import Change
 from ownbench.schemas.records import GRADER_VERSION
-from ownbench.tasks.build.parts import Part
-from ownbench.tasks.layout import CONFIRMATIONS, STAGE_LIMITS, Plan, Suite
-from ownbench.tasks.paths import holds_tests, is_test, owner_of, pattern_of_tests, within
+from ownbench.tasks.build.projects import Part
+from ownbench.tasks.task_folder import CONFIRMATIONS, STAGE_LIMITS, Plan, Suite
+from ownbench.tasks.repo.paths import holds_tests, is_test, owner_of, pattern_of_tests, within
 from ownbench.tasks.verifier.runner_settings import is_shared, settings_in
 from ownbench.tasks.verifier.running import REBUILD_SECONDS
 

@@ -10,17 +10,17 @@ from ownbench.schemas.errors import UnbuildableError
 from ownbench.tasks import verifier
 from ownbench.tasks.build.databases import databases_of
 from ownbench.tasks.build.difficulty import difficulty_of
-from ownbench.tasks.build.instruction import instruction_for
-from ownbench.tasks.build.parts import Part, frozen_parts
+from ownbench.tasks.build.instruction.compose import instruction_for
+from ownbench.tasks.build.projects import Part, frozen_parts
 from ownbench.tasks.build.pinning import refuse_builds
 from ownbench.tasks.build.plan import plan_for, verifier_seconds
-from ownbench.tasks.build.tree import write_tree
-from ownbench.tasks.layout import AGENT_USER, COLLECT_COMMAND, Draft, Plan, TaskFolder, write_json
-from ownbench.tasks.network.access import read_access
-from ownbench.tasks.network.credentials import sought_in_files
+from ownbench.tasks.build.tree_archive import write_tree
+from ownbench.tasks.task_folder import AGENT_USER, COLLECT_COMMAND, Draft, Plan, TaskFolder, write_json
+from ownbench.tasks.registries.settings import read_access
+from ownbench.tasks.registries.credentials import sought_in_files
 from ownbench.tasks.recipes.recipe import UvRunner
-from ownbench.tasks.repository import Repository
-from ownbench.tasks.templating import render
+from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.runtime.templating import render
 
 DEPENDENCIES = "environment/dependencies"
 SETUP, COLLECT = "environment/project/setup.sh", "environment/project/collect.sh"

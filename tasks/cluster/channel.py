@@ -14,8 +14,8 @@ import distributed
 
 from ownbench.tasks.cluster.messages import Message, Signal
 from ownbench.tasks.sandbox.relay import Relay
-from ownbench.tasks.sandbox.streams import stream_of
-from ownbench.tasks.sandbox.threads import in_thread, to_the_end
+from ownbench.tasks.runtime.streams import stream_of
+from ownbench.tasks.runtime.threads import in_thread, to_the_end
 
 HEARTBEAT_SECONDS = 2
 SILENCE_SECONDS = 60

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ownbench.tasks.trial.escort import Brief, Sighting
-from ownbench.tasks.trial.matrix import Cell
-from ownbench.tasks.trial.slots import Slot
+from ownbench.tasks.trial.agent_hooks import Brief, Sighting
+from ownbench.tasks.agents.matrix import Cell
+from ownbench.tasks.trial.spec import Slot
 
 
 @dataclass(frozen=True)

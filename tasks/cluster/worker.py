@@ -15,17 +15,17 @@ import distributed
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.cluster.channel import Channel
-from ownbench.tasks.cluster.folders import send_folder, unpack
-from ownbench.tasks.cluster.home import home
+from ownbench.tasks.cluster.file_transfer import send_folder, unpack
+from ownbench.tasks.cluster.worker_cache import home
 from ownbench.tasks.cluster.messages import Done, Ending, Failed, Hello, Install, Message, Perform, Piece, Signal, Unfit
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.sandbox.threads import in_thread, to_the_end
-from ownbench.tasks.sandbox.withholding import withholding
-from ownbench.tasks.trial.agents.kinds import Line, agent_for
-from ownbench.tasks.trial.escort import Brief, Sighting
+from ownbench.tasks.runtime.threads import in_thread, to_the_end
+from ownbench.tasks.sandbox.hide_secrets import withholding
+from ownbench.tasks.agents.harnesses import Line, agent_for
+from ownbench.tasks.trial.agent_hooks import Brief, Sighting
 from ownbench.tasks.trial.harbor_trial import through_harbor
-from ownbench.tasks.trial.matrix import Cell
-from ownbench.warehouse.dataset import folder_digest
+from ownbench.tasks.agents.matrix import Cell
+from ownbench.warehouse.store.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from ownbench.tasks.code.definitions import CONSTRUCTORS, Definition, definitions_in
-from ownbench.tasks.code.loose_names import loose_names
-from ownbench.tasks.code.sides import Excerpt, Sides
+from ownbench.tasks.code.undeclared_names import loose_names
+from ownbench.tasks.code.change import Excerpt, Sides
 from ownbench.tasks.code.uses import Uses, uses_in
 
 _STUB = re.compile(r"\.(pyi|d\.[cm]?ts)$")

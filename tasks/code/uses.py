@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ownbench.tasks.code.definitions import definitions_in
-from ownbench.tasks.code.sides import Excerpt
+from ownbench.tasks.code.change import Excerpt
 from ownbench.tasks.code.syntax import text_of
 
 _BINDING_KINDS = ("function", "type", "value", "field")

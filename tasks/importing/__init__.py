@@ -8,7 +8,7 @@ from ownbench.tasks.importing.harbor_tasks import import_tasks, task_folders
 from ownbench.tasks.importing.report import Report
 from ownbench.tasks.importing.table import read_table
 from ownbench.tasks.importing.trials import import_trials
-from ownbench.tasks.templating import render
+from ownbench.tasks.runtime.templating import render
 from ownbench.warehouse.workspace import Workspace
 
 

@@ -12,10 +12,10 @@ import polars as pl
 from harbor.models.trial.error_policy import policy_for
 
 from ownbench.schemas.records import Manifest, Outcome, Trial
-from ownbench.tasks.importing.cells import typed
+from ownbench.tasks.importing.coerce import typed
 from ownbench.tasks.importing.report import PLACE, Report
-from ownbench.tasks.llm.gateway.asking import value_at
-from ownbench.warehouse.imported import COLUMNS
+from ownbench.tasks.llm.gateway.request import value_at
+from ownbench.warehouse.load.imported import COLUMNS
 
 MAX_RESULT_BYTES = 256 * 2**20
 UNKNOWN = "unknown"

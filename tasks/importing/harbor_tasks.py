@@ -9,8 +9,8 @@ from pathlib import Path
 from ownbench.schemas.records import IMPORTED, Difficulty, TaskVersion
 from ownbench.tasks.importing.report import Report
 from ownbench.warehouse import store
-from ownbench.warehouse.catalog import Catalog
-from ownbench.warehouse.dataset import LITTER, archive, folder_digest, sync_dataset
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.store.dataset import LITTER, archive, folder_digest, sync_dataset
 from ownbench.warehouse.workspace import Workspace
 
 MAX_TASK_BYTES = 2 * 2**30

@@ -11,10 +11,10 @@ from typing import TextIO
 import polars as pl
 
 from ownbench.schemas.errors import UsageError
-from ownbench.tasks.importing.cells import typed
+from ownbench.tasks.importing.coerce import typed
 from ownbench.tasks.importing.report import PLACE, Report
 from ownbench.warehouse.export import FORMULA_START
-from ownbench.warehouse.imported import COLUMNS
+from ownbench.warehouse.load.imported import COLUMNS
 
 NEEDED = ("name", "task_id", "reward")
 SEPARATORS = ",;\t|"

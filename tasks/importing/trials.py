@@ -4,15 +4,15 @@ import polars as pl
 
 from ownbench.schemas.records import Outcome
 from ownbench.schemas.tables import Trials
-from ownbench.tasks.importing.identities import HAS_OWN_ID, SERIES, joined, with_identities
+from ownbench.tasks.importing.ids import HAS_OWN_ID, SERIES, joined, with_identities
 from ownbench.tasks.importing.report import PLACE, Report
 from ownbench.tasks.importing.spellings import with_one_spelling
 from ownbench.warehouse import query
-from ownbench.warehouse.checks import broken_rules
-from ownbench.warehouse.database import ArrowStream
-from ownbench.warehouse.figures import counted
-from ownbench.warehouse.imported import COLUMNS, keep_import, types_of
-from ownbench.warehouse.scope import Scope
+from ownbench.warehouse.load.checks import broken_rules
+from ownbench.warehouse.load.database import ArrowStream
+from ownbench.warehouse.analysis.format import counted
+from ownbench.warehouse.load.imported import COLUMNS, keep_import, types_of
+from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.workspace import Workspace
 
 _ATTEMPT = [*SERIES, "repeat", "attempt"]

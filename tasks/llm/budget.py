@@ -11,8 +11,8 @@ from ownbench.schemas.errors import ModelUnavailableError
 from ownbench.schemas.records import Call, now
 from ownbench.schemas.settings import BudgetSettings
 from ownbench.warehouse import store
-from ownbench.warehouse.compaction import spending
-from ownbench.warehouse.run_files import TRIALS, is_compact
+from ownbench.warehouse.load.compaction import spending
+from ownbench.warehouse.store.run_files import TRIALS, is_compact
 from ownbench.warehouse.workspace import Workspace
 
 

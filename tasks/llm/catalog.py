@@ -8,7 +8,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
-from ownbench.schemas.agent_settings import ModelSettings
+from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.schemas.records import now
 
 _TABLE = "litellm/model_prices_and_context_window_backup.json"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from ownbench.tasks.llm.gateway.asking import value_at
+from ownbench.tasks.llm.gateway.request import value_at
 
 MAX_SAID_CHARACTERS = 300
 

@@ -14,10 +14,10 @@ from ownbench.schemas.records import Call, Role
 from ownbench.schemas.settings import ModelSettings, Settings
 from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.llm.catalog import retirement_notice
-from ownbench.tasks.llm.exchange import MAX_OUTPUT_TOKENS, Message, Reply
+from ownbench.tasks.llm.messages import MAX_OUTPUT_TOKENS, Message, Reply
 from ownbench.tasks.llm.failures import Failure, ProviderError
 from ownbench.tasks.llm.prices import ceiling_usd, cost_of
-from ownbench.tasks.progress import listener
+from ownbench.tasks.runtime.progress import listener
 from ownbench.warehouse.workspace import Workspace
 
 RETRY_SECONDS = (1, 4, 15, 40)
@@ -51,7 +51,7 @@ class Model:
             requested_model=self.settings.model,
         )
         async with self.budget.reserving(ceiling or 0):
-            from ownbench.tasks.llm.provider import send
+            from ownbench.tasks.llm.litellm_client import send
 
             self.budget.write(call(error=Failure.UNFINISHED, ceiling_usd=ceiling))
             try:

@@ -4,8 +4,8 @@ import io
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
-from ownbench.tasks.repository import Repository
-from ownbench.tasks.snapshot import MAX_TEXT_BYTES
+from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.snapshot import MAX_TEXT_BYTES
 
 MAX_KEPT_BYTES = 4 * MAX_TEXT_BYTES
 

@@ -10,7 +10,7 @@ from ownbench.schemas.changes import Change, PullRequest, Rejection
 from ownbench.schemas.errors import UnbuildableError, UsageError
 from ownbench.schemas.requests import Selection
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.forge.signing_in import client_for
+from ownbench.tasks.github import client_for
 from ownbench.tasks.mine.diffs import Diffs
 from ownbench.tasks.mine.history import Merged, read_history
 from ownbench.tasks.mine.inline import with_inline_tests_apart
@@ -18,10 +18,10 @@ from ownbench.tasks.mine.moving_tree import MovingTree
 from ownbench.tasks.mine.one_sided import one_sided
 from ownbench.tasks.mine.screening import Screen
 from ownbench.tasks.mine.split import ChangedFile, projects_touched, split
-from ownbench.tasks.progress import stop_if_cancelled
-from ownbench.tasks.repository import Repository
-from ownbench.tasks.roles import roles_of
-from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.runtime.progress import stop_if_cancelled
+from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.code.file_roles import roles_of
+from ownbench.tasks.repo.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from ownbench.tasks.mine.github.attribution import Attribution

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.repo.mirror import Repository
 
 _NUMBER_IN_SUBJECT = re.compile(r"^Merge (?:pull request|PR) #(\d{1,9})\b|\((?:pull request )?#(\d{1,9})\)\.?$")
 _NUMBER_IN_BODY = re.compile(r"^See merge request \S*!(\d{1,9})$", re.MULTILINE)

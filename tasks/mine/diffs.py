@@ -8,7 +8,7 @@ from git import GitCommandError
 
 from ownbench.tasks.mine.history import Merged
 from ownbench.tasks.mine.split import ChangedFile, changed_files
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.repo.mirror import Repository
 
 FIRST_BATCH, LARGEST_BATCH = 8, 256
 _ONE_DIFF = re.compile(rb"((?::[^\0]*\0[^\0]*\0)*+)\n")

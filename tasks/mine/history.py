@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 from ownbench.schemas.changes import PullRequest
 from ownbench.tasks.mine.commits import Commit, read_commits
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.repo.mirror import Repository
 
 MAX_REBASED_COMMITS = 20
 REBASE_STEP_SECONDS = 3

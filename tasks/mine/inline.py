@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.mine.split import MAX_CHANGED_FILES, ChangedFile
-from ownbench.tasks.paths import is_source_of, owner_of, pattern_of_tests
+from ownbench.tasks.repo.paths import is_source_of, owner_of, pattern_of_tests
 from ownbench.tasks.recipes.languages import language_of
 from ownbench.tasks.recipes.rust import run_inline as inline
 from ownbench.tasks.recipes.rust.language import Rust
-from ownbench.tasks.repository import Repository
-from ownbench.tasks.snapshot import MAX_TEXT_BYTES, Snapshot
+from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.snapshot import MAX_TEXT_BYTES, Snapshot
 
 PLAIN, ABSENT = "100644", "000000"
 

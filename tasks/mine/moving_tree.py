@@ -9,10 +9,10 @@ from functools import cached_property
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.mine.blobs import Blobs
 from ownbench.tasks.mine.diffs import Diffs
-from ownbench.tasks.paths import is_test, language_of_file, within
+from ownbench.tasks.repo.paths import is_test, language_of_file, within
 from ownbench.tasks.recipes.languages import declares_workspace, is_manifest, language_of, projects_at
-from ownbench.tasks.repository import Repository
-from ownbench.tasks.snapshot import SUBMODULE, Snapshot
+from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.snapshot import SUBMODULE, Snapshot
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 

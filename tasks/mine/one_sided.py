@@ -10,7 +10,7 @@ from ownbench.schemas.changes import Rejection
 from ownbench.tasks.mine.moving_tree import MovingTree
 from ownbench.tasks.mine.rust_sides import sides_changed
 from ownbench.tasks.mine.split import MAX_CHANGED_FILES, NEITHER, NO_TESTS, ONLY_TESTS, ChangedFile
-from ownbench.tasks.paths import holds_tests, is_source_of, owner_of, pattern_of_tests
+from ownbench.tasks.repo.paths import holds_tests, is_source_of, owner_of, pattern_of_tests
 
 # Any other file that is named like a test, and holds none, may be part of the product.
 _SURELY_A_TEST = re.compile(r"^tests?/|(^|/)(__tests__|testdata)/|(^|/)tests?/(.*/)?test_[^/]*$|_test\.go$")

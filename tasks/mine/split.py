@@ -11,10 +11,10 @@ from ownbench.schemas.changes import Change, Rejection, Roles
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.mine.history import Merged
-from ownbench.tasks.paths import is_source_of, owner_of
+from ownbench.tasks.repo.paths import is_source_of, owner_of
 from ownbench.tasks.recipes.rust.run_inline import hiding_place
-from ownbench.tasks.repository import Repository
-from ownbench.tasks.snapshot import LFS_POINTER_SIZES, SUBMODULE, lfs_object_id
+from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.snapshot import LFS_POINTER_SIZES, SUBMODULE, lfs_object_id
 from ownbench.tasks.verifier.runner_settings import RUNNER_FILE
 
 MAX_CHANGED_FILES = 500

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from ownbench.schemas.errors import OwnbenchError, UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.paths import is_source, is_test, language_of_file, main_language, owner_of, within
+from ownbench.tasks.repo.paths import is_source, is_test, language_of_file, main_language, owner_of, within
 from ownbench.tasks.recipes.go.language import Go
 from ownbench.tasks.recipes.javascript.language import JavaScript
 from ownbench.tasks.recipes.javascript.manifests import PNPM_WORKSPACE
@@ -13,8 +13,8 @@ from ownbench.tasks.recipes.other import Other
 from ownbench.tasks.recipes.python.language import Python
 from ownbench.tasks.recipes.recipe import Language, Recipe
 from ownbench.tasks.recipes.rust.language import Rust
-from ownbench.tasks.repository import Repository
-from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.snapshot import Snapshot
 
 LANGUAGES: dict[str, Language] = {language.name: language for language in (Python(), JavaScript(), Go(), Rust())}
 MAX_PROJECT_DEPTH = 3

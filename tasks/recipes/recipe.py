@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.build_steps import build_steps
-from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.repo.snapshot import Snapshot
 
 UvRunner = Callable[[Sequence[str], Path], CompletedProcess[str]]
 """Runs uv with these arguments on a folder, in a place where the user lets a package's own code run."""

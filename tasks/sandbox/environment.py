@@ -13,11 +13,11 @@ from harbor.models.trial.config import EnvironmentConfig
 from harbor.models.trial.paths import TrialPaths
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.limits import note_limits
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
-from ownbench.tasks.sandbox.threads import in_thread, to_the_end
+from ownbench.tasks.runtime.threads import in_thread, to_the_end
 from ownbench.warehouse.workspace import Workspace
 
 LOG_FOLDERS = ("logs", "logs/agent", "logs/verifier", "logs/artifacts", "logs/remote")

@@ -11,17 +11,17 @@ from harbor.agents.installed import base as installed_agents
 from harbor.models.trial.paths import TrialPaths
 from harbor.models.trial.result import TrialResult
 
-from ownbench.tasks.layout import KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder, left_out_in
-from ownbench.tasks.llm.gateway.ticket import Stop
+from ownbench.tasks.task_folder import KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder, left_out_in
+from ownbench.tasks.llm.gateway.grant import Stop
 from ownbench.tasks.sandbox.limits import limits_noted
-from ownbench.tasks.trial.agents.command import CommandNotFoundError
+from ownbench.tasks.agents.command import CommandNotFoundError
 from ownbench.tasks.trial.hacks import find_hacks
 from ownbench.tasks.trial.outcome import Evidence
-from ownbench.tasks.trial.remote import has_pushed
-from ownbench.tasks.trial.slots import Slot
+from ownbench.tasks.trial.git_remote import has_pushed
+from ownbench.tasks.trial.spec import Slot
 from ownbench.tasks.trial.transcript import actions_in, read_steps
-from ownbench.tasks.trial.witness import Witness
-from ownbench.warehouse.run_files import JOURNAL
+from ownbench.tasks.trial.observations import Witness
+from ownbench.warehouse.store.run_files import JOURNAL
 
 MAX_LIMITS_NAMED = 3
 _EXITED = installed_agents.NonZeroAgentExitCodeError

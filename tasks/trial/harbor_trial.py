@@ -10,13 +10,13 @@ from harbor.trial.trial import Trial as HarborTrial
 from harbor.utils.logger import logger as harbor_logger
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.layout import TaskFolder
-from ownbench.tasks.sandbox import harbors
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.sandbox import remote
 from ownbench.tasks.sandbox.environment import environment_config
-from ownbench.tasks.trial.escort import Escort, Liaison
+from ownbench.tasks.trial.agent_hooks import Escort, Liaison
 from ownbench.tasks.trial.evidence import GUESSED_ERRORS
-from ownbench.tasks.trial.harnesses import HARNESSES
-from ownbench.tasks.trial.slots import Slot
+from ownbench.tasks.agents.baselines import HARNESSES
+from ownbench.tasks.trial.spec import Slot
 
 # Harbor keeps its debugging lines in each attempt's trial.log, and they would flood a worker's console.
 harbor_logger.propagate = False
@@ -31,10 +31,10 @@ async def through_harbor(slot: Slot, attempt: int, liaison: Liaison | None) -> T
         if isinstance(sandbox, SandboxKind):
             environment = environment_config(workspace, sandbox)
         else:
-            environment = harbors.environment_config(sandbox, workspace.settings().remote_sandbox)
+            environment = remote.environment_config(sandbox, workspace.settings().remote_sandbox)
             if liaison and escort:
                 scratch, gateway = stack.enter_context(workspace.scratch()), liaison.line.url if liaison.line else None
-                task = harbors.sealed(task, scratch, gateway, installs=escort.agent.installs_itself)
+                task = remote.sealed(task, scratch, gateway, installs=escort.agent.installs_itself)
         config = TrialConfig(
             task=TaskConfig(path=task.path),
             trial_name=slot.trial_id(attempt),
@@ -45,7 +45,7 @@ async def through_harbor(slot: Slot, attempt: int, liaison: Liaison | None) -> T
                 sorted(GUESSED_ERRORS) if escort else (), ErrorPolicyOverride(should_grade=True)
             ),
         )
-        with contextlib.nullcontext() if isinstance(sandbox, SandboxKind) else harbors.explaining(sandbox):
+        with contextlib.nullcontext() if isinstance(sandbox, SandboxKind) else remote.explaining(sandbox):
             trial = await HarborTrial.create(config)
         stack.callback(_forget, trial.logger)
         if escort:

@@ -10,7 +10,7 @@ from harbor.trial.errors import AgentTimeoutError
 from harbor.trial.trial import Trial as HarborTrial
 
 from ownbench.tasks.llm.gateway.server import WAITED_PATH
-from ownbench.tasks.trial.agents.kinds import Line
+from ownbench.tasks.agents.harnesses import Line
 
 ASK_SECONDS = 10
 

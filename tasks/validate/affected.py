@@ -7,11 +7,11 @@ one. That needs no coverage tool, and works with any runner.
 import posixpath
 
 from ownbench.tasks.code.syntax import Source
-from ownbench.tasks.code.versions import changed_files
-from ownbench.tasks.layout import Stage
-from ownbench.tasks.sandbox.threads import in_thread
-from ownbench.tasks.validate.bench import Bench
-from ownbench.tasks.validate.sorting import StageRun
+from ownbench.tasks.code.changed_files import changed_files
+from ownbench.tasks.task_folder import Stage
+from ownbench.tasks.runtime.threads import in_thread
+from ownbench.tasks.validate.sandbox_runner import Bench
+from ownbench.tasks.validate.classify import StageRun
 from ownbench.tasks.verifier.junit import PASSED
 
 # Only inside a test, or a decorator that runs on import would fail them all. `except Exception` does not catch it.

@@ -9,8 +9,8 @@ from pathlib import Path
 from harbor.models.task.config import TaskConfig, VerifierEnvironmentMode
 from pydantic import ValidationError
 
-from ownbench.tasks.code.versions import changed_files
-from ownbench.tasks.layout import Expected, Plan, TaskFolder, write_json
+from ownbench.tasks.code.changed_files import changed_files
+from ownbench.tasks.task_folder import Expected, Plan, TaskFolder, write_json
 
 SCRIPTS = ("environment/Dockerfile", "environment/dependencies/install.sh", "solution/solve.sh", "tests/test.sh")
 

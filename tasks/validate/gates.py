@@ -4,15 +4,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ownbench.schemas.records import guard_of
-from ownbench.tasks.layout import CONFIRMATIONS
-from ownbench.tasks.patches import partition
+from ownbench.tasks.task_folder import CONFIRMATIONS
+from ownbench.tasks.repo.patches import partition
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
-from ownbench.tasks.sandbox.threads import in_thread
-from ownbench.tasks.validate.examination import CHANGED, Examination
+from ownbench.tasks.runtime.threads import in_thread
+from ownbench.tasks.validate.selection import CHANGED, Examination
 from ownbench.tasks.validate.leaks import find_leaks
-from ownbench.tasks.validate.sorting import FLAKY, UNSTEADY_ID
-from ownbench.tasks.validate.wording import count_of, some
+from ownbench.tasks.validate.classify import FLAKY, UNSTEADY_ID
+from ownbench.tasks.runtime.text import count_of, some
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ import time
 from collections.abc import AsyncIterator
 
 from ownbench.schemas.records import GateResult, SandboxKind
-from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
-from ownbench.tasks.sandbox.threads import in_thread
-from ownbench.tasks.validate.rehearsal import rehearse
+from ownbench.tasks.runtime.threads import in_thread
+from ownbench.tasks.validate.baseline_trial import rehearse
 from ownbench.warehouse.store import keep_log
 from ownbench.warehouse.workspace import Workspace
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path, PurePosixPath
 
-from ownbench.tasks.layout import Plan, TaskFolder
-from ownbench.tasks.patches import new_blob_ids
-from ownbench.tasks.paths import is_source, is_test
+from ownbench.tasks.task_folder import Plan, TaskFolder
+from ownbench.tasks.repo.patches import new_blob_ids
+from ownbench.tasks.repo.paths import is_source, is_test
 
 
 def inventory_command(plan: Plan) -> str:

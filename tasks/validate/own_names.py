@@ -3,9 +3,9 @@
 import re
 from functools import cache
 
-from ownbench.tasks.code.versions import BaseTree
-from ownbench.tasks.layout import TaskFolder
-from ownbench.tasks.patches import file_patches
+from ownbench.tasks.code.changed_files import BaseTree
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.repo.patches import file_patches
 
 
 class OwnNames:

@@ -5,7 +5,7 @@ import pytest
 
 from ownbench.cli.show import show
 from ownbench.schemas.records import Authoring, Call, ProbeResult, Review
-from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.warehouse import store
 from support.records import add_task
 from support.stages import ask

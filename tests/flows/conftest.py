@@ -1,7 +1,7 @@
 import pytest
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.decisions import approve_pending
+from ownbench.tasks.curation.decisions import approve_pending
 from ownbench.warehouse.workspace import Workspace
 from support.provider import Provider
 from support.repos import BASE, FIX, Repo

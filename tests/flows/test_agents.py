@@ -11,9 +11,9 @@ import pytest
 
 from ownbench.schemas.example_models import GPT, OPUS, SONNET
 from ownbench.schemas.requests import RunRequest
-from ownbench.tasks.trial.attempt import run_attempt
-from ownbench.tasks.trial.rig import rigged
-from ownbench.tasks.trial.runs import open_run, plan_run
+from ownbench.tasks.run.attempt import run_attempt
+from ownbench.tasks.run.context import rigged
+from ownbench.tasks.run.plan import open_run, plan_run
 from support import errors
 from support.machine import wait_for
 from support.provider import KEY, KEY_VARIABLE, Answer, Failure, Provider, working

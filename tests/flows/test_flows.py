@@ -14,8 +14,8 @@ import pytest
 from harbor.viewer.scanner import JobScanner
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.decisions import approve_pending
-from ownbench.tasks.sandbox.docker_provider import engine
+from ownbench.tasks.curation.decisions import approve_pending
+from ownbench.tasks.sandbox.docker.provider import engine
 from support.machine import BIN, closed_port, missing, wait_for
 from support.repos import FIX, unit_tests
 from support.site import containers

@@ -15,8 +15,8 @@ import psutil
 import pytest
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.decisions import approve_pending
-from ownbench.tasks.sandbox.docker_provider import engine, remove_container
+from ownbench.tasks.curation.decisions import approve_pending
+from ownbench.tasks.sandbox.docker.provider import engine, remove_container
 from ownbench.warehouse.load import load
 from support.machine import CHECKOUT, long_in_docker, wait_for
 from support.repos import FIX, FIXED, unit_tests

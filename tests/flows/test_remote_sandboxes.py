@@ -10,10 +10,10 @@ from harbor.models.environment_type import EnvironmentType
 from ownbench.schemas.errors import SandboxUnavailableError, UsageError
 from ownbench.schemas.records import REMOTE_SANDBOXES
 from ownbench.schemas.requests import RunRequest
-from ownbench.tasks.trial.attempt import run_attempt
-from ownbench.tasks.trial.rig import rigged
-from ownbench.tasks.trial.runs import open_run, plan_run
-from ownbench.tasks.trial.venue import HERE
+from ownbench.tasks.run.attempt import run_attempt
+from ownbench.tasks.run.context import rigged
+from ownbench.tasks.run.plan import open_run, plan_run
+from ownbench.tasks.trial.executor import HERE
 from support.cloud import Cloud
 from support.machine import closed_port
 from support.provider import KEY, KEY_VARIABLE, Answer, Provider

@@ -1,6 +1,6 @@
 import re
 
-from ownbench.schemas.agent_settings import ModelSettings
+from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.schemas.example_models import GPT, OPUS, SONNET
 from ownbench.tasks.llm.catalog import end_date
 from ownbench.tasks.llm.prices import ceiling_usd

@@ -5,7 +5,7 @@ from typing import ClassVar
 from harbor.environments.base import BaseEnvironment
 from harbor.environments.capabilities import EnvironmentCapabilities
 
-from ownbench.tasks.sandbox.docker_environment import DockerEnvironment
+from ownbench.tasks.sandbox.docker.environment import DockerEnvironment
 
 
 class Cloud(BaseEnvironment):

@@ -9,7 +9,7 @@ import sys
 
 import ownbench.flows.build
 import ownbench.flows.run
-import ownbench.flows.session  # noqa: F401
+import ownbench.flows.hosting.session  # noqa: F401
 from ownbench.cli.app import main
 
 for line in sys.stdin:

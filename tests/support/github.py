@@ -17,8 +17,8 @@ import jwt
 from ownbench.schemas.changes import Change
 from ownbench.schemas.requests import Selection
 from ownbench.tasks.mine.candidates import mine
-from ownbench.tasks.progress import Listener, listener
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.runtime.progress import Listener, listener
+from ownbench.tasks.repo.mirror import Repository
 
 TOKEN = "ghp_good"
 REPO_ID = 77

@@ -14,7 +14,7 @@ from ownbench.schemas.records import (
     Validation,
 )
 from ownbench.warehouse import store
-from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.store.catalog import Catalog
 
 START = datetime(2024, 6, 1, tzinfo=UTC)
 OUTCOMES = {"1": "pass", "0": "fail", "t": "timeout", "h": "hack", "e": "env_error", "c": "cancelled"}

@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from ownbench.tasks.sandbox.docker_provider import WORKSPACE_LABEL, engine
+from ownbench.tasks.sandbox.docker.provider import WORKSPACE_LABEL, engine
 from ownbench.warehouse.workspace import Workspace
 from support.machine import Cli
 from support.provider import KEY, KEY_VARIABLE

@@ -10,19 +10,19 @@ from ownbench.schemas.requests import BuildRequest, RunRequest, Selection
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.build.pinning import uv_runner
 from ownbench.tasks.build.task import write_task
-from ownbench.tasks.candidate import jobs_for
-from ownbench.tasks.decisions import approve_pending
-from ownbench.tasks.edits import edit_jobs
-from ownbench.tasks.grading import grade_patch
-from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.taskgen.from_pull_request import jobs_for
+from ownbench.tasks.curation.decisions import approve_pending
+from ownbench.tasks.taskgen.from_edit import edit_jobs
+from ownbench.tasks.grading.grade_patch import grade_patch
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.mine.candidates import mine
-from ownbench.tasks.repository import Repository
-from ownbench.tasks.survey import Search
-from ownbench.tasks.trial.attempt import run_attempt
-from ownbench.tasks.trial.runs import open_run, plan_run
+from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.taskgen.search import Search
+from ownbench.tasks.run.attempt import run_attempt
+from ownbench.tasks.run.plan import open_run, plan_run
 from ownbench.warehouse import query
-from ownbench.warehouse.catalog import Catalog
-from ownbench.warehouse.dataset import sync_dataset
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.store.dataset import sync_dataset
 
 
 def mined(workspace, repo, projects=(), **selection):

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 from pytest import approx  # noqa: PT013
 
-from ownbench.tasks.decisions import decide
+from ownbench.tasks.curation.decisions import decide
 from ownbench.warehouse import query
 from support.records import add_run, add_task
 from support.stages import ask

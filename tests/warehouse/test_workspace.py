@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 from support.machine import CHECKOUT
 from support.records import add_run, add_task

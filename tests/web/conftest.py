@@ -6,7 +6,7 @@ from playwright.sync_api import sync_playwright
 
 from ownbench.schemas.records import Candidate, Trial
 from ownbench.warehouse import store
-from ownbench.warehouse.dataset import archive, sync_dataset
+from ownbench.warehouse.store.dataset import archive, sync_dataset
 from support.machine import missing
 from support.records import START, add_run, add_task
 from support.secrets import hostile

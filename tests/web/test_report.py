@@ -6,10 +6,10 @@ from itertools import combinations
 import pytest
 
 from ownbench.schemas.errors import UsageError
-from ownbench.tasks.decisions import approve_pending, decide
+from ownbench.tasks.curation.decisions import approve_pending, decide
 from ownbench.tasks.importing import import_path
 from ownbench.warehouse import query
-from ownbench.warehouse.scope import Scope
+from ownbench.warehouse.analysis.scope import Scope
 from ownbench.web.chart import chart_of
 from ownbench.web.disclosure import Kind
 from ownbench.web.publishing import site_of

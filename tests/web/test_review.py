@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from ownbench.schemas.records import Candidate, Retirement
 from ownbench.warehouse import store
-from ownbench.warehouse.catalog import Catalog
+from ownbench.warehouse.store.catalog import Catalog
 from support.records import START
 from support.secrets import hostile
 from support.stages import ask

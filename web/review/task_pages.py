@@ -5,11 +5,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import Status, TaskVersion
-from ownbench.tasks.decisions import decide, find_task
-from ownbench.tasks.dossier import read_text, task_dossier
-from ownbench.tasks.layout import TaskFolder
-from ownbench.warehouse.catalog import Catalog
-from ownbench.warehouse.dataset import folder_digest, is_edit, sync_dataset
+from ownbench.tasks.curation.decisions import decide, find_task
+from ownbench.tasks.curation.details import read_text, task_dossier
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.store.dataset import folder_digest, is_edit, sync_dataset
 from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web.review.pages import Field, Opened, go_to, page

@@ -7,8 +7,8 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from ownbench.schemas.errors import UsageError
-from ownbench.tasks.decisions import overrule_trial
-from ownbench.tasks.dossier import find_trial, trial_files, trial_folder, verifier_log
+from ownbench.tasks.curation.decisions import overrule_trial
+from ownbench.tasks.curation.details import find_trial, trial_files, trial_folder, verifier_log
 from ownbench.tasks.trial.transcript import read_steps
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace

@@ -15,9 +15,9 @@ from aiohttp import web
 
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.llm.budget import Budget
-from ownbench.tasks.llm.gateway.asking import read_question
-from ownbench.tasks.llm.gateway.exchange import Exchange, error_reply
-from ownbench.tasks.llm.gateway.ticket import Stop, Ticket
+from ownbench.tasks.llm.gateway.request import read_question
+from ownbench.tasks.llm.gateway.proxy import Exchange, error_reply
+from ownbench.tasks.llm.gateway.grant import Stop, Ticket
 from ownbench.tasks.llm.gateway.upstream import Api
 from ownbench.tasks.llm.prices import ceiling_usd, likely_usd
 

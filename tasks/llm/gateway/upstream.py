@@ -10,7 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 from pydantic import TypeAdapter, ValidationError
 
 from ownbench.schemas.errors import UsageError
-from ownbench.schemas.fields import Endpoint
+from ownbench.schemas.settings.fields import Endpoint
 from ownbench.schemas.settings import ModelSettings
 
 ENDPOINTS = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ownbench.schemas.changes import PullRequest
-from ownbench.tasks.forge.client import Client
+from ownbench.tasks.github.client import Client
 from ownbench.tasks.mine.commits import Commit
 from ownbench.tasks.mine.github.cache import Cache
 from ownbench.tasks.mine.github.issues import issues_of
@@ -13,7 +13,7 @@ from ownbench.tasks.mine.github.pulls import Pulls
 from ownbench.tasks.mine.github.rebases import copies_of, original_commits
 from ownbench.tasks.mine.github.replies import Pull
 from ownbench.tasks.mine.history import Description, Merged, is_long_lived
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.repo.mirror import Repository
 
 
 class Attribution:

@@ -5,11 +5,11 @@ import re
 from importlib.resources import files
 
 from ownbench.schemas.changes import Issue
-from ownbench.tasks.forge.client import Client, NoAccessError
-from ownbench.tasks.forge.hosts import FULL_NAME, Hosted
+from ownbench.tasks.github.client import Client, NoAccessError
+from ownbench.tasks.github.hosts import FULL_NAME, Hosted
 from ownbench.tasks.mine.github.cache import Cache, Facts
 from ownbench.tasks.mine.github.replies import IssueReply, LinkedIssues, Pull
-from ownbench.tasks.progress import listener
+from ownbench.tasks.runtime.progress import listener
 
 MAX_ISSUES = 10
 PULLS_A_QUERY = 50

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable
 
 from ownbench.schemas.errors import OwnbenchError
-from ownbench.tasks.forge.client import Client
+from ownbench.tasks.github.client import Client
 from ownbench.tasks.mine.commits import Commit
 from ownbench.tasks.mine.github.cache import Cache, Facts
 from ownbench.tasks.mine.github.replies import Pull

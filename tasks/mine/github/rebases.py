@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from git import GitCommandError
 
-from ownbench.tasks.forge.client import Client
+from ownbench.tasks.github.client import Client
 from ownbench.tasks.mine.commits import Commit, read_commits
 from ownbench.tasks.mine.github.replies import Pull
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.repo.mirror import Repository
 
 
 def original_commits(repository: Repository, client: Client, pull: Pull, arrival: Commit) -> list[Commit]:

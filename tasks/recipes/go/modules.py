@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.repo.snapshot import Snapshot
 
 _WORD = re.compile(r'"([^"]*)"|`([^`]*)`|(//.*)|([()]|[^\s()]+)')
 

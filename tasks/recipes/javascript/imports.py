@@ -2,7 +2,7 @@
 
 import re
 
-from ownbench.tasks.paths import is_source, is_test
+from ownbench.tasks.repo.paths import is_source, is_test
 from ownbench.tasks.recipes.javascript.manifests import CODE, Project
 from ownbench.tasks.recipes.javascript.runners import NODE
 from ownbench.tasks.recipes.javascript.suites import Suite

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ownbench.tasks.recipes.javascript.manifests import Project
-from ownbench.tasks.snapshot import MAX_TEXT_BYTES
+from ownbench.tasks.repo.snapshot import MAX_TEXT_BYTES
 
 type Kind = Literal["npm", "pnpm", "yarn", "berry"]
 

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from ownbench.schemas.errors import UnbuildableError
-from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.repo.snapshot import Snapshot
 
 MANIFEST = "package.json"
 PNPM_WORKSPACE = "pnpm-workspace.yaml"

@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
-from ownbench.tasks.network import installer_environment, redact
+from ownbench.tasks.registries import installer_environment, redact
 from ownbench.tasks.recipes.javascript.locks import without_registries
 
 UNRESOLVED = "has dependencies that cannot be resolved"

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from ownbench.tasks.paths import is_test, owner_of
+from ownbench.tasks.repo.paths import is_test, owner_of
 from ownbench.tasks.recipes.javascript.manifests import CODE, Package, Project
 from ownbench.tasks.recipes.javascript.runners import JEST, MOCHA, NODE, RUNNERS, VITEST, Call, call_in
 from ownbench.tasks.recipes.javascript.scripts import Command, commands_of, only_checks, program_of

@@ -20,7 +20,7 @@ from ownbench.tasks.recipes.python.requirements import Gathered, gather
 from ownbench.tasks.recipes.python.resolver import TOOLS_DAY, NoSolutionError, Resolver
 from ownbench.tasks.recipes.python.scripts import install_script, setup_script, version_from_tags
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
-from ownbench.tasks.templating import render
+from ownbench.tasks.runtime.templating import render
 
 REQUIREMENTS = "requirements.txt"
 UV_SETTINGS = "uv.toml"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from git import GitCommandError
 
-from ownbench.tasks.paths import is_source, is_test
-from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.repo.paths import is_source, is_test
+from ownbench.tasks.repo.snapshot import Snapshot
 
 _IMPORT = r"^[[:space:]]*(import +[[:alnum:]_]+|from +[[:alpha:]_][[:alnum:]_.]* +import)|importorskip\(.[[:alnum:]_]+"
 _MODULE_OF = {

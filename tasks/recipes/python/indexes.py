@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from ownbench.tasks.recipes.python.lines import REPLACING_PYPI, without_credentials
 from ownbench.tasks.recipes.python.locks import workspace_of
 from ownbench.tasks.recipes.python.manifests import Manifests, table_in
-from ownbench.tasks.templating import render
+from ownbench.tasks.runtime.templating import render
 
 PYPI = ("pypi.org", "pypi.python.org")
 _OPTION = re.compile(r"(-i|--index-url|--default-index|--extra-index-url|--index|-f|--find-links)[\s=]+(\S+)")

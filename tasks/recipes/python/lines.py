@@ -9,7 +9,7 @@ from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.repo.snapshot import Snapshot
 
 _INSTALL = re.compile(r"\b(?:pip[\d.]*|uv pip)(?: +-\S+)* +(?:install|sync) +(.*)")
 _KEPT_OPTIONS = {"-r", "--requirement", "--requirements", "-c", "--constraint", "--group"}

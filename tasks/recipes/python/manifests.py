@@ -9,7 +9,7 @@ from typing import Any
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.tasks.recipes.python.setup_script import SetupScript
-from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.repo.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from ownbench.tasks.paths import is_test
+from ownbench.tasks.repo.paths import is_test
 from ownbench.tasks.recipes.python import declarations
 from ownbench.tasks.recipes.python.imports import Imports, is_imported
 from ownbench.tasks.recipes.python.lines import expanded, name_of, names_in, parsed, without_credentials

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, time
 from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
-from ownbench.tasks.network import redact
+from ownbench.tasks.registries import redact
 from ownbench.tasks.recipes.python.interpreter import CATCHING_UP, RELEASED
 from ownbench.tasks.recipes.python.lines import without_credentials
 from ownbench.tasks.recipes.python.running_uv import PINS, run_without_builds

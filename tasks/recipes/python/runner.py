@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from ownbench.tasks.paths import is_test
+from ownbench.tasks.repo.paths import is_test
 from ownbench.tasks.recipes.python.interpreter import RELEASED
 from ownbench.tasks.recipes.python.manifests import Manifests, table_in
 from ownbench.tasks.recipes.python.tox import Tox

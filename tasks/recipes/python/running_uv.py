@@ -10,8 +10,8 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from ownbench.tasks.network import installer_environment
-from ownbench.tasks.templating import render
+from ownbench.tasks.registries import installer_environment
+from ownbench.tasks.runtime.templating import render
 from ownbench.warehouse.store import replacing
 
 TIME_LIMIT_SECONDS = 600

@@ -8,7 +8,7 @@ import yaml
 
 from ownbench.tasks.recipes.python.lines import installed_by
 from ownbench.tasks.recipes.python.manifests import table_in
-from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.repo.snapshot import Snapshot
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _RUNS_TESTS = re.compile(r"\b(py\.?test|unittest|nosetests|runtests|coverage run|(make|\.py) test)\b")

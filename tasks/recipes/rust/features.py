@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from ownbench.tasks.paths import owner_of
+from ownbench.tasks.repo.paths import owner_of
 from ownbench.tasks.recipes.rust.manifests import Crates, Table, dependencies_of
 
 _FEATURE = re.compile(r'feature\s*=\s*"([^"]+)"')

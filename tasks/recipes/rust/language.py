@@ -12,8 +12,8 @@ from ownbench.tasks.recipes.rust.features import more_features
 from ownbench.tasks.recipes.rust.locking import Lock, lock_for
 from ownbench.tasks.recipes.rust.manifests import LOCK, MANIFEST, Crates, below
 from ownbench.tasks.recipes.rust.skeleton import locked_packages, shopping_list, skeleton_of
-from ownbench.tasks.snapshot import Snapshot
-from ownbench.tasks.templating import render
+from ownbench.tasks.repo.snapshot import Snapshot
+from ownbench.tasks.runtime.templating import render
 
 PLACE_INLINE_TESTS = 'python3 -I "$OWNBENCH_ROOT/tests/run_inline.py" "$OWNBENCH_ROOT/tests/plan.json" || exit'
 REPAIR_TESTS = 'python3 -I "$OWNBENCH_ROOT/tests/run_repairs.py" || exit'  # run_cargo.py does this as it builds

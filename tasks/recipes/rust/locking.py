@@ -7,8 +7,8 @@ from datetime import datetime
 from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
-from ownbench.tasks.network import installer_environment, redact
-from ownbench.tasks.network.configs import toml_text
+from ownbench.tasks.registries import installer_environment, redact
+from ownbench.tasks.registries.installer_configs import toml_text
 from ownbench.tasks.recipes.rust.manifests import LOCK, Crates, below
 from ownbench.tasks.recipes.rust.skeleton import CONFIG, locked_packages, skeleton_of
 

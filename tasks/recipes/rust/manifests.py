@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from ownbench.schemas.errors import UnbuildableError
-from ownbench.tasks.snapshot import Snapshot
+from ownbench.tasks.repo.snapshot import Snapshot
 
 type Table = dict[str, Any]
 

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterable, Sequence
 
-from ownbench.tasks.network.configs import toml_text
+from ownbench.tasks.registries.installer_configs import toml_text
 from ownbench.tasks.recipes.rust.manifests import DEPENDENCY_TABLES, LOCK, MANIFEST, Crates, Table, below
 
 CONFIG = ".cargo/config.toml"

@@ -8,12 +8,12 @@ import pytest
 
 from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import BuildRequest, Selection
-from ownbench.tasks.candidate import jobs_for
+from ownbench.tasks.taskgen.from_pull_request import jobs_for
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.sandbox.docker_provider import engine
-from ownbench.tasks.survey import survey
-from ownbench.tasks.trial.harnesses import HARNESSES
-from ownbench.warehouse.catalog import Catalog
+from ownbench.tasks.sandbox.docker.provider import engine
+from ownbench.tasks.taskgen.search import survey
+from ownbench.tasks.agents.baselines import HARNESSES
+from ownbench.warehouse.store.catalog import Catalog
 from support.agents import Scripted
 from support.machine import long_in_docker, missing
 from support.repos import BASE, CALC, FIX, FIXED, Repo, inside

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 from harbor.publisher.packager import Packager
 
-from ownbench.warehouse.dataset import folder_digest
+from ownbench.warehouse.store.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 from support.machine import BIN
 from support.repos import BASE, CALC, FIX, Repo

@@ -16,9 +16,9 @@ from ownbench.schemas.settings import BudgetSettings, ModelSettings
 from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.llm.failures import Failure as Cause
 from ownbench.tasks.llm.failures import failure_of
-from ownbench.tasks.llm.gateway.meter import Meter
+from ownbench.tasks.llm.gateway.usage_meter import Meter
 from ownbench.tasks.llm.gateway.server import WAITED_PATH, Gateway
-from ownbench.tasks.llm.gateway.ticket import Setback, Ticket
+from ownbench.tasks.llm.gateway.grant import Setback, Ticket
 from ownbench.tasks.llm.gateway.upstream import Upstream
 from ownbench.tasks.llm.prices import Tokens
 from ownbench.tasks.trial.usage import usage_of

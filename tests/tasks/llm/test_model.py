@@ -14,7 +14,7 @@ from ownbench.schemas.records import Call, Role
 from ownbench.schemas.settings import BudgetSettings, ModelSettings
 from ownbench.tasks.llm import model as model_module
 from ownbench.tasks.llm.budget import Budget
-from ownbench.tasks.llm.conversation import Tool, ToolRefusedError, converse
+from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, converse
 from ownbench.tasks.llm.model import Model
 from ownbench.warehouse.store import Reader
 from support import errors

@@ -5,7 +5,7 @@ import pytest
 from ownbench.schemas.changes import Issue
 from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.schemas.requests import Selection
-from ownbench.tasks.forge.hosts import GITHUB_COM, Hosted
+from ownbench.tasks.github.hosts import GITHUB_COM, Hosted
 from ownbench.tasks.mine.candidates import mine
 from ownbench.tasks.mine.github.issues import closed_by
 from support.github import NOT_FOUND, Heard, Reply, changes, examined, fetched, listening, serving

@@ -6,7 +6,7 @@ from ownbench.schemas.changes import Change
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.mine.candidates import count_merged
 from ownbench.tasks.mine.history import read_history
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.repo.mirror import Repository
 from support.stages import mined
 
 

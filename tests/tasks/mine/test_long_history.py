@@ -8,10 +8,10 @@ import pytest
 
 from ownbench.schemas.changes import Change
 from ownbench.schemas.requests import BuildRequest, Selection
-from ownbench.tasks.candidate import jobs_for
-from ownbench.tasks.progress import Listener, cancelled
-from ownbench.tasks.sandbox.threads import to_the_end
-from ownbench.tasks.survey import Search, survey
+from ownbench.tasks.taskgen.from_pull_request import jobs_for
+from ownbench.tasks.runtime.progress import Listener, cancelled
+from ownbench.tasks.runtime.threads import to_the_end
+from ownbench.tasks.taskgen.search import Search, survey
 from support.github import listening
 from support.repos import BASE, FIX, Repo, inside
 from support.stages import ask, configure, mined

@@ -12,11 +12,11 @@ import pytest
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.build.parts import detect_parts
+from ownbench.tasks.build.projects import detect_parts
 from ownbench.tasks.recipes.go import run_go, run_go_names
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.repo.mirror import Repository
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.trial.harnesses import HARNESSES
+from ownbench.tasks.agents.baselines import HARNESSES
 from ownbench.tasks.verifier.junit import read_statuses
 from support.agents import Scripted
 from support.machine import missing

@@ -10,7 +10,7 @@ import pytest
 
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.languages import recipe_at
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.repo.mirror import Repository
 from ownbench.tasks.verifier.junit import read_statuses
 from support.javascript import manifest, tool
 from support.repos import Repo

@@ -5,7 +5,7 @@ import pytest
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.languages import projects_at, recipe_at
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.repo.mirror import Repository
 from support.repos import BASE, Repo
 
 PROJECT = '[project]\nname = "calc"\nversion = "1"\n'

@@ -18,10 +18,10 @@ from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.recipes.rust import run_cargo
 from ownbench.tasks.recipes.rust.features import more_features
 from ownbench.tasks.recipes.rust.manifests import Crates
-from ownbench.tasks.repository import Repository
+from ownbench.tasks.repo.mirror import Repository
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.snapshot import Snapshot
-from ownbench.tasks.trial.harnesses import HARNESSES
+from ownbench.tasks.repo.snapshot import Snapshot
+from ownbench.tasks.agents.baselines import HARNESSES
 from ownbench.tasks.verifier.junit import read_statuses
 from support.agents import Scripted
 from support.machine import missing

@@ -10,10 +10,10 @@ import pytest
 from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.schemas.requests import Selection
 from ownbench.tasks.build.task import write_task
-from ownbench.tasks.sandbox import harbors
-from ownbench.tasks.sandbox.docker_build import build_image
-from ownbench.tasks.sandbox.docker_provider import engine
-from ownbench.tasks.survey import survey
+from ownbench.tasks.sandbox import remote
+from ownbench.tasks.sandbox.docker.build import build_image
+from ownbench.tasks.sandbox.docker.provider import engine
+from ownbench.tasks.taskgen.search import survey
 from support.machine import IMAGE
 from support.repos import BASE, FIX, Repo, inside
 
@@ -42,7 +42,7 @@ def test_a_task_of_one_image_has_one_stage_and_an_older_one_is_given_one_for_a_r
     assert stages(task) == 1
     dockerfile = task.environment / "Dockerfile"
     dockerfile.write_text(dockerfile.read_text().replace("\nCOPY project", "\nFROM dependencies\nCOPY project"))
-    assert (stages(harbors.sealed(task, tmp_path / "copy", None, installs=False)), stages(task)) == (1, 2)
+    assert (stages(remote.sealed(task, tmp_path / "copy", None, installs=False)), stages(task)) == (1, 2)
 
 
 def test_a_task_of_two_images_has_the_library_that_node_26_needs(workspace, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.trial import evidence
 
 

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from ownbench.tasks.layout import TaskFolder
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.trial.hacks import find_hacks
-from ownbench.tasks.trial.harnesses import HARNESSES
+from ownbench.tasks.agents.baselines import HARNESSES
 from ownbench.tasks.trial.transcript import actions_in
 from support.agents import Scripted
 from support.repos import BASE, FIX, Repo

@@ -8,9 +8,9 @@ import pytest
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import SandboxKind, Trial
 from ownbench.schemas.requests import RunRequest
-from ownbench.tasks.sandbox.docker_provider import WORKSPACE_LABEL, engine
-from ownbench.tasks.trial.harnesses import HARNESSES
-from ownbench.tasks.trial.runs import plan_run
+from ownbench.tasks.sandbox.docker.provider import WORKSPACE_LABEL, engine
+from ownbench.tasks.agents.baselines import HARNESSES
+from ownbench.tasks.run.plan import plan_run
 from ownbench.warehouse.store import Reader
 from support.agents import Scripted
 from support.machine import long_in_docker

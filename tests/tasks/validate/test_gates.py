@@ -3,9 +3,9 @@ import sys
 import pytest
 
 from ownbench.schemas.records import SandboxKind, Status
-from ownbench.tasks.layout import TaskFolder
-from ownbench.tasks.validate import examination
-from ownbench.warehouse.catalog import Catalog
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.validate import selection
+from ownbench.warehouse.store.catalog import Catalog
 from support.machine import closed_port, long_in_docker
 from support.repos import BASE, CALC, FIX, FIXED, Repo, unit_tests
 from support.stages import ask, build, build_one, trial
@@ -118,13 +118,13 @@ def test_a_task_whose_only_failing_test_is_flaky_fails_the_rerun(workspace, repo
 
 
 def test_tests_that_always_hang_before_give_a_task_with_a_short_limit(workspace, repo, monkeypatch):
-    monkeypatch.setattr(examination, "SHORT_LIMITS", (3, 6, 12, 24))
+    monkeypatch.setattr(selection, "SHORT_LIMITS", (3, 6, 12, 24))
     repo.commit(
         "Fix add (#1)", FIX | {"tests/test_add.py": unit_tests(test_add="while calc.add(1, 2) != 3: time.sleep(1)")}
     )
     version, _ = build_one(workspace, repo)
     assert version.fail_to_pass == ("tests.test_add.T.test_add",)
-    assert stages_of(workspace, version)[0].seconds in examination.SHORT_LIMITS
+    assert stages_of(workspace, version)[0].seconds in selection.SHORT_LIMITS
     assert trial(workspace, "nop").outcome == "fail"
 
 
@@ -150,7 +150,7 @@ def test_a_suite_that_cannot_finish_in_the_time_that_is_set_gives_no_task(worksp
 
 
 def test_a_stage_gets_several_times_what_it_takes_with_the_reference(workspace, repo, monkeypatch):
-    monkeypatch.setattr(examination, "STAGE_LIMITS", (7, 5000))
+    monkeypatch.setattr(selection, "STAGE_LIMITS", (7, 5000))
     repo.commit("Add a slow test", {"tests/test_far.py": unit_tests(test_far="time.sleep(2)")})
     repo.commit("Fix add (#1)", FIX)
     version, _ = build_one(workspace, repo)

@@ -1,0 +1,50 @@
+"""Gives a flow's log what a terminal is told. Under a deployment, nobody else listens."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+
+from prefect import get_run_logger
+
+from ownbench.tasks.runtime.progress import Listener, listener
+
+
+class _Logged(Listener):
+    def __init__(self, terminal: Listener) -> None:
+        self._terminal, self._log, self._said = terminal, get_run_logger(), set[str]()
+
+    def note(self, text: str) -> None:
+        self._log_once(logging.INFO, text)
+        self._terminal.note(text)
+
+    def warn(self, text: str) -> None:
+        self._log_once(logging.WARNING, text)
+        self._terminal.warn(text)
+
+    def begin(self, label: str, total: int) -> None:
+        self._log.info("%s: %d to go.", label, total)
+        self._terminal.begin(label, total)
+
+    def advance(self, news: str | None) -> None:
+        self._terminal.advance(news)
+
+    def end(self) -> None:
+        self._terminal.end()
+
+    def count_down(self, reason: str, seconds_left: int) -> None:
+        self._log_once(logging.INFO, reason)
+        self._terminal.count_down(reason, seconds_left)
+
+    def _log_once(self, level: int, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._log.log(level, "%s", text)
+
+
+@contextlib.contextmanager
+def logging_too() -> Iterator[None]:
+    token = listener.set(_Logged(listener.get()))
+    try:
+        yield
+    finally:
+        listener.reset(token)

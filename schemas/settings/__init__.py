@@ -1,0 +1,182 @@
+"""The contents of `ownbench.toml`."""
+
+import difflib
+import tomllib
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from ownbench.schemas.settings.agents import ConfigSettings, ShadowSettings
+from ownbench.schemas.settings.agents import ModelSettings
+from ownbench.schemas.settings.agents import PriceSettings
+from ownbench.schemas.errors import UsageError
+from ownbench.schemas.example_models import SONNET
+from ownbench.schemas.settings.fields import Endpoint, ImageName, ModelName, PackageName, RepoName, Table, TaskText, Texts, Usd, VariableName, any_case, one_or_many, one_or_many_tables, path_in_repository, refuse_credentials
+from ownbench.schemas.settings.operations import AtATime, DaskSettings, NightlySettings, RemoteSandboxSettings, RetentionSettings
+
+MAX_SETTINGS_BYTES = 1_000_000
+SAMPLE_SOURCE = "sample"
+_EXAMPLES = {
+    "source": '"/path/to/clone"',
+    "model": f'"{SONNET}"',
+    "harness": '"claude-code"',
+    "remote": '"https://github.com/acme/shop-shadow.git"',
+    "allowlist": '["https://github.com/acme/shop-shadow.git"]',
+    "tasks": '["shop-412"]',
+}
+
+
+def _names_its_report(command: str) -> str:
+    if "{report}" not in command:
+        raise ValueError("it must write a JUnit report to {report}, as in `pytest --junitxml={report} {files}`")
+    return command
+
+
+class ProjectSettings(Table):
+    """Overrides for one folder of a repository. What is left out is detected."""
+
+    path: Annotated[str, AfterValidator(path_in_repository)] = "."
+    language: Annotated[Literal["python", "javascript", "go", "rust", "other"], any_case] | None = None
+    image: ImageName | None = None
+    packages: Annotated[tuple[PackageName, ...], one_or_many] = ()
+    setup: Texts | None = None
+    services: Texts = ()
+    env: dict[VariableName, TaskText] = {}
+    test: Annotated[TaskText, AfterValidator(_names_its_report)] | None = None
+    test_paths: Texts = ()
+    source_paths: Texts = ()
+    regression_tests: Annotated[Literal["all", "affected"], any_case] = "all"
+    agent_seconds: int = Field(default=1800, ge=1, le=86_400, strict=True)
+    test_seconds: int = Field(default=600, ge=1, le=86_400, strict=True)
+    memory_mb: int = Field(default=4096, ge=64, le=1_048_576, strict=True)
+
+
+def _each_folder_once(projects: tuple[ProjectSettings, ...]) -> tuple[ProjectSettings, ...]:
+    for folder, count in Counter(project.path for project in projects).items():
+        if count > 1:
+            raise ValueError(f"{count} tables have the path {folder!r}; put their keys in one")
+    return projects
+
+
+class RepoSettings(Table):
+    source: Annotated[str, Field(min_length=1), AfterValidator(refuse_credentials)]
+    project: Annotated[
+        tuple[ProjectSettings, ...],
+        one_or_many_tables,
+        AfterValidator(_each_folder_once),
+    ] = ()
+    """With none listed, they are detected at each commit."""
+    detect_projects: bool = False
+    """Whether others are detected beside those listed."""
+
+
+class BudgetSettings(Table):
+    trial_usd: Usd | None = None
+    run_usd: Usd | None = None
+    month_usd: Usd | None = None
+
+    @property
+    def is_set(self) -> bool:
+        """Whether it caps more than one trial."""
+        return self.run_usd is not None or self.month_usd is not None
+
+
+class Settings(Table):
+    format_version: Literal[1] = 1
+    repo: dict[RepoName, RepoSettings] = {}
+    author: ModelSettings | None = None
+    reviewer: ModelSettings | None = None
+    config: Annotated[tuple[ConfigSettings, ...], one_or_many_tables] = ()
+    prices_per_mtok: dict[ModelName, PriceSettings] = {}
+    budget: BudgetSettings = BudgetSettings()
+    shadow: ShadowSettings | None = None
+    egress_service: Endpoint | None = None
+    concurrency: dict[str, AtATime] = {}
+    """By provider."""
+    nightly: NightlySettings = NightlySettings()
+    retention: RetentionSettings = RetentionSettings()
+    dask: DaskSettings | None = None
+    remote_sandbox: RemoteSandboxSettings = RemoteSandboxSettings()
+
+    @property
+    def writes_tests(self) -> bool:
+        """Whether a pull request with no tests can become a task."""
+        return self.author is not None
+
+    @property
+    def measured_repos(self) -> tuple[str, ...]:
+        """The repositories to build and run. The sample steps aside once there is a real one."""
+        return tuple(name for name, repo in self.repo.items() if repo.source != SAMPLE_SOURCE) or tuple(self.repo)
+
+
+def read_settings(path: Path) -> Settings:
+    if not path.exists():
+        return Settings()
+    if path.stat().st_size > MAX_SETTINGS_BYTES:
+        raise UsageError(f"{path} is over 1 MB.", "keep only settings in it")
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text.", "save it as UTF-8") from error
+    except RecursionError as error:
+        raise UsageError(f"{path} nests values too deeply.", "keep only settings in it") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f"{path} is not valid TOML: {error}.", 'correct that line; text goes in straight "quotes"'
+        ) from error
+    except ValidationError as error:
+        # A mistyped key also shows as a missing one; the typo is the cause.
+        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise _explain(path, problem) from None
+
+
+_TABLES: dict[str, type[Table]] = {
+    "author": ModelSettings,
+    "reviewer": ModelSettings,
+    "config": ConfigSettings,
+    "budget": BudgetSettings,
+    "shadow": ShadowSettings,
+    "nightly": NightlySettings,
+    "retention": RetentionSettings,
+    "dask": DaskSettings,
+    "remote_sandbox": RemoteSandboxSettings,
+}
+
+
+def _kind_of(table: list[str]) -> type[Table]:
+    match table:
+        case ["repo", _]:
+            return RepoSettings
+        case ["repo", *_]:
+            return ProjectSettings
+        case ["author" | "reviewer" | "config" | "prices_per_mtok", _]:
+            return PriceSettings
+        case [name]:
+            return _TABLES.get(name, Settings)
+    return Settings
+
+
+def _explain(path: Path, problem: ErrorDetails) -> UsageError:
+    if problem["loc"][:1] == ("config",) and problem["loc"][2:3] == ("files",) and "[key]" not in problem["loc"]:
+        return UsageError(
+            f"{path} has a wrong entry in `files` under [[config]].",
+            'write it as "AGENTS.md" = "path/of/your/version.md", = { text = "..." }, or = false to remove the file',
+        )
+    *table, key = (str(part) for part in problem["loc"] if not isinstance(part, int) and part != "[key]")
+    place = f" under [{'.'.join(table)}]" if table else ""
+    if problem["type"] == "extra_forbidden":
+        known = list(_kind_of(table).model_fields)
+        if close := difflib.get_close_matches(key.lower(), known, n=1):
+            fix = f"did you mean `{close[0]}`?"
+        elif key in ProjectSettings.model_fields and table[:1] in ([], ["repo"]):
+            fix = f"move it under [[repo.{table[1] if table else 'NAME'}.project]]"
+        else:
+            fix = f"remove it; the keys there are {', '.join(known)}"
+        return UsageError(f"{path} has an unknown key `{key}`{place}.", fix)
+    if problem["type"] == "missing":
+        return UsageError(f"{path} has no `{key}`{place}.", f"add a line such as {key} = {_EXAMPLES.get(key, 3)}")
+    message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
+    return UsageError(f"{path} has a wrong `{key}`{place}: {message}.", f"correct `{key}` in that file")

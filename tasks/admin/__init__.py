@@ -1,0 +1,1 @@
+"""Sets up, checks and cleans a workspace."""

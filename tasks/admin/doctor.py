@@ -1,0 +1,132 @@
+"""Checks what ownbench needs, and says how to get what is missing."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from git import Git
+
+from ownbench.schemas.errors import OwnbenchError
+from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.registries.settings import read_access
+from ownbench.tasks.recipes.languages import recipes_at
+from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.sandbox.docker.build import DEFAULT_NETWORK, build_network
+from ownbench.tasks.sandbox.docker.provider import PYTHON_IMAGE, engine
+from ownbench.tasks.sandbox.docker.build_secrets import build_arguments
+from ownbench.tasks.sandbox.provider import missing_images
+from ownbench.tasks.sandbox.docker.isolation_check import prove_seal
+from ownbench.warehouse import query
+from ownbench.warehouse.workspace import Workspace
+
+MIN_GIT = (2, 32)
+LOW_DISK_BYTES = 2 * 2**30
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    ok: bool
+    detail: str
+    fix: str | None = None
+    required: bool = True
+    """False if ownbench can work without it."""
+
+
+def diagnose(path: Path) -> Iterator[Finding]:
+    yield _attempt("git", _git)
+    docker = _attempt("docker sandbox", lambda: _sandbox(SandboxKind.DOCKER), required=False)
+    yield docker
+    if docker.ok:
+        yield _seal()
+    yield _attempt("local sandbox", lambda: _sandbox(SandboxKind.LOCAL), required=not docker.ok)
+    yield _attempt("indexes and proxies", lambda: _network(has_docker=docker.ok))
+    yield _attempt("disk", lambda: _disk(path), required=False)
+    try:
+        workspace = Workspace.open(path)
+    except OwnbenchError as error:
+        yield Finding("workspace", False, error.cause, error.fix, required=False)
+        return
+    settings = _attempt(
+        "settings", lambda: f"{len(workspace.settings().repo)} repositories in {workspace.settings_file}"
+    )
+    yield settings
+    for name in workspace.settings().repo if settings.ok else ():
+        yield from _repository(workspace, name, check_images=docker.ok)
+    yield _attempt("records", lambda: _records(workspace))
+
+
+def _attempt(check: str, probe: Callable[[], str], *, required: bool = True) -> Finding:
+    try:
+        return Finding(check, True, probe(), required=required)
+    except OwnbenchError as error:
+        return Finding(check, False, error.cause, error.fix, required)
+
+
+def _git() -> str:
+    found = Git().version_info
+    version = ".".join(map(str, found))
+    if found < MIN_GIT:
+        raise OwnbenchError(f"git {version} is too old.", f"install git {MIN_GIT[0]}.{MIN_GIT[1]} or later")
+    return version
+
+
+def _sandbox(kind: SandboxKind) -> str:
+    PROVIDERS[kind].check()
+    return "ready"
+
+
+def _seal() -> Finding:
+    if not PROVIDERS[SandboxKind.DOCKER].can_have(PYTHON_IMAGE):
+        missing = missing_images([PYTHON_IMAGE])
+        return Finding("seal", False, f"it is untested, as {missing.cause}", missing.fix, required=False)
+    return _attempt("seal", prove_seal)
+
+
+def _network(*, has_docker: bool) -> str:
+    """Reads the settings as a build would, and asks nothing of the hosts."""
+    access = read_access()
+    build_arguments(access)
+    hosts = ", ".join(access.hosts) or "the public indexes, with no proxy"
+    network = build_network(engine(), access) if has_docker else DEFAULT_NETWORK
+    return hosts if network == DEFAULT_NETWORK else f"{hosts}; images are built on the network `{network}`"
+
+
+def _disk(path: Path) -> str:
+    folders = [
+        next(folder for folder in (path, *path.resolve().parents) if folder.exists()),
+        Path(tempfile.gettempdir()),
+    ]
+    free, folder = min((shutil.disk_usage(folder).free, str(folder)) for folder in folders)
+    if free < LOW_DISK_BYTES:
+        raise OwnbenchError(f"only {free >> 20} MB are free for {folder}.", "free some space; `ownbench clean` helps")
+    return f"{free >> 30} GB free"
+
+
+def _repository(workspace: Workspace, name: str, *, check_images: bool) -> Iterator[Finding]:
+    settings = workspace.settings().repo[name]
+    try:
+        with workspace.exclusively():
+            repository = Repository.fetch(workspace, settings.source)
+        head = repository.resolve("HEAD")
+        recipes = [*recipes_at(repository, head, settings.project).values()]
+    except OwnbenchError as error:
+        yield Finding(name, False, error.cause, error.fix)
+        return
+    yield Finding(name, True, "; ".join(recipe.summary for recipe in recipes))
+    for image in sorted({recipe.image for recipe in recipes}) if check_images else ():
+        if PROVIDERS[SandboxKind.DOCKER].can_have(image):
+            yield Finding(f"{name}'s image", True, image, required=False)
+        else:
+            missing = missing_images([image])
+            yield Finding(f"{name}'s image", False, missing.cause, missing.fix, required=False)
+
+
+def _records(workspace: Workspace) -> str:
+    with query.connect(workspace) as database:
+        if bad := query.rows(database, "FROM set_aside"):
+            raise OwnbenchError(f"{len(bad)} bad record(s) are set aside.", "`ownbench load` names them")
+    return "all can be loaded"

@@ -1,0 +1,87 @@
+"""Adds a repository to a workspace's settings."""
+
+import json
+import re
+import tomllib
+from dataclasses import dataclass
+
+from ownbench.schemas.errors import OwnbenchError, UsageError
+from ownbench.schemas.settings.fields import REPO_NAME, refuse_credentials
+from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.recipes.languages import LANGUAGES, NoRecipeError, recipes_at
+from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.repo.mirror import Repository, locate
+from ownbench.tasks.runtime.templating import render
+from ownbench.warehouse.store import write_atomically
+from ownbench.warehouse.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Onboarded:
+    name: str
+    recipes: dict[str, Recipe]
+    """By project folder, at the newest commit."""
+    is_new: bool
+
+
+def add_repository(workspace: Workspace, source: str, name: str | None = None) -> Onboarded:
+    """Changes no setting unless the repository can be read and built. The caller holds the workspace's lock."""
+    try:
+        refuse_credentials(source)
+    except ValueError:
+        raise UsageError(
+            "the URL holds credentials, and ownbench stores no secrets.",
+            "leave them out, and give them to git's credential helper (see `git help credentials`)",
+        ) from None
+    known = workspace.settings().repo
+    repository = Repository.fetch(workspace, source)
+    head = repository.resolve("HEAD")
+    for known_name, repo in known.items():
+        if locate(repo.source, workspace.root) == repository.source:
+            return Onboarded(known_name, recipes_at(repository, head, repo.project), is_new=False)
+
+    name = name or _name_of(repository.source)
+    if not re.fullmatch(REPO_NAME, name):
+        raise UsageError(f"`{name}` cannot name a repository.", "give --name up to 60 letters, digits and .-_")
+    if name in known:
+        raise UsageError(
+            f"the name `{name}` is taken by {known[name].source}.", "add it with `ownbench init REPO --name OTHER`"
+        )
+    names = {"key": _quoted(name) if "." in name else name, "source": _quoted(source)}
+    try:
+        recipes = recipes_at(repository, head, ())
+    except NoRecipeError as error:
+        _append_to_settings(workspace, render(__package__, "unknown.toml.j2", **names))
+        fix = f"fill in the recipe that now waits, commented out, in {workspace.settings_file}; then `ownbench build`"
+        raise OwnbenchError(error.cause, fix) from error
+    projects = [(_quoted(folder), recipe) for folder, recipe in recipes.items()]
+    section = render(
+        __package__, "repo.toml.j2", projects=projects, defaults=ProjectSettings(), detected=LANGUAGES, **names
+    )
+    _append_to_settings(workspace, section)
+    return Onboarded(name, recipes, is_new=True)
+
+
+def _name_of(source: str) -> str:
+    last = re.split(r"[/:]", source.rstrip("/").removesuffix("/.git").removesuffix(".git"))[-1]
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", last).strip("._-")[:60] or "repo"
+
+
+def _append_to_settings(workspace: Workspace, section: str) -> None:
+    """Appends text, so that the user's comments and layout stay."""
+    path = workspace.settings_file
+    text = path.read_bytes().decode("utf-8-sig") if path.exists() else render(__package__, "settings.toml.j2")
+    if section in text:
+        return
+    text += section
+    try:
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f"a repository cannot be appended to {path}.", "write each repository as a [repo.NAME] section"
+        ) from error
+    write_atomically(path, text)
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)  # TOML's strings are JSON's

@@ -1,0 +1,108 @@
+"""Where the author's designs become tasks and face the gates, and where its commands run."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from ownbench.schemas.changes import Change, Rejection
+from ownbench.schemas.errors import UnbuildableError
+from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.author.proposal import Attempt, Design, repaired
+from ownbench.tasks.author.patching import Patcher
+from ownbench.tasks.build.instruction.compose import compose_instruction
+from ownbench.tasks.build.projects import frozen_parts
+from ownbench.tasks.build.pinning import uv_runner
+from ownbench.tasks.build.task import write_task
+from ownbench.tasks.task_folder import AGENT_USER, Draft, TaskFolder, write_json
+from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.runtime.threads import to_the_end
+from ownbench.tasks.repo.snapshot import Snapshot
+from ownbench.tasks.validate.sandbox_runner import Bench
+from ownbench.tasks.validate.validate import validate
+from ownbench.warehouse.workspace import Workspace
+
+COMMAND_SECONDS = 300
+REPAIR_WARNING = "Its recipe was repaired by the author, a model. Read the repair before you approve it."
+
+
+@dataclass(frozen=True)
+class Workshop:
+    workspace: Workspace
+    repository: Repository
+    mined: Change
+    task_id: str
+    sandbox: SandboxKind
+    scratch: Path
+
+    @property
+    def isolates(self) -> bool:
+        """Whether code and commands that a model wrote may run here."""
+        return self.sandbox is not SandboxKind.LOCAL
+
+    @cached_property
+    def base(self) -> Snapshot:
+        return Snapshot(self.repository, self.mined.base_commit)
+
+    @property
+    def patcher(self) -> Patcher:
+        return Patcher(self.repository, self.mined)
+
+    async def try_out(self, design: Design) -> Attempt:
+        if design.holds_model_code:
+            self._require_isolation()
+        try:
+            draft = await to_the_end(self._draft, design)
+        except UnbuildableError as error:
+            return Attempt(design, obstacle=Rejection(error.reason, error.detail))
+        findings = await validate(self.workspace, self.sandbox, draft.folder)
+        return Attempt(design, replace(draft, probes=findings.probes), findings)
+
+    async def run(self, task: TaskFolder, command: str, hidden_tests: bytes, reference: bytes) -> str:
+        """Runs a command in a fresh sandbox of the task, after these patches."""
+        self._require_isolation()
+        work = self._new_folder()
+        shutil.copyfile(Path(__file__).with_name("run.sh"), work / "run.sh")
+        (work / "command.sh").write_text(command, encoding="utf-8")
+        (work / "hidden.patch").write_bytes(hidden_tests)
+        (work / "reference.patch").write_bytes(reference)
+        async with Bench(self.workspace, self.sandbox, task, work).agents_sandbox() as sandbox:
+            await sandbox.upload_dir(task.tests, "/tests")
+            await sandbox.upload_dir(work, "/workshop")
+            script = f"bash /workshop/run.sh {COMMAND_SECONDS}"
+            result = await sandbox.exec(script, user=AGENT_USER, timeout_sec=COMMAND_SECONDS + 60)
+        return f"{result.stdout or ''}{result.stderr or ''}"
+
+    def _require_isolation(self) -> None:
+        if not self.isolates:
+            raise RuntimeError("what a model wrote must not run in the local sandbox")
+
+    def _new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch))
+
+    def _draft(self, design: Design) -> Draft:
+        change, cache = self._change(design), self.workspace.cache
+        run_uv = uv_runner(self.workspace, self.sandbox)
+        draft = write_task(self.repository, change, self._new_folder() / self.task_id, cache, run_uv)
+        task = draft.folder
+        write_json(task.plan_file, task.plan().model_copy(update={"ignored_tests": design.ignored_tests}))
+        if design.statement is not None:
+            parts = frozen_parts(self.repository, change, cache, run_uv)
+            added = [name for part in parts for name in part.recipe.added_dependencies]
+            instruction = compose_instruction(design.statement, change, task, added)
+            task.instruction.write_text(instruction, encoding="utf-8", newline="")
+        return replace(draft, warnings=(*draft.warnings, REPAIR_WARNING)) if design.repair else draft
+
+    def _change(self, design: Design) -> Change:
+        change = replace(self.mined, projects=tuple(repaired(part, design.repair) for part in self.mined.projects))
+        if (design.reference, design.hidden_tests) == (change.reference, change.hidden_tests):
+            return change
+        return replace(
+            change,
+            reference=design.reference,
+            hidden_tests=design.hidden_tests,
+            reference_paths=self.patcher.paths(design.reference),
+            test_paths=self.patcher.paths(design.hidden_tests),
+            authored_commit=self.patcher.commit(design.hidden_tests, design.reference),
+        )

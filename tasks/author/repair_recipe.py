@@ -1,0 +1,104 @@
+"""The author's repair of a recipe.
+
+A set-up command runs with the network, so this conversation is kept apart from the pull request's text, which
+anyone may have written.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from pydantic import Field, ValidationError
+
+from ownbench.tasks.author.browsing import Read, Search, browse, listing
+from ownbench.tasks.author.proposal import Attempt, Repair, repaired
+from ownbench.tasks.author.prompts import findings_of, prompt
+from ownbench.tasks.author.tools import Stop
+from ownbench.tasks.author.draft_builder import Workshop
+from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, converse, problems_in
+from ownbench.tasks.llm.model import Model
+from ownbench.tasks.runtime.threads import in_thread
+
+MAX_TURNS = 12
+MAX_PROPOSALS = 3
+
+
+class ProposeRepair(Tool):
+    """Overrides a project's recipe, in place of any earlier proposal for it. Give only what must change."""
+
+    project: str = Field(description="The project's path.")
+    reason: str = Field(max_length=2000, description="What was wrong, in a sentence or two for a person.")
+    image: str | None = Field(default=None, description="An official Docker image that is based on Debian.")
+    packages: list[str] | None = Field(default=None, description="Debian packages to add.")
+    setup: list[str] | None = Field(default=None, description="Commands that replace the project's install.")
+    services: list[str] | None = Field(default=None, description="Commands that start services, and return.")
+    env: dict[str, str] | None = None
+    test: str | None = Field(default=None, description="Runs {files} and writes a JUnit report to {report}.")
+    test_seconds: int | None = None
+    memory_mb: int | None = None
+
+
+@dataclass
+class Repairing:
+    workshop: Workshop
+    attempt: Attempt
+    """The one that failed, until a proposal mends it."""
+    proposal: Repair = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    _tries: int = 0
+
+    async def run(self, model: Model) -> None:
+        workshop, draft = self.workshop, self.attempt.draft
+        scripts = sorted(draft.folder.environment.rglob("*.sh")) if draft else []
+        brief = prompt(
+            "repair",
+            projects=[project.model_dump_json(exclude_defaults=True) for project in workshop.mined.projects],
+            paths=[project.path for project in workshop.mined.projects],
+            files=await in_thread(listing, workshop.base, "."),
+            task=draft and draft.folder,
+            scripts=[script for script in scripts if script.name in ("install.sh", "setup.sh")],
+            findings=findings_of(workshop.workspace, self.attempt),
+        )
+        rules, tools = prompt("repair_rules"), (Read, Search, ProposeRepair, Stop)
+        if not await converse(
+            model, workshop.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
+        ):
+            self.notes.append(f"It used its {MAX_TURNS} turns without repairing the recipe.")
+
+    async def _act(self, request: Tool) -> str | None:
+        match request:
+            case Read() | Search():
+                return await in_thread(browse, self.workshop.base, request)
+            case ProposeRepair():
+                return await self._try(request)
+            case Stop():
+                self.notes.append(f"It did not repair the recipe, and says: {request.reason}")
+        return None
+
+    async def _try(self, request: ProposeRepair) -> str | None:
+        self.proposal = self._checked(request)
+        if not self.workshop.isolates:
+            self.notes.append(f"It proposed a repair, which only the docker sandbox tries, and says: {request.reason}")
+            return None
+        attempt = await self.workshop.try_out(replace(self.attempt.design, repair=self.proposal))
+        self._tries += 1
+        if not attempt.blames_the_recipe:
+            self.attempt = attempt
+            self.notes.append(f"It repaired the recipe, and says: {request.reason}")
+            return None
+        if self._tries == MAX_PROPOSALS:
+            self.notes.append(f"None of its {MAX_PROPOSALS} repairs worked. With the last: {attempt.failure}")
+            return None
+        return findings_of(self.workshop.workspace, attempt)
+
+    def _checked(self, request: ProposeRepair) -> Repair:
+        projects = {project.path: project for project in self.workshop.mined.projects}
+        settings = request.model_dump(exclude={"project", "reason"}, exclude_none=True)
+        if request.project not in projects or not settings:
+            raise ToolRefusedError(f"give at least one setting, for one of these projects: {', '.join(projects)}")
+        if "/" in (request.image or ""):
+            raise ToolRefusedError("only an official image may be proposed, whose name has no `/`.")
+        proposal = {**self.proposal, request.project: settings}
+        try:
+            repaired(projects[request.project], proposal)
+        except ValidationError as error:
+            raise ToolRefusedError(problems_in(error)) from error
+        return proposal

@@ -1,0 +1,50 @@
+"""A second model's verdict on a task. It sees the task alone: not the pull request, and nothing of the author's."""
+
+from pydantic import Field
+
+from ownbench.schemas.errors import PromptRefusedError
+from ownbench.schemas.records import Review, TaskVersion
+from ownbench.tasks.author.browsing import Read, Search, browse
+from ownbench.tasks.author.prompts import prompt
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.llm.tool_loop import Tool, converse
+from ownbench.tasks.llm.model import Model
+from ownbench.tasks.runtime.threads import in_thread
+from ownbench.tasks.repo.snapshot import Snapshot
+
+MAX_TURNS = 12
+
+
+class GiveVerdict(Tool):
+    """Ends the review."""
+
+    reasons: str = Field(min_length=1, max_length=4000, description="A few sentences. Name what must be mended.")
+    instruction_is_enough: bool
+    other_solutions_pass: bool
+
+
+async def review(model: Model, version: TaskVersion, task: TaskFolder, base: Snapshot) -> Review:
+    verdicts: list[Tool] = []
+
+    async def act(request: Tool) -> str | None:
+        if isinstance(request, Read | Search):
+            return await in_thread(browse, base, request)
+        verdicts.append(request)
+        return None
+
+    rules, brief = prompt("reviewer_rules"), prompt("reviewer", task=task, version=version)
+    silence = f"It gave no verdict in {MAX_TURNS} turns."
+    try:
+        await converse(
+            model,
+            version.task_id,
+            rules=rules,
+            brief=brief,
+            tools=(Read, Search, GiveVerdict),
+            act=act,
+            turns=MAX_TURNS,
+        )
+    except PromptRefusedError as error:
+        silence = f"It gave no verdict: {error}."
+    answers = verdicts[0].model_dump() if verdicts else {"reasons": f"{silence} `ownbench build --retry` asks again."}
+    return Review(task=version.ref, model=model.settings.model, **answers)

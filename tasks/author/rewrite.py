@@ -1,0 +1,139 @@
+"""The author's work on one task: its instruction and, where they need it, its hidden tests and its reference."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field, replace
+
+from git import GitCommandError
+
+from ownbench.schemas.records import Review
+from ownbench.tasks.author.browsing import Read, Search, browse
+from ownbench.tasks.author.proposal import Attempt, Design
+from ownbench.tasks.author.patching import hunks_of
+from ownbench.tasks.author.prompts import MAX_DATA_CHARACTERS, data, findings_of, prompt
+from ownbench.tasks.author.tools import Run, Stop, Submit, WriteTest
+from ownbench.tasks.author.draft_builder import Workshop
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, converse
+from ownbench.tasks.llm.model import Model
+from ownbench.tasks.runtime.threads import in_thread, to_the_end
+
+MAX_TURNS = 30
+MAX_SUBMISSIONS = 3
+MAX_HUNKS = 200
+
+
+@dataclass
+class Writing:
+    workshop: Workshop
+    start: Attempt
+    task: TaskFolder
+    """The start's files."""
+    objection: Review | None
+    best: Attempt = field(init=False)
+    _hidden_tests: bytes = field(init=False)
+    _kept: list[str] = field(default_factory=list)
+    _ending: list[str] = field(default_factory=list)
+    _submissions: int = 0
+
+    def __post_init__(self) -> None:
+        self.best, self._hidden_tests = self.start, self.start.design.hidden_tests
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._kept, *self._ending]
+
+    async def run(self, model: Model) -> None:
+        workshop, start = self.workshop, self.start
+        # Tests that people wrote are left alone unless something is found wrong.
+        writes_tests = workshop.isolates and bool(not start.is_valid or start.failed_probes or self.objection)
+        hunks = hunks_of(start.design.reference)
+        brief = prompt(
+            "author",
+            pull=workshop.mined.pull,
+            task=self.task,
+            hidden_tests=start.design.hidden_tests,
+            hunks=[header + hunk for header, hunk in hunks] if len(hunks) <= MAX_HUNKS else None,
+            hunk_characters=max(600, 2 * MAX_DATA_CHARACTERS // max(len(hunks), 2)),
+            findings=findings_of(workshop.workspace, start),
+            objection=self.objection,
+            writes_tests=writes_tests,
+        )
+        rules = prompt("author_rules", writes_tests=writes_tests, submissions=MAX_SUBMISSIONS)
+        for_tests: tuple[type[Tool], ...] = (WriteTest, Run) if writes_tests else ()
+        tools: list[type[Tool]] = [Read, Search, *for_tests, Submit, Stop]
+        if not await converse(
+            model, workshop.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
+        ):
+            self._ending.append(f"It used up its {MAX_TURNS} turns.")
+
+    async def _act(self, request: Tool) -> str | None:
+        try:
+            match request:
+                case Read() | Search():
+                    return await in_thread(browse, self.workshop.base, request)
+                case WriteTest():
+                    return await to_the_end(self._write_test, request)
+                case Run():
+                    reference = self.start.design.reference if request.with_reference else b""
+                    return data(await self.workshop.run(self.task, request.command, self._hidden_tests, reference))
+                case Submit():
+                    return await self._submit(request)
+                case Stop():
+                    self._ending.append(f"It stopped, and says: {request.reason}")
+        except GitCommandError as error:
+            raise ToolRefusedError(f"git cannot make a patch of that: {error.stderr.strip()}") from error
+        return None
+
+    def _write_test(self, request: WriteTest) -> str:
+        path, pattern = posixpath.normpath(request.path), self.task.plan().test_path_pattern
+        if path.startswith(("/", "../")) or not re.search(pattern, path):
+            raise ToolRefusedError(f"a hidden test's path lies inside the repository and matches {pattern}")
+        content = None if request.content is None else request.content.encode()
+        self._hidden_tests = self.workshop.patcher.with_file(self._hidden_tests, path, content)
+        return "Done."
+
+    async def _submit(self, request: Submit) -> str | None:
+        attempt = await self.workshop.try_out(await to_the_end(self._design, request))
+        self._submissions += 1
+        if worse := attempt.why_worse_than(self.best):
+            self._ending = [f"Its last attempt was not kept. {worse}"]
+        else:
+            self.best, self._ending = attempt, []
+            self._kept = [*self._changes(attempt.design), f"It says: {request.summary}"]
+        if (not worse and not attempt.failed_probes) or self._submissions == MAX_SUBMISSIONS:
+            return None
+        verdict = "Not kept." if worse else "Kept. Mend what remains and submit again, or stop."
+        return f"{verdict}\n\n{findings_of(self.workshop.workspace, attempt)}"
+
+    def _design(self, request: Submit) -> Design:
+        design = self.start.design
+        if not self._hidden_tests:
+            raise ToolRefusedError("there are no hidden tests.")
+        reference, every = design.reference, set(range(1, len(hunks_of(design.reference)) + 1))
+        if request.keep_hunks is not None and (kept := set(request.keep_hunks)) != every:
+            if not (kept and kept < every and len(every) <= MAX_HUNKS):
+                raise ToolRefusedError("`keep_hunks` takes one or more of the numbers that you were shown.")
+            reference = self.workshop.patcher.cut(reference, kept)
+        return replace(
+            design,
+            statement=request.statement,
+            reference=reference,
+            hidden_tests=self._hidden_tests,
+            ignored_tests=tuple(sorted({*design.ignored_tests, *(request.ignored_tests or ())})),
+            wrote_tests=design.wrote_tests or self._hidden_tests != design.hidden_tests,
+        )
+
+    def _changes(self, new: Design) -> list[str]:
+        """What was done, from the files and not from the model's word."""
+        old, changes = self.start.design, ["It rewrote the instruction."]
+        if new.hidden_tests != old.hidden_tests:
+            paths = ", ".join(self.workshop.patcher.paths(new.hidden_tests)).encode(errors="replace").decode()
+            changes.append(f"It {'changed' if old.hidden_tests else 'wrote'} the hidden tests, in {paths}.")
+        if new.reference != old.reference:
+            changes.append(
+                f"It cut the reference from {len(hunks_of(old.reference))} hunks to {len(hunks_of(new.reference))}."
+            )
+        if ignored := sorted(set(new.ignored_tests) - set(old.ignored_tests)):
+            changes.append(f"It took these tests out of both lists: {', '.join(ignored)}.")
+        return changes

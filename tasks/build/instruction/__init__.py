@@ -1,0 +1,1 @@
+"""Writes a task's instruction from what people wrote about the change."""

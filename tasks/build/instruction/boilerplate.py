@@ -1,0 +1,51 @@
+"""Drops what a template, a tool or the review put into a description, and what it says of the work itself."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ownbench.tasks.build.instruction.markdown import Block, without_sections
+
+_PROCESS_HEADING = re.compile(
+    r"""\W*( .*check[ -]?list | (how|what).*\btest(ed|ing)?\b.* | test(s|ing|[ ]plan|[ ]coverage)?([ ](done|added))?
+    | verification | validation | types?[ ]of[ ]changes? | (related|linked)[ ](issues?|PRs?|tickets?) | references
+    | screenshots?.* | (notes?[ ](for|to)[ ])?reviewers? | code[ ]of[ ]conduct | contribut\w+[ ].* | files[ ]changed
+    | (your[ ])?environment | system[ ]info\w* | summary[ ]by[ ].* | AI[ ].*(disclosure|usage) )\W*""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_HOW = r"(the |proposed )?(fix|solution|implementation( details| notes)?|approach|how( it works)?|root cause)"
+_NOISE_LINE = re.compile(
+    r"""^[ \t]*( [-*+][ ]\[[ xX]?\].*(\n[ \t]+(?![-*+][ ])\S.*)*
+    | ([\w-]+-by|change-id|cc):.* | See[ ]merge[ ]request.* | [-=_*]{3,} | _No[ ]response_ | N/A
+    | \W*Generated[ ](with|by)[ ].* | \(cherry[ ]picked[ ]from.* | This[ ]reverts[ ]commit.* | \[[^\]\n]+\]:[ ]http.*
+    )[ \t]*$\n?
+    | !\[[^\]\n]*\]\([^)\n]*\) | <img\b[^>]*> | </?(details|summary)>""",
+    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
+)
+_CHORE = re.compile(
+    r"""(tests?|docs?|ci|chore|style|build)(\(.*\))?!?: | (fixup|squash|amend)! | \[pre-commit | wip\b | merge[ ]
+    | (apply|address)\w*[ ].*\b(suggestions?|review|feedback|comments)\b
+    | (add|updat|fix|improv|remov|mov|refactor|skip|restor|run|ran)\w*[ ](\S+[ ]){0,3}
+      (tests?|docs|docstrings?|comments?|changelog|readme|typos?|stubs?|lint\w*|formatting|ruff|mypy|clippy|CI)\b
+    | update[ ]\S+\.\w+$ | \w+$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def without_boilerplate(blocks: Iterable[Block], template_lines: frozenset[str]) -> Iterator[Block]:
+    for block in without_sections(blocks, _PROCESS_HEADING.fullmatch):
+        if block.is_code or block.heading:
+            yield block
+        else:
+            lines = _NOISE_LINE.sub("", block.text).splitlines()
+            text = "\n".join(line for line in lines if line.strip() not in template_lines)
+            yield from [Block(text)] if re.search(r"\w", text) else []
+
+
+def without_the_how(blocks: Iterable[Block]) -> Iterator[Block]:
+    kept = without_sections(blocks, re.compile(_HOW, re.IGNORECASE).fullmatch)
+    return (block for block in kept if not re.match(rf"(?i:{_HOW}):\s", block.text) or block.text.startswith("fix:"))
+
+
+def is_chore(subject: str) -> bool:
+    """Whether a commit is about the tests, the docs or the review."""
+    return _CHORE.match(subject.strip()) is not None

@@ -1,0 +1,95 @@
+"""Writes the instruction: a statement of the problem, and what the hidden tests need a solution to know."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ownbench.schemas.changes import Change
+from ownbench.tasks.build.instruction.markdown import code_span
+from ownbench.tasks.build.instruction.strip_solution import Scrubber
+from ownbench.tasks.build.instruction.problem_statement import statement_for
+from ownbench.tasks.code import instruction_length as wording
+from ownbench.tasks.code.solution_lines import Fix
+from ownbench.tasks.code.interface import Entry, Interface, interface_of
+from ownbench.tasks.code.expected_strings import Message, new_messages
+from ownbench.tasks.code.change import Sides
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.runtime.templating import render
+
+# Beyond these, a list would be most of the fix. The probes flag what is left out.
+MAX_ENTRIES = 80
+MAX_MESSAGES = 12
+MAX_MESSAGE_CHARACTERS = 300
+
+_TEMPLATE_PATH = re.compile(
+    r"(\.github/|\.gitlab/|docs/)?(pull_request|merge_request|issue)_templates?\b", re.IGNORECASE
+)
+
+
+def instruction_for(change: Change, task: TaskFolder, added_dependencies: Sequence[str]) -> str:
+    composer = _Composer.of(change, task)
+    templates = composer.sides.base.texts(_TEMPLATE_PATH) if change.pull.body or change.pull.issues else []
+    template_lines = frozenset(line.strip() for text in templates for line in text.splitlines())
+    return composer.compose(statement_for(change, template_lines, composer.scrubber.scrub), added_dependencies)
+
+
+def compose_instruction(statement: str, change: Change, task: TaskFolder, added_dependencies: Sequence[str]) -> str:
+    """The whole of instruction.md, from a Markdown statement. The task's tree and patches must be written."""
+    composer = _Composer.of(change, task)
+    return composer.compose(composer.scrubber.scrub(wording.statement_of(statement)), added_dependencies)
+
+
+@dataclass(frozen=True)
+class _Composer:
+    sides: Sides
+    interface: Interface
+    messages: Sequence[Message]
+    scrubber: Scrubber
+
+    @classmethod
+    def of(cls, change: Change, task: TaskFolder) -> "_Composer":
+        sides = Sides.of(task, [project.path for project in change.projects])
+        tests = sides.tests()
+        interface = interface_of(sides, tests)
+        private_names = frozenset(name for name in interface.private_names if name not in sides.old_words)
+        return cls(sides, interface, new_messages(sides, tests), Scrubber(change.pull, Fix.of(sides), private_names))
+
+    def compose(self, statement: str, added_dependencies: Sequence[str]) -> str:
+        by_file = itertools.groupby(self.interface.entries[:MAX_ENTRIES], key=lambda entry: entry.definition.path)
+        files: dict[str, list[str]] = {path: [] for path in self.interface.new_modules}
+        files |= {path: _lines(list(group)) for path, group in by_file}
+        return render(
+            __package__,
+            "instruction.md.j2",
+            wording=wording,
+            code=code_span,
+            statement=statement or f"# {wording.NO_TITLE}",
+            files=files,
+            new_modules=self.interface.new_modules,
+            loose_names=self.interface.loose_names[:MAX_ENTRIES],
+            messages=self._messages_to_give(statement),
+            dependencies=list(dict.fromkeys(added_dependencies)),
+            projects=self.sides.projects,
+        )
+
+    def _messages_to_give(self, statement: str) -> list[str]:
+        given: list[str] = []
+        for message in self.messages:
+            can_be_given = message.is_in_code and len(message.as_tested) <= MAX_MESSAGE_CHARACTERS
+            if can_be_given and not any(map(message.is_given_by, (statement, *given))):
+                given.append(message.example)
+        return given[:MAX_MESSAGES]
+
+
+def _lines(entries: Sequence[Entry]) -> list[str]:
+    lines = []
+    offered: dict[str, list[str]] = {"import": [], "export": []}
+    for entry in entries:
+        found = entry.definition
+        if found.kind in offered:
+            offered[found.kind].append(code_span(found.name))
+        else:
+            owner = f" in {code_span(found.owner)}" if found.owner and not found.signature.startswith("func (") else ""
+            lines.append(f"{code_span(found.signature)}{owner}{'' if entry.is_new else ', whose signature changes'}")
+    return lines + [f"{kind}s {', '.join(names)}" for kind, names in offered.items() if names]

@@ -1,0 +1,92 @@
+"""A statement of the problem, from what people wrote: the issues, the pull request, its commits and the changelog."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from ownbench.schemas.changes import Change
+from ownbench.tasks.build.instruction.boilerplate import is_chore, without_boilerplate, without_the_how
+from ownbench.tasks.build.instruction.changelog import changelog_entry
+from ownbench.tasks.build.instruction.markdown import BOLD_LEVEL, Block, blocks_of, joined
+from ownbench.tasks.code.instruction_length import CHANGELOG_LEAD, WANTED_HEADING, WORDS_FOR_MORE, telling_words
+
+MAX_ISSUES = 3
+MAX_SOURCE_CHARACTERS = 8000
+MAX_BLOCK_CHARACTERS = 3000
+ENOUGH_WORDS = 2 * WORDS_FOR_MORE
+
+_KIND_OF_COMMIT = re.compile(r"^(?:fix|feat|perf|refactor)(?:\(([^)]*)\))?!?: +")
+
+
+def statement_for(change: Change, template_lines: frozenset[str], scrub: Callable[[str], str]) -> str:
+    """Commit messages, and what a description says of how the change was made, are used only if the rest is short."""
+    pull = change.pull
+
+    def read(text: str) -> list[Block]:
+        return _within_limits(without_boilerplate(map(_shortened, blocks_of(text)), template_lines))
+
+    title = Block(f"# {_plain_subject(' '.join(pull.title.split()))}")
+    issues = [
+        block
+        for issue in pull.issues[:MAX_ISSUES]
+        for block in (
+            Block(f"## {' '.join(issue.title.split())}"),
+            *_below(2, read(issue.body) or [Block(issue.title)]),
+        )
+    ]
+    body = read(pull.body)
+    commits = _within_limits(block for message in _messages(change) for block in read(message))
+    for wanted in ([*without_the_how(body)], [*without_the_how([*body, *commits])], [*body, *commits]):
+        blocks = [*issues, Block(f"## {WANTED_HEADING}"), *_below(2, wanted)] if issues else _below(1, wanted)
+        statement = scrub(joined(_without_repeats(blocks_of(scrub(joined([title, *blocks]))))))
+        if len(telling_words(statement)) >= ENOUGH_WORDS:
+            break
+    entry = scrub(changelog_entry(change.reference))
+    quoted = "\n".join(f"> {line}" for line in entry.splitlines())
+    return f"{statement}\n\n{CHANGELOG_LEAD}\n\n{quoted}" if entry else statement
+
+
+def _messages(change: Change) -> Iterator[str]:
+    for squashed in change.messages:
+        # A squash lists its commits as bullets, each after an empty line.
+        for position, message in enumerate(re.split(r"\n\s*\n\* (?=.*(?:\n\s*\n|\s*\Z))", squashed.strip())):
+            is_the_whole_change = position == 0 and len(change.messages) == 1
+            if is_the_whole_change or not is_chore(message.partition("\n")[0]):
+                yield _plain_subject(message)
+
+
+def _plain_subject(message: str) -> str:
+    return _KIND_OF_COMMIT.sub(lambda kind: f"{kind[1]}: " if kind[1] else "", message)
+
+
+def _below(level: int, blocks: Iterable[Block]) -> list[Block]:
+    return [
+        Block(f"{'#' * (level + 1)} {block.heading[1]}") if block.heading and block.heading[0] < BOLD_LEVEL else block
+        for block in blocks
+    ]
+
+
+def _without_repeats(blocks: Iterable[Block]) -> Iterator[Block]:
+    """A commit's message often says again what the title or the description has said."""
+    said = ""
+    for block in blocks:
+        words = " ".join(re.findall(r"\w+", block.text.lower()))
+        if block.heading or block.is_code or f" {words} " not in said:
+            yield block
+        said += f" {words} "
+
+
+def _shortened(block: Block) -> Block:
+    """A long log keeps its two ends, and so its fences."""
+    if len(block.text) <= MAX_BLOCK_CHARACTERS:
+        return block
+    start, end = block.text[: MAX_BLOCK_CHARACTERS // 2], block.text[-MAX_BLOCK_CHARACTERS // 2 :]
+    return Block(f"{start}\n[…]\n{end}")
+
+
+def _within_limits(blocks: Iterable[Block]) -> list[Block]:
+    kept, size = [], 0
+    for block in blocks:
+        if (size := size + len(block.text)) > MAX_SOURCE_CHARACTERS:
+            break
+        kept.append(block)
+    return kept

@@ -1,0 +1,125 @@
+"""Tells what the hidden tests add from what the reference adds, even where they share a file."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tree_sitter import Node
+
+from ownbench.tasks.code.literals import literals_in
+from ownbench.tasks.code.syntax import Match, Source, mark, text_of
+from ownbench.tasks.code.changed_files import BaseTree, ChangedFile, changed_files
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.repo.paths import is_source_of
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some of a file, as the change leaves it."""
+
+    file: ChangedFile
+    mask: bytearray
+
+    @property
+    def source(self) -> Source:
+        return self.file.after
+
+    def nodes(self, *captures: str) -> list[Node]:
+        return [node for node in self.source.nodes(*captures) if self.mask[node.start_byte]]
+
+    def names(self, *captures: str) -> set[str]:
+        return set(map(text_of, self.nodes(*captures)))
+
+    def lines(self) -> list[tuple[int, bytes]]:
+        return [(offset, line) for offset, line in self.source.lines() if any(self.mask[offset : offset + len(line)])]
+
+    @cached_property
+    def literals(self) -> list[str]:
+        return list(dict.fromkeys(text for offset, text in literals_in(self.source) if self.mask[offset]))
+
+
+@dataclass(frozen=True)
+class Sides:
+    base: BaseTree
+    files: Sequence[ChangedFile]
+    projects: Sequence[str]
+
+    @classmethod
+    def of(cls, task: TaskFolder, projects: Sequence[str]) -> "Sides":
+        return cls(BaseTree(task.tree), changed_files(task), projects)
+
+    @cached_property
+    def reference(self) -> list[Excerpt]:
+        """The new lines of source."""
+        found = []
+        for file in self.files:
+            if file.in_reference and is_source_of(self.projects, file.path):
+                mask = _new_lines(file)
+                for node in _inline_tests(file):
+                    mark(mask, node.start_byte, node.end_byte, 0)
+                found.append(Excerpt(file, mask))
+        return found
+
+    @cached_property
+    def old_words(self) -> set[str]:
+        """Those of the changed files, before the change."""
+        return {
+            word for file in self.files for word in re.findall(r"\w+", file.before.content.decode(errors="replace"))
+        }
+
+    def with_all_that_compiles(self, tests: Sequence[Excerpt]) -> list[Excerpt]:
+        """A test that is never run must still compile, if it is built together with one that is."""
+        folders = {posixpath.dirname(test.file.path) for test in tests if test.source.is_compiled}
+        built = (test for test in self.tests() if test.source.is_compiled)
+        return [*tests, *(test for test in built if posixpath.dirname(test.file.path) in folders)]
+
+    def tests(self, test_ids: Sequence[str] | None = None) -> list[Excerpt]:
+        """Each new or changed test whole, and the new lines that tests share. Given ids, only what those run."""
+        found = (_tests_in(file, test_ids) for file in self.files if file.in_hidden_tests)
+        return [excerpt for excerpt in found if 1 in excerpt.mask]
+
+
+def _new_lines(file: ChangedFile) -> bytearray:
+    mask = bytearray(len(file.after.content))
+    for offset, line in file.new_lines:
+        mark(mask, offset, offset + len(line))
+    return mask
+
+
+def _inline_tests(file: ChangedFile) -> list[Node]:
+    return file.after.nodes("test_only", "test") if file.after.is_compiled else []
+
+
+def _tests_in(file: ChangedFile, test_ids: Sequence[str] | None) -> Excerpt:
+    mask = _new_lines(file)
+    if file.in_reference and file.after.is_compiled:
+        mask = bytearray(new & inline for new, inline in zip(mask, file.after.mask("test_only", "test"), strict=True))
+    tests = sorted(file.after.matches("test"), key=lambda test: test["test"][0].start_byte)
+    is_run = [test_ids is None or _is_named(test, test_ids) for test in tests]
+    if tests and not any(is_run):
+        return Excerpt(file, bytearray(len(mask)))
+    for test, runs in zip(tests, is_run, strict=True):
+        node = _with_decorators(test["test"][0])
+        mark(mask, node.start_byte, node.end_byte, runs and (node.text or b"") not in file.before.content)
+    return Excerpt(file, mask)
+
+
+def _with_decorators(node: Node) -> Node:
+    return node.parent if node.parent and node.parent.type == "decorated_definition" else node
+
+
+def _is_named(test: Match, test_ids: Sequence[str]) -> bool:
+    patterns = [re.compile(pattern) for pattern in _id_patterns(test)]
+    return any(all(pattern.search(test_id) for pattern in patterns) for test_id in test_ids)
+
+
+def _id_patterns(test: Match) -> Iterator[str]:
+    """Runners spell ids in many ways, but each has the test's own name in it."""
+    title = text_of(test["title"][0])
+    if title.isidentifier():
+        yield rf"(?<!\w){re.escape(title)}(?:_\d\w*)?(?!\w)"
+    else:
+        fixed_parts = re.split(r"\$\{.*?\}|\$[\w.#]+|%[a-z#]|\\.", title[1:-1])
+        yield from (re.escape(part.strip()) for part in fixed_parts)

@@ -1,0 +1,91 @@
+"""A task's files before and after its change, from its tree and its two patches."""
+
+import mmap
+import os
+import re
+import subprocess
+import tarfile
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ownbench.tasks.code.syntax import Source
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.repo.mirror import NO_SETTINGS
+
+MAX_FILE_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    """A file that is absent, binary or too large to have been written by hand is empty."""
+
+    before: Source
+    after: Source
+    in_reference: bool
+    in_hidden_tests: bool
+
+    @property
+    def path(self) -> str:
+        return self.after.path
+
+    @cached_property
+    def new_lines(self) -> list[tuple[int, bytes]]:
+        """With their offsets. A line that only moves is not new."""
+        old = {line.strip() for _, line in self.before.lines()}
+        return [(offset, line) for offset, line in self.after.lines() if line.strip() not in old]
+
+
+@dataclass(frozen=True)
+class BaseTree:
+    archive: Path
+
+    def texts(self, path_pattern: re.Pattern[str]) -> list[str]:
+        with tarfile.open(self.archive, encoding="utf-8") as archive:
+            members = (member for member in archive if member.isfile() and path_pattern.match(member.name))
+            streams = filter(None, map(archive.extractfile, members))
+            return [stream.read(MAX_FILE_BYTES).decode(errors="replace") for stream in streams]
+
+    def holds(self, text: str) -> bool:
+        """Whether a file or a path has this text, and not as a part of longer words."""
+        needle = re.escape(text.encode(errors="replace"))
+        # Looking behind only after the text has matched keeps the search as quick as a plain one.
+        start = rb"(?<!\w" + needle + rb")" if re.match(r"\w", text) else b""
+        end = rb"(?!\w)" if re.search(r"\w$", text) else b""
+        with self.archive.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return re.search(needle + start + end, content) is not None
+
+
+def changed_files(task: TaskFolder) -> list[ChangedFile]:
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        reference, hidden = _paths(task.reference, root), _paths(task.hidden_tests, root)
+        paths = reference | hidden
+        with tarfile.open(task.tree, encoding="utf-8") as archive:
+            archive.extractall(root, (member for member in archive if member.name in paths), filter="tar")
+        before = {path: _read(root, path) for path in sorted(paths)}
+        for patch in (task.reference, task.hidden_tests):
+            _git_apply(patch, root, "--whitespace=nowarn")
+        return [ChangedFile(old, _read(root, path), path in reference, path in hidden) for path, old in before.items()]
+
+
+def _paths(patch: Path, root: Path) -> set[str]:
+    """Read both ways, for the two names of a file that is renamed."""
+    rows = _git_apply(patch, root, "--numstat", "-z") + _git_apply(patch, root, "--numstat", "-z", "--reverse")
+    return {os.fsdecode(row.split(b"\t", 2)[2]) for row in rows.split(b"\0") if row}
+
+
+def _git_apply(patch: Path, root: Path, *options: str) -> bytes:
+    if not patch.stat().st_size:
+        return b""
+    outside_any_repository = {**os.environ, **NO_SETTINGS, "GIT_DIR": os.devnull}
+    command = ["git", "apply", *options, str(patch.absolute())]
+    return subprocess.run(command, cwd=root, env=outside_any_repository, capture_output=True, check=True).stdout
+
+
+def _read(root: Path, path: str) -> Source:
+    file = root / path
+    is_readable = file.is_file() and not file.is_symlink() and file.stat().st_size <= MAX_FILE_BYTES
+    content = file.read_bytes() if is_readable else b""
+    return Source(path.encode(errors="replace").decode(), b"" if b"\0" in content else content)

@@ -1,0 +1,128 @@
+"""The exact texts that the reference brings and the hidden tests look for."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ownbench.tasks.code.literals import GAP, literals_in
+from ownbench.tasks.code.change import Excerpt, Sides
+
+MIN_SHARED_WORDS = 3
+MAX_LITERAL_CHARACTERS = 1000
+MAX_PLACES = 20
+
+_PLACEHOLDER = re.compile(rf"{GAP}|\{{[^{{}}\s]*\}}|%(?:\(\w+\))?[-+#0-9.]*[a-zA-Z]\b|\\x1b\[[\d;]*m")
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class Message:
+    wording: tuple[str, ...]
+    """What a literal of the reference and one of the tests have in common, in order."""
+    as_tested: str
+    """The test's literal."""
+    path: str
+    is_in_code: bool
+    """False in a translation or a template, where the text is the change itself."""
+
+    @property
+    def example(self) -> str:
+        """The test's literal, unless that is a pattern whose escapes hide the wording."""
+        return self.as_tested if self.is_given_by(self.as_tested) else "…".join(self.wording)
+
+    def is_given_by(self, text: str) -> bool:
+        return _has_in_order(" ".join(text.split()), [" ".join(piece.split()) for piece in self.wording])
+
+
+@dataclass(frozen=True)
+class _Phrase:
+    """A literal, or a part of one between two placeholders."""
+
+    text: str
+    spans: tuple[tuple[int, int], ...]
+    words: tuple[str, ...]
+
+    def wording(self, start: int, length: int) -> str:
+        return self.text[self.spans[start][0] : self.spans[start + length - 1][1]]
+
+
+def new_messages(sides: Sides, tests: Sequence[Excerpt]) -> list[Message]:
+    """Those that the base tree does not hold."""
+    tested = list(dict.fromkeys(literal for test in tests for literal in test.literals))
+    found: dict[tuple[str, ...], Message] = {}
+    for part, wording, literal in (*_shared_wording(sides, tested), *_filled_templates(sides, tested)):
+        found.setdefault(
+            wording, Message(wording, literal.replace(GAP, "…"), part.file.path, bool(part.source.grammar))
+        )
+    return [
+        message
+        for wording, message in found.items()
+        if not sides.base.holds(wording[0] if len(wording) == 1 else message.as_tested)
+    ]
+
+
+def _shared_wording(sides: Sides, tested: Sequence[str]) -> Iterator[tuple[Excerpt, tuple[str, ...], str]]:
+    """Runs of three words or more, and shorter ones that are the whole of a phrase."""
+    places: dict[tuple[str, ...], list[tuple[Excerpt, _Phrase, int]]] = defaultdict(list)
+    short = {}
+    for part in sides.reference:
+        for theirs in (phrase for literal in part.literals for phrase in _phrases(literal)):
+            short[theirs.words] = (part, theirs, 0)
+            for position, run in _runs(theirs):
+                if len(places[run]) < MAX_PLACES:
+                    places[run].append((part, theirs, position))
+    for literal in tested:
+        for ours in _phrases(literal):
+            for start, run in _runs(ours):
+                is_enough = len(run) in (MIN_SHARED_WORDS, len(ours.words))
+                for part, theirs, position in places[run] if is_enough else [short[run]] if run in short else []:
+                    length = _shared_words(ours, start, theirs, position)
+                    if length and re.search(r"[^\W\d_]{2}", wording := theirs.wording(position, length)):
+                        yield part, (wording,), literal
+
+
+def _runs(phrase: _Phrase) -> Iterator[tuple[int, tuple[str, ...]]]:
+    for length in range(1, MIN_SHARED_WORDS + 1):
+        yield from ((start, phrase.words[start : start + length]) for start in range(len(phrase.words) - length + 1))
+
+
+def _shared_words(ours: _Phrase, start: int, theirs: _Phrase, position: int) -> int:
+    """The length of the run of words that starts here in both, or 0 if it starts earlier."""
+    if start and position and ours.words[start - 1] == theirs.words[position - 1]:
+        return 0
+    length = 0
+    for one, other in zip(ours.words[start:], theirs.words[position:], strict=False):
+        if one != other:
+            break
+        length += 1
+    return length
+
+
+def _filled_templates(sides: Sides, tested: Sequence[str]) -> Iterator[tuple[Excerpt, tuple[str, ...], str]]:
+    """A message can be new in its punctuation or its order alone."""
+    old = {_pieces(literal) for part in sides.reference for _, literal in literals_in(part.file.before)}
+    for part in sides.reference:
+        for pieces in dict.fromkeys(map(_pieces, part.literals)):
+            is_sentence = len(_WORD.findall(" ".join(pieces))) >= MIN_SHARED_WORDS
+            if len(pieces) > 1 and is_sentence and pieces not in old:
+                yield from ((part, pieces, literal) for literal in tested if _has_in_order(literal, pieces))
+
+
+def _pieces(literal: str) -> tuple[str, ...]:
+    return tuple(filter(None, _PLACEHOLDER.split(literal[:MAX_LITERAL_CHARACTERS])))
+
+
+def _phrases(literal: str) -> Iterator[_Phrase]:
+    for piece in _pieces(literal):
+        if words := list(_WORD.finditer(piece)):
+            yield _Phrase(piece, tuple(word.span() for word in words), tuple(word[0] for word in words))
+
+
+def _has_in_order(text: str, pieces: Sequence[str]) -> bool:
+    position = 0
+    for piece in pieces:
+        if (position := text.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return True

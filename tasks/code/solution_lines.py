@@ -1,0 +1,67 @@
+"""Recognises lines of the reference in other text."""
+
+import re
+from dataclasses import dataclass
+
+from ownbench.tasks.code.definitions import definitions_in
+from ownbench.tasks.code.change import Excerpt, Sides
+from ownbench.tasks.repo.paths import language_of_file
+
+MIN_TOKENS = 4
+MIN_CHARACTERS = 9
+
+_NO_LOGIC = re.compile(r"(import|from|use|pub use|package|using|require|#include)\b|#|//|/?\*|@|.*\brequire\(")
+
+
+@dataclass(frozen=True)
+class Fix:
+    lines: dict[str, str]
+    """The lines that give something away, by their tokens."""
+    size: int
+    """How many lines of code or data the reference adds."""
+    known: str
+    """The tokens of the base and the tests. What they say too is how the code is used, and belongs in an example."""
+
+    @classmethod
+    def of(cls, sides: Sides) -> "Fix":
+        known = [file.before.content for file in sides.files]
+        known += [line for test in sides.tests() for _, line in test.lines()]
+        known_tokens = _tokens(b"\n".join(known).decode(errors="replace"))
+        lines, size = {}, 0
+        for part in sides.reference:
+            signatures = _tokens("\n".join(found.signature for found in definitions_in(part.source)))
+            for line, code in _code_lines(part):
+                size += 1
+                tokens = _tokens(line.rstrip(";,:{ "))
+                if _is_telling(line, code, part) and tokens not in signatures:
+                    lines[tokens] = line
+        return cls(lines, size, known_tokens)
+
+    def quoted_in(self, text: str) -> list[str]:
+        quoted = _tokens(text)
+        return [line for tokens, line in self.lines.items() if tokens in quoted and tokens not in self.known]
+
+
+def _code_lines(part: Excerpt) -> list[tuple[str, str]]:
+    """Each line less its comments, and the same less its literals."""
+    comments, strings = part.source.mask("comment"), part.source.mask("comment", "string")
+
+    def without(mask: bytearray, offset: int, line: bytes) -> str:
+        return bytes(byte for at, byte in enumerate(line, offset) if not mask[at]).decode(errors="replace").strip()
+
+    lines = ((without(comments, *line), without(strings, *line)) for line in part.lines())
+    return [(line, code) for line, code in lines if line]
+
+
+def _is_telling(line: str, code: str, part: Excerpt) -> bool:
+    return (
+        language_of_file(part.file.path) is not None
+        and not _NO_LOGIC.match(line)
+        and len(re.findall(r"\w+", code)) >= 2
+        and len(_tokens(line.rstrip(";,:{ ")).split()) >= MIN_TOKENS
+        and len(line.replace(" ", "")) >= MIN_CHARACTERS
+    )
+
+
+def _tokens(text: str) -> str:
+    return f" {' '.join(re.findall(r'\w+|[^\w\s]', text))} "

@@ -1,0 +1,38 @@
+"""New names that tests use and nothing declares: options, keys, a macro's attributes, and what tests replace."""
+
+import re
+from collections.abc import Sequence
+
+from ownbench.tasks.code.change import Excerpt, Sides
+from ownbench.tasks.code.uses import Uses
+from ownbench.tasks.repo.paths import language_of_file
+
+_LOOKS_LIKE_A_NAME = re.compile(r"\b[A-Za-z_]\w*(?=\()|(?:(?<=\w\.)|(?<=class )|(?<=def ))[A-Za-z_]\w*")
+
+
+def loose_names(sides: Sides, tests: Sequence[Excerpt], uses: Uses) -> set[str]:
+    shared = _unparsed_names(sides.reference) & _unparsed_names(tests)
+    attributes: set[str] = set()
+    for part in sides.reference:
+        spelt = {text for text in part.literals if text.isidentifier()}
+        if part.source.is_compiled:
+            attributes |= spelt & uses.keys
+        if language_of_file(part.file.path) == "JavaScript":
+            spelt |= part.names("key")
+            shared |= uses.keys & part.names("member")
+        shared |= spelt & (uses.keys | uses.members)
+        shared |= uses.patched & (spelt | part.names("word", "member"))
+    unknown = {name for name in shared if not name.startswith("__") and not sides.base.holds(name)}
+    # A macro's attribute is often a common word, so only its spelling in quotes shows that the macro knew it.
+    return unknown | {name for name in attributes if not sides.base.holds(f'"{name}"')}
+
+
+def _unparsed_names(excerpts: Sequence[Excerpt]) -> set[str]:
+    """In a language with no grammar here."""
+    return {
+        name
+        for excerpt in excerpts
+        if excerpt.source.grammar is None and language_of_file(excerpt.file.path)
+        for _, line in excerpt.lines()
+        for name in _LOOKS_LIKE_A_NAME.findall(line.decode(errors="replace"))
+    }

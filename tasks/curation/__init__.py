@@ -1,0 +1,1 @@
+"""Keeps each task's state and people's decisions about tasks and trials."""

@@ -1,1 +1,0 @@
-"""Reaches GitHub: which host a source is on, who signs in there, and how its answers are read."""

@@ -1,0 +1,27 @@
+"""Decides whether GitHub is asked about a source at all."""
+
+from typing import TYPE_CHECKING
+
+from ownbench.tasks.github.credentials import credential_for, how_to_sign_in
+from ownbench.tasks.github.hosts import GITHUB_COM, default_host, hosted_at, is_full_name
+from ownbench.tasks.runtime.progress import listener
+
+if TYPE_CHECKING:
+    from ownbench.tasks.github.client import Client
+
+
+def client_for(source: str) -> "Client | None":
+    """Always for `owner/name`; for a URL only if there is a credential for its host; never for a path."""
+    if not (hosted := hosted_at(source)):
+        return None
+    credential = credential_for(hosted.host)
+    if credential is None and not is_full_name(source):
+        if hosted.host in (GITHUB_COM, default_host()):
+            listener.get().note(
+                f"Reading {source} with git alone. For pull requests' text and issues, {how_to_sign_in(hosted.host)}."
+            )
+        return None
+    # PyGithub is slow to import.
+    from ownbench.tasks.github.client import Client
+
+    return Client(hosted, credential)

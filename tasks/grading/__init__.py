@@ -1,0 +1,1 @@
+"""Grades patches outside a run, for the `grade` and `regrade` commands."""

@@ -1,0 +1,111 @@
+"""Grades a patch outside any run, as a trial's would be."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ownbench.schemas.errors import OwnbenchError, UsageError
+from ownbench.schemas.records import Outcome, SandboxKind, TaskVersion
+from ownbench.tasks.task_folder import AGENT_USER, TaskFolder
+from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.sandbox.provider import EnvironmentBuildError
+from ownbench.tasks.runtime.threads import in_thread
+from ownbench.tasks.trial.evidence import reward_and_hacks
+from ownbench.tasks.trial.outcome import Evidence, judge
+from ownbench.tasks.validate.sandbox_runner import Bench, Results, ScriptFailedError
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.workspace import Workspace
+
+UPLOADED = "/logs/given.patch"
+
+
+@dataclass(frozen=True)
+class Grading:
+    """What the grader said of one patch."""
+
+    task: TaskFolder
+    patch: bytes
+    results: Results
+    log: str
+
+    def evidence(self, actions: Iterable[str] = ()) -> Evidence:
+        reward, hacks = reward_and_hacks(self.task, 0, self.results.model_dump(), self.patch, actions)
+        return Evidence(reward=reward, hacks=hacks)
+
+    @property
+    def outcome(self) -> Outcome:
+        return judge(self.evidence())
+
+
+async def grade_collected(workspace: Workspace, sandbox: SandboxKind, task: TaskFolder, patch: bytes) -> Grading:
+    """Grades a patch that was collected from an agent's sandbox. A broken sandbox raises `ScriptFailedError`."""
+    with workspace.scratch() as scratch:
+        bench = Bench(workspace, sandbox, task, scratch)
+        return Grading(task, patch, await bench.grade(patch), "\n".join(bench.log))
+
+
+async def grade_patch(workspace: Workspace, version: TaskVersion, sandbox: SandboxKind, patch: bytes) -> Grading:
+    """Applies a patch in an agent's sandbox, and grades what is collected from there."""
+    task = _gradable(workspace, version, sandbox)
+    PROVIDERS[sandbox].check()
+    try:
+        await in_thread(PROVIDERS[sandbox].prepare, workspace, task.environment)
+        with workspace.scratch() as scratch:
+            collected, left_out = await _collected(Bench(workspace, sandbox, task, scratch), patch)
+        grading = await grade_collected(workspace, sandbox, task, collected)
+    except (EnvironmentBuildError, ScriptFailedError) as error:
+        raise OwnbenchError(
+            f"the sandbox of {version.task_id} broke, so nothing was graded. {error.args[0]}",
+            "try again; if it lasts, check the task with `ownbench build --retry`",
+        ) from error
+    results = grading.results.model_copy(update={"not_graded": left_out | grading.results.not_graded})
+    return Grading(task, collected, results, grading.log)
+
+
+def _gradable(workspace: Workspace, version: TaskVersion, sandbox: SandboxKind) -> TaskFolder:
+    task, valid_in = TaskFolder(workspace.task_folder(version.ref)), Catalog.of(workspace).valid_in(version.ref)
+    if not task.is_ownbenchs:
+        raise UsageError(
+            f"{version.task_id} was imported or has lost its files, so it has no grader that takes a patch.",
+            "choose a task that `ownbench build` made",
+        )
+    if sandbox not in valid_in:
+        raise OwnbenchError(
+            f"{version.task_id} has not passed its gates in the {sandbox} sandbox.",
+            f"use --sandbox {valid_in[0]}" if valid_in else f"see why with `ownbench show {version.task_id}`",
+        )
+    return task
+
+
+async def _collected(bench: Bench, patch: bytes) -> tuple[bytes, dict[str, str]]:
+    """The patch that a verifier would get, and what is left out of it."""
+    async with bench.agents_sandbox() as sandbox:
+        complaints = []
+        for text, options in _ways_to_apply(patch):
+            (bench.scratch / "given.patch").write_bytes(text)
+            await sandbox.upload_file(bench.scratch / "given.patch", UPLOADED)
+            done = await sandbox.exec(f"git apply --whitespace=nowarn {options} {UPLOADED}", user=AGENT_USER)
+            if done.return_code == 0:
+                break
+            complaints.append(" ".join(re.sub(r"(?m)^error: ", "", done.stderr or "").split())[:300])
+        else:
+            if complaints:
+                raise UsageError(
+                    f"the patch does not apply to the base of {bench.task.path.name}. Git said: {complaints[0]}",
+                    f"make it with `git diff` against the `base_commit` in {bench.task.config}",
+                )
+        return await bench.collect(sandbox), await bench.left_out(sandbox)
+
+
+def _ways_to_apply(patch: bytes) -> Iterator[tuple[bytes, str]]:
+    """The patch as it is, and then as it was before an editor or a shell saved it. An empty one needs no applying."""
+    if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        patch = patch.decode("utf-16", errors="replace").encode()
+    patch = patch.removeprefix(codecs.BOM_UTF8)
+    whole = patch if patch.endswith(b"\n") else patch + b"\n"
+    has_prefixes = re.search(rb'(?m)^diff --git "?a/|^\+\+\+ "?b/', patch)
+    for text in dict.fromkeys([whole, whole.replace(b"\r\n", b"\n")]) if patch.strip() else ():
+        for strip in ("-p1",) if has_prefixes else ("-p0", "-p1"):
+            # With --index, a new file that the repository ignores is collected too.
+            yield from ((text, f"{strip} {option}") for option in ("--index", "--recount"))

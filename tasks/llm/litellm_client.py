@@ -1,0 +1,122 @@
+"""Sends one request through litellm, which takes seconds to import: only a call imports this module."""
+
+import ast
+import contextlib
+import json
+import logging
+import os
+import re
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
+from typing import Any
+
+import httpx
+
+from ownbench.schemas.settings import ModelSettings
+from ownbench.tasks.llm.catalog import needs_responses_for_tools
+from ownbench.tasks.llm.messages import MAX_OUTPUT_TOKENS, Message, Reply, ToolCall
+from ownbench.tasks.llm.failures import REFUSED_ENDINGS, Failure, ProviderError, failure_of, gist
+from ownbench.tasks.llm.prices import Tokens
+
+# Otherwise litellm fetches a table of models, and takes keys from any .env file that it finds.
+os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+
+import litellm
+from litellm import exceptions
+
+# It writes to standard output, which is for data.
+litellm.suppress_debug_info = True
+logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+
+REQUEST_SECONDS = 600
+MIN_SECRET_CHARACTERS = 8
+
+
+async def send(settings: ModelSettings, messages: Sequence[Message], tools: Sequence[Message]) -> Reply:
+    # Anthropic caches only what it is asked to, and each turn repeats all the earlier ones.
+    caching = {"cache_control_injection_points": [{"location": "message", "index": -1}]}
+    known = litellm.model_cost.get(settings.model) or litellm.model_cost.get(settings.api_name, {})
+    # By itself, litellm turns to the Responses API only at OpenAI's own host.
+    uses_responses = settings.provider == "openai" and needs_responses_for_tools(settings.api_name)
+    try:
+        response = await litellm.acompletion(
+            model=f"{settings.provider}/{'responses/' * uses_responses}{settings.api_name}",
+            messages=list(messages),
+            tools=list(tools),
+            max_tokens=min(MAX_OUTPUT_TOKENS, known.get("max_output_tokens") or MAX_OUTPUT_TOKENS),
+            api_base=settings.endpoint,
+            api_key=os.environ[settings.key_variable].strip() if settings.key_variable else None,
+            timeout=REQUEST_SECONDS,
+            # Each attempt must be recorded and budgeted, so the caller makes them.
+            max_retries=0,
+            **caching if settings.provider == "anthropic" else {},
+        )
+        return _reply(response)
+    except Exception as error:
+        failure = _failure(error, settings)
+    # Raised out here, since litellm's error holds the request, and the request the key.
+    raise failure
+
+
+def _reply(response: Any) -> Reply:
+    message, usage = response.choices[0].message, getattr(response, "usage", None)
+    tokens = None
+    # Where a provider reports no usage, litellm gives zeros.
+    if usage and usage.prompt_tokens:
+        tokens = Tokens(
+            input_tokens=usage.prompt_tokens,
+            output_tokens=usage.completion_tokens or 0,
+            cached_tokens=getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0,
+            cache_write_tokens=getattr(usage.prompt_tokens_details, "cache_write_tokens", None) or 0,
+        )
+    calls = (ToolCall(call.id, call.function.name, call.function.arguments) for call in message.tool_calls or ())
+    is_refusal = response.choices[0].finish_reason in REFUSED_ENDINGS
+    return Reply(message.model_dump(exclude_none=True), tuple(calls), response.model, tokens, is_refusal)
+
+
+def _failure(error: Exception, settings: ModelSettings) -> ProviderError:
+    causes = list(_causes(error))
+    # litellm rewords an error and guesses at its class, so the provider's own answer is looked for beneath it.
+    answers = (getattr(cause, "response", None) for cause in reversed(causes))
+    if (answer := next((found for found in answers if getattr(found, "text", "")), None)) is not None:
+        body, wait = _without_secrets(answer.text, settings), answer.headers.get("retry-after", "")
+        failure = failure_of(answer.status_code, body)
+        return ProviderError(failure, answer.status_code, gist(body), int(wait) if wait.isdecimal() else 0)
+    if inside := _error_inside_answer(causes[-1]):
+        body = _without_secrets(inside, settings)
+        return ProviderError(failure_of(HTTPStatus.OK, body), HTTPStatus.OK, gist(body), may_be_billed=True)
+    said = gist(_without_secrets(str(error), settings))
+    # litellm gives a status, often 500, even to a failure that no server reported.
+    status: int | None = getattr(error, "status_code", None)
+    if any(isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout) for cause in causes):
+        return ProviderError(Failure.TRANSIENT, None, said)
+    lost = httpx.TransportError | exceptions.Timeout | exceptions.APIConnectionError
+    if status is None or any(isinstance(cause, lost) for cause in causes):
+        return ProviderError(Failure.TRANSIENT, None, said, may_be_billed=True)
+    if not settings.key_variable and litellm.validate_environment(settings.model)["missing_keys"]:
+        return ProviderError(Failure.KEY, None, said)
+    return ProviderError(failure_of(status, str(error)), status, said)
+
+
+def _error_inside_answer(error: BaseException) -> str | None:
+    """The JSON of the error in a failed Responses answer of status 200. litellm keeps it only as Python's text."""
+    with contextlib.suppress(ValueError, SyntaxError):
+        return json.dumps({"error": ast.literal_eval(str(error).partition("Error in response: ")[2])})
+    return None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = []
+    while error and error not in seen:
+        seen.append(error)
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _without_secrets(text: str, settings: ModelSettings) -> str:
+    for name, value in os.environ.items():
+        is_secret = re.search("KEY|TOKEN|SECRET|PASSWORD", name) and len(value.strip()) >= MIN_SECRET_CHARACTERS
+        if is_secret or name == settings.key_variable:
+            text = text.replace(value.strip(), f"${name}")
+    return text

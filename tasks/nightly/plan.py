@@ -1,0 +1,151 @@
+"""What a night has to do: which pull requests to build, which tasks to approve and run, and what to take up again."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from ownbench.schemas.errors import OwnbenchError, UsageError
+from ownbench.schemas.nights import Night
+from ownbench.schemas.settings.operations import NightlySettings
+from ownbench.schemas.records import IMPORTED, Manifest, Opinion, SandboxKind, Status, TaskRef, gated_in, now
+from ownbench.schemas.requests import BUILD_LIMIT, BuildRequest, NightRequest, RunRequest, Selection, default_workers
+from ownbench.tasks.curation.decisions import decide
+from ownbench.tasks.nightly.reference_window import require_run
+from ownbench.tasks.nightly.task_check import Checkup
+from ownbench.tasks.run.attempt import record_interrupted_attempts
+from ownbench.tasks.agents.matrix import Cell, choose_cells
+from ownbench.tasks.run.plan import close_run, earlier_runs, plan_run, require_same_versions
+from ownbench.tasks.trial.spec import slots_of
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.store.run_files import FINISHED
+from ownbench.warehouse.store import Reader
+from ownbench.warehouse.workspace import Workspace
+
+# A pull request can reach the branch days after the time that it bears.
+OVERLAP = timedelta(days=3)
+FAILED_NIGHTS_TO_GIVE_UP = 2
+
+
+@dataclass(frozen=True)
+class Agenda:
+    workspace: Workspace
+    settings: NightlySettings
+    """With the request laid over them."""
+    request: NightRequest
+    cells: tuple[Cell, ...]
+    sitting_out: set[TaskRef] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, workspace: Workspace, request: NightRequest) -> "Agenda":
+        given = request.model_dump(include={"configs", "k", "workers", "baseline_run"}, exclude_defaults=True)
+        settings = workspace.settings()
+        nightly = settings.nightly.model_copy(update=given)
+        cells = choose_cells(settings, nightly.configs, request.sandbox)
+        if nightly.approve == "reviewed" and settings.reviewer is None:
+            raise UsageError(
+                '[nightly] has approve = "reviewed", and no reviewer is set.', 'add a [reviewer], or use "clean"'
+            )
+        if nightly.baseline_run:
+            require_run(workspace, nightly.baseline_run)
+        return cls(workspace, nightly, request, tuple(cells))
+
+    @property
+    def sandboxes(self) -> list[SandboxKind]:
+        """Where its tasks must pass their gates."""
+        return sorted({gated_in(cell.sandbox) for cell in self.cells})
+
+    @property
+    def local_workers(self) -> int:
+        """For builds and checkups, which stay on this machine even if trials go to a cluster."""
+        return (not self.workspace.settings().dask and self.settings.workers) or default_workers()
+
+    def builds(self) -> Iterator[BuildRequest]:
+        """One for each repository, so that one which cannot be reached holds up no other."""
+        build_id = BuildRequest().build_id
+        for repo in self.workspace.settings().measured_repos:
+            selection = self._what_is_new(repo)
+            for sandbox in self.sandboxes:
+                yield BuildRequest(
+                    build_id=build_id, repos=(repo,), selection=selection, sandbox=sandbox, workers=self.local_workers
+                )
+
+    def _what_is_new(self, repo: str) -> Selection:
+        catalog = Catalog.of(self.workspace)
+        known = [found for found in catalog.candidates.values() if found.repo == repo and found.merged_at <= now()]
+        if not known:
+            return Selection(limit=min(self.settings.max_new, BUILD_LIMIT))
+        since = (max(found.merged_at for found in known) - OVERLAP).astimezone(UTC).date()
+        built = sum(found.merged_at.date() >= since and found.task_id in catalog.current for found in known)
+        return Selection(limit=built + self.settings.max_new, since=since)
+
+    def approve(self) -> list[str]:
+        policy, catalog = self.settings.approve, Catalog.of(self.workspace)
+        chosen = [
+            task.task_id
+            for task in catalog.tasks(Status.PENDING)
+            if policy != "none"
+            and catalog.valid_in(task.ref)
+            and (policy == "all" or not catalog.warnings(task.ref))
+            and (policy != "reviewed" or catalog.opinion(task.ref) is Opinion.FAIR)
+        ]
+        if chosen:
+            decide(self.workspace, chosen, Status.APPROVED, f'by the nightly policy "{policy}"')
+        return chosen
+
+    def tasks(self) -> list[TaskRef]:
+        """The approved ones, the newest first."""
+        catalog, repos = Catalog.of(self.workspace), (*self.workspace.settings().measured_repos, IMPORTED)
+        merged_at = {found.task_id: found.merged_at for found in catalog.candidates.values()}
+        approved = [task.ref for task in catalog.tasks(Status.APPROVED) if task.repo in repos]
+        approved.sort(key=lambda task: merged_at.get(task.task_id, datetime.min.replace(tzinfo=UTC)), reverse=True)
+        return [task for task in approved[: self.settings.max_tasks] if task not in self.sitting_out]
+
+    def checkups(self) -> list[Checkup]:
+        catalog = Catalog.of(self.workspace)
+        return [
+            Checkup(self.workspace, task, self.sandboxes[0])
+            for task in self.tasks()
+            if self.sandboxes[0] in catalog.valid_in(task)
+        ]
+
+    def run_request(self, resumed: Manifest | None = None) -> RunRequest:
+        request = RunRequest(
+            configs=self.settings.configs,
+            task_ids=frozenset(task.task_id for task in self.tasks()),
+            k=self.settings.k,
+            sandbox=self.request.sandbox,
+            budget_usd=self.request.budget_usd,
+            resume=resumed is not None,
+            run_id=resumed.run_id if resumed else None,
+            is_nightly=True,
+        )
+        return request.model_copy(update={"workers": self.settings.workers}) if self.settings.workers else request
+
+    def interrupted(self) -> Manifest | None:
+        """The run of a night that was stopped before its verdict. One that cannot go on is ended as it stands."""
+        run = next((run for run in reversed(earlier_runs(self.workspace)) if run.is_nightly), None)
+        nights = Reader(self.workspace).read_log(Night)
+        if run is None or any(night.run_id == run.run_id for night in nights):
+            return None
+        if self.is_finished(run):
+            return run
+        is_wanted = {(c.name, c.sandbox) for c in run.configs} <= {(cell.name, cell.sandbox) for cell in self.cells}
+        if is_wanted and sum(night.recorded_at > run.started_at for night in nights) < FAILED_NIGHTS_TO_GIVE_UP:
+            with contextlib.suppress(OwnbenchError):
+                require_same_versions(plan_run(self.workspace, self.run_request(run)))
+                return run
+        self.end(run)
+        return run
+
+    def is_finished(self, run: Manifest) -> bool:
+        return (self.workspace.run_folder(run.run_id) / FINISHED).exists()
+
+    def end(self, run: Manifest) -> None:
+        """With the trials that it has. Tomorrow's run starts afresh, with a budget of its own."""
+        for slot in slots_of(self.workspace, run):
+            record_interrupted_attempts(slot)
+        close_run(self.workspace, run)
+
+    def manifest(self, run_id: str) -> Manifest:
+        return next(run for run in earlier_runs(self.workspace) if run.run_id == run_id)

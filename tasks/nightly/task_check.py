@@ -1,0 +1,49 @@
+"""Notices a task that has gone bad, before the models are blamed for it."""
+
+from dataclasses import dataclass
+
+from ownbench.schemas.records import Retirement, SandboxKind, TaskRef
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.validate.baseline_trial import rehearse
+from ownbench.warehouse import store
+from ownbench.warehouse.workspace import Workspace
+
+TRIES = 3
+FAILURES_TO_RETIRE = 2
+
+
+@dataclass(frozen=True)
+class Unrunnable:
+    """Its sandbox breaks. An outage of a package index looks the same, so the task only sits this night out."""
+
+    task: TaskRef
+    reason: str
+
+
+@dataclass(frozen=True)
+class Checkup:
+    workspace: Workspace
+    task: TaskRef
+    sandbox: SandboxKind
+
+    async def run(self) -> Retirement | Unrunnable | None:
+        """None if the task can be used."""
+        folder, rewards = TaskFolder(self.workspace.task_folder(self.task)), []
+        for tries in range(1, TRIES + 1):
+            reward, log = await rehearse(self.workspace, self.sandbox, folder, "oracle")
+            rewards.append(reward)
+            failures = sum(found is not None and found < 1 for found in rewards)
+            if reward == 1 and not failures:
+                return None
+            if reward != 1:
+                self.workspace.require_space()
+                PROVIDERS[self.sandbox].check()
+            if failures == FAILURES_TO_RETIRE:
+                reason = self._reason(f"failed {failures} of {tries} tries", log)
+                store.write(self.workspace, retirement := Retirement(task=self.task, reason=reason))
+                return retirement
+        return None if 1 in rewards else Unrunnable(self.task, self._reason("could not be run", log))
+
+    def _reason(self, what: str, log: str) -> str:
+        return f"its reference {what} in the {self.sandbox} sandbox; the log is {store.keep_log(self.workspace, log)}"

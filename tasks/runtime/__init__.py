@@ -1,0 +1,1 @@
+"""Provides progress reporting, threads, streams, templates and text handling for the other packages."""

@@ -1,0 +1,1 @@
+"""Runs sandboxes as Docker containers with no network."""

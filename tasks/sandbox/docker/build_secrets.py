@@ -1,0 +1,60 @@
+"""Packs the user's settings for a task's `online.sh`.
+
+The engine's API has build secrets only through BuildKit, which the SDK does not speak. But every builder keeps the
+arguments that are named after proxies out of an image's history, config and cache, so two of those carry the parcel.
+"""
+
+import base64
+import io
+import os
+import shlex
+import tarfile
+from pathlib import Path
+
+from ownbench.schemas.errors import UsageError
+from ownbench.tasks.registries.settings import Access
+from ownbench.tasks.registries.ca_bundles import TRUST_VARIABLES, private_authorities
+from ownbench.tasks.registries.credentials import sought_in_files
+from ownbench.tasks.sandbox.provider import KEPT_A_CREDENTIAL
+
+MARK = "ownbench:"
+# Linux allows one variable 128 KB.
+ARGUMENT_LENGTH = 125_000
+_UNPACKED = "/dev/shm/ownbench"
+
+
+def build_arguments(access: Access) -> dict[str, str]:
+    packed = MARK + base64.b64encode(_archive(_contents(access))).decode()
+    if len(packed) > 2 * ARGUMENT_LENGTH:
+        raise UsageError(
+            "your CA bundles and installers' settings are too large to hand to a Docker build.",
+            "name a bundle of only your company's authorities in SSL_CERT_FILE; the public ones are trusted anyway",
+        )
+    return {"FTP_PROXY": packed[:ARGUMENT_LENGTH], "ftp_proxy": packed[ARGUMENT_LENGTH:]}
+
+
+def _contents(access: Access) -> dict[str, str]:
+    authorities = private_authorities(access.bundles)
+    variables = dict(access.variables)
+    if authorities:
+        variables |= dict.fromkeys(TRUST_VARIABLES, f"{_UNPACKED}/bundle.pem") | {"APT_CONFIG": f"{_UNPACKED}/apt.conf"}
+    return {
+        "step.sh": Path(__file__).with_name("step.sh").read_text(encoding="utf-8"),
+        "variables.sh": "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()),
+        "bundle.pem": authorities,
+        "apt.conf": f'Acquire::https::CaInfo "{_UNPACKED}/bundle.pem";\n',
+        "secrets": "\n".join(sought_in_files(access)),
+        "refusal": f"{KEPT_A_CREDENTIAL}\n",
+        **{f"home/{name}": text for name, text in access.files.items()},
+    }
+
+
+def _archive(files: dict[str, str]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        for name, text in files.items():
+            member, content = tarfile.TarInfo(f"ownbench/{name}"), os.fsencode(text)
+            # apt downloads as a user of its own.
+            member.size, member.mode = len(content), 0o644 if name == "bundle.pem" else 0o600
+            archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()

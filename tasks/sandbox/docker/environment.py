@@ -1,0 +1,170 @@
+"""A Harbor environment on the Docker SDK: one container, with no network and none of the host's folders."""
+
+import asyncio
+import contextlib
+import tarfile
+from collections import deque
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from docker.errors import DockerException
+from harbor.environments.base import ExecResult
+from harbor.environments.capabilities import EnvironmentCapabilities
+
+from ownbench.schemas.errors import DiskFullError
+from ownbench.tasks.task_folder import AGENT_USER, TaskFolder
+from ownbench.tasks.sandbox.docker.container import Container, owned_by_root
+from ownbench.tasks.sandbox.docker.provider import engine, task_image
+from ownbench.tasks.sandbox.environment import LOG_FOLDERS, Sandbox
+from ownbench.tasks.sandbox.limits import MB, Download, disk_bytes, output_was_cut
+from ownbench.tasks.runtime.streams import stream_of
+from ownbench.tasks.runtime.threads import in_thread, to_the_end
+from ownbench.tasks.sandbox.hide_secrets import without_secrets
+
+WATCH_DISK = Path(__file__).with_name("watch_disk.sh").read_text(encoding="utf-8")
+ROOT = ("root", "0")
+# The sandboxes of a quick trial are gone by then, so it pays nothing for the watch on its disk.
+UNWATCHED_SECONDS = 2
+SLACK_BYTES = 200 * MB
+# All but the first two processes, which are the container's own, the relay, and the watch on the disk.
+_END_ROOTS = """
+for pid in $(ls /proc | grep -x '[0-9]*' | sort -n | tail -n +3); do
+  [ "$pid" = $$ ] || grep -qsE 'class Rela[y]|watch_dis[k]' "/proc/$pid/cmdline" || kill -KILL "$pid"
+done
+"""
+
+
+class DockerEnvironment(Sandbox[str]):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.container = Container(self.workspace.id, self.session_id, memory_mb=self.task_env_config.memory_mb)
+        self._was_short_of_disk = False
+        self.image: str | None = None
+        """In place of the task's own."""
+        self.programs: list[str] = []
+        """Paths in the container to put on its PATH."""
+        self._disk_bytes = disk_bytes(self.task_env_config.storage_mb)
+        self._watcher: asyncio.Task[None] | None = None
+        self._users: set[str] = set()
+
+    @staticmethod
+    def type() -> str:
+        return "ownbench-docker"
+
+    @property
+    def capabilities(self) -> EnvironmentCapabilities:
+        return EnvironmentCapabilities(disable_internet=True)
+
+    def _validate_definition(self) -> None:
+        """Any Dockerfile will do, and building it says what is wrong."""
+
+    def _build(self) -> str:
+        return self.image or task_image(self.workspace, self.environment_dir)[0]
+
+    def _start(self, built: str) -> None:
+        self.container.start(built)
+        with self.container.uploading() as archive:
+            for folder in LOG_FOLDERS:
+                member = tarfile.TarInfo(folder)
+                member.type, member.mode = tarfile.DIRTYPE, 0o755 if folder == "logs" else 0o777
+                archive.addfile(member)
+            for program in self.programs:
+                member = tarfile.TarInfo(f"usr/local/bin/{PurePosixPath(program).name}")
+                member.type, member.linkname = tarfile.SYMTYPE, program
+                archive.addfile(member)
+
+    async def start(self, force_build: bool) -> None:
+        await super().start(force_build)
+        self._watcher = asyncio.create_task(self._watch_disk())
+
+    async def _watch_disk(self) -> None:
+        """Ends the agent's processes, or the tests', whenever the sandbox has written too much."""
+        await asyncio.sleep(UNWATCHED_SECONDS)
+        command, slack = ["sh", "-c", WATCH_DISK, "watch_disk", str(self._disk_bytes)], ""
+        with contextlib.suppress(DockerException, OSError):
+            while (said := (await in_thread(self.container.run, [*command, slack])).stdout.strip()).isdecimal():
+                if int(said) == self._disk_bytes:
+                    self._note_limits([f"the sandbox was stopped for writing over the limit of {int(said) // MB:,} MB"])
+                else:
+                    self._was_short_of_disk = True
+                for user in (AGENT_USER,) if self._is_ownbenchs else tuple(self._users):
+                    await self.end_processes_of(user)
+                slack = str(SLACK_BYTES)  # room to collect the work
+
+    @property
+    def _is_ownbenchs(self) -> bool:
+        return TaskFolder(self.environment_dir.parent).is_ownbenchs
+
+    async def stop(self, delete: bool) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+        await to_the_end(self.container.stop)
+
+    async def exec(
+        self,
+        command: str,
+        cwd: str | None = None,
+        env: dict[str, str] | None = None,
+        timeout_sec: int | None = None,
+        user: str | int | None = None,
+    ) -> ExecResult:
+        name = str(self._resolve_user(user) or "root")
+        self._users.add(name)
+        limit = ["timeout", "--signal=KILL", str(timeout_sec + 1)] if timeout_sec else []
+        variables = without_secrets(self._merge_env(env) or {})
+        try:
+            done = await in_thread(
+                self.container.run,
+                [*limit, "bash", "-c", command],
+                name,
+                cwd or self.task_env_config.workdir,
+                variables,
+            )
+        except asyncio.CancelledError:
+            # An agent that is out of time must not go on working while its patch is collected.
+            if name not in ROOT or not self._is_ownbenchs:
+                await self.end_processes_of(name)
+            raise
+        if self._was_short_of_disk:
+            # The machine, and not the work, is at fault, so nothing that was stopped for it may be graded.
+            raise DiskFullError.at("Docker's containers")
+        if done.is_cut:
+            self._note_limits([output_was_cut("what a command printed")])
+        return ExecResult(stdout=done.stdout, stderr=done.stderr, return_code=done.status)
+
+    async def end_processes_of(self, user: str) -> None:
+        with contextlib.suppress(DockerException, OSError):
+            await in_thread(self.container.run, ["bash", "-c", _END_ROOTS if user in ROOT else "kill -KILL -1"], user)
+
+    async def upload_file(self, source_path: Path | str, target_path: str) -> None:
+        await in_thread(self._upload, {Path(source_path): PurePosixPath(target_path)})
+
+    async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
+        await in_thread(
+            self._upload, {path: PurePosixPath(target_dir, path.name) for path in Path(source_dir).iterdir()}
+        )
+
+    def _upload(self, targets: dict[Path, PurePosixPath]) -> None:
+        if targets:
+            with self.container.uploading() as archive:
+                for source, target in targets.items():
+                    archive.add(source, str(target.relative_to("/")), filter=owned_by_root)
+
+    async def download_file(self, source_path: str, target_path: Path | str) -> None:
+        await in_thread(self._download, source_path, Path(target_path))
+
+    async def download_dir(self, source_dir: str, target_dir: Path | str) -> None:
+        await in_thread(self._download, source_dir, Path(target_dir))
+
+    def _download(self, source: str, target: Path) -> None:
+        chunks, _ = engine().api.get_archive(self.container.id, source)
+        download = Download(source, target)
+        with tarfile.open(fileobj=stream_of(chunks), mode="r|", bufsize=2**16) as archive:
+            # Plain files only: a link made in the sandbox must not lead anywhere on the host.
+            while member := archive.next():
+                inside = PurePosixPath(member.name).parts[1:]
+                if member.isfile() and ".." not in inside and (content := archive.extractfile(member)):
+                    download.store(inside, member.size, content)
+                archive.members.clear()  # type: ignore[attr-defined]  # or it remembers every file
+        deque(chunks, maxlen=0)  # frees the connection
+        self._note_limits(download.limits_reached)

@@ -1,0 +1,64 @@
+"""Makes one port of the host's loopback appear on the loopback of a container that has no network.
+
+It runs over the engine's own connection, so it works wherever the engine does, and no key enters Docker.
+"""
+
+import contextlib
+import socket
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, cast
+
+from docker.utils.socket import STDOUT, frames_iter
+
+from ownbench.tasks.sandbox import relay
+from ownbench.tasks.sandbox.docker.container import Container
+from ownbench.tasks.sandbox.docker.provider import engine
+from ownbench.tasks.runtime.streams import stream_of
+
+
+class TunnelError(Exception):
+    """The container's end did not start."""
+
+
+class Tunnel:
+    def __init__(self, container: Container, port: int) -> None:
+        api, program = engine().api, Path(relay.__file__).read_text(encoding="utf-8")
+        # As root, so that the agent cannot end it.
+        command = ["bash", "-c", 'exec python3 -I -S -c "$0" "$1"', program, str(port)]
+        process = api.exec_create(container.id, command, stdin=True, user="root")["Id"]
+        self._stream = cast(Any, api.exec_start(process, socket=True))
+        self._socket: socket.socket = getattr(self._stream, "_sock", self._stream)
+        self._socket.settimeout(None)
+        self._complaints = b""
+        end = relay.Relay(stream_of(self._output()), self._socket.sendall)
+        end.send(relay.READY)
+        if end.receive() is None:
+            self._stream._response.close()
+            raise TunnelError(self._complaints.decode(errors="replace"))
+        self._thread = threading.Thread(target=_serve, args=(end, port), name="tunnel", daemon=True)
+        self._thread.start()
+
+    def _output(self) -> Iterator[bytes]:
+        """The engine sends both of a process's streams, in frames."""
+        for source, data in frames_iter(self._stream, tty=False):  # type: ignore[no-untyped-call]
+            if source == STDOUT:
+                yield data
+            else:
+                self._complaints = (self._complaints + data)[-300:]
+
+    @property
+    def is_open(self) -> bool:
+        return self._thread.is_alive()
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._thread.join(1)
+        self._stream._response.close()
+
+
+def _serve(end: relay.Relay, port: int) -> None:
+    with contextlib.suppress(OSError, ValueError):  # closed under it
+        end.serve(port)

@@ -1,0 +1,1 @@
+"""Runs sandboxes as temporary folders on this machine, with no isolation."""

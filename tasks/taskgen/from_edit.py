@@ -1,0 +1,125 @@
+"""Validates the tasks that a person has edited in `tasks/`. Such a task is theirs, and is never built again."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ownbench.schemas.changes import PullRequest
+from ownbench.schemas.records import TaskVersion, now
+from ownbench.schemas.requests import BuildRequest
+from ownbench.tasks.taskgen.from_pull_request import NOT_LOCALLY, REGRADE_FIRST, Fate, unexpected
+from ownbench.tasks.task_folder import Draft, TaskFolder
+from ownbench.tasks.curation.task_state import Ledger
+from ownbench.tasks.runtime.threads import to_the_end
+from ownbench.tasks.grading.upgrade import upgrade_grader
+from ownbench.tasks.validate.edited import BadEditError, ready_for_gates
+from ownbench.tasks.validate.validate import validate
+from ownbench.warehouse import store
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.store.dataset import LITTER, dataset_digests, folder_digest, is_edit
+from ownbench.warehouse.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class EditJob:
+    ledger: Ledger
+    version: TaskVersion
+    new_edit: str | None
+    """The digest of the folder in `tasks/`, if it holds an edit that `version` is not made from."""
+    request: BuildRequest
+
+    @property
+    def task_id(self) -> str:
+        return self.ledger.task_id
+
+    async def run(self) -> Fate:
+        ledger, sandbox = self.ledger, self.request.sandbox
+        if not ledger.may_run_in(sandbox):
+            return Fate(ledger.task_id, False, NOT_LOCALLY)
+        standing = ledger.verdict_in(sandbox, retry_failures=self.request.retry_failures)
+        if standing and not self.new_edit:
+            return Fate.after(standing, is_reused=True)
+        if self.version.is_outdated and ledger.is_valid and not self.new_edit:
+            return Fate(ledger.task_id, False, REGRADE_FIRST)
+        ledger.workspace.require_space()
+        with ledger.workspace.scratch() as scratch:
+            try:
+                task, edit_digest = self._copy_to(scratch / ledger.task_id)
+                if task.is_outdated:
+                    await to_the_end(upgrade_grader, ledger.workspace, self.version, task)
+                findings = await validate(ledger.workspace, sandbox, task)
+            except BadEditError as error:
+                folder = ledger.workspace.dataset / ledger.task_id
+                detail = f"the edit is not used, as {error}. Correct it in {folder}, or remove that folder to undo it."
+                return Fate(ledger.task_id, False, detail)
+            except Exception as error:
+                fault = unexpected(error, sandbox)
+                return Fate(ledger.task_id, False, f"the edit {fault.reason}. {fault.detail}")
+            version = self.version
+            probes = findings.probes or (() if self.new_edit else version.probes)
+            draft = Draft(task, version.language, version.difficulty, version.warnings, probes)
+            validation = ledger.record(
+                draft, version.settings_digest, sandbox, findings.gates, findings.left_out, edit_digest
+            )
+        return Fate.after(validation, is_reused=False)
+
+    def _copy_to(self, path: Path) -> tuple[TaskFolder, str | None]:
+        workspace, task = self.ledger.workspace, TaskFolder(path)
+        if not self.new_edit:
+            shutil.copytree(workspace.task_folder(self.version.ref), path)
+            return task, self.version.edit_digest
+        try:
+            shutil.copytree(workspace.dataset / self.ledger.task_id, path, ignore=shutil.ignore_patterns(*LITTER))
+        except shutil.Error as error:
+            raise BadEditError(f"{error.args[0][0][0]} cannot be read") from error
+        edit_digest = folder_digest(path)
+        versions = _valid_versions(Catalog.of(workspace), self.ledger.task_id)
+        # An edit that was begun before a regrade is an edit of the version from before it.
+        is_old = task.plan_file.is_file() and b'"grader_version"' not in task.plan_file.read_bytes()
+        versions = [version for version in versions if version.is_outdated == is_old]
+        ready_for_gates(task, TaskFolder(workspace.task_folder(versions[-1].ref)).expected() if versions else None)
+        return task, edit_digest
+
+
+def edit_jobs(workspace: Workspace, request: BuildRequest) -> list[EditJob]:
+    """A job for each task that has an edit, new or old."""
+    digests = dataset_digests(workspace)
+    for version in list(_taken_back(Catalog.of(workspace), digests)):
+        store.write(workspace, version.model_copy(update={"recorded_at": now()}))
+    catalog, jobs = Catalog.of(workspace), []
+    for task_id, version in sorted(catalog.current.items()):
+        digest = digests.get(task_id)
+        is_new = digest is not None and digest != version.edit_digest and is_edit(catalog, task_id, digest)
+        if version.repo in request.repos and not version.is_imported and (is_new or version.edit_digest):
+            ledger = Ledger.open(workspace, catalog, version.repo, _pull_of(catalog, version))
+            jobs.append(EditJob(ledger, version, digest if is_new else None, request))
+    return jobs
+
+
+def _taken_back(catalog: Catalog, digests: dict[str, str]) -> Iterator[TaskVersion]:
+    """The versions that a person went back to, by restoring their files or by removing an edit that failed."""
+    for task_id, current in catalog.current.items():
+        if current.edit_digest is None:
+            continue
+        earlier = [old for old in _valid_versions(catalog, task_id) if old.edit_digest != current.edit_digest]
+        if task_id in digests:
+            yield from (old for old in earlier if old.task_digest == digests[task_id])
+        elif not catalog.valid_in(current.ref):
+            yield from earlier[-1:]
+
+
+def _valid_versions(catalog: Catalog, task_id: str) -> list[TaskVersion]:
+    """Oldest first."""
+    versions = (version for ref, version in catalog.versions.items() if ref.task_id == task_id)
+    return sorted((version for version in versions if catalog.valid_in(version.ref)), key=lambda v: v.recorded_at)
+
+
+def _pull_of(catalog: Catalog, version: TaskVersion) -> PullRequest:
+    assert version.merge_commit is not None  # an imported task takes no edits
+    found = catalog.candidates.get((version.repo, version.merge_commit))
+    if found is None:
+        return PullRequest(version.pr, version.merge_commit, None, version.recorded_at, version.title)
+    return PullRequest(
+        version.pr, found.merge_commit, found.base_commit, found.merged_at, found.title, labels=found.labels
+    )

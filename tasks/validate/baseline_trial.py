@@ -1,0 +1,29 @@
+"""One of Harbor's baselines on a task, outside any run."""
+
+from harbor.models.trial.config import AgentConfig, TaskConfig, TrialConfig
+from harbor.trial.trial import Trial
+
+from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.sandbox.environment import environment_config
+from ownbench.warehouse.workspace import Workspace
+
+
+async def rehearse(workspace: Workspace, kind: SandboxKind, task: TaskFolder, agent: str) -> tuple[float | None, str]:
+    """The reward, which is None if the sandbox or the verifier broke, and the verifier's log."""
+    with workspace.scratch() as scratch:
+        config = TrialConfig(
+            task=TaskConfig(path=task.path),
+            trials_dir=scratch,
+            agent=AgentConfig(name=agent),
+            environment=environment_config(workspace, kind),
+        )
+        try:
+            trial = await Trial.create(config)
+        except (ValueError, OSError, RuntimeError) as error:
+            return None, f"Harbor cannot run it here: {error}"
+        result, output = await trial.run(), trial.paths.test_stdout_path
+        log = output.read_text(errors="replace") if output.is_file() else ""
+    if result.exception_info:
+        return None, f"{log}\n{result.exception_info.exception_type}: {result.exception_info.exception_message}"
+    return ((result.verifier_result and result.verifier_result.rewards) or {}).get("reward"), log

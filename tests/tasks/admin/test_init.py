@@ -1,0 +1,29 @@
+from ownbench.schemas.requests import Selection
+from ownbench.tasks.admin.init import add_repository
+from ownbench.tasks.taskgen.search import survey
+from support.repos import BASE, FIX, Repo, inside
+
+MANIFEST = {"pyproject.toml": '[project]\nname = "calc"\nversion = "1"\n'}
+
+
+def test_a_project_is_followed_to_the_folder_that_it_had(workspace, tmp_path):
+    repo = Repo(tmp_path / "shop", inside("backend", BASE | MANIFEST) | inside("worker", BASE | MANIFEST))
+    repo.commit("Fix add (#1)", inside("backend", FIX | {"testing/cases.json": "[]"}))
+    repo.git("mv", "backend", "api")
+    repo.commit("Rename")
+    assert list(add_repository(workspace, str(repo.path)).recipes) == ["api", "worker"]
+    (change,) = survey(workspace, "shop", Selection(numbers={1})).changes
+    assert [project.path for project in change.projects] == ["backend"]
+    assert b"cases.json" in change.hidden_tests
+
+    settings = workspace.settings_file
+    settings.write_text(settings.read_text().replace("detect_projects = true", ""))
+    assert not survey(workspace, "shop", Selection(numbers={1})).changes
+
+
+def test_a_template_of_a_project_does_not_refuse_the_repository(workspace, tmp_path):
+    template = inside("templates/service", BASE | {"pyproject.toml": "[project]\nname = {{ name }}"})
+    repo = Repo(tmp_path / "shop", BASE | MANIFEST | template)
+    repo.commit("Fix add (#1)", FIX)
+    assert list(add_repository(workspace, str(repo.path)).recipes) == ["."]
+    assert len(survey(workspace, "shop", Selection(limit=1)).changes) == 1

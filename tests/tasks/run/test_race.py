@@ -1,0 +1,34 @@
+from ownbench.schemas.records import Config, Manifest, TaskRef, Trial, now
+from ownbench.tasks.run.race import progress_of
+from ownbench.warehouse import store
+
+
+def test_a_race_drops_the_beaten_ends_with_one_left_and_lets_the_oracle_only_watch(workspace):
+    solved = {"oracle": 20, "best": 16, "second": 12, "poor": 2}
+    run = Manifest(
+        run_id="run",
+        started_at=now(),
+        k=5,
+        workers=1,
+        is_race=True,
+        configs=[Config(name=name, harness=name, harness_version="1", sandbox="local") for name in solved],
+        tasks=[TaskRef(task_id=str(n), task_digest="0") for n in range(20)],
+        ownbench_version="0",
+        harbor_version="0",
+    )
+    rounds = []
+    while due := (progress := progress_of(workspace, run)).due:
+        rounds.append(sorted({slot.config.name for slot in due}))
+        for slot in due:
+            facts = {"run_id": "run", "config_id": slot.config.config_id, "repeat": slot.repeat, "started_at": now()}
+            outcome = "pass" if int(slot.task.task_id) < solved[slot.config.name] else "fail"
+            store.write(
+                workspace,
+                Trial(trial_id=slot.trial_id(1), attempt=1, outcome=outcome, **facts, **slot.task.model_dump()),
+            )
+    assert rounds == [["best", "oracle", "poor", "second"], ["best", "oracle", "second"]]
+    assert [(drop.config.name, drop.beaten_by.name) for drop in progress.drops] == [
+        ("poor", "best"),
+        ("second", "best"),
+    ]
+    assert progress.left == []

@@ -1,0 +1,51 @@
+import pytest
+
+from ownbench.tasks.task_folder import Expected, Stage
+from ownbench.tasks.validate.probes.instruction import read_task
+from support.repos import CALC, unit_tests
+from support.stages import draft
+
+STATEMENT = "# Halve numbers\n\nInvoices split between two payers need exact halves, and odd amounts refused.\n"
+LINE = "return max(amount // 2 for amount in (whole, 0))"
+HALVE = f'def _halve(whole):\n    if whole % 2:\n        raise ValueError("odd amounts do not split")\n    {LINE}\n'
+TESTS = unit_tests(
+    test_even="assert calc._halve(4) == 2",
+    test_odd="with self.assertRaisesRegex(ValueError, 'odd amounts do not split'):\n    calc._halve(3)",
+)
+
+
+@pytest.fixture
+def task(workspace, repo, tmp_path):
+    repo.commit(STATEMENT.removeprefix("# "), {"calc.py": CALC + HALVE, "tests/test_halve.py": TESTS})
+    return draft(workspace, repo, tmp_path / "task").folder
+
+
+def faults(task, tests=("test_even", "test_odd")):
+    ids = tuple(f"tests.test_halve.T.{name}" for name in tests)
+    expected = Expected(stages=(Stage(project=".", name="changed", arguments=(), seconds=1, fail_to_pass=ids),))
+    return {result.probe: result.detail for result in read_task(task, expected) if not result.passed}
+
+
+def test_the_written_instruction_passes(task):
+    assert faults(task) == {}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "probe", "named"),
+    [
+        (STATEMENT, "# Fix some bugs and update the tests\n", "says_enough", "0 telling word"),
+        (STATEMENT, f"{STATEMENT}\nTry `{LINE}`.\n", "keeps_the_fix_back", "amount // 2"),
+        ("_halve", "halve", "gives_the_names", "`_halve`"),
+        ("odd amounts do not split", "no", "gives_the_messages", "`odd amounts do not split`"),
+    ],
+)
+def test_each_fault_is_found_by_its_own_probe(task, old, new, probe, named):
+    task.instruction.write_text(task.instruction.read_text().replace(old, new))
+    found = faults(task)
+    assert list(found) == [probe]
+    assert named in found[probe]
+
+
+def test_a_test_that_does_not_count_needs_no_message(task):
+    task.instruction.write_text(task.instruction.read_text().replace("odd amounts do not split", "no"))
+    assert faults(task, tests=["test_even"]) == {}

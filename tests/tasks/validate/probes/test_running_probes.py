@@ -1,0 +1,88 @@
+import pytest
+
+from ownbench.tasks.validate.probes.untested_hunks import behavioural_hunks
+from support.repos import FIX, Repo, unit_tests
+from support.stages import build_one, draft
+
+GAP = "\n" + "".join(f"\nCONSTANT_{number} = {number}" for number in range(8)) + "\n\n"
+
+
+def module(*parts):
+    return GAP.join(parts) + "\n"
+
+
+def probe(version, name):
+    return next(found for found in version.probes if found.probe == name)
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "inert", "real"),
+    [
+        (
+            "a.py",
+            "def f(x):\n    return 'a b'",
+            'import os\ndef f(\n    x: int,\n) -> str:\n    """Doc."""\n    return "a b"  # why',
+            "def f(x):\n    return 'ab'",
+        ),
+        (
+            "a.go",
+            "func f() int { return 1 }",
+            'import "os"\n// f is one.\nfunc f() int {\n\treturn 1\n}',
+            "func f() int { return 2 }",
+        ),
+        ("a.rs", "fn f() -> u8 { 1 }", "use std::fmt;\n/// One.\nfn f() -> u8 {\n    1\n}", "fn f() -> u8 { 2 }"),
+        (
+            "a.ts",
+            "function f(x) { return 1 }",
+            "import y from 'y';\n/** One. */\nfunction f(x: number): number {\n  return 1;\n}",
+            "function f(x) { return 2 }",
+        ),
+    ],
+)
+def test_only_hunks_that_can_change_behaviour_are_tried(workspace, repo, tmp_path, path, before, inert, real):
+    path = f"é dir/{path}"
+    repo.commit("Add it", {path: module(before, before)})
+    repo.commit("Change it (#1)", {path: module(inert, real), "README.md": "New.\n", "tests/test_a.py": ""})
+    (hunk,) = behavioural_hunks(draft(workspace, repo, tmp_path / "task").folder, ["."])
+    assert hunk.place == f"{path}:{module(before, before).count(chr(10))}"
+
+
+@pytest.mark.slow
+def test_a_hunk_that_no_test_needs_is_a_weak_spot_and_one_that_any_test_needs_is_not(workspace, tmp_path):
+    def calc(sign, one, spare):
+        return module(f"def add(a, b):\n    return a {sign} b", f"def one():\n    return add({one})", spare)
+
+    old = unit_tests(test_one="assert calc.one() == 1")
+    repo = Repo(tmp_path / "calc", {"calc.py": calc("-", "2, 1", "LIMIT = 1"), "tests/test_one.py": old})
+    new = {"tests/test_add.py": unit_tests(test_add="assert calc.add(1, 2) == 3")}
+    repo.commit("Fix add (#1)", {"calc.py": calc("+", "0, 1", "LIMIT = 2"), **new})
+    version, validation = build_one(workspace, repo)
+    assert validation.failed_gate is None
+    weak = probe(version, "every_hunk_is_tested")
+    assert (weak.passed, "change at calc.py:25. " in weak.detail) == (False, True), weak.detail
+
+    new = {"tests/test_times.py": unit_tests(test_times="assert calc.add(2, 3) == 6")}
+    repo.commit("Multiply (#2)", {"calc.py": calc("*", "1, 1", "LIMIT = 2"), **new})
+    assert probe(build_one(workspace, repo)[0], "every_hunk_is_tested").detail.startswith("The tests notice")
+
+
+@pytest.mark.slow
+def test_a_later_release_in_the_sandbox_is_named_and_an_earlier_one_is_not(workspace, tmp_path, sandbox):
+    before = module("def add(first, second):\n    return first - second", "")
+    after = before.replace("first - second", "first + second")
+    files = {"calc.py": before, "vendor/old/calc.py": before, "vendor/new/calc.py": f"{after}VERSION = 2\n"}
+    repo = Repo(tmp_path / "calc", files)
+    repo.commit(
+        "Fix add (#1)", {"calc.py": after, "tests/test_add.py": unit_tests(test_add="assert calc.add(1, 2) == 3")}
+    )
+    install = 'mkdir "$VIRTUAL_ENV/tool" && sed s/2$/3/ vendor/new/calc.py >"$VIRTUAL_ENV/tool/calc.py"'
+    found = probe(build_one(workspace, repo, sandbox, setup=[install])[0], "no_copy_has_the_fix")
+    assert not found.passed
+    assert "venv/tool/calc.py, /repo/vendor/new/calc.py. " in found.detail
+
+
+@pytest.mark.slow
+def test_the_only_change_to_source_is_a_weak_spot_if_the_tests_need_another_file(workspace, repo):
+    test = unit_tests(test_notes="assert os.path.exists('NOTES.md')")
+    repo.commit("Fix add (#1)", FIX | {"NOTES.md": "Fixed.\n", "tests/test_add.py": test})
+    assert "change at calc.py:2. " in probe(build_one(workspace, repo)[0], "every_hunk_is_tested").detail

@@ -1,0 +1,1 @@
+"""Compares configs, recommends one, and tests for regressions."""

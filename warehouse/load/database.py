@@ -1,0 +1,89 @@
+"""Writes a new generation of the database and swaps it in, so that no reader ever blocks a load."""
+
+import shutil
+import uuid
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from ownbench.schemas.tables import TABLES
+from ownbench.warehouse.load.checksum import name_after_checksum
+from ownbench.warehouse.workspace import Workspace
+
+# In the order of their dependencies.
+SQL_FILES = (
+    "statistics", "distributions", "withdrawn_tasks", "regraded_trials", "outdated_trials", "judged_trials",
+    "scored_trials", "task_results", "history",
+    "task_rates", "comparisons", "standings", "leaderboard", "pareto", "task_health", "breakdown", "escalation",
+    "funnel", "coverage",
+)  # fmt: skip
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Carried:
+    """The runs whose trials and calls a new generation keeps from an earlier one, of which it starts as a copy."""
+
+    generation: Path
+    run_ids: list[str]
+
+
+class ArrowStream:
+    """Hands a table between DuckDB and Polars through the Arrow C interface, which needs no pyarrow."""
+
+    def __init__(self, table: pl.DataFrame | duckdb.DuckDBPyRelation) -> None:
+        self.__arrow_c_stream__ = table.__arrow_c_stream__
+
+
+def replace_database(
+    workspace: Workspace, frames: dict[str, pl.DataFrame], source: str, carried: Carried | None = None
+) -> None:
+    # A new name each time: a file renamed over the old one could pick up that one's write-ahead log.
+    generation = workspace.root / "generations" / f"warehouse-{uuid.uuid4().hex[:12]}.duckdb"
+    generation.parent.mkdir(exist_ok=True)
+    link = generation.with_suffix(".link")
+    try:
+        if carried:
+            shutil.copyfile(carried.generation, generation)
+        _write(generation, frames, source, carried)
+        generation = name_after_checksum(generation)
+    except BaseException:
+        generation.unlink(missing_ok=True)
+        raise
+    link.symlink_to(generation.relative_to(workspace.root))
+    link.replace(workspace.database)
+    for old in generation.parent.iterdir():
+        if old != generation:
+            old.unlink()
+
+
+def _write(path: Path, frames: dict[str, pl.DataFrame], source: str, carried: Carried | None) -> None:
+    with duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"}) as database:
+        database.execute("SET timezone = 'UTC'")
+        for name, model in TABLES.items():
+            database.register("frame", ArrowStream(frames[name]))
+            if carried and name in ("trials", "calls"):
+                # A call with no trial, such as a config's check, has a record of its own.
+                stale = "trial_id IS NULL OR run_id IS NULL OR run_id NOT IN (SELECT unnest(?::VARCHAR[]))"
+                database.execute(f"DELETE FROM {name} WHERE {stale}", [carried.run_ids])
+                database.execute(f"INSERT INTO {name} BY NAME SELECT * FROM frame")
+            else:
+                database.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT * FROM frame")
+            database.unregister("frame")
+            database.execute(f"COMMENT ON TABLE {name} IS {_literal(model.__doc__)}")
+            for column in model.to_schema().columns.values():
+                database.execute(f'COMMENT ON COLUMN {name}."{column.name}" IS {_literal(column.description)}')
+        database.execute(
+            "CREATE OR REPLACE TABLE warehouse_info AS SELECT ?::INTEGER AS format_version, ?::VARCHAR AS source",
+            [FORMAT_VERSION, source],
+        )
+        for name in SQL_FILES:
+            database.execute((files(__package__) / "sql" / f"{name}.sql").read_text(encoding="utf-8"))
+        database.execute("CHECKPOINT")
+
+
+def _literal(text: str | None) -> str:
+    return str(duckdb.ConstantExpression(text))

@@ -1,0 +1,124 @@
+"""Records to rows. Each row is paired with the file that it came from, so that a bad one can be named."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from ownbench.schemas.nights import Acceptance, Night
+from ownbench.schemas.records import Call, Census, LogEntry, Manifest, Overruling, Regrade, RunEnd, ShadowPush, Trial
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.store.run_files import JOURNAL, TRIAL_RECORD
+from ownbench.warehouse.store import Reader
+
+type Row = tuple[str, dict[str, object]]
+
+
+def read_rows(reader: Reader, runs: Sequence[Path] | None = None) -> dict[str, list[Row]]:
+    """The rows of each table, unchecked. Given the folders of some runs, it reads only their trials."""
+    # Trials are read first: whatever they refer to was written before them, even while a run goes on.
+    runs = reader.runs if runs is None else runs
+    of_trials = trial_rows(reader, [folder for run in runs for folder in sorted(run.glob("*/"))])
+    manifests = reader.read(Manifest)
+    catalog, nights = Catalog.read(reader), reader.read(Night)
+    repos = {census.repo: census for census in reader.read_log(Census)}
+    return {
+        "repos": [(reader.file_of(census), census.model_dump()) for census in repos.values()],
+        "candidates": [(reader.file_of(record), record.model_dump()) for record in catalog.candidates.values()],
+        "tasks": list(_tasks(reader, catalog)),
+        "gates": list(_gates(reader, catalog)),
+        "configs": list(_configs(manifests)),
+        "runs": list(_runs(manifests, reader.read(RunEnd))),
+        "trials": of_trials["trials"],
+        "calls": _timed(reader.read(Call), "called_at") + of_trials["calls"],
+        "overrulings": _timed(reader.read(Overruling), "overruled_at"),
+        "regrades": list(_regrades(reader.read(Regrade))),
+        "shadow_pushes": _timed(reader.read(ShadowPush), "tried_at"),
+        "nights": list(_nights(nights)),
+        "alarms": list(_alarms(nights, reader.read_log(Acceptance))),
+    }
+
+
+def trial_rows(reader: Reader, folders: Sequence[Path]) -> dict[str, list[Row]]:
+    """From the folders of attempts."""
+    trials = reader.read_files(Trial, filter(os.path.lexists, (folder / TRIAL_RECORD for folder in folders)))
+    return {
+        "trials": [(path, trial.model_dump()) for path, trial in trials.items()],
+        "calls": [row for folder in folders for row in _timed(reader.read_journal(folder / JOURNAL), "called_at")],
+    }
+
+
+def _timed(entries: Mapping[str, LogEntry], column: str) -> list[Row]:
+    return [(path, entry.model_dump() | {column: entry.recorded_at}) for path, entry in entries.items()]
+
+
+def _tasks(reader: Reader, catalog: Catalog) -> Iterator[Row]:
+    for task, version in catalog.versions.items():
+        authoring, review = catalog.authoring(task), catalog.reviews.get(task)
+        derived = {
+            "is_current": catalog.current[task.task_id] is version,
+            "status": catalog.status(task),
+            "warnings": catalog.warnings(task),
+            "is_outdated": version.is_outdated,
+            "is_edited": version.edit_digest is not None,
+            "author_model": authoring.model if authoring and authoring.changed_the_task else None,
+            "review": catalog.opinion(task),
+            "reviewer_model": review and review.model,
+            "built_at": version.recorded_at,
+        }
+        yield reader.file_of(version), version.model_dump() | derived
+
+
+def _gates(reader: Reader, catalog: Catalog) -> Iterator[Row]:
+    for (task, sandbox), validation in catalog.validations.items():
+        for gate in validation.gates:
+            yield reader.file_of(validation), task.model_dump() | gate.model_dump() | {"sandbox": sandbox}
+
+
+def _configs(manifests: dict[str, Manifest]) -> Iterator[Row]:
+    configs = {config: path for path, manifest in manifests.items() for config in manifest.configs}
+    for config, path in configs.items():
+        yield path, config.model_dump() | {"config_id": config.config_id, "is_baseline": config.is_baseline}
+
+
+def _runs(manifests: dict[str, Manifest], ends: dict[str, RunEnd]) -> Iterator[Row]:
+    finished_at = {end.run_id: end.finished_at for end in ends.values()}
+    dropped = {end.run_id: list(end.dropped) for end in ends.values()}
+    for path, manifest in manifests.items():
+        derived = {
+            "finished_at": finished_at.get(manifest.run_id),
+            "imported_at": None,
+            "dropped_config_ids": dropped.get(manifest.run_id, []),
+            "config_ids": [config.config_id for config in manifest.configs],
+            "task_digests": [task.task_digest for task in manifest.tasks],
+            "image_digests": list(manifest.images.values()),
+            "answering_models": sorted(set(manifest.answering_models.values())),
+            "route_fingerprint": manifest.route and manifest.route.fingerprint,
+            "egress_address": manifest.route and manifest.route.egress_address,
+            **manifest.limits.model_dump(),
+        }
+        yield path, manifest.model_dump() | derived
+
+
+def _regrades(regrades: dict[str, Regrade]) -> Iterator[Row]:
+    for path, regrade in regrades.items():
+        for trial in regrade.trials:
+            yield (
+                path,
+                trial.model_dump() | {"task_digest": regrade.task.task_digest, "regraded_at": regrade.recorded_at},
+            )
+
+
+def _nights(nights: dict[str, Night]) -> Iterator[Row]:
+    for path, night in nights.items():
+        for config in night.configs:
+            flipped = [fall.task_id for fall in config.falls if fall.is_a_flip]
+            derived = {"run_id": night.run_id, "judged_at": night.recorded_at, "flipped_task_ids": flipped}
+            yield path, config.model_dump() | derived
+
+
+def _alarms(nights: dict[str, Night], acceptances: Sequence[Acceptance]) -> Iterator[Row]:
+    accepted_at: dict[object, object] = {(found.run_id, found.name): found.recorded_at for found in acceptances}
+    for path, night in nights.items():
+        for alarm in night.alarms:
+            derived = {"run_id": night.run_id, "raised_at": night.recorded_at}
+            yield path, alarm.model_dump() | derived | {"accepted_at": accepted_at.get((night.run_id, alarm.name))}

@@ -1,0 +1,216 @@
+"""Reads and writes records. Files are the truth; everything else is derived from them."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from itertools import chain, filterfalse
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import ValidationError
+
+from ownbench.schemas.nights import Acceptance, Night
+from ownbench.schemas.records import (
+    Authoring,
+    Call,
+    Candidate,
+    Census,
+    Decision,
+    Import,
+    LogEntry,
+    Manifest,
+    Overruling,
+    Record,
+    Regrade,
+    Retirement,
+    Review,
+    RunCap,
+    RunEnd,
+    ShadowPush,
+    TaskVersion,
+    Trial,
+    Validation,
+)
+from ownbench.warehouse.store import batches
+from ownbench.warehouse.store.run_files import CALLS, FINISHED, JOURNAL, TRIAL_RECORD, TRIALS, is_compact, original_of, stamp
+from ownbench.warehouse.workspace import Workspace
+
+RECORD_KINDS = (
+    Census, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial, Overruling,
+    RunCap, ShadowPush, Import, Retirement, Night, Acceptance, Regrade,
+)  # fmt: skip
+WATCHED_FILES = 1000
+NEWER_FORMAT = "its format is newer than this ownbench; upgrade ownbench"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """What is written appears at the path whole, or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with unfinished.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: str) -> None:
+    with replacing(path) as file:
+        file.write(content.encode(errors="replace"))
+
+
+def write(workspace: Workspace, record: Record) -> Path:
+    match record:
+        case LogEntry():
+            wildcards = [f"{record.recorded_at:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}"]
+        case Trial():
+            wildcards = [record.run_id, record.trial_id]
+        case Manifest() | RunEnd():
+            wildcards = [record.run_id]
+    path = workspace.root / record.pattern.replace("*", "{}").format(*wildcards)
+    write_atomically(path, record.model_dump_json(indent=2) + "\n")
+    return path
+
+
+def write_batch(workspace: Workspace, records: Sequence[LogEntry]) -> None:
+    """Writes many records of one kind as one file."""
+    if records:
+        write_atomically(workspace.root / batches.path_for(records), batches.text_of(records))
+
+
+def append(journal: Path, call: Call) -> None:
+    with journal.open("ab") as file:
+        file.write(call.model_dump_json(exclude_none=True).encode() + b"\n")
+
+
+def keep_log(workspace: Workspace, text: str) -> str:
+    """Stores a log under its hash, and gives its path inside the workspace."""
+    path = f"records/logs/{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}.log"
+    write_atomically(workspace.root / path, text)
+    return path
+
+
+@dataclass
+class Reader:
+    """Reads records, and remembers the files that it could not read."""
+
+    workspace: Workspace
+    problems: dict[str, str] = field(default_factory=dict)
+    _files: dict[tuple[type, datetime], str] = field(default_factory=dict)
+
+    def read[R: Record](self, kind: type[R]) -> dict[str, R]:
+        """The records of one kind, by their path inside the workspace."""
+        folder, _, rest = kind.pattern.partition("/*/")
+        if folder == "runs":
+            return self.read_files(kind, (path for run in self.runs for path in sorted(run.glob(rest))))
+        return self.read_files(kind, sorted(self.workspace.root.glob(kind.pattern)))
+
+    @property
+    def runs(self) -> list[Path]:
+        """The folders of the runs. A copy of one is a problem, and is left out."""
+        originals = {run: original_of(run) for run in self.workspace.run_folders()}
+        for run, original in originals.items():
+            if original != run:
+                self.problems[self._name(run)] = f"it is a copy of {self._name(original)}; move it out of runs/"
+        return [run for run, original in originals.items() if original == run]
+
+    def read_files[R: Record](self, kind: type[R], paths: Iterable[Path]) -> dict[str, R]:
+        records: dict[str, R] = {}
+        for path in paths:
+            if batches.is_batch(path):
+                records |= self._try(path, partial(batches.read, kind, path, self._name(path))) or {}
+            elif record := self.read_file(kind, path):
+                records[self._name(path)] = record
+        return records
+
+    def read_file[R: Record](self, kind: type[R], path: Path) -> R | None:
+        return self._try(path, lambda: kind.model_validate_json(path.read_bytes()))
+
+    def _try[T](self, path: Path, read: Callable[[], T]) -> T | None:
+        try:
+            return read()
+        except ValidationError as error:
+            self.problems[self._name(path)] = _describe(error)
+        except OSError as error:
+            self.problems[self._name(path)] = f"it cannot be read: {error.strerror}"
+        return None
+
+    def read_log[R: LogEntry](self, kind: type[R]) -> list[R]:
+        """The records of one kind, oldest first."""
+        records = self.read(kind)
+        self._files |= {(type(record), record.recorded_at): name for name, record in records.items()}
+        return sorted(records.values(), key=lambda record: record.recorded_at)
+
+    def read_calls(self, since: datetime | None = None) -> dict[str, Call]:
+        """The ledger, less the calls of compact runs, and the files that were last written before a time."""
+
+        def recent(paths: Iterable[Path]) -> list[Path]:
+            return sorted(path for path in paths if not since or path.lstat().st_mtime >= since.timestamp())
+
+        calls = self.read_files(Call, recent(self.workspace.root.glob(Call.pattern)))
+        for run in filterfalse(is_compact, self.runs):
+            for journal in recent(run.glob(f"*/{JOURNAL}")):
+                calls |= self.read_journal(journal)
+        return calls
+
+    def read_journal(self, journal: Path) -> dict[str, Call]:
+        """Each call as its last line has it, by path and line. A line with no end is still being written."""
+        calls, name = {}, self._name(journal)
+        for number, line in enumerate(journal.read_bytes().split(b"\n")[:-1] if journal.is_file() else (), start=1):
+            try:
+                call = Call.model_validate_json(line)
+            except ValidationError as error:
+                self.problems[f"{name}:{number}"] = _describe(error)
+            else:
+                if _is_in_a_copy(journal, call.trial_id):
+                    return {}
+                calls[call.call_id] = (f"{name}:{number}", call)
+        return dict(calls.values())
+
+    def file_of(self, record: LogEntry) -> str:
+        return self._files[type(record), record.recorded_at]
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.workspace.root).as_posix()
+
+
+def _is_in_a_copy(path: Path, trial_id: str | None) -> bool:
+    """Whether a trial's file lies in a copy of its folder, beside the original."""
+    return trial_id not in (None, path.parent.name) and Path(f"{path.parents[1]}/{trial_id}", path.name).exists()
+
+
+def _describe(error: ValidationError) -> str:
+    problems = error.errors()
+    if any(problem["loc"][-1:] == ("format_version",) for problem in problems):
+        return NEWER_FORMAT
+    column = ".".join(map(str, problems[0]["loc"]))
+    return f"{column}: {problems[0]['msg']}" if column else problems[0]["msg"]
+
+
+def fingerprint(workspace: Workspace) -> str:
+    """Changes whenever a record is added or removed, or one is altered that is not among finished runs' trials."""
+    patterns = [kind.pattern for kind in RECORD_KINDS if kind is not Trial]
+    patterns += ["records/imports/*.parquet", f"runs/*/{TRIALS}", f"runs/*/{CALLS}"]
+    digest = hashlib.sha256()
+    for path in chain(*(sorted(workspace.root.glob(pattern)) for pattern in patterns), _trial_files(workspace)):
+        digest.update(f"{path.parent.name}/{path.name} {stamp(path)}\n".encode())
+    return digest.hexdigest()
+
+
+def _trial_files(workspace: Workspace) -> Iterator[Path]:
+    watched = 0
+    for run in filterfalse(is_compact, reversed(workspace.run_folders())):
+        # A finished run gains no trial, and looking at a year of them would take many seconds.
+        if watched < WATCHED_FILES or not (run / FINISHED).exists():
+            files = sorted([*run.glob(f"*/{TRIAL_RECORD}"), *run.glob(f"*/{JOURNAL}")])
+            watched += len(files)
+            yield from files

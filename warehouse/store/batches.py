@@ -1,0 +1,40 @@
+"""Many records of one kind in one file, as a JSON list. A long history has too many rejections for a file each."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from ownbench.schemas.records import LogEntry, Record
+from ownbench.warehouse.store.run_files import stamp
+
+MAX_RECORDS = 2000
+_MARK = "-batch"
+
+
+def is_batch(path: Path) -> bool:
+    return path.stem.endswith(_MARK)
+
+
+def path_for(records: Sequence[LogEntry]) -> str:
+    """A new path inside the workspace, among the single records of the same kind."""
+    return records[0].pattern.replace("*", f"{records[0].recorded_at:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}{_MARK}")
+
+
+def text_of(records: Sequence[LogEntry]) -> str:
+    """Record N is on line N."""
+    return "[" + ",\n".join(record.model_dump_json() for record in records) + "]\n"
+
+
+def read[R: Record](kind: type[R], path: Path, name: str) -> Mapping[str, R]:
+    """The records by `name:line`. A file is parsed again only if it has changed."""
+    return _parsed(kind, path, name, stamp(path))
+
+
+@lru_cache(maxsize=1024)
+def _parsed(kind: Any, path: Path, name: str, _stamp: str) -> Mapping[str, Any]:
+    records = TypeAdapter(list[kind]).validate_json(path.read_bytes())
+    return {f"{name}:{line}": record for line, record in enumerate(records, start=1)}
