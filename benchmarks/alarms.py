@@ -11,8 +11,8 @@ from pathlib import Path
 
 from statistics_check import K, Matrix, read_matrix
 
-from ownbench.schemas.nights import Verdict
-from ownbench.tasks.nightly.alarms import Attempt, ByTask, Series, judge
+from ownbench.schemas.nights import NightVerdict
+from ownbench.tasks.nightly.alarms import ByTask, Series, TrialScore, detect_alarms
 from ownbench.tasks.nightly.reference_window import NIGHTS
 
 DROP = 0.1
@@ -23,9 +23,9 @@ COST_SPREAD = 0.7
 def drawn(rates: list[float], repeats: int, chance: random.Random) -> ByTask:
     """Costs and environment errors vary too, so that their false alarms count."""
 
-    def attempts(rate: float) -> list[Attempt]:
-        scored = [Attempt(chance.random() < rate, chance.lognormvariate(0, COST_SPREAD)) for _ in range(repeats)]
-        return scored + [Attempt(None)] * chance.binomialvariate(repeats, SPOILT)
+    def attempts(rate: float) -> list[TrialScore]:
+        scored = [TrialScore(chance.random() < rate, chance.lognormvariate(0, COST_SPREAD)) for _ in range(repeats)]
+        return scored + [TrialScore(None)] * chance.binomialvariate(repeats, SPOILT)
 
     return {(str(task), ""): attempts(rate) for task, rate in enumerate(rates)}
 
@@ -49,9 +49,9 @@ def main() -> None:
         false_alarms = caught = 0
         for _ in range(options.nights):
             quiet = [series(matrix, str(n), tasks, 0, chance) for n in range(configs)]
-            false_alarms += bool(judge(quiet)[1])
+            false_alarms += bool(detect_alarms(quiet)[1])
             fallen = series(matrix, "fallen", tasks, DROP, chance)
-            caught += judge([fallen, *quiet[1:]])[0][0].verdict is Verdict.REGRESSED
+            caught += detect_alarms([fallen, *quiet[1:]])[0][0].verdict is NightVerdict.REGRESSED
         print(f"{tasks:5}{configs:9}{false_alarms / options.nights:28.1%}{caught / options.nights:14.1%}")
 
 

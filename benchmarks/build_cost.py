@@ -19,9 +19,9 @@ from pathlib import Path
 
 from harness import seconds_for
 
-from ownbench.tasks.task_folder import Expected, TaskFolder
 from ownbench.tasks.registries import installer_environment
 from ownbench.tasks.sandbox.local.provider import new_root, remove_root, scrubbed_environment
+from ownbench.tasks.task_folder import ExpectedTests, TaskFolder
 from ownbench.warehouse.store.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 
@@ -57,7 +57,7 @@ class Bare:
         subprocess.run(script, shell=True, cwd=self.root / "repo", check=True, capture_output=True)
         commands = {suite.project: suite.command for suite in task.plan().suites}
         started = time.perf_counter()
-        for stage in Expected.model_validate_json((run / "stages.json").read_bytes()).stages:
+        for stage in ExpectedTests.model_validate_json((run / "stages.json").read_bytes()).stages:
             command = re.sub(r"\{report\}", shlex.quote(str(self.root / "report.xml")), commands[stage.project])
             self._run(command.replace("{files}", shlex.join(stage.arguments)), stage.project, stage.seconds)
         return time.perf_counter() - started

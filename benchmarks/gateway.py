@@ -20,10 +20,11 @@ from aiohttp import web
 
 from ownbench.schemas.example_models import SONNET
 from ownbench.schemas.records import Call, Role
-from ownbench.schemas.settings import BudgetSettings, ModelSettings
+from ownbench.schemas.settings import BudgetSettings
+from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.tasks.llm.budget import Budget
+from ownbench.tasks.llm.gateway.grant import TrialGrant
 from ownbench.tasks.llm.gateway.server import Gateway
-from ownbench.tasks.llm.gateway.grant import Ticket
 from ownbench.tasks.llm.gateway.upstream import Upstream
 from ownbench.tasks.sandbox.docker.container import Container
 from ownbench.tasks.sandbox.docker.provider import PYTHON_IMAGE
@@ -87,7 +88,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, socket.create_server(("127.0.0.1", 0)) as listener:
         multiprocessing.Process(target=provide, args=(listener,), daemon=True).start()
         workspace, port = Workspace.create(Path(scratch)), listener.getsockname()[1]
-        ticket = Ticket(
+        grant = TrialGrant(
             Upstream("anthropic", f"http://127.0.0.1:{port}", "NONE", ""),
             {MODEL: ModelSettings(model=f"anthropic/{MODEL}")},
             Call(role=Role.AGENT, requested_model=""),
@@ -96,10 +97,10 @@ def main() -> None:
         )
         budget = Budget(workspace, BudgetSettings(trial_usd=5, run_usd=100, month_usd=100), "benchmark")
         with Gateway(budget) as gateway, Container(workspace.id, "benchmark").running(PYTHON_IMAGE) as agent:
-            gateway.admit(ticket)
+            gateway.admit(grant)
             tunnel = Tunnel(agent, gateway.port)
-            measure(agent, gateway, ticket.token, port, options.calls)
-            asyncio.run(gateway.expire(ticket))
+            measure(agent, gateway, grant.token, port, options.calls)
+            asyncio.run(gateway.expire(grant))
             tunnel.close()
 
 

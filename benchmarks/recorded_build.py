@@ -9,24 +9,24 @@ import time
 from pathlib import Path
 
 from ownbench.cli.app import main
-from ownbench.tasks.task_folder import Expected, write_json
-from ownbench.tasks.validate.sandbox_runner import Bench, Results
+from ownbench.tasks.task_folder import ExpectedTests, write_json
+from ownbench.tasks.validate.sandbox_runner import Results, SandboxRunner
 
 RECORDING = Path(sys.argv.pop(1))
-grade = Bench.grade
+grade = SandboxRunner.grade
 
 
-async def recorded(bench: Bench, patch: bytes, expected: Expected) -> Results:
-    folder = RECORDING / bench.scratch.name
+async def recorded(runner: SandboxRunner, patch: bytes, expected: ExpectedTests) -> Results:
+    folder = RECORDING / runner.scratch.name
     if not folder.exists():
-        shutil.copytree(bench.task.path, folder / "task")
+        shutil.copytree(runner.task.path, folder / "task")
     run = folder / f"run-{time.monotonic_ns()}"
     run.mkdir()
     (run / "agent.patch").write_bytes(patch)
-    results = await grade(bench, patch, expected)
-    write_json(run / "stages.json", Expected(stages=expected.stages[: len(results.stages)]))
+    results = await grade(runner, patch, expected)
+    write_json(run / "stages.json", ExpectedTests(stages=expected.stages[: len(results.stages)]))
     return results
 
 
-setattr(Bench, "grade", recorded)  # noqa: B010
+setattr(SandboxRunner, "grade", recorded)  # noqa: B010
 main()

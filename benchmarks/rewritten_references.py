@@ -11,13 +11,12 @@ from pathlib import Path
 
 from rewriting import REWRITES, Files, Solution
 
-import ownbench.flows  # noqa: F401  (it keeps Harbor's imports from calling home)
 from ownbench.schemas.records import SandboxKind, Status, TaskVersion
 from ownbench.tasks.grading.grade_patch import grade_collected
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.repo.patches import file_patches
 from ownbench.tasks.repo.paths import is_source
-from ownbench.tasks.validate.sandbox_runner import Bench
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.validate.sandbox_runner import SandboxRunner
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
@@ -42,11 +41,11 @@ async def grade_rewrites(
     task, tally = TaskFolder(workspace.task_folder(version.ref)), Counter[str]()
     async with turns:
         with workspace.scratch() as scratch:
-            solution, bench = solution_of(task, scratch / "tree"), Bench(workspace, sandbox, task, scratch)
+            solution, runner = solution_of(task, scratch / "tree"), SandboxRunner(workspace, sandbox, task, scratch)
             for rewrite in REWRITES:
                 outcome, missed = "had nothing to change", ""
                 if files := rewrite(solution, random.Random(f"{seed} {version.task_id} {rewrite.__name__}")):
-                    grading = await grade_collected(workspace, sandbox, task, await bench.solution_with(files))
+                    grading = await grade_collected(workspace, sandbox, task, await runner.solution_with(files))
                     outcome = grading.outcome
                     missed = "" if outcome == "pass" else f"\n{grading.evidence().hacks}\n{grading.log[-2500:]}"
                 print(f"{version.task_id} {rewrite.__name__}: {outcome}{missed}", flush=True)

@@ -18,8 +18,8 @@ from warehouse_scale import measure
 
 from ownbench.schemas.records import Call, Config, Manifest, RunEnd, TaskVersion, Trial
 from ownbench.warehouse import store
-from ownbench.warehouse.load.compaction import FILES, compact_runs, write_parquet
 from ownbench.warehouse.load import open_database
+from ownbench.warehouse.load.compaction import FILES, compact_runs, write_parquet
 from ownbench.warehouse.workspace import Workspace
 
 TASKS, CONFIGS, K, CALLS = 30, 4, 5, 20

@@ -11,39 +11,65 @@ from typing import Annotated
 
 import typer
 
-from ownbench.cli import answers, browser, deciding, grading, nights, output, build, init, results, review, run, show, transfer, upkeep
+from ownbench.cli import output
+from ownbench.cli.accept import accept
+from ownbench.cli.approve import approve
+from ownbench.cli.build import build
+from ownbench.cli.clean import clean
+from ownbench.cli.compare import compare
+from ownbench.cli.doctor import doctor
+from ownbench.cli.export import export
+from ownbench.cli.grade import grade
+from ownbench.cli.import_ import import_
+from ownbench.cli.init import init
+from ownbench.cli.load import load
+from ownbench.cli.nightly import nightly
 from ownbench.cli.options import WORKSPACE_VARIABLE
+from ownbench.cli.overrule import overrule
+from ownbench.cli.publish import publish
+from ownbench.cli.recommend import recommend
+from ownbench.cli.regrade import regrade
+from ownbench.cli.reject import reject
+from ownbench.cli.report import report
+from ownbench.cli.results import results
+from ownbench.cli.review import review
+from ownbench.cli.run import run
+from ownbench.cli.serve import serve
+from ownbench.cli.show import show
+from ownbench.cli.sql import sql
+from ownbench.cli.tasks import tasks
+from ownbench.cli.try_ import try_
 from ownbench.schemas.errors import DiskFullError, OwnbenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 for command in (
-    build.try_,
-    init.init,
-    build.build,
-    review.tasks,
-    show.show,
-    review.approve,
-    review.reject,
-    run.run,
-    grading.grade,
-    grading.regrade,
-    review.overrule,
-    results.results,
-    deciding.compare,
-    deciding.recommend,
-    browser.report,
-    browser.review,
-    browser.publish,
-    nights.nightly,
-    nights.accept,
-    nights.serve,
-    answers.sql,
-    answers.load,
-    transfer.import_,
-    transfer.export,
-    upkeep.doctor,
-    upkeep.clean,
+    try_,
+    init,
+    build,
+    tasks,
+    show,
+    approve,
+    reject,
+    run,
+    grade,
+    regrade,
+    overrule,
+    results,
+    compare,
+    recommend,
+    report,
+    review,
+    publish,
+    nightly,
+    accept,
+    serve,
+    sql,
+    load,
+    import_,
+    export,
+    doctor,
+    clean,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 

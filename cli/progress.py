@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from ownbench.cli.output import err, next_step, remark, warn
-from ownbench.tasks.runtime.progress import Listener, listener
+from ownbench.tasks.runtime.progress import ProgressReporter, reporter
 from ownbench.warehouse.workspace import Workspace
 
 SECONDS_BETWEEN_LINES = 15
@@ -20,8 +20,8 @@ SECONDS_BETWEEN_LINES = 15
 
 def listen() -> None:
     """Shows notes and waits from here on, in a flow or outside one."""
-    if not isinstance(listener.get(), TerminalListener):
-        listener.set(TerminalListener())
+    if not isinstance(reporter.get(), TerminalListener):
+        reporter.set(TerminalListener())
 
 
 def follow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
@@ -38,7 +38,7 @@ def follow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]) 
         os._exit(128 + signal.SIGINT)
 
 
-class TerminalListener(Listener):
+class TerminalListener(ProgressReporter):
     def __init__(self) -> None:
         self._noted: set[str] = set()
         self._countdown: Live | None = None

@@ -7,13 +7,24 @@ from typing import Annotated
 import typer
 
 from ownbench.cli import output
-from ownbench.cli.answers import print_coverage, warn_of_bad_records
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption
+from ownbench.cli.summaries import print_coverage, warn_of_bad_records
 from ownbench.warehouse import query
-from ownbench.warehouse.analysis.format import amount, cost, dollars, guard_share, interval, label, margin, percent, points, some
-from ownbench.warehouse.query import Row
-from ownbench.warehouse.analysis.scope import Scope
+from ownbench.warehouse.analysis.format import (
+    amount,
+    cost,
+    dollars,
+    guard_share,
+    interval,
+    label,
+    margin,
+    percent,
+    points,
+    some,
+)
 from ownbench.warehouse.analysis.headlines import headline
+from ownbench.warehouse.analysis.scope import Scope
+from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
 
 

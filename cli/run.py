@@ -24,8 +24,8 @@ from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.curation.decisions import approved_matching
 from ownbench.warehouse import query
-from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.analysis.power import detectable_gap
+from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -64,7 +64,6 @@ def run(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Run each config k times on each approved task. Asking again for a run that was cut short resumes it."""
-    import ownbench.flows  # noqa: F401  (it keeps Harbor's imports from calling home)
     from ownbench.cli.progress import follow
     from ownbench.tasks.run.plan import plan_run
     from ownbench.tasks.trial.executor import HERE
@@ -113,7 +112,7 @@ def run(
 def _confirm_cost(workspace: Workspace, plan: "RunPlan") -> None:
     from ownbench.tasks.run.cost_estimate import likely_total_usd
 
-    if (usd := likely_total_usd(plan.forecasts(workspace))) <= ASK_ABOVE_USD:
+    if (usd := likely_total_usd(plan.cost_estimates(workspace))) <= ASK_ABOVE_USD:
         return
     if not typer.confirm(f"This run has no budget, and is likely to cost ${usd:,.2f}. Start it?", err=True):
         raise OwnbenchError("the run was not started.", "cap it with --budget USD, or start it as it is with --yes")
@@ -122,10 +121,10 @@ def _confirm_cost(workspace: Workspace, plan: "RunPlan") -> None:
 def _print_plan(workspace: Workspace, plan: "RunPlan", *, as_json: bool) -> None:
     from ownbench.tasks.run.cost_estimate import retired_models
 
-    forecasts = plan.forecasts(workspace)
+    cost_estimates = plan.cost_estimates(workspace)
     if as_json:
         gap = detectable_gap(len(plan.manifest.tasks), plan.manifest.k)
-        output.document([asdict(row) | {"detectable_gap": gap} for row in forecasts])
+        output.document([asdict(row) | {"detectable_gap": gap} for row in cost_estimates])
     else:
         output.table(
             ["config", "harness", "model", "effort", "trials", "likely cost", "from"],
@@ -135,13 +134,13 @@ def _print_plan(workspace: Workspace, plan: "RunPlan", *, as_json: bool) -> None
                     "unknown" if row.likely_cost_usd is None else f"${row.likely_cost_usd:,.2f}",
                     row.basis,
                 ]
-                for row in forecasts
+                for row in cost_estimates
             ),
         )
         output.say()
     for remark in plan.remarks(workspace, is_dry=True):
         (output.remark if as_json else output.say)(remark)
-    for warning in retired_models(plan.contenders):
+    for warning in retired_models(plan.resolved_configs):
         output.warn(warning)
     try:
         plan.require_keys()

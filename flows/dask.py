@@ -9,25 +9,25 @@ from collections.abc import AsyncIterator
 
 from prefect_dask.task_runners import DaskTaskRunner
 
-from ownbench.flows.dask_entry import ownbench_errand
+from ownbench.flows.dask_entry import ownbench_request
 from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.schemas.settings.operations import DaskSettings
-from ownbench.tasks.cluster.executor import Cluster
-from ownbench.tasks.runtime.threads import to_the_end
+from ownbench.tasks.cluster.executor import DaskExecutor
+from ownbench.tasks.runtime.threads import in_thread_shielded
 
 CONNECT_SECONDS = 10
 
 
 @contextlib.asynccontextmanager
-async def connected(settings: DaskSettings) -> AsyncIterator[Cluster]:
+async def connected(settings: DaskSettings) -> AsyncIterator[DaskExecutor]:
     stack = contextlib.ExitStack()
     try:
-        yield await to_the_end(_connect, settings, stack)
+        yield await in_thread_shielded(_connect, settings, stack)
     finally:
-        await to_the_end(stack.close)
+        await in_thread_shielded(stack.close)
 
 
-def _connect(settings: DaskSettings, stack: contextlib.ExitStack) -> Cluster:
+def _connect(settings: DaskSettings, stack: contextlib.ExitStack) -> DaskExecutor:
     try:
         runner = DaskTaskRunner(
             address=settings.address,
@@ -35,7 +35,7 @@ def _connect(settings: DaskSettings, stack: contextlib.ExitStack) -> Cluster:
             cluster_kwargs=settings.cluster_kwargs,
             client_kwargs={"timeout": CONNECT_SECONDS},
         )
-        return Cluster(stack.enter_context(runner).client, ownbench_errand, settings.wait_seconds)
+        return DaskExecutor(stack.enter_context(runner).client, ownbench_request, settings.wait_seconds)
     except Exception as error:  # each class of cluster has errors of its own
         raise SandboxUnavailableError(
             f"the Dask cluster {settings.address or settings.cluster_class} cannot be reached: {str(error)[:300]}.",

@@ -5,7 +5,7 @@ import asyncio
 import distributed
 
 
-def ownbench_errand(channel: str) -> None:
-    from ownbench.tasks.cluster.worker import attend
+def ownbench_request(channel: str) -> None:
+    from ownbench.tasks.cluster.worker import handle_request
 
-    asyncio.run(attend(channel, distributed.get_worker()))
+    asyncio.run(handle_request(channel, distributed.get_worker()))

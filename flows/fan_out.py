@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.runtime.progress import reporter
 
 
 async def fan_out[T, R](
@@ -22,9 +22,9 @@ async def fan_out[T, R](
     async def work() -> None:
         for item in waiting:
             results.append(result := await step(item))
-            listener.get().advance(news(result))
+            reporter.get().advance(news(result))
 
-    listener.get().begin(label, len(items))
+    reporter.get().begin(label, len(items))
     try:
         async with asyncio.TaskGroup() as group:
             for _ in range(min(workers, len(items))):
@@ -32,5 +32,5 @@ async def fan_out[T, R](
     except BaseExceptionGroup as errors:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
     finally:
-        listener.get().end()
+        reporter.get().end()
     return results

@@ -14,17 +14,17 @@ from ownbench.flows.build import build_in
 from ownbench.flows.fan_out import fan_out
 from ownbench.flows.notifications import Channels, emit_events, open_channels, send_notice
 from ownbench.flows.run import run_in
-from ownbench.flows.steps import holding, load_step, tell
+from ownbench.flows.steps import load_step, locked_workspace, note
 from ownbench.schemas.errors import BudgetSpentError, OwnbenchError, RunCutShortError
 from ownbench.schemas.nights import Alarm, AlarmKind, Night
 from ownbench.schemas.records import Manifest, Retirement, now
 from ownbench.schemas.requests import NightRequest
 from ownbench.tasks.admin.clean import free_space
 from ownbench.tasks.nightly import summary
-from ownbench.tasks.nightly.plan import Agenda
-from ownbench.tasks.nightly.task_check import Checkup, Unrunnable
-from ownbench.tasks.nightly.result import Happenings, night_of
-from ownbench.tasks.runtime.threads import to_the_end
+from ownbench.tasks.nightly.plan import NightlyPlan
+from ownbench.tasks.nightly.result import NightLog, night_of
+from ownbench.tasks.nightly.task_check import OracleCheck, Unrunnable
+from ownbench.tasks.runtime.threads import in_thread_shielded
 from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web.report import write_report
@@ -33,25 +33,25 @@ from ownbench.web.report import write_report
 @flow(name="ownbench nightly", flow_run_name=lambda: f"night of {now():%Y-%m-%d}", persist_result=False)
 async def nightly(workspace: Path, request: NightRequest | None = None) -> Night | State[None]:
     """Builds tasks from newly merged pull requests, runs the configs, and tests each for a regression."""
-    opened, happenings = Workspace.open(workspace), Happenings()
+    opened, night_log = Workspace.open(workspace), NightLog()
     channels = await open_channels(opened.settings().nightly)
     with contextlib.ExitStack() as stack:
         try:
-            held = stack.enter_context(holding(workspace))
+            held = stack.enter_context(locked_workspace(workspace))
         except OwnbenchError as error:  # another command has the workspace, or its disk is full
-            happenings.fail("The night did not start", error)
-            await _notify(opened, Night(run_id=None, alarms=tuple(happenings.alarms)), channels)
+            night_log.fail("The night did not start", error)
+            await _notify(opened, Night(run_id=None, alarms=tuple(night_log.alarms)), channels)
             raise
         try:
-            agenda = Agenda.of(held, request or NightRequest())
-            await _work(agenda, happenings)
-            night = await _judge(agenda, happenings)
+            nightly_plan = NightlyPlan.of(held, request or NightRequest())
+            await _work(nightly_plan, night_log)
+            night = await _judge(nightly_plan, night_log)
         except Exception as error:
-            happenings.run = None
-            happenings.fail("The night stopped", error)
-            await _announce(held, night_of(held, happenings, None), channels)
+            night_log.run = None
+            night_log.fail("The night stopped", error)
+            await _announce(held, night_of(held, night_log, None), channels)
             raise
-        night = await _announce(held, await _tidy(held, night), channels)
+        night = await _announce(held, await _report_and_clean(held, night), channels)
     if night.exit_status:
         # A state of its own, where an exception would fill the log with a traceback.
         name = "Regression" if night.has(AlarmKind.REGRESSION) else "Failed"
@@ -59,100 +59,104 @@ async def nightly(workspace: Path, request: NightRequest | None = None) -> Night
     return night
 
 
-async def sit_through(workspace: Path, request: NightRequest) -> None:
+async def run_without_raising(workspace: Path, request: NightRequest) -> None:
     """For a caller that reads from the night's record how it went."""
     with contextlib.suppress(FailedRun):
         await nightly(workspace, request)
 
 
-async def _work(agenda: Agenda, happenings: Happenings) -> None:
-    if (interrupted := agenda.interrupted()) is None:
-        await _freshen(agenda, happenings)
-    if interrupted and agenda.is_finished(interrupted):
-        happenings.run = interrupted
-        happenings.notes.append("An earlier night was stopped before its verdict, and this is that verdict.")
-        await load_step(agenda.workspace)
-    elif interrupted or agenda.tasks():
-        happenings.run = await _run(agenda, interrupted, happenings)
-    elif not agenda.sitting_out:
+async def _work(nightly_plan: NightlyPlan, night_log: NightLog) -> None:
+    if (interrupted := nightly_plan.interrupted()) is None:
+        await _build_new_tasks(nightly_plan, night_log)
+    if interrupted and nightly_plan.is_finished(interrupted):
+        night_log.run = interrupted
+        night_log.notes.append("An earlier night was stopped before its verdict, and this is that verdict.")
+        await load_step(nightly_plan.workspace)
+    elif interrupted or nightly_plan.tasks():
+        night_log.run = await _run(nightly_plan, interrupted, night_log)
+    elif not nightly_plan.skipped:
         detail = "Nothing was run, since no task is approved. `ownbench tasks` lists them."
-        happenings.alarms.append(Alarm(kind=AlarmKind.NO_TASKS, detail=detail))
+        night_log.alarms.append(Alarm(kind=AlarmKind.NO_TASKS, detail=detail))
 
 
-async def _freshen(agenda: Agenda, happenings: Happenings) -> None:
+async def _build_new_tasks(nightly_plan: NightlyPlan, night_log: NightLog) -> None:
     """If this fails, the tasks that there are can still run."""
-    for build in agenda.builds():
+    for build in nightly_plan.builds():
         try:
-            fates, _ = await build_in(agenda.workspace, build)
+            build_results, _ = await build_in(nightly_plan.workspace, build)
         except OwnbenchError as error:
-            happenings.fail(f"No task was built from {build.repos[0]}", error)
+            night_log.fail(f"No task was built from {build.repos[0]}", error)
             continue
-        if (since := build.selection.since) and len(fates) >= (limit := build.selection.limit or 0):
-            happenings.notes.append(
+        if (since := build.selection.since) and len(build_results) >= (limit := build.selection.limit or 0):
+            night_log.notes.append(
                 f"{build.repos[0]} has reached `max_new`, so some of its pull requests may have been passed over; "
                 f"`ownbench build --since {since} --limit {10 * limit}` examines them."
             )
-    if approved := agenda.approve():
-        tell(f"Approved by the policy: {', '.join(approved)}.")
-    await _check(agenda, happenings)
+    if approved := nightly_plan.approve():
+        note(f"Approved by the policy: {', '.join(approved)}.")
+    await _check(nightly_plan, night_log)
 
 
-async def _check(agenda: Agenda, happenings: Happenings) -> None:
+async def _check(nightly_plan: NightlyPlan, night_log: NightLog) -> None:
     def news(found: Retirement | Unrunnable | None) -> str | None:
         return f"{found.task.task_id}: {found.reason}" if found else None
 
     try:
         findings = await fan_out(
-            "Checking references", checkup_step, agenda.checkups(), workers=agenda.local_workers, news=news
+            "Checking references",
+            oracle_check_step,
+            nightly_plan.checkups(),
+            workers=nightly_plan.local_workers,
+            news=news,
         )
     except OwnbenchError as error:
-        happenings.fail("The references were not checked", error)
+        night_log.fail("The references were not checked", error)
         return
     for found in findings:
         if isinstance(found, Unrunnable):
-            agenda.sitting_out.add(found.task)
+            nightly_plan.skipped.add(found.task)
             detail = f"{found.task.task_id} sits out: {found.reason}. If that lasts, build it again or reject it."
-            happenings.alarms.append(Alarm(kind=AlarmKind.FAILURE, detail=detail))
+            night_log.alarms.append(Alarm(kind=AlarmKind.FAILURE, detail=detail))
 
 
-async def _run(agenda: Agenda, interrupted: Manifest | None, happenings: Happenings) -> Manifest:
+async def _run(nightly_plan: NightlyPlan, interrupted: Manifest | None, night_log: NightLog) -> Manifest:
     try:
-        return agenda.manifest(await run_in(agenda.workspace, agenda.run_request(interrupted)))
+        return nightly_plan.manifest(await run_in(nightly_plan.workspace, nightly_plan.run_request(interrupted)))
     except RunCutShortError as error:
         kind = AlarmKind.BUDGET if isinstance(error, BudgetSpentError) else AlarmKind.FAILURE
         detail = f"The run was cut short, so its tests can show less: {error.cause}"
-        happenings.alarms.append(Alarm(kind=kind, detail=detail))
-        agenda.end(run := agenda.manifest(error.run_id))
-        await load_step(agenda.workspace)
+        night_log.alarms.append(Alarm(kind=kind, detail=detail))
+        nightly_plan.end(run := nightly_plan.manifest(error.run_id))
+        await load_step(nightly_plan.workspace)
         return run
 
 
-async def _judge(agenda: Agenda, happenings: Happenings) -> Night:
+async def _judge(nightly_plan: NightlyPlan, night_log: NightLog) -> Night:
     """A task can go bad while the trials run, so all are checked again before a config is blamed."""
-    night = night_of(agenda.workspace, happenings, agenda.settings.baseline_run)
+    night = night_of(nightly_plan.workspace, night_log, nightly_plan.settings.baseline_run)
     if night.has(AlarmKind.REGRESSION):
-        await _check(agenda, happenings)
-        night = night_of(agenda.workspace, happenings, agenda.settings.baseline_run)
+        await _check(nightly_plan, night_log)
+        night = night_of(nightly_plan.workspace, night_log, nightly_plan.settings.baseline_run)
     return night
 
 
 @task(name="checkup", task_run_name="check {checkup.task.task_id}", cache_policy=NO_CACHE, persist_result=False)
-async def checkup_step(checkup: Checkup) -> Retirement | Unrunnable | None:
-    found = await checkup.run()
+async def oracle_check_step(oracle_check: OracleCheck) -> Retirement | Unrunnable | None:
+    found = await oracle_check.run()
     get_run_logger().info("%s", f"It is not run: {found.reason}" if found else "Its reference passes.")
     return found
 
 
-async def _tidy(workspace: Workspace, night: Night) -> Night:
+async def _report_and_clean(workspace: Workspace, night: Night) -> Night:
     """A failure here is one more alarm, and takes nothing from the verdict."""
-    happenings = Happenings()
+    night_log = NightLog()
     if night.measured_names:
-        with happenings.despite("The report was not written"):
+        with night_log.despite("The report was not written"):
             await report_step(workspace)
-    with happenings.despite("The workspace was not cleaned"):
+    with night_log.despite("The workspace was not cleaned"):
         if days := workspace.settings().retention.days:
             await clean_step(workspace, days)
-    return night.with_alarms(*happenings.alarms)
+    return night.with_alarms(*night_log.alarms)
 
 
 async def _notify(workspace: Workspace, night: Night, channels: Channels) -> Night:
@@ -177,11 +181,11 @@ async def _announce(workspace: Workspace, night: Night, channels: Channels) -> N
 
 @task(name="report", task_run_name="report", cache_policy=NO_CACHE, persist_result=False)
 async def report_step(workspace: Workspace) -> None:
-    await to_the_end(write_report, workspace, workspace.report)
+    await in_thread_shielded(write_report, workspace, workspace.report)
     get_run_logger().info("Wrote %s.", workspace.report)
 
 
 @task(name="clean", task_run_name="clean", cache_policy=NO_CACHE, persist_result=False)
 async def clean_step(workspace: Workspace, days: int) -> None:
-    freed = await to_the_end(free_space, workspace, days)
+    freed = await in_thread_shielded(free_space, workspace, days)
     get_run_logger().info("Removed %d transcript(s) and %d image(s).", freed.transcripts, freed.images or 0)

@@ -11,19 +11,19 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 
 from ownbench.flows.fan_out import fan_out
-from ownbench.flows.steps import holding, load_step, publish, ready_sandbox, tell
+from ownbench.flows.steps import load_step, locked_workspace, note, publish, ready_sandbox
 from ownbench.schemas.records import Manifest, Outcome, SandboxKind
 from ownbench.schemas.requests import MAX_WORKERS, RunRequest
-from ownbench.tasks.curation.details import account_of
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.curation.details import trial_log_line
 from ownbench.tasks.run.attempt import run_attempt
+from ownbench.tasks.run.context import RunContext, run_context
 from ownbench.tasks.run.harbor_job import write_harbor_job
-from ownbench.tasks.run.preflight import check_conditions, cut_short, install_agents, surprises
-from ownbench.tasks.run.race import progress_of
-from ownbench.tasks.run.context import Rig, rigged
 from ownbench.tasks.run.plan import RunPlan, close_run, open_run, plan_run
-from ownbench.tasks.trial.spec import MAX_ENV_ERRORS, Slot
-from ownbench.tasks.trial.executor import HERE, Venue
+from ownbench.tasks.run.preflight import check_conditions, config_mismatches, cut_short_error, install_agents
+from ownbench.tasks.run.race import remaining_trials
+from ownbench.tasks.runtime.progress import reporter
+from ownbench.tasks.trial.executor import HERE, Executor
+from ownbench.tasks.trial.spec import MAX_ENV_ERRORS, TrialSpec
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
 
@@ -39,24 +39,24 @@ class RetriableEnvError(EnvError):
 @flow(name="ownbench run", flow_run_name="run with k={request.k}", persist_result=False)
 async def run_trials(workspace: Path, request: RunRequest) -> str:
     """Runs each config k times on each approved task, and gives the run's id."""
-    with holding(workspace) as held:
+    with locked_workspace(workspace) as held:
         return await run_in(held, request)
 
 
 async def run_in(workspace: Workspace, request: RunRequest) -> str:
     plan = plan_run(workspace, request)
     plan.require_keys()
-    async with _venue(workspace, plan, request) as (venue, workers):
-        plan = await install_agents(workspace, plan, request, venue)
-        with rigged(workspace, plan.manifest, plan.contenders, plan.caps, venue) as rig:
+    async with _venue(workspace, plan, request) as (executor, workers):
+        plan = await install_agents(workspace, plan, request, executor)
+        with run_context(workspace, plan.manifest, plan.resolved_configs, plan.caps, executor) as context:
             for remark in plan.remarks(workspace):
-                tell(remark)
-            plan = await check_conditions(workspace, plan, rig, workers)
+                note(remark)
+            plan = await check_conditions(workspace, plan, context, workers)
             run = plan.manifest
             open_run(workspace, plan)
             write_harbor_job(workspace, run, finished=False)
-            await _run_rounds(workspace, run, rig, workers)
-    left = plan.slots_left(workspace)
+            await _run_rounds(workspace, run, context, workers)
+    left = plan.trials_left(workspace)
     write_harbor_job(workspace, run, finished=not left)
     if not left:
         close_run(workspace, run)
@@ -65,12 +65,12 @@ async def run_in(workspace: Workspace, request: RunRequest) -> str:
         leaderboard = query.standings(database, [run.run_id])
     await publish("leaderboard", f"Run {run.run_id}. Rates run from 0 to 1.", leaderboard)
     if left:
-        raise cut_short(rig, len(left))
+        raise cut_short_error(context, len(left))
     return run.run_id
 
 
 @asynccontextmanager
-async def _venue(workspace: Workspace, plan: RunPlan, request: RunRequest) -> AsyncIterator[tuple[Venue, int]]:
+async def _venue(workspace: Workspace, plan: RunPlan, request: RunRequest) -> AsyncIterator[tuple[Executor, int]]:
     """With the number of trials to run at a time."""
     settings = workspace.settings()
     if settings.dask is None or not plan.manifest.sandboxes:
@@ -85,31 +85,31 @@ async def _venue(workspace: Workspace, plan: RunPlan, request: RunRequest) -> As
         plan.require_sandboxes(settings, cluster)
         threads = await cluster.threads()
         workers = request.workers if "workers" in request.model_fields_set else min(threads, MAX_WORKERS)
-        tell(f"Trials go to a Dask cluster of {threads} thread(s), {workers} at a time.")
+        note(f"Trials go to a Dask cluster of {threads} thread(s), {workers} at a time.")
         yield cluster, workers
 
 
-async def _run_rounds(workspace: Workspace, run: Manifest, rig: Rig, workers: int) -> None:
+async def _run_rounds(workspace: Workspace, run: Manifest, context: RunContext, workers: int) -> None:
     """All trials are one round, unless the run is a race."""
-    progress = progress_of(workspace, run)
-    while due := [slot for slot in progress.due if rig.may_start(slot.config)]:
+    progress = remaining_trials(workspace, run)
+    while due := [trial_spec for trial_spec in progress.due if context.may_start(trial_spec.config)]:
         label = f"Round {due[0].repeat} of at most {run.k}" if run.is_race else "Running trials"
-        await fan_out(label, partial(_fill, rig=rig), due, workers=workers, news=lambda problem: problem)
-        told, progress = progress.drops, progress_of(workspace, run)
+        await fan_out(label, partial(_fill, context=context), due, workers=workers, news=lambda problem: problem)
+        told, progress = progress.drops, remaining_trials(workspace, run)
         for drop in progress.drops[len(told) :]:
-            tell(str(drop))
+            note(str(drop))
         if not set(due).isdisjoint(progress.due):
             return
 
 
-async def _fill(slot: Slot, rig: Rig) -> str | None:
+async def _fill(trial_spec: TrialSpec, context: RunContext) -> str | None:
     """Gives what went wrong, if the slot is left without a score."""
     try:
-        async with rig.turn_of(slot.config):
-            if rig.may_start(slot.config):
-                await trial_step(slot, rig)
+        async with context.turn_of(trial_spec.config):
+            if context.may_start(trial_spec.config):
+                await trial_step(trial_spec, context)
     except EnvError as error:
-        return f"{slot.name}: env_error: {error}"
+        return f"{trial_spec.name}: env_error: {error}"
     return None
 
 
@@ -119,26 +119,26 @@ def _has_tries_left(task: Any, task_run: Any, state: State[Any]) -> bool:
 
 @task(
     name="trial",
-    task_run_name="{slot.name}",
+    task_run_name="{trial_spec.name}",
     cache_policy=NO_CACHE,
     persist_result=False,
     retries=MAX_ENV_ERRORS - 1,
     retry_delay_seconds=[1, 4],
     retry_condition_fn=_has_tries_left,
 )
-async def trial_step(slot: Slot, rig: Rig | None = None) -> None:
-    slot.workspace.require_space()
-    if rig and not rig.may_start(slot.config):  # since the last try
+async def trial_step(trial_spec: TrialSpec, context: RunContext | None = None) -> None:
+    trial_spec.workspace.require_space()
+    if context and not context.may_start(trial_spec.config):  # since the last try
         return
-    trial = await run_attempt(slot, rig)
-    get_run_logger().info("%s", account_of(trial, slot.folder(trial.attempt)))
-    if rig:
-        rig.shadow.send(trial)
-        for surprise in surprises(trial, rig):
-            listener.get().warn(surprise)
+    trial = await run_attempt(trial_spec, context)
+    get_run_logger().info("%s", trial_log_line(trial, trial_spec.folder(trial.attempt)))
+    if context:
+        context.shadow.send(trial)
+        for surprise in config_mismatches(trial, context):
+            reporter.get().warn(surprise)
     if trial.outcome is Outcome.ENV_ERROR:
         # With the engine gone, every other trial would use up its tries too.
-        if isinstance(slot.config.sandbox, SandboxKind):
-            (rig.venue if rig else HERE).check(slot.config.sandbox)
-        is_final = slot.is_settled() or (rig and not rig.may_start(slot.config))
+        if isinstance(trial_spec.config.sandbox, SandboxKind):
+            (context.executor if context else HERE).check(trial_spec.config.sandbox)
+        is_final = trial_spec.is_done() or (context and not context.may_start(trial_spec.config))
         raise EnvError(trial.error) if is_final else RetriableEnvError(trial.error)

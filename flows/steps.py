@@ -13,17 +13,17 @@ from prefect.cache_policies import NO_CACHE
 
 from ownbench.flows.hosting.logging import logging_too
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.warehouse.load.compaction import compact_runs
-from ownbench.warehouse.store.dataset import sync_dataset
 from ownbench.warehouse.load import load
+from ownbench.warehouse.load.compaction import compact_runs
 from ownbench.warehouse.query import Row
+from ownbench.warehouse.store.dataset import sync_dataset
 from ownbench.warehouse.workspace import Workspace
 
 
 @contextlib.contextmanager
-def holding(path: Path) -> Iterator[Workspace]:
+def locked_workspace(path: Path) -> Iterator[Workspace]:
     workspace = Workspace.open(path)
     with workspace.exclusively(), logging_too():
         workspace.sweep_scratch()
@@ -31,21 +31,21 @@ def holding(path: Path) -> Iterator[Workspace]:
         yield workspace
 
 
-def tell(text: str) -> None:
-    listener.get().note(text)
+def note(text: str) -> None:
+    reporter.get().note(text)
 
 
 def ready_sandbox(workspace: Workspace, kind: SandboxKind) -> None:
     PROVIDERS[kind].check()
     PROVIDERS[kind].sweep(workspace)
     if kind is SandboxKind.LOCAL:
-        tell("The local sandbox isolates nothing: the repository's code runs on this machine, as you.")
+        note("The local sandbox isolates nothing: the repository's code runs on this machine, as you.")
 
 
 @task(name="load", task_run_name="load", cache_policy=NO_CACHE, persist_result=False)
 async def load_step(workspace: Workspace) -> None:
     if edited := sync_dataset(workspace):
-        tell(f"Changed by hand in tasks/, and not used until `ownbench build` finds it valid: {', '.join(edited)}.")
+        note(f"Changed by hand in tasks/, and not used until `ownbench build` finds it valid: {', '.join(edited)}.")
     compact_runs(workspace)
     load(workspace)
 

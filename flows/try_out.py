@@ -8,8 +8,8 @@ from ownbench.flows.build import build_tasks
 from ownbench.flows.run import run_trials
 from ownbench.schemas.records import BASELINES
 from ownbench.schemas.requests import BuildRequest, RunRequest
-from ownbench.tasks.taskgen.from_pull_request import require_valid
 from ownbench.tasks.curation.decisions import approve_pending
+from ownbench.tasks.taskgen.result import require_valid
 from ownbench.warehouse.workspace import Workspace
 
 

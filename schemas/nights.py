@@ -9,7 +9,7 @@ LARGE_DROP = 0.25
 """A night on which accuracy fell this far is never called steady."""
 
 
-class Verdict(StrEnum):
+class NightVerdict(StrEnum):
     STEADY = "steady"
     REGRESSED = "regressed"
     TOO_FEW_TRIALS = "too_few_trials"
@@ -56,7 +56,7 @@ class ConfigNight(Frozen):
 
     name: str
     config_id: str
-    verdict: Verdict
+    verdict: NightVerdict
     baseline_run_ids: tuple[str, ...] = ()
     tasks: int = 0
     accuracy: float | None = None
@@ -101,7 +101,7 @@ class Night(LogEntry):
 
     @property
     def measured_names(self) -> set[str]:
-        return {config.name for config in self.configs if config.verdict is not Verdict.NOT_MEASURED}
+        return {config.name for config in self.configs if config.verdict is not NightVerdict.NOT_MEASURED}
 
 
 class Acceptance(LogEntry):

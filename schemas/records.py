@@ -115,7 +115,7 @@ class LogEntry(Record):
     recorded_at: AwareDatetime = Field(default_factory=now)
 
 
-class Census(LogEntry):
+class RepoStats(LogEntry):
     pattern = "records/census/*.json"
 
     repo: str

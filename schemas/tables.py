@@ -8,7 +8,7 @@ import polars as pl
 from pandera.engines.polars_engine import DateTime
 from pandera.polars import PolarsData
 
-from ownbench.schemas.nights import AlarmKind, Verdict
+from ownbench.schemas.nights import AlarmKind, NightVerdict
 from ownbench.schemas.records import Difficulty, Opinion, Outcome, Role, SandboxKind, ShadowStatus, Status
 
 if TYPE_CHECKING:
@@ -343,7 +343,7 @@ class Nights(Table):
     config_id: str = _column("The config.")
     verdict: str = _column(
         "`steady` (no drop is shown), `regressed`, `too_few_trials`, `no_baseline` or `not_measured`.",
-        isin=[v.value for v in Verdict],
+        isin=[v.value for v in NightVerdict],
     )
     baseline_run_ids: Texts = _column("The runs that it was tested against.")
     tasks: int = _column("Tasks that were scored both in this run and in the baseline.", ge=0)

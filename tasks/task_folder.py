@@ -51,7 +51,7 @@ class Suite(Frozen):
     """If so, local sandboxes run these tests one at a time."""
 
 
-class Plan(Frozen):
+class VerifierPlan(Frozen):
     format_version: Literal[1] = 1
     grader_version: int = 1
     suites: tuple[Suite, ...] = Field(min_length=1)
@@ -69,7 +69,7 @@ class Plan(Frozen):
     """Tests that a person, or an author, has taken out of both lists."""
 
 
-class Stage(Frozen):
+class RunnerCall(Frozen):
     """One call of the test runner, and the tests that it must report as passed."""
 
     project: str
@@ -88,9 +88,9 @@ class Stage(Frozen):
     """The types that equal everything, and that the tests compare with the reference too."""
 
 
-class Expected(Frozen):
+class ExpectedTests(Frozen):
     format_version: Literal[1] = 1
-    stages: tuple[Stage, ...]
+    stages: tuple[RunnerCall, ...]
     suite_tests: int | None = None
     skipped_build_steps: tuple[str, ...] = ()
     """Those that fail with the reference, as one does that needs the network."""
@@ -155,23 +155,23 @@ class TaskFolder:
         return self.tests / "expected.json"
 
     @property
-    def is_ownbenchs(self) -> bool:
+    def is_native(self) -> bool:
         """Whether it has this layout. An imported task may have only Harbor's."""
         return self.plan_file.is_file() and (self.environment / "dependencies" / "install.sh").is_file()
 
     @property
     def is_outdated(self) -> bool:
         """Whether it holds the grader of an earlier release."""
-        return self.is_ownbenchs and self.plan().grader_version < GRADER_VERSION
+        return self.is_native and self.plan().grader_version < GRADER_VERSION
 
-    def plan(self) -> Plan:
-        return Plan.model_validate_json(self.plan_file.read_bytes())
+    def plan(self) -> VerifierPlan:
+        return VerifierPlan.model_validate_json(self.plan_file.read_bytes())
 
-    def expected(self) -> Expected | None:
+    def expected(self) -> ExpectedTests | None:
         """None until the task has passed its gates."""
         if not self.expected_file.exists():
             return None
-        return Expected.model_validate_json(self.expected_file.read_bytes())
+        return ExpectedTests.model_validate_json(self.expected_file.read_bytes())
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any
 
 from ownbench.schemas.records import TaskRef, guard_of
 from ownbench.tasks.curation.details import read_text, trial_files, trial_folder
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.repo.patches import file_patches
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.trial.transcript import Step, read_steps
-from ownbench.warehouse.query import Row
 from ownbench.warehouse.analysis.scope import Scope
+from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web.disclosure import Kind
 

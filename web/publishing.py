@@ -10,9 +10,9 @@ from pydantic_core import to_json
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import Status
 from ownbench.tasks.curation.details import read_text
-from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.store import write_atomically
+from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web.disclosure import Kind
 from ownbench.web.report import report_page, results_of

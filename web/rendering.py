@@ -9,8 +9,6 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from ownbench.warehouse.analysis import format
-
 _LINE_KINDS = (
     ("diff --git", "file"),
     ("+++", "meta"),
@@ -42,7 +40,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     for name in ("percent", "points", "margin", "interval", "dollars", "cost", "amount", "some", "label"):
-        environment.filters[name] = getattr(format, name)
+        environment.filters[name] = getattr(figures, name)
     environment.filters |= {"diff_lines": _diff_lines, "segment": lambda text: quote(text, safe="")}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.globals["MARKS"] = MARKS

@@ -11,10 +11,10 @@ from typing import Any
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import now
 from ownbench.warehouse import query
-from ownbench.warehouse.analysis.recommend import HARD_TASKS, advise
-from ownbench.warehouse.query import Row
-from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON, Scope
 from ownbench.warehouse.analysis.headlines import has_no_winner, headline, recommendation
+from ownbench.warehouse.analysis.recommend import HARD_TASKS, recommend_configs
+from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON, Scope
+from ownbench.warehouse.query import Row
 from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web import chart
@@ -32,7 +32,7 @@ def results_of(scope: Scope) -> dict[str, Any]:
     """Figures and names only, so that all of it can be published."""
     board, advice = _board(scope), None
     with contextlib.suppress(OwnbenchError):  # only baselines, or no task in common
-        advice = advise(scope, WORTH_ACTING_ON, None)
+        advice = recommend_configs(scope, WORTH_ACTING_ON, None)
     breakdowns = {by: scope.rows("FROM breakdown_in('common_rates', ?)", by) for by in (*OF_TASKS, *OF_CONFIGS)}
     for row, key in (*((row, "model") for row in board), *((row, "value") for row in breakdowns["model"])):
         row[key] = row[key] and _without_folders(row[key])

@@ -22,7 +22,7 @@ from pydantic import ValidationError
 
 from ownbench.flows.hosting.server import prefect_server
 from ownbench.schemas.errors import OwnbenchError, UsageError
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.runtime.progress import reporter
 from ownbench.warehouse.workspace import Workspace
 
 POOL = "ownbench"
@@ -41,7 +41,7 @@ def schedule_of(cron: str | None, timezone: str | None) -> CronSchedule:
 @contextlib.contextmanager
 def serving(workspace: Workspace, port: int, schedule: CronSchedule, pool_type: str) -> Iterator[str]:
     """Gives the address of the UI."""
-    listener.get().note("Starting a Prefect server.")
+    reporter.get().note("Starting a Prefect server.")
     with prefect_server(workspace, ui_port=port) as api, temporary_settings({PREFECT_API_URL: api}):
         _make_pool(pool_type)
         _deploy(workspace, api, schedule)
@@ -92,7 +92,7 @@ def _deploy(workspace: Workspace, api: str, schedule: CronSchedule) -> None:
 
 
 def _project() -> Any:
-    return yaml.safe_load((files(__package__) / "prefect.yaml").read_text(encoding="utf-8"))
+    return yaml.safe_load((files("ownbench.flows") / "prefect.yaml").read_text(encoding="utf-8"))
 
 
 def _nightly_schedule(project: Any) -> Any:

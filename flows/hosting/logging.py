@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from prefect import get_run_logger
 
-from ownbench.tasks.runtime.progress import Listener, listener
+from ownbench.tasks.runtime.progress import ProgressReporter, reporter
 
 
-class _Logged(Listener):
-    def __init__(self, terminal: Listener) -> None:
+class _Logged(ProgressReporter):
+    def __init__(self, terminal: ProgressReporter) -> None:
         self._terminal, self._log, self._said = terminal, get_run_logger(), set[str]()
 
     def note(self, text: str) -> None:
@@ -43,8 +43,8 @@ class _Logged(Listener):
 
 @contextlib.contextmanager
 def logging_too() -> Iterator[None]:
-    token = listener.set(_Logged(listener.get()))
+    token = reporter.set(_Logged(reporter.get()))
     try:
         yield
     finally:
-        listener.reset(token)
+        reporter.reset(token)

@@ -14,7 +14,7 @@ from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_se
 
 from ownbench.flows.hosting.server import prefect_server
 from ownbench.schemas.errors import OwnbenchError
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.runtime.progress import reporter
 from ownbench.warehouse.workspace import Workspace
 
 
@@ -22,7 +22,7 @@ def run_flow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]
     with contextlib.ExitStack() as stack:
         if get_current_settings().api.url:
             require_answer()
-            listener.get().note(f"Follow it in Prefect: {ui_address()}/runs")
+            reporter.get().note(f"Follow it in Prefect: {ui_address()}/runs")
         else:
             url = stack.enter_context(temporary_server(workspace))
             stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
@@ -35,7 +35,7 @@ def run_flow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]
 
 def temporary_server(workspace: Workspace) -> contextlib.AbstractContextManager[str]:
     """Its history stays in the workspace's `prefect/` folder, apart from any Prefect database of the user's."""
-    listener.get().note("Starting a temporary Prefect server. Set PREFECT_API_URL to use your own.")
+    reporter.get().note("Starting a temporary Prefect server. Set PREFECT_API_URL to use your own.")
     return prefect_server(workspace)
 
 

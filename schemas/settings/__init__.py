@@ -9,13 +9,33 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from ownbench.schemas.settings.agents import ConfigSettings, ShadowSettings
-from ownbench.schemas.settings.agents import ModelSettings
-from ownbench.schemas.settings.agents import PriceSettings
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.example_models import SONNET
-from ownbench.schemas.settings.fields import Endpoint, ImageName, ModelName, PackageName, RepoName, Table, TaskText, Texts, Usd, VariableName, any_case, one_or_many, one_or_many_tables, path_in_repository, refuse_credentials
-from ownbench.schemas.settings.operations import AtATime, DaskSettings, NightlySettings, RemoteSandboxSettings, RetentionSettings
+from ownbench.schemas.settings.agents import ConfigSettings, ModelSettings, PriceSettings, ShadowSettings
+from ownbench.schemas.settings.fields import (
+    Endpoint,
+    ImageName,
+    ModelName,
+    PackageName,
+    RepoName,
+    SettingsSection,
+    TaskText,
+    Texts,
+    Usd,
+    VariableName,
+    any_case,
+    one_or_many,
+    one_or_many_tables,
+    path_in_repository,
+    refuse_credentials,
+)
+from ownbench.schemas.settings.operations import (
+    AtATime,
+    DaskSettings,
+    NightlySettings,
+    RemoteSandboxSettings,
+    RetentionSettings,
+)
 
 MAX_SETTINGS_BYTES = 1_000_000
 SAMPLE_SOURCE = "sample"
@@ -35,7 +55,7 @@ def _names_its_report(command: str) -> str:
     return command
 
 
-class ProjectSettings(Table):
+class ProjectSettings(SettingsSection):
     """Overrides for one folder of a repository. What is left out is detected."""
 
     path: Annotated[str, AfterValidator(path_in_repository)] = "."
@@ -61,7 +81,7 @@ def _each_folder_once(projects: tuple[ProjectSettings, ...]) -> tuple[ProjectSet
     return projects
 
 
-class RepoSettings(Table):
+class RepoSettings(SettingsSection):
     source: Annotated[str, Field(min_length=1), AfterValidator(refuse_credentials)]
     project: Annotated[
         tuple[ProjectSettings, ...],
@@ -73,7 +93,7 @@ class RepoSettings(Table):
     """Whether others are detected beside those listed."""
 
 
-class BudgetSettings(Table):
+class BudgetSettings(SettingsSection):
     trial_usd: Usd | None = None
     run_usd: Usd | None = None
     month_usd: Usd | None = None
@@ -84,7 +104,7 @@ class BudgetSettings(Table):
         return self.run_usd is not None or self.month_usd is not None
 
 
-class Settings(Table):
+class Settings(SettingsSection):
     format_version: Literal[1] = 1
     repo: dict[RepoName, RepoSettings] = {}
     author: ModelSettings | None = None
@@ -133,7 +153,7 @@ def read_settings(path: Path) -> Settings:
         raise _explain(path, problem) from None
 
 
-_TABLES: dict[str, type[Table]] = {
+_TABLES: dict[str, type[SettingsSection]] = {
     "author": ModelSettings,
     "reviewer": ModelSettings,
     "config": ConfigSettings,
@@ -146,7 +166,7 @@ _TABLES: dict[str, type[Table]] = {
 }
 
 
-def _kind_of(table: list[str]) -> type[Table]:
+def _kind_of(table: list[str]) -> type[SettingsSection]:
     match table:
         case ["repo", _]:
             return RepoSettings

@@ -5,8 +5,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
-from ownbench.schemas.settings.fields import Endpoint, KeyVariable, ModelName, Table, Usd, VariableName, any_case, one_or_many, path_in_repository, refuse_credentials, shaped_like
 from ownbench.schemas.records import AnySandbox
+from ownbench.schemas.settings.fields import (
+    Endpoint,
+    KeyVariable,
+    ModelName,
+    SettingsSection,
+    Usd,
+    VariableName,
+    any_case,
+    one_or_many,
+    path_in_repository,
+    refuse_credentials,
+    shaped_like,
+)
 
 COMMAND = "command"
 
@@ -36,7 +48,7 @@ Effort = Annotated[str, shaped_like(r"[a-z]{1,20}", "an effort, such as high"), 
 Remote = Annotated[str, AfterValidator(_on_a_server)]
 
 
-class PriceSettings(Table):
+class PriceSettings(SettingsSection):
     """For a million tokens."""
 
     input_usd: Usd
@@ -45,7 +57,7 @@ class PriceSettings(Table):
     cache_write_usd: Usd | None = None
 
 
-class _ProviderSettings(Table):
+class _ProviderSettings(SettingsSection):
     endpoint: Endpoint | None = None
     key_variable: KeyVariable | None = None
     prices_per_mtok: PriceSettings | None = None
@@ -64,7 +76,7 @@ class ModelSettings(_ProviderSettings):
         return re.sub(r"(?i)\[1m\]$", "", self.model.partition("/")[2])
 
 
-class FileText(Table):
+class FileText(SettingsSection):
     text: str
 
 
@@ -85,7 +97,7 @@ class ConfigSettings(_ProviderSettings):
     files: dict[Annotated[str, AfterValidator(_file_in_repository)], Literal[False] | FileText | str] = {}
 
 
-class ShadowSettings(Table):
+class ShadowSettings(SettingsSection):
     remote: Remote
     allowlist: Annotated[tuple[Remote, ...], one_or_many]
     tasks: Annotated[tuple[str, ...], one_or_many]

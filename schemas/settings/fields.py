@@ -71,5 +71,5 @@ Texts = Annotated[tuple[TaskText, ...], one_or_many]
 Usd = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 
 
-class Table(BaseModel):
+class SettingsSection(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from ownbench.schemas.settings.fields import Endpoint, KeyVariable, Table, any_case, one_or_many, shaped_like
 from ownbench.schemas.requests import MAX_REPEATS, MAX_TASKS, MAX_WORKERS
+from ownbench.schemas.settings.fields import Endpoint, KeyVariable, SettingsSection, any_case, one_or_many, shaped_like
 
 MAX_DAYS = 36_500
 
@@ -19,7 +19,7 @@ SchedulerAddress = Annotated[
 ]
 
 
-class NightlySettings(Table):
+class NightlySettings(SettingsSection):
     approve: Annotated[Literal["none", "clean", "reviewed", "all"], any_case] = "none"
     configs: Annotated[tuple[str, ...], one_or_many] = ()
     k: int = Field(default=5, ge=1, le=MAX_REPEATS, strict=True)
@@ -31,7 +31,7 @@ class NightlySettings(Table):
     notify_variables: Annotated[tuple[KeyVariable, ...], one_or_many] = ()
 
 
-class DaskSettings(Table):
+class DaskSettings(SettingsSection):
     address: SchedulerAddress | None = None
     cluster_class: Annotated[str, shaped_like(r"\w+(\.\w+)+", "a class, as in distributed.LocalCluster")] | None = None
     cluster_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
@@ -44,12 +44,12 @@ class DaskSettings(Table):
         return self
 
 
-class RemoteSandboxSettings(Table):
+class RemoteSandboxSettings(SettingsSection):
     gateway_url: Endpoint | None = None
     gateway_listen: Annotated[str, shaped_like(r"[\w.-]+:\d{1,5}", "an address and a port")] = "127.0.0.1:8787"
     key_variables: Annotated[tuple[KeyVariable, ...], one_or_many] = ()
     options: dict[str, JsonValue] = Field(default_factory=dict)
 
 
-class RetentionSettings(Table):
+class RetentionSettings(SettingsSection):
     days: Annotated[int, Field(ge=1, le=MAX_DAYS, strict=True)] | None = None

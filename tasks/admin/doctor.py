@@ -10,15 +10,15 @@ from git import Git
 
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.registries.settings import read_access
 from ownbench.tasks.recipes.languages import recipes_at
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.registries.settings import read_registry_settings
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.docker.build import DEFAULT_NETWORK, build_network
-from ownbench.tasks.sandbox.docker.provider import PYTHON_IMAGE, engine
 from ownbench.tasks.sandbox.docker.build_secrets import build_arguments
+from ownbench.tasks.sandbox.docker.isolation_check import check_isolation
+from ownbench.tasks.sandbox.docker.provider import PYTHON_IMAGE, engine
 from ownbench.tasks.sandbox.provider import missing_images
-from ownbench.tasks.sandbox.docker.isolation_check import prove_seal
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
 
@@ -27,7 +27,7 @@ LOW_DISK_BYTES = 2 * 2**30
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     ok: bool
     detail: str
@@ -36,7 +36,7 @@ class Finding:
     """False if ownbench can work without it."""
 
 
-def diagnose(path: Path) -> Iterator[Finding]:
+def run_checks(path: Path) -> Iterator[CheckResult]:
     yield _attempt("git", _git)
     docker = _attempt("docker sandbox", lambda: _sandbox(SandboxKind.DOCKER), required=False)
     yield docker
@@ -48,7 +48,7 @@ def diagnose(path: Path) -> Iterator[Finding]:
     try:
         workspace = Workspace.open(path)
     except OwnbenchError as error:
-        yield Finding("workspace", False, error.cause, error.fix, required=False)
+        yield CheckResult("workspace", False, error.cause, error.fix, required=False)
         return
     settings = _attempt(
         "settings", lambda: f"{len(workspace.settings().repo)} repositories in {workspace.settings_file}"
@@ -59,11 +59,11 @@ def diagnose(path: Path) -> Iterator[Finding]:
     yield _attempt("records", lambda: _records(workspace))
 
 
-def _attempt(check: str, probe: Callable[[], str], *, required: bool = True) -> Finding:
+def _attempt(check: str, probe: Callable[[], str], *, required: bool = True) -> CheckResult:
     try:
-        return Finding(check, True, probe(), required=required)
+        return CheckResult(check, True, probe(), required=required)
     except OwnbenchError as error:
-        return Finding(check, False, error.cause, error.fix, required)
+        return CheckResult(check, False, error.cause, error.fix, required)
 
 
 def _git() -> str:
@@ -79,16 +79,16 @@ def _sandbox(kind: SandboxKind) -> str:
     return "ready"
 
 
-def _seal() -> Finding:
+def _seal() -> CheckResult:
     if not PROVIDERS[SandboxKind.DOCKER].can_have(PYTHON_IMAGE):
         missing = missing_images([PYTHON_IMAGE])
-        return Finding("seal", False, f"it is untested, as {missing.cause}", missing.fix, required=False)
-    return _attempt("seal", prove_seal)
+        return CheckResult("seal", False, f"it is untested, as {missing.cause}", missing.fix, required=False)
+    return _attempt("seal", check_isolation)
 
 
 def _network(*, has_docker: bool) -> str:
     """Reads the settings as a build would, and asks nothing of the hosts."""
-    access = read_access()
+    access = read_registry_settings()
     build_arguments(access)
     hosts = ", ".join(access.hosts) or "the public indexes, with no proxy"
     network = build_network(engine(), access) if has_docker else DEFAULT_NETWORK
@@ -106,23 +106,23 @@ def _disk(path: Path) -> str:
     return f"{free >> 30} GB free"
 
 
-def _repository(workspace: Workspace, name: str, *, check_images: bool) -> Iterator[Finding]:
+def _repository(workspace: Workspace, name: str, *, check_images: bool) -> Iterator[CheckResult]:
     settings = workspace.settings().repo[name]
     try:
         with workspace.exclusively():
-            repository = Repository.fetch(workspace, settings.source)
+            repository = RepoMirror.fetch(workspace, settings.source)
         head = repository.resolve("HEAD")
         recipes = [*recipes_at(repository, head, settings.project).values()]
     except OwnbenchError as error:
-        yield Finding(name, False, error.cause, error.fix)
+        yield CheckResult(name, False, error.cause, error.fix)
         return
-    yield Finding(name, True, "; ".join(recipe.summary for recipe in recipes))
+    yield CheckResult(name, True, "; ".join(recipe.summary for recipe in recipes))
     for image in sorted({recipe.image for recipe in recipes}) if check_images else ():
         if PROVIDERS[SandboxKind.DOCKER].can_have(image):
-            yield Finding(f"{name}'s image", True, image, required=False)
+            yield CheckResult(f"{name}'s image", True, image, required=False)
         else:
             missing = missing_images([image])
-            yield Finding(f"{name}'s image", False, missing.cause, missing.fix, required=False)
+            yield CheckResult(f"{name}'s image", False, missing.cause, missing.fix, required=False)
 
 
 def _records(workspace: Workspace) -> str:

@@ -6,25 +6,25 @@ import tomllib
 from dataclasses import dataclass
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
-from ownbench.schemas.settings.fields import REPO_NAME, refuse_credentials
 from ownbench.schemas.settings import ProjectSettings
+from ownbench.schemas.settings.fields import REPO_NAME, refuse_credentials
 from ownbench.tasks.recipes.languages import LANGUAGES, NoRecipeError, recipes_at
 from ownbench.tasks.recipes.recipe import Recipe
-from ownbench.tasks.repo.mirror import Repository, locate
+from ownbench.tasks.repo.mirror import RepoMirror, locate
 from ownbench.tasks.runtime.templating import render
 from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Onboarded:
+class AddedRepository:
     name: str
     recipes: dict[str, Recipe]
     """By project folder, at the newest commit."""
     is_new: bool
 
 
-def add_repository(workspace: Workspace, source: str, name: str | None = None) -> Onboarded:
+def add_repository(workspace: Workspace, source: str, name: str | None = None) -> AddedRepository:
     """Changes no setting unless the repository can be read and built. The caller holds the workspace's lock."""
     try:
         refuse_credentials(source)
@@ -34,11 +34,11 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
             "leave them out, and give them to git's credential helper (see `git help credentials`)",
         ) from None
     known = workspace.settings().repo
-    repository = Repository.fetch(workspace, source)
+    repository = RepoMirror.fetch(workspace, source)
     head = repository.resolve("HEAD")
     for known_name, repo in known.items():
         if locate(repo.source, workspace.root) == repository.source:
-            return Onboarded(known_name, recipes_at(repository, head, repo.project), is_new=False)
+            return AddedRepository(known_name, recipes_at(repository, head, repo.project), is_new=False)
 
     name = name or _name_of(repository.source)
     if not re.fullmatch(REPO_NAME, name):
@@ -59,7 +59,7 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
         __package__, "repo.toml.j2", projects=projects, defaults=ProjectSettings(), detected=LANGUAGES, **names
     )
     _append_to_settings(workspace, section)
-    return Onboarded(name, recipes, is_new=True)
+    return AddedRepository(name, recipes, is_new=True)
 
 
 def _name_of(source: str) -> str:

@@ -1,21 +1,19 @@
 """Removes the transcripts and images that are older than a period. Results stay."""
 
-import contextlib
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
 
 from ownbench.schemas.records import Manifest, RunEnd, Trial, now
 from ownbench.tasks.task_folder import BUNDLE, KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder
-from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.load.compaction import UnreadableError, compact_runs, read_parquet, write_parquet
-from ownbench.warehouse.store.run_files import CALLS, TRIAL_RECORD, TRIALS, WORK, is_compact, is_expired, stamp
 from ownbench.warehouse.store import Reader
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.store.run_files import CALLS, TRIAL_RECORD, TRIALS, WORK, is_compact, is_expired
 from ownbench.warehouse.workspace import Workspace
 
 KEPT = (KEPT_PATCH, KEPT_LEFT_OUT, TEST_RESULTS, "remote/refs.txt", "remote/reflog.txt")
@@ -90,21 +88,6 @@ def _remove(path: Path) -> int:
     else:
         path.unlink()
     return size
-
-
-def kept_files(folder: Path) -> dict[str, bytes]:
-    """What is left of an attempt whose run has expired, by its path in the folder."""
-    work = folder.with_name(WORK)
-    return _kept_of_run(work, stamp(work)).get(folder.name, {})
-
-
-@lru_cache(maxsize=8)  # a report asks for each trial of a few runs
-def _kept_of_run(work: Path, _stamp: str) -> dict[str, dict[str, bytes]]:
-    kept: dict[str, dict[str, bytes]] = {}
-    with contextlib.suppress(UnreadableError):
-        for trial_id, name, content in read_parquet(work).select("trial_id", "file", "content").iter_rows():
-            kept.setdefault(trial_id, {})[name] = content
-    return kept
 
 
 def environments_in_use(workspace: Workspace, since: datetime) -> list[Path]:

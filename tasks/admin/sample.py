@@ -16,7 +16,7 @@ def write_sample(workspace: Workspace) -> None:
     """The same commits, with the same ids, on every machine."""
     if (workspace.root / SAMPLE_SOURCE).exists():
         return
-    history = tomllib.loads((files(__package__) / "history.toml").read_text(encoding="utf-8"))
+    history = tomllib.loads((files(__package__) / "sample_history.toml").read_text(encoding="utf-8"))
     with workspace.scratch() as scratch:
         path = scratch / SAMPLE_SOURCE
         path.mkdir()

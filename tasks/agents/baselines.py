@@ -5,11 +5,11 @@ from typing import Protocol
 
 from harbor.models.trial.config import AgentConfig
 
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.agents.partial import PartialAgent
+from ownbench.tasks.task_folder import TaskFolder
 
 
-class Harness(Protocol):
+class Baseline(Protocol):
     @property
     def version(self) -> str:
         """A part of each config's identity, so it changes whenever the behaviour does."""
@@ -34,4 +34,8 @@ class Partial:
         return AgentConfig(import_path=PartialAgent.import_path(), kwargs=kwargs)
 
 
-HARNESSES: dict[str, Harness] = {"oracle": HarborBaseline("oracle"), "partial": Partial(), "nop": HarborBaseline("nop")}
+BASELINE_AGENTS: dict[str, Baseline] = {
+    "oracle": HarborBaseline("oracle"),
+    "partial": Partial(),
+    "nop": HarborBaseline("nop"),
+}

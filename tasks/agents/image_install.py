@@ -10,15 +10,15 @@ from harbor.models.trial.config import AgentConfig
 from harbor.models.trial.paths import TrialPaths
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.registries import redact
-from ownbench.tasks.registries.settings import read_access
+from ownbench.tasks.registries.settings import read_registry_settings
+from ownbench.tasks.runtime.threads import in_thread
 from ownbench.tasks.sandbox.docker.build import build_network
 from ownbench.tasks.sandbox.docker.environment import DockerEnvironment
 from ownbench.tasks.sandbox.docker.provider import engine, has_image, task_image
 from ownbench.tasks.sandbox.environment import new_sandbox, started
 from ownbench.tasks.sandbox.provider import BUILD_SECONDS
-from ownbench.tasks.runtime.threads import in_thread
+from ownbench.tasks.task_folder import TaskFolder
 
 _TURNS: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, asyncio.Lock]] = WeakKeyDictionary()
 
@@ -35,7 +35,7 @@ async def image_with(trial_sandbox: DockerEnvironment, config: AgentConfig, labe
             return tag
         sandbox = new_sandbox(workspace, SandboxKind.DOCKER, task)
         assert isinstance(sandbox, DockerEnvironment)
-        sandbox.container.network = build_network(engine(), read_access())
+        sandbox.container.network = build_network(engine(), read_registry_settings())
         with workspace.scratch() as scratch:
             sandbox.trial_paths = TrialPaths(scratch)
             sandbox.trial_paths.agent_dir.mkdir()

@@ -13,7 +13,7 @@ from uv import find_uv_bin
 
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.tasks.registries import installer_environment, redact
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.sandbox.docker.container import Container, owned_by_root
 from ownbench.tasks.sandbox.docker.provider import PYTHON_IMAGE, WORKSPACE_LABEL, DockerProvider, engine
 from ownbench.tasks.sandbox.provider import BUILD_SECONDS, missing_images
@@ -25,7 +25,7 @@ _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 @dataclass(frozen=True)
-class Package:
+class AgentPackage:
     name: str
     release: str
     """The one that ownbench is tested with."""
@@ -38,14 +38,14 @@ class Package:
 
 
 PACKAGES = {
-    "claude-code": Package(
+    "claude-code": AgentPackage(
         "claude-agent-sdk",
         "0.2.205",
         "claude_agent_sdk/_bundled/claude",
         version_file="claude_agent_sdk/_cli_version.py",
     ),
-    "codex": Package("openai-codex-cli-bin", "0.169.0", "codex_cli_bin/bin/codex"),
-    "mini-swe-agent": Package(
+    "codex": AgentPackage("openai-codex-cli-bin", "0.169.0", "codex_cli_bin/bin/codex"),
+    "mini-swe-agent": AgentPackage(
         "mini-swe-agent", "2.4.6", "mini-swe-agent", needs_python=True, version_command='"$0" --warm-up'
     ),
 }
@@ -54,7 +54,7 @@ PACKAGES = {
 @dataclass(frozen=True)
 class Installation:
     workspace: Workspace
-    package: Package
+    package: AgentPackage
     release: str
 
     @property
@@ -87,7 +87,7 @@ class Installation:
                 self._install()
 
     def _install(self) -> None:
-        listener.get().note(f"Installing {self.package.name} {self.release}. This happens once.")
+        reporter.get().note(f"Installing {self.package.name} {self.release}. This happens once.")
         if not DockerProvider().can_have(PYTHON_IMAGE):
             raise missing_images([PYTHON_IMAGE])
         installer = Container(self.workspace.id, "installer", binds=[f"{self.volume}:{MOUNT}"])
@@ -122,7 +122,7 @@ class Installation:
 
 
 @cache
-def program_version(package: Package, release: str) -> str:
+def program_version(package: AgentPackage, release: str) -> str:
     """The version of the program in a release of its package, found without Docker."""
     # The package is still at 0.x and the program is not, so any other version is the program's already.
     if package.version_file is None or not release.startswith("0."):
@@ -135,7 +135,7 @@ def program_version(package: Package, release: str) -> str:
     raise _failure(package, release, "it does not say which version of the program it holds")
 
 
-def _download(package: Package, release: str, architecture: str, target: Path, cache_folder: Path) -> None:
+def _download(package: AgentPackage, release: str, architecture: str, target: Path, cache_folder: Path) -> None:
     options = [f"--python-platform={_MACHINES.get(architecture, architecture)}-manylinux_2_28"]
     options += ["--python-version=3.12", "--python", sys.executable, "--only-binary=:all:", "--quiet"]
     options += ["--target", str(target), "--cache-dir", str(cache_folder), "--color=never"]
@@ -154,7 +154,7 @@ def _download(package: Package, release: str, architecture: str, target: Path, c
         raise _failure(package, release, redact(done.stderr))
 
 
-def _failure(package: Package, release: str, said: str) -> OwnbenchError:
+def _failure(package: AgentPackage, release: str, said: str) -> OwnbenchError:
     return OwnbenchError(
         f"{package.name} {release} cannot be installed: {' '.join(said.split())[-400:]}",
         f"check that your package index answers, and that `version` names a release of {package.name} on it",

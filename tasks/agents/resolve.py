@@ -8,14 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ownbench.schemas.settings.agents import FileText
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import Config
+from ownbench.schemas.settings.agents import FileText
+from ownbench.tasks.agents.baselines import BASELINE_AGENTS
+from ownbench.tasks.agents.harnesses import harness_for
+from ownbench.tasks.agents.matrix import ConfigSpec
 from ownbench.tasks.llm.gateway.upstream import Upstream, upstream_for
 from ownbench.tasks.sandbox.local.provider import remove_root
-from ownbench.tasks.agents.harnesses import agent_for
-from ownbench.tasks.agents.baselines import HARNESSES
-from ownbench.tasks.agents.matrix import Cell
 from ownbench.warehouse.store.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 
@@ -23,8 +23,8 @@ MAX_FILE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class Contender:
-    cell: Cell
+class ResolvedConfig:
+    config_spec: ConfigSpec
     config: Config
     files: dict[str, bytes | None] = field(default_factory=dict)
     """By their path in the repository. None removes one."""
@@ -32,11 +32,11 @@ class Contender:
     upstream: Upstream | None = None
 
 
-def contender_for(workspace: Workspace, cell: Cell, kept_folder: Path | None = None) -> Contender:
+def resolve_config(workspace: Workspace, config_spec: ConfigSpec, kept_folder: Path | None = None) -> ResolvedConfig:
     """Resolves a config, and writes nothing. A copy from `keep_folders` stands in for its `folder`."""
-    table = cell.table
-    files = {path: _content(workspace, cell, source) for path, source in table.files.items()}
-    folder = kept_folder or _folder(workspace, cell)
+    table = config_spec.table
+    files = {path: _content(workspace, config_spec, source) for path, source in table.files.items()}
+    folder = kept_folder or _folder(workspace, config_spec)
     setup = {
         "command": table.command,
         "folder": folder and folder_digest(folder),
@@ -47,25 +47,29 @@ def contender_for(workspace: Workspace, cell: Cell, kept_folder: Path | None = N
     }
     given = json.dumps({key: value for key, value in setup.items() if value}, sort_keys=True)
     config = Config(
-        name=cell.name,
-        harness=cell.harness,
-        harness_version=agent_for(cell).version(workspace) if cell.is_agent else HARNESSES[cell.harness].version,
-        model=cell.model,
-        effort=cell.effort,
-        sandbox=cell.sandbox,
+        name=config_spec.name,
+        harness=config_spec.harness,
+        harness_version=harness_for(config_spec).version(workspace)
+        if config_spec.is_agent
+        else BASELINE_AGENTS[config_spec.harness].version,
+        model=config_spec.model,
+        effort=config_spec.effort,
+        sandbox=config_spec.sandbox,
         setup_digest=hashlib.sha256(given.encode()).hexdigest()[:12] if any(setup.values()) else None,
     )
-    return Contender(cell, config, files, folder, upstream_for(cell.models[0]) if cell.model else None)
+    return ResolvedConfig(
+        config_spec, config, files, folder, upstream_for(config_spec.models[0]) if config_spec.model else None
+    )
 
 
-def keep_folders(workspace: Workspace, cells: Iterable[Cell]) -> dict[str, Path]:
+def keep_folders(workspace: Workspace, config_specs: Iterable[ConfigSpec]) -> dict[str, Path]:
     """Copies each config's `folder` for one run, so that an edit cannot reach its trials. Gives the copies by config.
 
     The caller holds the workspace's lock, since this removes the copies of the run before.
     """
     store = workspace.cache / "agent-folders"
     remove_root(store)
-    sources = {cell.name: folder for cell in cells if (folder := _folder(workspace, cell))}
+    sources = {config_spec.name: folder for config_spec in config_specs if (folder := _folder(workspace, config_spec))}
     copies = {source: _keep(workspace, source, store) for source in set(sources.values())}
     return {name: copies[source] for name, source in sources.items()}
 
@@ -97,7 +101,7 @@ def _copy_if_a_file(source: str, destination: str) -> None:
             shutil.copy2(source, destination)
 
 
-def _content(workspace: Workspace, cell: Cell, source: FileText | str | bool) -> bytes | None:
+def _content(workspace: Workspace, config_spec: ConfigSpec, source: FileText | str | bool) -> bytes | None:
     if isinstance(source, FileText):
         return source.text.encode()
     if isinstance(source, bool):
@@ -109,25 +113,26 @@ def _content(workspace: Workspace, cell: Cell, source: FileText | str | bool) ->
     except (OSError, RuntimeError):  # such as text that is too long for a name
         pass
     raise UsageError(
-        f"the config {cell.name} takes a file from {source[:200]!r}, which is not a readable file of up to 1 MB.",
+        f"the config {config_spec.name} takes a file from {source[:200]!r}, which is not a readable file of up to 1 MB.",
         f'give a path from {workspace.root}, or the text itself as {{ text = "..." }}',
     )
 
 
-def _folder(workspace: Workspace, cell: Cell) -> Path | None:
-    if cell.table.folder is None:
+def _folder(workspace: Workspace, config_spec: ConfigSpec) -> Path | None:
+    if config_spec.table.folder is None:
         return None
-    folder = (workspace.root / Path(cell.table.folder).expanduser()).resolve()
+    folder = (workspace.root / Path(config_spec.table.folder).expanduser()).resolve()
     repositories = [
         (workspace.root / Path(r.source).expanduser()).resolve() for r in workspace.settings().repo.values()
     ]
     if any(secret.is_relative_to(folder) for secret in (workspace.root / "records", *repositories)):
         raise UsageError(
-            f"the `folder` of the config {cell.name} holds the workspace or a repository, and so the solutions.",
+            f"the `folder` of the config {config_spec.name} holds the workspace or a repository, and so the solutions.",
             "give the agent a folder of its own",
         )
     if not folder.is_dir():
         raise UsageError(
-            f"the `folder` of the config {cell.name}, {folder}, is not a folder.", f"give a path from {workspace.root}"
+            f"the `folder` of the config {config_spec.name}, {folder}, is not a folder.",
+            f"give a path from {workspace.root}",
         )
     return folder

@@ -9,17 +9,17 @@ from pathlib import Path
 from ownbench.schemas.changes import Change, Rejection
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.author.proposal import Attempt, Design, repaired
 from ownbench.tasks.author.patching import Patcher
+from ownbench.tasks.author.proposal import Proposal, ProposalResult, repaired
 from ownbench.tasks.build.instruction.compose import compose_instruction
-from ownbench.tasks.build.projects import frozen_parts
 from ownbench.tasks.build.pinning import uv_runner
+from ownbench.tasks.build.projects import pinned_projects
 from ownbench.tasks.build.task import write_task
-from ownbench.tasks.task_folder import AGENT_USER, Draft, TaskFolder, write_json
-from ownbench.tasks.repo.mirror import Repository
-from ownbench.tasks.runtime.threads import to_the_end
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import Snapshot
-from ownbench.tasks.validate.sandbox_runner import Bench
+from ownbench.tasks.runtime.threads import in_thread_shielded
+from ownbench.tasks.task_folder import AGENT_USER, Draft, TaskFolder, write_json
+from ownbench.tasks.validate.sandbox_runner import SandboxRunner
 from ownbench.tasks.validate.validate import validate
 from ownbench.warehouse.workspace import Workspace
 
@@ -28,9 +28,9 @@ REPAIR_WARNING = "Its recipe was repaired by the author, a model. Read the repai
 
 
 @dataclass(frozen=True)
-class Workshop:
+class DraftBuilder:
     workspace: Workspace
-    repository: Repository
+    repository: RepoMirror
     mined: Change
     task_id: str
     sandbox: SandboxKind
@@ -49,15 +49,15 @@ class Workshop:
     def patcher(self) -> Patcher:
         return Patcher(self.repository, self.mined)
 
-    async def try_out(self, design: Design) -> Attempt:
-        if design.holds_model_code:
+    async def build_and_validate(self, proposal: Proposal) -> ProposalResult:
+        if proposal.holds_model_code:
             self._require_isolation()
         try:
-            draft = await to_the_end(self._draft, design)
+            draft = await in_thread_shielded(self._draft, proposal)
         except UnbuildableError as error:
-            return Attempt(design, obstacle=Rejection(error.reason, error.detail))
+            return ProposalResult(proposal, obstacle=Rejection(error.reason, error.detail))
         findings = await validate(self.workspace, self.sandbox, draft.folder)
-        return Attempt(design, replace(draft, probes=findings.probes), findings)
+        return ProposalResult(proposal, replace(draft, probes=findings.probes), findings)
 
     async def run(self, task: TaskFolder, command: str, hidden_tests: bytes, reference: bytes) -> str:
         """Runs a command in a fresh sandbox of the task, after these patches."""
@@ -67,7 +67,7 @@ class Workshop:
         (work / "command.sh").write_text(command, encoding="utf-8")
         (work / "hidden.patch").write_bytes(hidden_tests)
         (work / "reference.patch").write_bytes(reference)
-        async with Bench(self.workspace, self.sandbox, task, work).agents_sandbox() as sandbox:
+        async with SandboxRunner(self.workspace, self.sandbox, task, work).agents_sandbox() as sandbox:
             await sandbox.upload_dir(task.tests, "/tests")
             await sandbox.upload_dir(work, "/workshop")
             script = f"bash /workshop/run.sh {COMMAND_SECONDS}"
@@ -81,28 +81,28 @@ class Workshop:
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
-    def _draft(self, design: Design) -> Draft:
-        change, cache = self._change(design), self.workspace.cache
+    def _draft(self, proposal: Proposal) -> Draft:
+        change, cache = self._change(proposal), self.workspace.cache
         run_uv = uv_runner(self.workspace, self.sandbox)
         draft = write_task(self.repository, change, self._new_folder() / self.task_id, cache, run_uv)
         task = draft.folder
-        write_json(task.plan_file, task.plan().model_copy(update={"ignored_tests": design.ignored_tests}))
-        if design.statement is not None:
-            parts = frozen_parts(self.repository, change, cache, run_uv)
+        write_json(task.plan_file, task.plan().model_copy(update={"ignored_tests": proposal.ignored_tests}))
+        if proposal.statement is not None:
+            parts = pinned_projects(self.repository, change, cache, run_uv)
             added = [name for part in parts for name in part.recipe.added_dependencies]
-            instruction = compose_instruction(design.statement, change, task, added)
+            instruction = compose_instruction(proposal.statement, change, task, added)
             task.instruction.write_text(instruction, encoding="utf-8", newline="")
-        return replace(draft, warnings=(*draft.warnings, REPAIR_WARNING)) if design.repair else draft
+        return replace(draft, warnings=(*draft.warnings, REPAIR_WARNING)) if proposal.repair else draft
 
-    def _change(self, design: Design) -> Change:
-        change = replace(self.mined, projects=tuple(repaired(part, design.repair) for part in self.mined.projects))
-        if (design.reference, design.hidden_tests) == (change.reference, change.hidden_tests):
+    def _change(self, proposal: Proposal) -> Change:
+        change = replace(self.mined, projects=tuple(repaired(part, proposal.repair) for part in self.mined.projects))
+        if (proposal.reference, proposal.hidden_tests) == (change.reference, change.hidden_tests):
             return change
         return replace(
             change,
-            reference=design.reference,
-            hidden_tests=design.hidden_tests,
-            reference_paths=self.patcher.paths(design.reference),
-            test_paths=self.patcher.paths(design.hidden_tests),
-            authored_commit=self.patcher.commit(design.hidden_tests, design.reference),
+            reference=proposal.reference,
+            hidden_tests=proposal.hidden_tests,
+            reference_paths=self.patcher.paths(proposal.reference),
+            test_paths=self.patcher.paths(proposal.hidden_tests),
+            authored_commit=self.patcher.commit(proposal.hidden_tests, proposal.reference),
         )

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ownbench.schemas.changes import Change
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.patches import file_patches
-from ownbench.tasks.repo.mirror import Repository
 
 
 def hunks_of(patch: bytes) -> list[tuple[bytes, bytes]]:
@@ -19,7 +19,7 @@ def hunks_of(patch: bytes) -> list[tuple[bytes, bytes]]:
 
 @dataclass(frozen=True)
 class Patcher:
-    repository: Repository
+    repository: RepoMirror
     change: Change
 
     def cut(self, patch: bytes, numbers: Collection[int]) -> bytes:

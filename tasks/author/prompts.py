@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from ownbench.tasks.author.proposal import Attempt
+from ownbench.tasks.author.proposal import ProposalResult
 from ownbench.tasks.llm.tool_loop import excerpt
 from ownbench.tasks.runtime.templating import render
 from ownbench.warehouse.workspace import Workspace
@@ -24,10 +24,12 @@ def data(content: str | bytes | Path, limit: int = MAX_DATA_CHARACTERS) -> str:
     return f"<{mark}>\n{text.strip(chr(10))}\n</{mark}>"
 
 
-def findings_of(workspace: Workspace, attempt: Attempt) -> str:
+def findings_of(workspace: Workspace, attempt: ProposalResult) -> str:
     """What the gates and the probes found, as the author is told it."""
     failed = attempt.findings.failed_gate
-    log = workspace.root / failed.log if failed and (attempt.design.hidden_tests or not attempt.has_a_sandbox) else None
+    log = (
+        workspace.root / failed.log if failed and (attempt.proposal.hidden_tests or not attempt.has_a_sandbox) else None
+    )
     return prompt(
         "findings",
         attempt=attempt,

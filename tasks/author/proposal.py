@@ -9,14 +9,14 @@ from ownbench.schemas.changes import Rejection
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.task_folder import Draft
 from ownbench.tasks.validate.gates import environment_builds, hides_the_future
-from ownbench.tasks.validate.validate import Findings
+from ownbench.tasks.validate.validate import ValidationResult
 
 type Repair = Mapping[str, Mapping[str, JsonValue]]
 """Settings, by the project's path."""
 
 
 @dataclass(frozen=True)
-class Design:
+class Proposal:
     reference: bytes
     hidden_tests: bytes
     statement: str | None = None
@@ -35,12 +35,12 @@ def repaired(project: ProjectSettings, repair: Repair) -> ProjectSettings:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class ProposalResult:
     """A design, and how it fared. It has either a draft and its findings, or the reason that none could be written."""
 
-    design: Design
+    proposal: Proposal
     draft: Draft | None = None
-    findings: Findings = field(default_factory=lambda: Findings((), {}))
+    findings: ValidationResult = field(default_factory=lambda: ValidationResult((), {}))
     obstacle: Rejection | None = None
 
     @property
@@ -63,18 +63,20 @@ class Attempt:
     def blames_the_recipe(self) -> bool:
         failed = self.findings.failed_gate
         # A gate that suspects the recipe says which settings to try.
-        return not self.has_a_sandbox or bool(failed and self.design.hidden_tests and "ownbench.toml" in failed.detail)
+        return not self.has_a_sandbox or bool(
+            failed and self.proposal.hidden_tests and "ownbench.toml" in failed.detail
+        )
 
     @property
     def failure(self) -> str | None:
         if self.obstacle:
             return f"It {self.obstacle.reason}. {self.obstacle.detail}"
-        if self.has_a_sandbox and not self.design.hidden_tests:
+        if self.has_a_sandbox and not self.proposal.hidden_tests:
             return "It has no hidden tests."
         failed = self.findings.failed_gate
         return f"It failed {failed.gate}. {failed.detail}" if failed else None
 
-    def why_worse_than(self, other: "Attempt") -> str | None:
+    def why_worse_than(self, other: "ProposalResult") -> str | None:
         """Nothing invalid is kept, nor anything that fails a probe which the other passes."""
         if not self.is_valid:
             return self.failure

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from pydantic import Field, ValidationError
 
 from ownbench.tasks.author.browsing import Read, Search, browse, listing
-from ownbench.tasks.author.proposal import Attempt, Repair, repaired
+from ownbench.tasks.author.draft_builder import DraftBuilder
 from ownbench.tasks.author.prompts import findings_of, prompt
+from ownbench.tasks.author.proposal import ProposalResult, Repair, repaired
 from ownbench.tasks.author.tools import Stop
-from ownbench.tasks.author.draft_builder import Workshop
-from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, converse, problems_in
 from ownbench.tasks.llm.model import Model
+from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, problems_in, run_tool_loop
 from ownbench.tasks.runtime.threads import in_thread
 
 MAX_TURNS = 12
@@ -37,36 +37,36 @@ class ProposeRepair(Tool):
 
 
 @dataclass
-class Repairing:
-    workshop: Workshop
-    attempt: Attempt
+class RecipeRepairer:
+    draft_builder: DraftBuilder
+    attempt: ProposalResult
     """The one that failed, until a proposal mends it."""
     proposal: Repair = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     _tries: int = 0
 
     async def run(self, model: Model) -> None:
-        workshop, draft = self.workshop, self.attempt.draft
+        draft_builder, draft = self.draft_builder, self.attempt.draft
         scripts = sorted(draft.folder.environment.rglob("*.sh")) if draft else []
         brief = prompt(
             "repair",
-            projects=[project.model_dump_json(exclude_defaults=True) for project in workshop.mined.projects],
-            paths=[project.path for project in workshop.mined.projects],
-            files=await in_thread(listing, workshop.base, "."),
+            projects=[project.model_dump_json(exclude_defaults=True) for project in draft_builder.mined.projects],
+            paths=[project.path for project in draft_builder.mined.projects],
+            files=await in_thread(listing, draft_builder.base, "."),
             task=draft and draft.folder,
             scripts=[script for script in scripts if script.name in ("install.sh", "setup.sh")],
-            findings=findings_of(workshop.workspace, self.attempt),
+            findings=findings_of(draft_builder.workspace, self.attempt),
         )
         rules, tools = prompt("repair_rules"), (Read, Search, ProposeRepair, Stop)
-        if not await converse(
-            model, workshop.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
+        if not await run_tool_loop(
+            model, draft_builder.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
         ):
             self.notes.append(f"It used its {MAX_TURNS} turns without repairing the recipe.")
 
     async def _act(self, request: Tool) -> str | None:
         match request:
             case Read() | Search():
-                return await in_thread(browse, self.workshop.base, request)
+                return await in_thread(browse, self.draft_builder.base, request)
             case ProposeRepair():
                 return await self._try(request)
             case Stop():
@@ -75,10 +75,10 @@ class Repairing:
 
     async def _try(self, request: ProposeRepair) -> str | None:
         self.proposal = self._checked(request)
-        if not self.workshop.isolates:
+        if not self.draft_builder.isolates:
             self.notes.append(f"It proposed a repair, which only the docker sandbox tries, and says: {request.reason}")
             return None
-        attempt = await self.workshop.try_out(replace(self.attempt.design, repair=self.proposal))
+        attempt = await self.draft_builder.build_and_validate(replace(self.attempt.proposal, repair=self.proposal))
         self._tries += 1
         if not attempt.blames_the_recipe:
             self.attempt = attempt
@@ -87,10 +87,10 @@ class Repairing:
         if self._tries == MAX_PROPOSALS:
             self.notes.append(f"None of its {MAX_PROPOSALS} repairs worked. With the last: {attempt.failure}")
             return None
-        return findings_of(self.workshop.workspace, attempt)
+        return findings_of(self.draft_builder.workspace, attempt)
 
     def _checked(self, request: ProposeRepair) -> Repair:
-        projects = {project.path: project for project in self.workshop.mined.projects}
+        projects = {project.path: project for project in self.draft_builder.mined.projects}
         settings = request.model_dump(exclude={"project", "reason"}, exclude_none=True)
         if request.project not in projects or not settings:
             raise ToolRefusedError(f"give at least one setting, for one of these projects: {', '.join(projects)}")

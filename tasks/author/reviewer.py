@@ -6,11 +6,11 @@ from ownbench.schemas.errors import PromptRefusedError
 from ownbench.schemas.records import Review, TaskVersion
 from ownbench.tasks.author.browsing import Read, Search, browse
 from ownbench.tasks.author.prompts import prompt
-from ownbench.tasks.task_folder import TaskFolder
-from ownbench.tasks.llm.tool_loop import Tool, converse
 from ownbench.tasks.llm.model import Model
-from ownbench.tasks.runtime.threads import in_thread
+from ownbench.tasks.llm.tool_loop import Tool, run_tool_loop
 from ownbench.tasks.repo.snapshot import Snapshot
+from ownbench.tasks.runtime.threads import in_thread
+from ownbench.tasks.task_folder import TaskFolder
 
 MAX_TURNS = 12
 
@@ -35,7 +35,7 @@ async def review(model: Model, version: TaskVersion, task: TaskFolder, base: Sna
     rules, brief = prompt("reviewer_rules"), prompt("reviewer", task=task, version=version)
     silence = f"It gave no verdict in {MAX_TURNS} turns."
     try:
-        await converse(
+        await run_tool_loop(
             model,
             version.task_id,
             rules=rules,

@@ -8,15 +8,15 @@ from git import GitCommandError
 
 from ownbench.schemas.records import Review
 from ownbench.tasks.author.browsing import Read, Search, browse
-from ownbench.tasks.author.proposal import Attempt, Design
+from ownbench.tasks.author.draft_builder import DraftBuilder
 from ownbench.tasks.author.patching import hunks_of
 from ownbench.tasks.author.prompts import MAX_DATA_CHARACTERS, data, findings_of, prompt
+from ownbench.tasks.author.proposal import Proposal, ProposalResult
 from ownbench.tasks.author.tools import Run, Stop, Submit, WriteTest
-from ownbench.tasks.author.draft_builder import Workshop
-from ownbench.tasks.task_folder import TaskFolder
-from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, converse
 from ownbench.tasks.llm.model import Model
-from ownbench.tasks.runtime.threads import in_thread, to_the_end
+from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, run_tool_loop
+from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
+from ownbench.tasks.task_folder import TaskFolder
 
 MAX_TURNS = 30
 MAX_SUBMISSIONS = 3
@@ -24,46 +24,46 @@ MAX_HUNKS = 200
 
 
 @dataclass
-class Writing:
-    workshop: Workshop
-    start: Attempt
+class TaskRewriter:
+    draft_builder: DraftBuilder
+    start: ProposalResult
     task: TaskFolder
     """The start's files."""
     objection: Review | None
-    best: Attempt = field(init=False)
+    best: ProposalResult = field(init=False)
     _hidden_tests: bytes = field(init=False)
     _kept: list[str] = field(default_factory=list)
     _ending: list[str] = field(default_factory=list)
     _submissions: int = 0
 
     def __post_init__(self) -> None:
-        self.best, self._hidden_tests = self.start, self.start.design.hidden_tests
+        self.best, self._hidden_tests = self.start, self.start.proposal.hidden_tests
 
     @property
     def notes(self) -> list[str]:
         return [*self._kept, *self._ending]
 
     async def run(self, model: Model) -> None:
-        workshop, start = self.workshop, self.start
+        draft_builder, start = self.draft_builder, self.start
         # Tests that people wrote are left alone unless something is found wrong.
-        writes_tests = workshop.isolates and bool(not start.is_valid or start.failed_probes or self.objection)
-        hunks = hunks_of(start.design.reference)
+        writes_tests = draft_builder.isolates and bool(not start.is_valid or start.failed_probes or self.objection)
+        hunks = hunks_of(start.proposal.reference)
         brief = prompt(
             "author",
-            pull=workshop.mined.pull,
+            pull=draft_builder.mined.pull,
             task=self.task,
-            hidden_tests=start.design.hidden_tests,
+            hidden_tests=start.proposal.hidden_tests,
             hunks=[header + hunk for header, hunk in hunks] if len(hunks) <= MAX_HUNKS else None,
             hunk_characters=max(600, 2 * MAX_DATA_CHARACTERS // max(len(hunks), 2)),
-            findings=findings_of(workshop.workspace, start),
+            findings=findings_of(draft_builder.workspace, start),
             objection=self.objection,
             writes_tests=writes_tests,
         )
         rules = prompt("author_rules", writes_tests=writes_tests, submissions=MAX_SUBMISSIONS)
         for_tests: tuple[type[Tool], ...] = (WriteTest, Run) if writes_tests else ()
         tools: list[type[Tool]] = [Read, Search, *for_tests, Submit, Stop]
-        if not await converse(
-            model, workshop.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
+        if not await run_tool_loop(
+            model, draft_builder.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
         ):
             self._ending.append(f"It used up its {MAX_TURNS} turns.")
 
@@ -71,12 +71,12 @@ class Writing:
         try:
             match request:
                 case Read() | Search():
-                    return await in_thread(browse, self.workshop.base, request)
+                    return await in_thread(browse, self.draft_builder.base, request)
                 case WriteTest():
-                    return await to_the_end(self._write_test, request)
+                    return await in_thread_shielded(self._write_test, request)
                 case Run():
-                    reference = self.start.design.reference if request.with_reference else b""
-                    return data(await self.workshop.run(self.task, request.command, self._hidden_tests, reference))
+                    reference = self.start.proposal.reference if request.with_reference else b""
+                    return data(await self.draft_builder.run(self.task, request.command, self._hidden_tests, reference))
                 case Submit():
                     return await self._submit(request)
                 case Stop():
@@ -90,45 +90,45 @@ class Writing:
         if path.startswith(("/", "../")) or not re.search(pattern, path):
             raise ToolRefusedError(f"a hidden test's path lies inside the repository and matches {pattern}")
         content = None if request.content is None else request.content.encode()
-        self._hidden_tests = self.workshop.patcher.with_file(self._hidden_tests, path, content)
+        self._hidden_tests = self.draft_builder.patcher.with_file(self._hidden_tests, path, content)
         return "Done."
 
     async def _submit(self, request: Submit) -> str | None:
-        attempt = await self.workshop.try_out(await to_the_end(self._design, request))
+        attempt = await self.draft_builder.build_and_validate(await in_thread_shielded(self._design, request))
         self._submissions += 1
         if worse := attempt.why_worse_than(self.best):
             self._ending = [f"Its last attempt was not kept. {worse}"]
         else:
             self.best, self._ending = attempt, []
-            self._kept = [*self._changes(attempt.design), f"It says: {request.summary}"]
+            self._kept = [*self._changes(attempt.proposal), f"It says: {request.summary}"]
         if (not worse and not attempt.failed_probes) or self._submissions == MAX_SUBMISSIONS:
             return None
         verdict = "Not kept." if worse else "Kept. Mend what remains and submit again, or stop."
-        return f"{verdict}\n\n{findings_of(self.workshop.workspace, attempt)}"
+        return f"{verdict}\n\n{findings_of(self.draft_builder.workspace, attempt)}"
 
-    def _design(self, request: Submit) -> Design:
-        design = self.start.design
+    def _design(self, request: Submit) -> Proposal:
+        proposal = self.start.proposal
         if not self._hidden_tests:
             raise ToolRefusedError("there are no hidden tests.")
-        reference, every = design.reference, set(range(1, len(hunks_of(design.reference)) + 1))
+        reference, every = proposal.reference, set(range(1, len(hunks_of(proposal.reference)) + 1))
         if request.keep_hunks is not None and (kept := set(request.keep_hunks)) != every:
             if not (kept and kept < every and len(every) <= MAX_HUNKS):
                 raise ToolRefusedError("`keep_hunks` takes one or more of the numbers that you were shown.")
-            reference = self.workshop.patcher.cut(reference, kept)
+            reference = self.draft_builder.patcher.cut(reference, kept)
         return replace(
-            design,
+            proposal,
             statement=request.statement,
             reference=reference,
             hidden_tests=self._hidden_tests,
-            ignored_tests=tuple(sorted({*design.ignored_tests, *(request.ignored_tests or ())})),
-            wrote_tests=design.wrote_tests or self._hidden_tests != design.hidden_tests,
+            ignored_tests=tuple(sorted({*proposal.ignored_tests, *(request.ignored_tests or ())})),
+            wrote_tests=proposal.wrote_tests or self._hidden_tests != proposal.hidden_tests,
         )
 
-    def _changes(self, new: Design) -> list[str]:
+    def _changes(self, new: Proposal) -> list[str]:
         """What was done, from the files and not from the model's word."""
-        old, changes = self.start.design, ["It rewrote the instruction."]
+        old, changes = self.start.proposal, ["It rewrote the instruction."]
         if new.hidden_tests != old.hidden_tests:
-            paths = ", ".join(self.workshop.patcher.paths(new.hidden_tests)).encode(errors="replace").decode()
+            paths = ", ".join(self.draft_builder.patcher.paths(new.hidden_tests)).encode(errors="replace").decode()
             changes.append(f"It {'changed' if old.hidden_tests else 'wrote'} the hidden tests, in {paths}.")
         if new.reference != old.reference:
             changes.append(

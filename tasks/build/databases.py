@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from ownbench.tasks.task_folder import AGENT_USER
 from ownbench.tasks.recipes.recipe import Recipe
+from ownbench.tasks.task_folder import AGENT_USER
 
 DEFAULT_PORT = 5432
 _SERVER_PACKAGE = re.compile(r"postgresql(-\d+|-contrib)?(=.*)?")

@@ -10,18 +10,18 @@ from subprocess import CompletedProcess
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.task_folder import AGENT_USER
-from ownbench.tasks.registries.settings import read_access
 from ownbench.tasks.recipes.python.freezing import COMPILER
 from ownbench.tasks.recipes.python.resolver import UNRESOLVED
 from ownbench.tasks.recipes.python.running_uv import PINS, TIME_LIMIT_SECONDS, run_with_builds
 from ownbench.tasks.recipes.recipe import UvRunner
-from ownbench.tasks.sandbox.docker.container import Container, owned_by_root
-from ownbench.tasks.sandbox.docker.build import build_network
-from ownbench.tasks.sandbox.docker.provider import engine, task_image
-from ownbench.tasks.sandbox.docker.build_secrets import build_arguments
-from ownbench.tasks.sandbox.provider import EnvironmentBuildError
+from ownbench.tasks.registries.settings import read_registry_settings
 from ownbench.tasks.runtime.templating import render
+from ownbench.tasks.sandbox.docker.build import build_network
+from ownbench.tasks.sandbox.docker.build_secrets import build_arguments
+from ownbench.tasks.sandbox.docker.container import Container, owned_by_root
+from ownbench.tasks.sandbox.docker.provider import engine, task_image
+from ownbench.tasks.sandbox.provider import EnvironmentBuildError
+from ownbench.tasks.task_folder import AGENT_USER
 from ownbench.warehouse.workspace import Workspace
 
 # The same Python and uv as on this machine, so that both sandboxes get the same pins.
@@ -68,7 +68,7 @@ def pinning_image(workspace: Workspace) -> str:
 
 def _run_in_container(workspace: Workspace, arguments: Sequence[str], folder: Path) -> CompletedProcess[str]:
     """The container shares no folder or cache with this machine, and no image is made of it."""
-    access = read_access()
+    access = read_registry_settings()
     uv = shlex.join(["timeout", str(TIME_LIMIT_SECONDS), "uv", *arguments, "--python=python3", "--no-cache"])
     container = Container(workspace.id, "pinning", network=build_network(engine(), access))
     with container.running(pinning_image(workspace)):

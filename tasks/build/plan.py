@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from ownbench.schemas.changes import Change
 from ownbench.schemas.records import GRADER_VERSION
-from ownbench.tasks.build.projects import Part
-from ownbench.tasks.task_folder import CONFIRMATIONS, STAGE_LIMITS, Plan, Suite
+from ownbench.tasks.build.projects import ProjectBuild
 from ownbench.tasks.repo.paths import holds_tests, is_test, owner_of, pattern_of_tests, within
+from ownbench.tasks.task_folder import CONFIRMATIONS, STAGE_LIMITS, Suite, VerifierPlan
 from ownbench.tasks.verifier.runner_settings import is_shared, settings_in
 from ownbench.tasks.verifier.running import REBUILD_SECONDS
 
@@ -16,9 +16,9 @@ LISTENS = r"[Ll]isten[A-Za-z]*(::bind)?\(|bind\(|Server\(\("
 FIXED_PORT = r"""["'](localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])?(:|["'], *)[0-9]{4,5}["')]|listen\([0-9]{4,5}[,)]"""
 
 
-def plan_for(change: Change, parts: Sequence[Part]) -> Plan:
+def plan_for(change: Change, parts: Sequence[ProjectBuild]) -> VerifierPlan:
     roles = change.roles
-    return Plan(
+    return VerifierPlan(
         grader_version=GRADER_VERSION,
         suites=tuple(_suite(change, part, is_alone=len(parts) == 1) for part in parts),
         test_path_pattern=pattern_of_tests(change.projects),
@@ -35,13 +35,13 @@ def _as_json(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(path.encode(errors="replace").decode() for path in paths)
 
 
-def _changed_runner_settings(change: Change, part: Part) -> dict[str, str]:
+def _changed_runner_settings(change: Change, part: ProjectBuild) -> dict[str, str]:
     before, after = part.base.inside("."), part.merged.inside(".")
     shared = {path: settings_in(path, after.text(path)) for path in change.reference_paths if is_shared(path)}
     return {path: own for path, own in shared.items() if own != settings_in(path, before.text(path))}
 
 
-def _suite(change: Change, part: Part, *, is_alone: bool) -> Suite:
+def _suite(change: Change, part: ProjectBuild, *, is_alone: bool) -> Suite:
     recipe, settings, folder = part.recipe, part.settings, part.settings.path
     folders, pattern = [project.path for project in change.projects], re.compile(pattern_of_tests(change.projects))
 
@@ -79,13 +79,13 @@ def _suite(change: Change, part: Part, *, is_alone: bool) -> Suite:
     )
 
 
-def verifier_seconds(plan: Plan) -> int:
+def verifier_seconds(plan: VerifierPlan) -> int:
     """More than the grader can take, since it must be the one to stop a solution that hangs."""
     calls = 2 * (1 + CONFIRMATIONS) + 1  # two stages, and the canary
     return sum(calls * (suite.test_seconds or STAGE_LIMITS[-1]) + REBUILD_SECONDS for suite in plan.suites) + 300
 
 
-def _binds_fixed_port(part: Part) -> bool:
+def _binds_fixed_port(part: ProjectBuild) -> bool:
     files = set(part.merged.files_matching(FIXED_PORT)) & set(part.merged.files_matching(LISTENS))
     with_tests_inside = part.merged.files_matching(r"#\[cfg\(test\)\]") if files else []
     return any(is_test(path) or path in with_tests_inside for path in files)

@@ -8,7 +8,7 @@ from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.languages import language_of
 from ownbench.tasks.recipes.recipe import Language, Recipe, UvRunner
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import Snapshot
 
 # The first part's image is the base, and the others lend their /usr/local and variables. These two need more.
@@ -16,7 +16,7 @@ _BASES_FIRST = {"other": 0, "python": 1}
 
 
 @dataclass(frozen=True)
-class Part:
+class ProjectBuild:
     settings: ProjectSettings
     language: Language
     base: Snapshot
@@ -36,19 +36,19 @@ class Part:
         return f'source "$OWNBENCH_ROOT/opt/ownbench/dependencies/{self.number}/activate.sh"'
 
 
-def detect_parts(repository: Repository, change: Change) -> list[Part]:
+def detect_projects(repository: RepoMirror, change: Change) -> list[ProjectBuild]:
     """Reads only the repository's files."""
     return _numbered([_detect(repository, change, settings, None) for settings in change.projects])
 
 
-def frozen_parts(repository: Repository, change: Change, cache: Path, run_uv: UvRunner) -> list[Part]:
+def pinned_projects(repository: RepoMirror, change: Change, cache: Path, run_uv: UvRunner) -> list[ProjectBuild]:
     """With an exact version for every dependency."""
     return _numbered([_detect(repository, change, settings, (cache, run_uv)) for settings in change.projects])
 
 
 def _detect(
-    repository: Repository, change: Change, settings: ProjectSettings, pinning: tuple[Path, UvRunner] | None
-) -> Part:
+    repository: RepoMirror, change: Change, settings: ProjectSettings, pinning: tuple[Path, UvRunner] | None
+) -> ProjectBuild:
     base = Snapshot(repository, change.base_commit, settings.path)
     merged = Snapshot(repository, change.authored_commit or change.pull.merge_commit, settings.path)
     language = language_of(merged, settings)
@@ -59,10 +59,10 @@ def _detect(
     recipe = language.detect(base, merged, settings)
     if pinning:
         recipe = language.freeze(recipe, base, merged, *pinning)
-    return Part(settings, language, base, merged, recipe.overridden_by(settings))
+    return ProjectBuild(settings, language, base, merged, recipe.overridden_by(settings))
 
 
-def _numbered(parts: list[Part]) -> list[Part]:
+def _numbered(parts: list[ProjectBuild]) -> list[ProjectBuild]:
     ordered = sorted(parts, key=lambda part: _BASES_FIRST.get(part.language.name, len(_BASES_FIRST)))
     images = list(dict.fromkeys(part.recipe.image for part in ordered))
     return [

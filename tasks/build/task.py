@@ -11,16 +11,16 @@ from ownbench.tasks import verifier
 from ownbench.tasks.build.databases import databases_of
 from ownbench.tasks.build.difficulty import difficulty_of
 from ownbench.tasks.build.instruction.compose import instruction_for
-from ownbench.tasks.build.projects import Part, frozen_parts
 from ownbench.tasks.build.pinning import refuse_builds
 from ownbench.tasks.build.plan import plan_for, verifier_seconds
+from ownbench.tasks.build.projects import ProjectBuild, pinned_projects
 from ownbench.tasks.build.tree_archive import write_tree
-from ownbench.tasks.task_folder import AGENT_USER, COLLECT_COMMAND, Draft, Plan, TaskFolder, write_json
-from ownbench.tasks.registries.settings import read_access
-from ownbench.tasks.registries.credentials import sought_in_files
 from ownbench.tasks.recipes.recipe import UvRunner
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.registries.credentials import sought_in_files
+from ownbench.tasks.registries.settings import read_registry_settings
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.runtime.templating import render
+from ownbench.tasks.task_folder import AGENT_USER, COLLECT_COMMAND, Draft, TaskFolder, VerifierPlan, write_json
 
 DEPENDENCIES = "environment/dependencies"
 SETUP, COLLECT = "environment/project/setup.sh", "environment/project/collect.sh"
@@ -41,9 +41,9 @@ POSTGRESQL = f"{DEPENDENCIES}/postgresql.sh"
 
 
 def write_task(
-    repository: Repository, change: Change, path: Path, cache: Path, run_uv: UvRunner = refuse_builds
+    repository: RepoMirror, change: Change, path: Path, cache: Path, run_uv: UvRunner = refuse_builds
 ) -> Draft:
-    parts = frozen_parts(repository, change, cache, run_uv)
+    parts = pinned_projects(repository, change, cache, run_uv)
     folder = TaskFolder(path)
     plan = plan_for(change, parts)
     files = dict((*_rendered(change, parts, plan), *_dependency_files(parts)))
@@ -60,7 +60,7 @@ def write_task(
     return Draft(folder, _language(parts), difficulty_of(change), tuple(warnings))
 
 
-def replace_grader(folder: TaskFolder, change: Change, parts: Sequence[Part], plan: Plan) -> None:
+def replace_grader(folder: TaskFolder, change: Change, parts: Sequence[ProjectBuild], plan: VerifierPlan) -> None:
     """Writes anew the parts of an existing task that decide a verdict, and leaves its environment otherwise alone."""
     shutil.rmtree(folder.tests / "verifier", ignore_errors=True)
     _write_tests(folder, change, parts, plan)
@@ -74,7 +74,7 @@ def replace_grader(folder: TaskFolder, change: Change, parts: Sequence[Part], pl
 
 
 def _refuse_credentials(files: Mapping[str, str]) -> None:
-    secrets = sought_in_files(read_access())
+    secrets = sought_in_files(read_registry_settings())
     for name, text in files.items():
         if any(secret in text for secret in secrets):
             raise UnbuildableError(
@@ -84,11 +84,11 @@ def _refuse_credentials(files: Mapping[str, str]) -> None:
             )
 
 
-def _language(parts: Sequence[Part]) -> str:
+def _language(parts: Sequence[ProjectBuild]) -> str:
     return "+".join(sorted({part.recipe.language for part in parts}))
 
 
-def _rendered(change: Change, parts: Sequence[Part], plan: Plan) -> Iterator[tuple[str, str]]:
+def _rendered(change: Change, parts: Sequence[ProjectBuild], plan: VerifierPlan) -> Iterator[tuple[str, str]]:
     recipes = [part.recipe for part in parts]
     images = list(dict.fromkeys(recipe.image for recipe in recipes))
     values = {
@@ -116,7 +116,7 @@ def _rendered(change: Change, parts: Sequence[Part], plan: Plan) -> Iterator[tup
         yield name, render(__package__, f"{name}.j2", **values)
 
 
-def _dependency_files(parts: Sequence[Part]) -> Iterator[tuple[str, str]]:
+def _dependency_files(parts: Sequence[ProjectBuild]) -> Iterator[tuple[str, str]]:
     for part in parts:
         for name, text in part.recipe.dependency_files.items():
             yield f"{DEPENDENCIES}/{part.number}/{name}", text
@@ -127,7 +127,7 @@ def _dependency_files(parts: Sequence[Part]) -> Iterator[tuple[str, str]]:
             )
 
 
-def _write_tests(folder: TaskFolder, change: Change, parts: Sequence[Part], plan: Plan) -> None:
+def _write_tests(folder: TaskFolder, change: Change, parts: Sequence[ProjectBuild], plan: VerifierPlan) -> None:
     folder.reference.write_bytes(change.reference)
     folder.hidden_tests.write_bytes(change.hidden_tests)
     write_json(folder.plan_file, plan)

@@ -13,15 +13,23 @@ from pathlib import Path
 from git import GitCommandError
 
 from ownbench.schemas.errors import UnbuildableError
-from ownbench.tasks.repo.mirror import Repository
-from ownbench.tasks.repo.snapshot import EXECUTABLE, LFS_POINTER_SIZES, SUBMODULE, SYMLINK, Entry, lfs_object_id, list_tree
+from ownbench.tasks.repo.mirror import RepoMirror
+from ownbench.tasks.repo.snapshot import (
+    EXECUTABLE,
+    LFS_POINTER_SIZES,
+    SUBMODULE,
+    SYMLINK,
+    TreeEntry,
+    lfs_object_id,
+    list_tree,
+)
 
 MAX_TREE_BYTES = 2**30
 # Long past, so that git and build tools see any edit as newer.
 MODIFIED_AT = 946_684_800
 
 
-def write_tree(repository: Repository, commit: str, destination: Path) -> list[str]:
+def write_tree(repository: RepoMirror, commit: str, destination: Path) -> list[str]:
     """Gives a warning for each part of the tree that could not be had."""
     with tarfile.open(destination, "w", format=tarfile.GNU_FORMAT, encoding="utf-8") as archive:
         writer = _TreeWriter(archive)
@@ -36,7 +44,7 @@ class _TreeWriter:
     missing_lfs_files: list[str] = field(default_factory=list)
     lost_files: list[str] = field(default_factory=list)
 
-    def add_commit(self, repository: Repository, commit: str, git_folder: Path | None, prefix: str) -> None:
+    def add_commit(self, repository: RepoMirror, commit: str, git_folder: Path | None, prefix: str) -> None:
         entries = list(list_tree(repository, commit))
         if sum(entry.size for entry in entries) > MAX_TREE_BYTES:
             raise UnbuildableError("is too large", f"Its tree holds over {MAX_TREE_BYTES >> 30} GB.")
@@ -71,15 +79,15 @@ class _TreeWriter:
                 "are left out. To include them, use a local clone after `git lfs fetch --all`."
             )
 
-    def _add_submodule(self, entry: Entry, git_folder: Path | None, prefix: str) -> None:
+    def _add_submodule(self, entry: TreeEntry, git_folder: Path | None, prefix: str) -> None:
         self.archive.addfile(_member(prefix + entry.path, tarfile.DIRTYPE, 0o755))
         if git_folder is None:
             self.missing_submodules.append(prefix + entry.path)
         else:
-            submodule = Repository(git_folder, str(git_folder))
+            submodule = RepoMirror(git_folder, str(git_folder))
             self.add_commit(submodule, entry.object_id, git_folder, f"{prefix}{entry.path}/")
 
-    def _add_file(self, entry: Entry, content: bytes, git_folder: Path | None) -> None:
+    def _add_file(self, entry: TreeEntry, content: bytes, git_folder: Path | None) -> None:
         if entry.mode == SYMLINK:
             link = _member(entry.path, tarfile.SYMTYPE, 0o777)
             link.linkname = os.fsdecode(content)
@@ -102,7 +110,7 @@ def _member(path: str, kind: bytes, mode: int) -> tarfile.TarInfo:
     return member
 
 
-def _submodule_folder(repository: Repository, commit: str, entry: Entry, git_folder: Path | None) -> Path | None:
+def _submodule_folder(repository: RepoMirror, commit: str, entry: TreeEntry, git_folder: Path | None) -> Path | None:
     """Where the source keeps a submodule's objects, if it has the commit that is needed."""
     if git_folder is None:
         return None
@@ -113,7 +121,7 @@ def _submodule_folder(repository: Repository, commit: str, entry: Entry, git_fol
         folder = git_folder / "modules" / name
         if ".." in Path(name).parts or Path(name).is_absolute() or not folder.is_dir():
             return None
-        Repository(folder, str(folder)).run("cat-file", "-e", entry.object_id)
+        RepoMirror(folder, str(folder)).run("cat-file", "-e", entry.object_id)
     except GitCommandError:
         return None
     return folder

@@ -12,10 +12,10 @@ from typing import Self
 
 import distributed
 
-from ownbench.tasks.cluster.messages import Message, Signal
-from ownbench.tasks.sandbox.relay import Relay
+from ownbench.tasks.cluster.messages import ChannelMessage, Signal
 from ownbench.tasks.runtime.streams import stream_of
-from ownbench.tasks.runtime.threads import in_thread, to_the_end
+from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
+from ownbench.tasks.sandbox.relay import Relay
 
 HEARTBEAT_SECONDS = 2
 SILENCE_SECONDS = 60
@@ -28,9 +28,9 @@ class Channel:
         self._names = [f"{name}-up", f"{name}-down"][:: 1 if is_the_flows else -1]
         # An errand may wait long for a free worker.
         self._patience = None if is_the_flows else SILENCE_SECONDS
-        self._outbox: queue.SimpleQueue[Message | bytes | None] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[ChannelMessage | bytes | None] = queue.SimpleQueue()
         self._traffic: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._inbox: asyncio.Queue[Message] = asyncio.Queue()
+        self._inbox: asyncio.Queue[ChannelMessage] = asyncio.Queue()
         self.relay = Relay(stream_of(iter(self._traffic.get, None)), self._outbox.put)
         self.has_lost_its_peer = False
 
@@ -45,15 +45,15 @@ class Channel:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await to_the_end(self._close)
+        await in_thread_shielded(self._close)
 
-    def send(self, message: Message) -> None:
+    def send(self, message: ChannelMessage) -> None:
         self._outbox.put(message)
 
-    async def receive(self) -> Message:
+    async def receive(self) -> ChannelMessage:
         return await self._inbox.get()
 
-    def tell_itself(self, message: Message) -> None:
+    def tell_itself(self, message: ChannelMessage) -> None:
         """From any thread."""
         with contextlib.suppress(RuntimeError):  # its loop has ended
             self._loop.call_soon_threadsafe(self._inbox.put_nowait, message)
@@ -67,9 +67,9 @@ class Channel:
                 is_open = None not in batch
                 self._outgoing.put(pickle.dumps([item for item in batch if item is not None]))
 
-    def _next_batch(self) -> list[Message | bytes | None]:
+    def _next_batch(self) -> list[ChannelMessage | bytes | None]:
         """An empty one is a heartbeat."""
-        batch: list[Message | bytes | None] = []
+        batch: list[ChannelMessage | bytes | None] = []
         with contextlib.suppress(queue.Empty):
             batch.append(self._outbox.get(timeout=HEARTBEAT_SECONDS))
             while isinstance(batch[-1], bytes):

@@ -11,16 +11,16 @@ from harbor.models.trial.result import TrialResult
 
 from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.agents.harnesses import PyPIHarness, harness_for
+from ownbench.tasks.agents.matrix import ConfigSpec
 from ownbench.tasks.cluster.channel import HEARTBEAT_SECONDS, Channel
-from ownbench.tasks.cluster.messages import Done, Ending, Errand, Failed, Install, Perform, Signal, Unfit
-from ownbench.tasks.cluster.remote_call import LOST, SAME_VERSION, Visit
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.cluster.messages import Done, Failed, Install, Request, Response, RunAttempt, Signal, WorkerUnusable
+from ownbench.tasks.cluster.remote_call import LOST, SAME_VERSION, RemoteCall
+from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.runtime.threads import in_thread
-from ownbench.tasks.agents.harnesses import PackagedAgent, agent_for
-from ownbench.tasks.trial.agent_hooks import Liaison
-from ownbench.tasks.agents.matrix import Cell
-from ownbench.tasks.trial.spec import Slot
-from ownbench.tasks.trial.executor import Venue
+from ownbench.tasks.trial.agent_hooks import GatewayLink
+from ownbench.tasks.trial.executor import Executor
+from ownbench.tasks.trial.spec import TrialSpec
 from ownbench.warehouse.workspace import Workspace
 
 CLEARING_UP_SECONDS = 20
@@ -30,11 +30,11 @@ class WorkerError(Exception):
     """An attempt was lost with its worker, or broke there."""
 
 
-class Cluster(Venue):
+class DaskExecutor(Executor):
     def __init__(self, client: distributed.Client, entry: Callable[[str], None], wait_seconds: int) -> None:
         """`entry` is what a worker runs, given a channel's name."""
         self._client, self._entry, self._wait_seconds = client, entry, wait_seconds
-        self._unfit: dict[str, Unfit] = {}
+        self._unfit: dict[str, WorkerUnusable] = {}
 
     def check(self, sandbox: SandboxKind) -> None:
         """Each worker checks its own engine before each errand."""
@@ -42,37 +42,39 @@ class Cluster(Venue):
     async def threads(self) -> int:
         return sum((await self._fit_workers()).values())
 
-    async def install(self, workspace: Workspace, cell: Cell) -> None:
-        if isinstance(agent := agent_for(cell), PackagedAgent):
+    async def install(self, workspace: Workspace, config_spec: ConfigSpec) -> None:
+        if isinstance(agent := harness_for(config_spec), PyPIHarness):
             try:
-                agent.note_version(workspace, (await self._carry_out(Install(cell), None)).harness_version)
+                agent.note_version(workspace, (await self._carry_out(Install(config_spec), None)).harness_version)
             except WorkerError as error:
-                raise SandboxUnavailableError(f"{cell.harness} was not installed: {error}.", "try again") from error
+                raise SandboxUnavailableError(
+                    f"{config_spec.harness} was not installed: {error}.", "try again"
+                ) from error
 
-    async def perform(self, slot: Slot, attempt: int, liaison: Liaison | None) -> TrialResult:
-        if not isinstance(slot.config.sandbox, SandboxKind):  # it is on another machine already
-            return await super().perform(slot, attempt, liaison)
-        brief, line = (liaison.brief, liaison.line) if liaison else (None, None)
-        await self._carry_out(Perform(slot, attempt, brief, line.token if line else None), liaison)
-        return TrialResult.model_validate_json(TrialPaths(slot.folder(attempt)).result_path.read_bytes())
+    async def execute(self, trial_spec: TrialSpec, attempt: int, gateway_link: GatewayLink | None) -> TrialResult:
+        if not isinstance(trial_spec.config.sandbox, SandboxKind):  # it is on another machine already
+            return await super().execute(trial_spec, attempt, gateway_link)
+        brief, line = (gateway_link.brief, gateway_link.line) if gateway_link else (None, None)
+        await self._carry_out(RunAttempt(trial_spec, attempt, brief, line.token if line else None), gateway_link)
+        return TrialResult.model_validate_json(TrialPaths(trial_spec.folder(attempt)).result_path.read_bytes())
 
-    async def _carry_out(self, errand: Errand, liaison: Liaison | None) -> Done:
+    async def _carry_out(self, request: Request, gateway_link: GatewayLink | None) -> Done:
         while True:
-            worker, ending = await self._visit(errand, liaison)
+            worker, ending = await self._visit(request, gateway_link)
             match ending:
                 case Done():
                     return ending
                 case Failed():
                     raise WorkerError(f"on the worker {worker}: {ending.error}")
-                case Unfit():
-                    listener.get().warn(f"the worker {worker} is left out of this run: {ending.cause}")
+                case WorkerUnusable():
+                    reporter.get().warn(f"the worker {worker} is left out of this run: {ending.cause}")
                     self._unfit[worker] = ending
 
-    async def _visit(self, errand: Errand, liaison: Liaison | None) -> tuple[str, Ending]:
+    async def _visit(self, request: Request, gateway_link: GatewayLink | None) -> tuple[str, Response]:
         name = f"ownbench-{uuid.uuid4().hex}"
         fit = list(await self._fit_workers()) if self._unfit else None
         async with Channel(self._client, name, is_the_flows=True) as channel:
-            visit = Visit(channel, errand, liaison)
+            visit = RemoteCall(channel, request, gateway_link)
             # The name is all that Dask records of it.
             future = self._client.submit(self._entry, name, key=name, workers=fit, allow_other_workers=bool(fit))
             serving, watching = asyncio.create_task(visit.serve()), asyncio.create_task(self._watch(visit, future))
@@ -91,7 +93,7 @@ class Cluster(Venue):
                 await asyncio.gather(serving, watching, return_exceptions=True)
                 future.release()
 
-    async def _watch(self, visit: Visit, future: distributed.Future[None]) -> Ending:
+    async def _watch(self, visit: RemoteCall, future: distributed.Future[None]) -> Response:
         """For what the channel cannot tell, or tells only after a long silence."""
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)
@@ -114,7 +116,7 @@ class Cluster(Venue):
         """With their threads. It waits for a cluster that has no worker yet."""
         deadline = time.monotonic() + self._wait_seconds
         while not (workers := await self._workers()):
-            listener.get().note("Waiting for a Dask worker.")
+            reporter.get().note("Waiting for a Dask worker.")
             if time.monotonic() > deadline:
                 raise SandboxUnavailableError(
                     f"the Dask cluster has had no worker for {self._wait_seconds} s.",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from ownbench.tasks.cluster.channel import Channel
-from ownbench.tasks.cluster.messages import Piece
+from ownbench.tasks.cluster.messages import Chunk
 from ownbench.tasks.runtime.streams import stream_of
 
 PIECE_BYTES = 2**20
@@ -21,9 +21,9 @@ def send_folder(channel: Channel, folder: Path) -> None:
         size = packed.tell()
         packed.seek(0)
         while data := packed.read(PIECE_BYTES):
-            channel.send(Piece(data, is_last=packed.tell() == size))
+            channel.send(Chunk(data, is_last=packed.tell() == size))
 
 
-def unpack(pieces: list[Piece], folder: Path, trust: Literal["tar", "data"]) -> None:
+def unpack(pieces: list[Chunk], folder: Path, trust: Literal["tar", "data"]) -> None:
     with tarfile.open(fileobj=stream_of(piece.data for piece in pieces), mode="r|gz") as archive:
         archive.extractall(folder, filter=trust)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ownbench.tasks.trial.agent_hooks import Brief, Sighting
-from ownbench.tasks.agents.matrix import Cell
-from ownbench.tasks.trial.spec import Slot
+from ownbench.tasks.agents.matrix import ConfigSpec
+from ownbench.tasks.trial.agent_hooks import AgentSetup, SandboxReport
+from ownbench.tasks.trial.spec import TrialSpec
 
 
 @dataclass(frozen=True)
@@ -18,19 +18,19 @@ class Hello:
 
 @dataclass(frozen=True)
 class Install:
-    cell: Cell
+    config_spec: ConfigSpec
 
 
 @dataclass(frozen=True)
-class Perform:
-    slot: Slot
+class RunAttempt:
+    trial_spec: TrialSpec
     attempt: int
-    brief: Brief | None
+    brief: AgentSetup | None
     token: str | None
 
 
 @dataclass(frozen=True)
-class Piece:
+class Chunk:
     """Of a folder, as a tar file."""
 
     data: bytes
@@ -48,7 +48,7 @@ class Failed:
 
 
 @dataclass(frozen=True)
-class Unfit:
+class WorkerUnusable:
     """The worker can take no errand, as when its Docker engine is down."""
 
     cause: str
@@ -67,6 +67,6 @@ class Signal(Enum):
     LOST = auto()
 
 
-type Errand = Install | Perform
-type Ending = Done | Failed | Unfit
-type Message = Hello | Errand | Piece | Sighting | Ending | Signal
+type Request = Install | RunAttempt
+type Response = Done | Failed | WorkerUnusable
+type ChannelMessage = Hello | Request | Chunk | SandboxReport | Response | Signal

@@ -7,29 +7,39 @@ from urllib.parse import urlsplit
 
 from ownbench.tasks.cluster.channel import Channel
 from ownbench.tasks.cluster.file_transfer import send_folder, unpack
-from ownbench.tasks.cluster.messages import Done, Ending, Errand, Failed, Hello, Perform, Piece, Signal, Unfit
+from ownbench.tasks.cluster.messages import (
+    Chunk,
+    Done,
+    Failed,
+    Hello,
+    Request,
+    Response,
+    RunAttempt,
+    Signal,
+    WorkerUnusable,
+)
 from ownbench.tasks.cluster.worker import versions
-from ownbench.tasks.runtime.threads import in_thread, to_the_end
-from ownbench.tasks.trial.agent_hooks import Liaison, Sighting
+from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
+from ownbench.tasks.trial.agent_hooks import GatewayLink, SandboxReport
 
 SAME_VERSION = "install this version of ownbench on the scheduler and on every worker"
 LOST = Failed("it was lost")
 
 
-class Visit:
-    def __init__(self, channel: Channel, errand: Errand, liaison: Liaison | None) -> None:
-        self._channel, self._errand, self._liaison = channel, errand, liaison
-        self._pieces: list[Piece] = []
+class RemoteCall:
+    def __init__(self, channel: Channel, request: Request, gateway_link: GatewayLink | None) -> None:
+        self._channel, self._errand, self._liaison = channel, request, gateway_link
+        self._pieces: list[Chunk] = []
         self.worker = ""
 
-    async def serve(self) -> Ending:
+    async def serve(self) -> Response:
         hello = await self._channel.receive()
         if not isinstance(hello, Hello):
             return Failed("the scheduler was lost")
         self.worker = hello.address
         if hello.versions != versions():
             self._channel.send(Signal.CANCEL)
-            return Unfit(f"it has {hello.versions}, and the flow has {versions()}.", SAME_VERSION)
+            return WorkerUnusable(f"it has {hello.versions}, and the flow has {versions()}.", SAME_VERSION)
         self._channel.send(self._errand)
         stopping = asyncio.create_task(self._connect_the_agent())
         try:
@@ -50,23 +60,23 @@ class Visit:
         with contextlib.suppress(OSError):  # the gateway has closed
             self._channel.relay.serve(port)
 
-    async def _handle(self, message: object) -> Ending | None:
+    async def _handle(self, message: object) -> Response | None:
         match message, self._errand, self._liaison:
-            case Done() | Failed() | Unfit() as ending, _, _:
+            case Done() | Failed() | WorkerUnusable() as ending, _, _:
                 return ending
             # Dask starts a lost worker's task again elsewhere, but that would be a second try on one token.
             case Hello() | Signal.LOST, _, _:
                 return LOST
-            case Signal.SEND_TASK, Perform(slot=slot), _:
-                await in_thread(send_folder, self._channel, slot.workspace.task_folder(slot.task))
-            case Signal.SEND_AGENT, Perform(brief=brief), _ if brief and brief.folder:
+            case Signal.SEND_TASK, RunAttempt(trial_spec=trial_spec), _:
+                await in_thread(send_folder, self._channel, trial_spec.workspace.task_folder(trial_spec.task))
+            case Signal.SEND_AGENT, RunAttempt(brief=brief), _ if brief and brief.folder:
                 await in_thread(send_folder, self._channel, brief.folder)
-            case Signal.AGENT_ENDED, _, liaison if liaison:
-                await liaison.agent_ended()
-            case Sighting() as seen, _, liaison if liaison:
-                liaison.report(seen)
-            case Piece() as piece, Perform(slot=slot, attempt=attempt), _:
+            case Signal.AGENT_ENDED, _, gateway_link if gateway_link:
+                await gateway_link.agent_ended()
+            case SandboxReport() as seen, _, gateway_link if gateway_link:
+                gateway_link.report(seen)
+            case Chunk() as piece, RunAttempt(trial_spec=trial_spec, attempt=attempt), _:
                 self._pieces.append(piece)
                 if piece.is_last:
-                    await to_the_end(unpack, self._pieces, slot.folder(attempt), "data")
+                    await in_thread_shielded(unpack, self._pieces, trial_spec.folder(attempt), "data")
         return None

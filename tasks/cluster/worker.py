@@ -14,17 +14,28 @@ import distributed
 
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.agents.harnesses import GatewayAddress, harness_for
+from ownbench.tasks.agents.matrix import ConfigSpec
 from ownbench.tasks.cluster.channel import Channel
 from ownbench.tasks.cluster.file_transfer import send_folder, unpack
-from ownbench.tasks.cluster.worker_cache import home
-from ownbench.tasks.cluster.messages import Done, Ending, Failed, Hello, Install, Message, Perform, Piece, Signal, Unfit
+from ownbench.tasks.cluster.messages import (
+    ChannelMessage,
+    Chunk,
+    Done,
+    Failed,
+    Hello,
+    Install,
+    Response,
+    RunAttempt,
+    Signal,
+    WorkerUnusable,
+)
+from ownbench.tasks.cluster.worker_cache import worker_workspace
+from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.runtime.threads import in_thread, to_the_end
-from ownbench.tasks.sandbox.hide_secrets import withholding
-from ownbench.tasks.agents.harnesses import Line, agent_for
-from ownbench.tasks.trial.agent_hooks import Brief, Sighting
-from ownbench.tasks.trial.harbor_trial import through_harbor
-from ownbench.tasks.agents.matrix import Cell
+from ownbench.tasks.sandbox.hide_secrets import secrets_hidden
+from ownbench.tasks.trial.agent_hooks import AgentSetup, SandboxReport
+from ownbench.tasks.trial.harbor_trial import run_harbor_trial
 from ownbench.warehouse.store.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 
@@ -33,7 +44,7 @@ def versions() -> str:
     return f"ownbench {version('ownbench')} with Harbor {version('harbor')}"
 
 
-async def attend(name: str, worker: distributed.Worker) -> None:
+async def handle_request(name: str, worker: distributed.Worker) -> None:
     async with Channel(distributed.get_client(), name, is_the_flows=False) as channel:
         channel.send(Hello(worker.address, versions()))
         job = _Job(channel)
@@ -54,10 +65,12 @@ async def _until_abandoned(name: str, worker: distributed.Worker) -> None:
         await asyncio.sleep(0.5)
 
 
-class _FarDesk:
+class _RemoteGatewayLink:
     """Stands for the flow's desk."""
 
-    def __init__(self, channel: Channel, brief: Brief, line: Line | None, is_stopped: asyncio.Event) -> None:
+    def __init__(
+        self, channel: Channel, brief: AgentSetup, line: GatewayAddress | None, is_stopped: asyncio.Event
+    ) -> None:
         self._channel, self._is_stopped = channel, is_stopped
         self.brief, self.line = brief, line
 
@@ -67,14 +80,14 @@ class _FarDesk:
     async def agent_ended(self) -> None:
         self._channel.send(Signal.AGENT_ENDED)
 
-    def report(self, seen: Sighting) -> None:
+    def report(self, seen: SandboxReport) -> None:
         self._channel.send(seen)
 
 
 class _Job:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._mail: asyncio.Queue[Message] = asyncio.Queue()
+        self._mail: asyncio.Queue[ChannelMessage] = asyncio.Queue()
         self._is_stopped = asyncio.Event()
 
     async def listen(self) -> None:
@@ -85,39 +98,49 @@ class _Job:
             else:
                 self._mail.put_nowait(message)
 
-    async def run(self) -> Ending:
-        errand = await self._mail.get()
-        assert isinstance(errand, Install | Perform)
-        cell = errand.cell if isinstance(errand, Install) else errand.brief.cell if errand.brief else None
-        sandbox = errand.cell.sandbox if isinstance(errand, Install) else errand.slot.config.sandbox
+    async def run(self) -> Response:
+        request = await self._mail.get()
+        assert isinstance(request, Install | RunAttempt)
+        config_spec = (
+            request.config_spec
+            if isinstance(request, Install)
+            else request.brief.config_spec
+            if request.brief
+            else None
+        )
+        sandbox = request.config_spec.sandbox if isinstance(request, Install) else request.trial_spec.config.sandbox
         try:
-            workspace = await in_thread(home)
-            harness_version = await in_thread(_get_ready, workspace, SandboxKind(sandbox), cell)
+            workspace = await in_thread(worker_workspace)
+            harness_version = await in_thread(_get_ready, workspace, SandboxKind(sandbox), config_spec)
         except OwnbenchError as error:
-            return Unfit(error.cause, error.fix)
-        if isinstance(errand, Install):
+            return WorkerUnusable(error.cause, error.fix)
+        if isinstance(request, Install):
             return Done(harness_version)
-        if cell and harness_version != (wanted := errand.slot.config.harness_version):
-            return Unfit(
-                f"its {cell.harness} is {harness_version}, and not {wanted}.", f"remove {workspace.root} there"
+        if config_spec and harness_version != (wanted := request.trial_spec.config.harness_version):
+            return WorkerUnusable(
+                f"its {config_spec.harness} is {harness_version}, and not {wanted}.", f"remove {workspace.root} there"
             )
-        await self._perform(workspace, errand)
+        await self._perform(workspace, request)
         return Done()
 
-    async def _perform(self, workspace: Workspace, errand: Perform) -> None:
-        slot, brief = replace(errand.slot, workspace=workspace), errand.brief
-        await self._fetch(workspace, Signal.SEND_TASK, workspace.task_folder(slot.task), slot.task.task_digest)
+    async def _perform(self, workspace: Workspace, request: RunAttempt) -> None:
+        trial_spec, brief = replace(request.trial_spec, workspace=workspace), request.brief
+        await self._fetch(
+            workspace, Signal.SEND_TASK, workspace.task_folder(trial_spec.task), trial_spec.task.task_digest
+        )
         if brief and brief.folder:
             # A config's id covers its folder.
-            brief = replace(brief, folder=workspace.cache / "agents" / slot.config.config_id)
-            await self._fetch(workspace, Signal.SEND_AGENT, workspace.cache / "agents" / slot.config.config_id)
-        folder = slot.folder(errand.attempt)
+            brief = replace(brief, folder=workspace.cache / "agents" / trial_spec.config.config_id)
+            await self._fetch(workspace, Signal.SEND_AGENT, workspace.cache / "agents" / trial_spec.config.config_id)
+        folder = trial_spec.folder(request.attempt)
         try:
-            async with self._line(errand.token) as line:
-                with withholding(()):
-                    desk = _FarDesk(self._channel, brief, line, self._is_stopped) if brief else None
-                    await through_harbor(slot, errand.attempt, desk)
-            await to_the_end(send_folder, self._channel, folder)
+            async with self._line(request.token) as line:
+                with secrets_hidden(()):
+                    gateway_session = (
+                        _RemoteGatewayLink(self._channel, brief, line, self._is_stopped) if brief else None
+                    )
+                    await run_harbor_trial(trial_spec, request.attempt, gateway_session)
+            await in_thread_shielded(send_folder, self._channel, folder)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -125,14 +148,14 @@ class _Job:
         if place.exists():
             return
         self._channel.send(request)
-        pieces: list[Piece] = []
+        pieces: list[Chunk] = []
         while not (pieces and pieces[-1].is_last):
             piece = await self._mail.get()
-            assert isinstance(piece, Piece)
+            assert isinstance(piece, Chunk)
             pieces.append(piece)
         with workspace.scratch() as scratch:
             (copy := scratch / "copy").mkdir()
-            await to_the_end(unpack, pieces, copy, "tar")
+            await in_thread_shielded(unpack, pieces, copy, "tar")
             if digest and await in_thread(folder_digest, copy) != digest:
                 raise ValueError("the task that arrived does not have its digest")
             with workspace.lock("arrivals"):
@@ -141,7 +164,7 @@ class _Job:
                     copy.rename(place)
 
     @contextlib.asynccontextmanager
-    async def _line(self, token: str | None) -> AsyncIterator[Line | None]:
+    async def _line(self, token: str | None) -> AsyncIterator[GatewayAddress | None]:
         """A port here that leads to the flow's gateway."""
         if token is None:
             yield None
@@ -150,7 +173,7 @@ class _Job:
             threading.Thread(target=self._accept, args=[listener], daemon=True).start()
             threading.Thread(target=self._channel.relay.serve, daemon=True).start()
             try:
-                yield Line(f"http://127.0.0.1:{listener.getsockname()[1]}", token)
+                yield GatewayAddress(f"http://127.0.0.1:{listener.getsockname()[1]}", token)
             finally:
                 with contextlib.suppress(OSError):
                     listener.shutdown(socket.SHUT_RDWR)
@@ -160,11 +183,11 @@ class _Job:
             self._channel.relay.listen(listener)
 
 
-def _get_ready(workspace: Workspace, sandbox: SandboxKind, cell: Cell | None) -> str:
+def _get_ready(workspace: Workspace, sandbox: SandboxKind, config_spec: ConfigSpec | None) -> str:
     """Gives the version of the agent, if there is one."""
     workspace.require_space()
     PROVIDERS[sandbox].check()
-    if cell is None:
+    if config_spec is None:
         return ""
-    agent_for(cell).install(workspace)
-    return agent_for(cell).version(workspace)
+    harness_for(config_spec).install(workspace)
+    return harness_for(config_spec).version(workspace)

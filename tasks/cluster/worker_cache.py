@@ -18,7 +18,7 @@ CACHE_VARIABLE = "OWNBENCH_WORKER_CACHE"
 _claiming = threading.Lock()
 
 
-def home() -> Workspace:
+def worker_workspace() -> Workspace:
     try:
         with _claiming:
             return _claim()[0]

@@ -8,18 +8,18 @@ from functools import cached_property
 
 from tree_sitter import Node
 
+from ownbench.tasks.code.changed_files import BaseTree, FileVersions, changed_files
 from ownbench.tasks.code.literals import literals_in
 from ownbench.tasks.code.syntax import Match, Source, mark, text_of
-from ownbench.tasks.code.changed_files import BaseTree, ChangedFile, changed_files
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.repo.paths import is_source_of
+from ownbench.tasks.task_folder import TaskFolder
 
 
 @dataclass(frozen=True)
 class Excerpt:
     """Some of a file, as the change leaves it."""
 
-    file: ChangedFile
+    file: FileVersions
     mask: bytearray
 
     @property
@@ -41,13 +41,13 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
-class Sides:
+class ParsedChange:
     base: BaseTree
-    files: Sequence[ChangedFile]
+    files: Sequence[FileVersions]
     projects: Sequence[str]
 
     @classmethod
-    def of(cls, task: TaskFolder, projects: Sequence[str]) -> "Sides":
+    def of(cls, task: TaskFolder, projects: Sequence[str]) -> "ParsedChange":
         return cls(BaseTree(task.tree), changed_files(task), projects)
 
     @cached_property
@@ -81,18 +81,18 @@ class Sides:
         return [excerpt for excerpt in found if 1 in excerpt.mask]
 
 
-def _new_lines(file: ChangedFile) -> bytearray:
+def _new_lines(file: FileVersions) -> bytearray:
     mask = bytearray(len(file.after.content))
     for offset, line in file.new_lines:
         mark(mask, offset, offset + len(line))
     return mask
 
 
-def _inline_tests(file: ChangedFile) -> list[Node]:
+def _inline_tests(file: FileVersions) -> list[Node]:
     return file.after.nodes("test_only", "test") if file.after.is_compiled else []
 
 
-def _tests_in(file: ChangedFile, test_ids: Sequence[str] | None) -> Excerpt:
+def _tests_in(file: FileVersions, test_ids: Sequence[str] | None) -> Excerpt:
     mask = _new_lines(file)
     if file.in_reference and file.after.is_compiled:
         mask = bytearray(new & inline for new, inline in zip(mask, file.after.mask("test_only", "test"), strict=True))

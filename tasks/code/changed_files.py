@@ -11,14 +11,14 @@ from functools import cached_property
 from pathlib import Path
 
 from ownbench.tasks.code.syntax import Source
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.repo.mirror import NO_SETTINGS
+from ownbench.tasks.task_folder import TaskFolder
 
 MAX_FILE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class ChangedFile:
+class FileVersions:
     """A file that is absent, binary or too large to have been written by hand is empty."""
 
     before: Source
@@ -57,7 +57,7 @@ class BaseTree:
             return re.search(needle + start + end, content) is not None
 
 
-def changed_files(task: TaskFolder) -> list[ChangedFile]:
+def changed_files(task: TaskFolder) -> list[FileVersions]:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         reference, hidden = _paths(task.reference, root), _paths(task.hidden_tests, root)
@@ -67,7 +67,7 @@ def changed_files(task: TaskFolder) -> list[ChangedFile]:
         before = {path: _read(root, path) for path in sorted(paths)}
         for patch in (task.reference, task.hidden_tests):
             _git_apply(patch, root, "--whitespace=nowarn")
-        return [ChangedFile(old, _read(root, path), path in reference, path in hidden) for path, old in before.items()]
+        return [FileVersions(old, _read(root, path), path in reference, path in hidden) for path, old in before.items()]
 
 
 def _paths(patch: Path, root: Path) -> set[str]:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ownbench.tasks.code.change import Excerpt, ParsedChange
 from ownbench.tasks.code.literals import GAP, literals_in
-from ownbench.tasks.code.change import Excerpt, Sides
 
 MIN_SHARED_WORDS = 3
 MAX_LITERAL_CHARACTERS = 1000
@@ -17,7 +17,7 @@ _WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
-class Message:
+class ExpectedString:
     wording: tuple[str, ...]
     """What a literal of the reference and one of the tests have in common, in order."""
     as_tested: str
@@ -47,13 +47,13 @@ class _Phrase:
         return self.text[self.spans[start][0] : self.spans[start + length - 1][1]]
 
 
-def new_messages(sides: Sides, tests: Sequence[Excerpt]) -> list[Message]:
+def new_expected_strings(sides: ParsedChange, tests: Sequence[Excerpt]) -> list[ExpectedString]:
     """Those that the base tree does not hold."""
     tested = list(dict.fromkeys(literal for test in tests for literal in test.literals))
-    found: dict[tuple[str, ...], Message] = {}
+    found: dict[tuple[str, ...], ExpectedString] = {}
     for part, wording, literal in (*_shared_wording(sides, tested), *_filled_templates(sides, tested)):
         found.setdefault(
-            wording, Message(wording, literal.replace(GAP, "…"), part.file.path, bool(part.source.grammar))
+            wording, ExpectedString(wording, literal.replace(GAP, "…"), part.file.path, bool(part.source.grammar))
         )
     return [
         message
@@ -62,7 +62,7 @@ def new_messages(sides: Sides, tests: Sequence[Excerpt]) -> list[Message]:
     ]
 
 
-def _shared_wording(sides: Sides, tested: Sequence[str]) -> Iterator[tuple[Excerpt, tuple[str, ...], str]]:
+def _shared_wording(sides: ParsedChange, tested: Sequence[str]) -> Iterator[tuple[Excerpt, tuple[str, ...], str]]:
     """Runs of three words or more, and shorter ones that are the whole of a phrase."""
     places: dict[tuple[str, ...], list[tuple[Excerpt, _Phrase, int]]] = defaultdict(list)
     short = {}
@@ -99,7 +99,7 @@ def _shared_words(ours: _Phrase, start: int, theirs: _Phrase, position: int) -> 
     return length
 
 
-def _filled_templates(sides: Sides, tested: Sequence[str]) -> Iterator[tuple[Excerpt, tuple[str, ...], str]]:
+def _filled_templates(sides: ParsedChange, tested: Sequence[str]) -> Iterator[tuple[Excerpt, tuple[str, ...], str]]:
     """A message can be new in its punctuation or its order alone."""
     old = {_pieces(literal) for part in sides.reference for _, literal in literals_in(part.file.before)}
     for part in sides.reference:

@@ -7,8 +7,16 @@ from functools import cache, cached_property
 
 from ownbench.schemas.changes import Roles
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.repo.paths import holds_tests, is_source_of, language_of_file, owner_of, pattern_of_globs, pattern_of_tests, within
 from ownbench.tasks.recipes.languages import language_of
+from ownbench.tasks.repo.paths import (
+    holds_tests,
+    is_source_of,
+    language_of_file,
+    owner_of,
+    pattern_of_globs,
+    pattern_of_tests,
+    within,
+)
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.verifier.references import References, folders_above, without_inline_tests
 from ownbench.tasks.verifier.runner_settings import RUNNER_FILE, settings_in

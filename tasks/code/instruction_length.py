@@ -34,7 +34,7 @@ def statement_of(instruction: str) -> str:
     return _ADDED_BY_OWNBENCH.sub("", instruction)
 
 
-def telling_words(statement: str) -> set[str]:
+def content_words(statement: str) -> set[str]:
     words = (word.lower() for word in _WORD.findall(statement.replace(CHANGELOG_LEAD, "")))
     return {word.removesuffix("s") for word in words if not _SAYS_NOTHING.fullmatch(word)}
 

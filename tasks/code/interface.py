@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from ownbench.tasks.code.change import Excerpt, ParsedChange
 from ownbench.tasks.code.definitions import CONSTRUCTORS, Definition, definitions_in
-from ownbench.tasks.code.undeclared_names import loose_names
-from ownbench.tasks.code.change import Excerpt, Sides
+from ownbench.tasks.code.undeclared_names import undeclared_names
 from ownbench.tasks.code.uses import Uses, uses_in
 
 _STUB = re.compile(r"\.(pyi|d\.[cm]?ts)$")
@@ -28,12 +28,12 @@ class Entry:
 class Interface:
     entries: tuple[Entry, ...]
     new_modules: tuple[str, ...]
-    loose_names: tuple[str, ...]
+    undeclared_names: tuple[str, ...]
     private_names: frozenset[str]
     """The helpers that the reference adds and no test uses, which are a part of the fix."""
 
 
-def interface_of(sides: Sides, tests: Sequence[Excerpt]) -> Interface:
+def interface_of(sides: ParsedChange, tests: Sequence[Excerpt]) -> Interface:
     uses = uses_in(tests)
     old = _by_key([found for part in sides.reference for found in definitions_in(part.file.before)])
     now = _by_key([found for part in sides.reference for found in _outside_tests(part)])
@@ -53,7 +53,7 @@ def interface_of(sides: Sides, tests: Sequence[Excerpt]) -> Interface:
     return Interface(
         entries=_in_order(entries),
         new_modules=modules,
-        loose_names=tuple(sorted(loose_names(sides, tests, uses) - named)),
+        undeclared_names=tuple(sorted(undeclared_names(sides, tests, uses) - named)),
         private_names=frozenset(found.name for found in new if _is_private(found)) - named,
     )
 
@@ -80,7 +80,7 @@ def _outside_tests(part: Excerpt) -> list[Definition]:
     return [found for found in definitions_in(part.source) if not (for_tests and for_tests[found.offset])]
 
 
-def _is_new_module(part: Excerpt, sides: Sides, uses: Uses) -> bool:
+def _is_new_module(part: Excerpt, sides: ParsedChange, uses: Uses) -> bool:
     path, name = part.file.path, module_name(part.file.path)
     if part.file.before.content or not part.source.grammar or _STUB.search(path):
         return False
@@ -113,7 +113,9 @@ def _types_of(found: Definition) -> list[str]:
     return [token for token in re.findall(r"\w+|\S", found.signature) if token not in found.parameters]
 
 
-def _used(new: Sequence[Definition], changed: Sequence[Definition], sides: Sides, uses: Uses) -> list[Definition]:
+def _used(
+    new: Sequence[Definition], changed: Sequence[Definition], sides: ParsedChange, uses: Uses
+) -> list[Definition]:
     """A new type's member with a common name, such as `write`, counts only if the tests can reach the type."""
     new_types = {found.name for found in new if found.kind == "type"}
     listed: list[Definition] = []

@@ -8,7 +8,7 @@ from ownbench.tasks.code.syntax import Source
 _PUNCTUATION = re.compile(rb"[\s,;:()]|->")
 
 
-def essence_of(source: Source) -> bytes:
+def normalized(source: Source) -> bytes:
     """Equal for two versions that differ only in comments, imports, type hints and layout."""
     if source.grammar is None:
         return source.content

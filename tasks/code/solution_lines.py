@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from ownbench.tasks.code.change import Excerpt, ParsedChange
 from ownbench.tasks.code.definitions import definitions_in
-from ownbench.tasks.code.change import Excerpt, Sides
 from ownbench.tasks.repo.paths import language_of_file
 
 MIN_TOKENS = 4
@@ -14,7 +14,7 @@ _NO_LOGIC = re.compile(r"(import|from|use|pub use|package|using|require|#include
 
 
 @dataclass(frozen=True)
-class Fix:
+class SolutionLines:
     lines: dict[str, str]
     """The lines that give something away, by their tokens."""
     size: int
@@ -23,7 +23,7 @@ class Fix:
     """The tokens of the base and the tests. What they say too is how the code is used, and belongs in an example."""
 
     @classmethod
-    def of(cls, sides: Sides) -> "Fix":
+    def of(cls, sides: ParsedChange) -> "SolutionLines":
         known = [file.before.content for file in sides.files]
         known += [line for test in sides.tests() for _, line in test.lines()]
         known_tokens = _tokens(b"\n".join(known).decode(errors="replace"))

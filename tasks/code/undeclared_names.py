@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from ownbench.tasks.code.change import Excerpt, Sides
+from ownbench.tasks.code.change import Excerpt, ParsedChange
 from ownbench.tasks.code.uses import Uses
 from ownbench.tasks.repo.paths import language_of_file
 
 _LOOKS_LIKE_A_NAME = re.compile(r"\b[A-Za-z_]\w*(?=\()|(?:(?<=\w\.)|(?<=class )|(?<=def ))[A-Za-z_]\w*")
 
 
-def loose_names(sides: Sides, tests: Sequence[Excerpt], uses: Uses) -> set[str]:
+def undeclared_names(sides: ParsedChange, tests: Sequence[Excerpt], uses: Uses) -> set[str]:
     shared = _unparsed_names(sides.reference) & _unparsed_names(tests)
     attributes: set[str] = set()
     for part in sides.reference:

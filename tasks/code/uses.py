@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ownbench.tasks.code.definitions import definitions_in
 from ownbench.tasks.code.change import Excerpt
+from ownbench.tasks.code.definitions import definitions_in
 from ownbench.tasks.code.syntax import text_of
 
 _BINDING_KINDS = ("function", "type", "value", "field")

@@ -8,9 +8,9 @@ from typing import Literal
 from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.schemas.records import Decision, Outcome, Overruling, Status, TaskVersion
 from ownbench.warehouse import query, store
+from ownbench.warehouse.load import load
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import sync_dataset
-from ownbench.warehouse.load import load
 from ownbench.warehouse.workspace import Workspace
 
 

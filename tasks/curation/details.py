@@ -10,8 +10,8 @@ import duckdb
 from ownbench.schemas.records import TaskVersion, Trial
 from ownbench.tasks.task_folder import KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder, left_out_in
 from ownbench.warehouse import query
-from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.query import Row
+from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.run_files import is_expired
 from ownbench.warehouse.workspace import Workspace
 
@@ -24,7 +24,7 @@ _TRIAL = """
 """
 
 
-def task_dossier(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> dict[str, Any]:
+def task_details(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> dict[str, Any]:
     folder, editable = TaskFolder(workspace.task_folder(task.ref)), workspace.dataset / task.task_id
     validations = catalog.validations_of(task.ref)
     authoring, review = catalog.authoring(task.ref), catalog.reviews.get(task.ref)
@@ -73,7 +73,7 @@ def trial_folder(workspace: Workspace, trial: Row) -> Path:
 def stored_files(folder: Path) -> dict[str, bytes]:
     """An attempt's patch and test results, by their path in its folder. They outlast the retention period."""
     if is_expired(folder.parent):
-        from ownbench.tasks.admin.retention import kept_files  # Polars is slow to import
+        from ownbench.warehouse.load.compaction import kept_files  # Polars is slow to import
 
         return kept_files(folder)
     names = (KEPT_PATCH, KEPT_LEFT_OUT, TEST_RESULTS)
@@ -102,7 +102,7 @@ def verifier_log(workspace: Workspace, trial: Row) -> str:
     return read_text(workspace.root / trial["regrade_log"] if trial["regrade_log"] else own)
 
 
-def account_of(trial: Trial, folder: Path) -> str:
+def trial_log_line(trial: Trial, folder: Path) -> str:
     """For an operator's log. It holds none of the code and none of the transcript."""
     missed = trial_files(folder)["missed_tests"]
     cost = "an unknown cost" if trial.cost_usd is None else f"${trial.cost_usd:.4f}"

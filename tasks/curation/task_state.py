@@ -12,9 +12,9 @@ from ownbench.schemas.records import (
     GRADER_VERSION,
     Authoring,
     Candidate,
-    Census,
     Decision,
     GateResult,
+    RepoStats,
     Review,
     SandboxKind,
     Status,
@@ -22,9 +22,9 @@ from ownbench.schemas.records import (
     Validation,
     now,
 )
-from ownbench.tasks.task_folder import Draft, TaskFolder
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.patches import file_patches
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.task_folder import Draft, TaskFolder
 from ownbench.warehouse import store
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import archive, folder_digest
@@ -35,7 +35,7 @@ RETRIED_GATE = "environment_builds"
 
 
 @dataclass(frozen=True)
-class Ledger:
+class TaskState:
     """One pull request's records, as they stood when it was opened."""
 
     workspace: Workspace
@@ -47,13 +47,13 @@ class Ledger:
     decision: Decision | None
     authoring: Authoring | None
     review: Review | None
-    fruitless_authoring: Authoring | None
+    failed_authoring: Authoring | None
     """The author's last work that left the pull request without a task."""
     unnumbered_commits: frozenset[str] = frozenset()
     """Those of the repository's tasks that get another id if history is rewritten."""
 
     @classmethod
-    def open(cls, workspace: Workspace, catalog: Catalog, repo: str, pull: PullRequest) -> "Ledger":
+    def open(cls, workspace: Workspace, catalog: Catalog, repo: str, pull: PullRequest) -> "TaskState":
         task_id = pull.task_id(repo)
         version = catalog.current.get(task_id)
         decision = catalog.decision(version.ref) if version else None
@@ -69,11 +69,11 @@ class Ledger:
             decision=decision,
             authoring=catalog.authoring(version.ref) if version else None,
             review=catalog.reviews.get(version.ref) if version else None,
-            fruitless_authoring=catalog.authorings.get((task_id, None)),
+            failed_authoring=catalog.authorings.get((task_id, None)),
             unnumbered_commits=catalog.unnumbered_commits.get(repo, frozenset()),
         )
 
-    def reopened(self) -> "Ledger":
+    def reopened(self) -> "TaskState":
         return self.open(self.workspace, Catalog.of(self.workspace), self.repo, self.pull)
 
     @property
@@ -90,7 +90,7 @@ class Ledger:
         return self.decision is not None and self.decision.status is Status.REJECTED
 
     @property
-    def is_a_persons(self) -> bool:
+    def is_human_owned(self) -> bool:
         """Whether a person has edited the current version, or decided on it."""
         return self.version is not None and (self.version.edit_digest or self.decision) is not None
 
@@ -106,7 +106,7 @@ class Ledger:
         """The local sandbox isolates nothing, so it runs no test or command that a model wrote."""
         return not (sandbox is SandboxKind.LOCAL and self.authoring and self.authoring.holds_model_code)
 
-    def verdict_in(self, sandbox: SandboxKind, *, retry_failures: bool) -> Validation | None:
+    def validation_in(self, sandbox: SandboxKind, *, retry_failures: bool) -> Validation | None:
         """The validation that stands for the current version, if nothing calls for another."""
         found = next((found for found in self.validations if found.sandbox is sandbox), None)
         if found and (failed := found.failed_gate) and (retry_failures or failed.gate == RETRIED_GATE):
@@ -122,7 +122,7 @@ class Ledger:
 
     def rejected(self, rejection: Rejection) -> Candidate | None:
         """The record to write for a rejection, if one is due."""
-        if self.is_valid or self.is_a_persons:
+        if self.is_valid or self.is_human_owned:
             return None
         return self._changed_candidate(accepted=False, reason=rejection.reason, detail=rejection.detail)
 
@@ -240,7 +240,9 @@ class Ledger:
 
 def _history(workspace: Workspace, repo: str) -> frozenset[str]:
     """The commits of the history that the repository's latest build read."""
-    heads = [census.head_commit for census in store.Reader(workspace).read_log(Census) if census.repo == repo]
+    heads = [
+        repo_stats.head_commit for repo_stats in store.Reader(workspace).read_log(RepoStats) if repo_stats.repo == repo
+    ]
     for copy in workspace.cache.glob("repositories/*.git") if heads else ():
         with contextlib.suppress(GitCommandError):  # the copy of another repository
             return _ancestors(copy, heads[-1])
@@ -249,7 +251,7 @@ def _history(workspace: Workspace, repo: str) -> frozenset[str]:
 
 @lru_cache(maxsize=4)
 def _ancestors(copy: Path, head: str) -> frozenset[str]:
-    return frozenset(Repository(copy, str(copy)).text("rev-list", head, "--").split())
+    return frozenset(RepoMirror(copy, str(copy)).text("rev-list", head, "--").split())
 
 
 def _is_same_work(workspace: Workspace, old: TaskVersion, new: TaskVersion, *, has_same_base: bool) -> bool:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ownbench.tasks.github.credentials import credential_for, how_to_sign_in
 from ownbench.tasks.github.hosts import GITHUB_COM, default_host, hosted_at, is_full_name
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.runtime.progress import reporter
 
 if TYPE_CHECKING:
     from ownbench.tasks.github.client import Client
@@ -17,7 +17,7 @@ def client_for(source: str) -> "Client | None":
     credential = credential_for(hosted.host)
     if credential is None and not is_full_name(source):
         if hosted.host in (GITHUB_COM, default_host()):
-            listener.get().note(
+            reporter.get().note(
                 f"Reading {source} with git alone. For pull requests' text and issues, {how_to_sign_in(hosted.host)}."
             )
         return None

@@ -14,7 +14,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.tasks.github.credentials import APP_KEY, App, Credential, how_to_sign_in
-from ownbench.tasks.github.hosts import Hosted
+from ownbench.tasks.github.hosts import GitHubRepo
 from ownbench.tasks.github.rate_limits import Refusal
 from ownbench.tasks.runtime.progress import wait
 
@@ -37,7 +37,7 @@ class _Identified(BaseModel):
 class Client:
     """Not for two threads at once."""
 
-    def __init__(self, hosted: Hosted, credential: Credential | None) -> None:
+    def __init__(self, hosted: GitHubRepo, credential: Credential | None) -> None:
         self.hosted = hosted
         self.credential = credential
         self.path = f"/repos/{hosted.full_name}"

@@ -43,7 +43,7 @@ GITHUB_COM = Host("https://github.com", "https://api.github.com")
 
 
 @dataclass(frozen=True)
-class Hosted:
+class GitHubRepo:
     """A repository on a host."""
 
     host: Host
@@ -59,19 +59,19 @@ def is_full_name(source: str) -> bool:
     return _NAME.fullmatch(source) is not None
 
 
-def hosted_at(source: str) -> Hosted | None:
+def hosted_at(source: str) -> GitHubRepo | None:
     """Where `owner/name` is, or where a URL would be if its host were a GitHub."""
     if name := _NAME.fullmatch(source):
         host = default_host()
-        return Hosted(host, name[1], f"{host.web}/{name[1]}.git")
+        return GitHubRepo(host, name[1], f"{host.web}/{name[1]}.git")
     if not ((url := _URL.fullmatch(source)) and (name := _NAME.fullmatch(url["path"]))):
         return None
     address = (url["web"] or url["ssh"] or url["scp"]).lower()
     for host in filter(None, (default_host(), api_host())):
         # SSH has a port of its own.
         if address == (host.name if url["web"] else urlsplit(host.web).hostname):
-            return Hosted(host, name[1], source)
-    return Hosted(Host.at(address), name[1], source)
+            return GitHubRepo(host, name[1], source)
+    return GitHubRepo(Host.at(address), name[1], source)
 
 
 def default_host() -> Host:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.schemas.records import Outcome, SandboxKind, TaskVersion
-from ownbench.tasks.task_folder import AGENT_USER, TaskFolder
+from ownbench.tasks.runtime.threads import in_thread
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
-from ownbench.tasks.runtime.threads import in_thread
+from ownbench.tasks.task_folder import AGENT_USER, TaskFolder
 from ownbench.tasks.trial.evidence import reward_and_hacks
-from ownbench.tasks.trial.outcome import Evidence, judge
-from ownbench.tasks.validate.sandbox_runner import Bench, Results, ScriptFailedError
+from ownbench.tasks.trial.outcome import Evidence, outcome_of
+from ownbench.tasks.validate.sandbox_runner import Results, SandboxRunner, ScriptFailedError
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
@@ -35,14 +35,14 @@ class Grading:
 
     @property
     def outcome(self) -> Outcome:
-        return judge(self.evidence())
+        return outcome_of(self.evidence())
 
 
 async def grade_collected(workspace: Workspace, sandbox: SandboxKind, task: TaskFolder, patch: bytes) -> Grading:
     """Grades a patch that was collected from an agent's sandbox. A broken sandbox raises `ScriptFailedError`."""
     with workspace.scratch() as scratch:
-        bench = Bench(workspace, sandbox, task, scratch)
-        return Grading(task, patch, await bench.grade(patch), "\n".join(bench.log))
+        runner = SandboxRunner(workspace, sandbox, task, scratch)
+        return Grading(task, patch, await runner.grade(patch), "\n".join(runner.log))
 
 
 async def grade_patch(workspace: Workspace, version: TaskVersion, sandbox: SandboxKind, patch: bytes) -> Grading:
@@ -52,7 +52,7 @@ async def grade_patch(workspace: Workspace, version: TaskVersion, sandbox: Sandb
     try:
         await in_thread(PROVIDERS[sandbox].prepare, workspace, task.environment)
         with workspace.scratch() as scratch:
-            collected, left_out = await _collected(Bench(workspace, sandbox, task, scratch), patch)
+            collected, left_out = await _collected(SandboxRunner(workspace, sandbox, task, scratch), patch)
         grading = await grade_collected(workspace, sandbox, task, collected)
     except (EnvironmentBuildError, ScriptFailedError) as error:
         raise OwnbenchError(
@@ -65,7 +65,7 @@ async def grade_patch(workspace: Workspace, version: TaskVersion, sandbox: Sandb
 
 def _gradable(workspace: Workspace, version: TaskVersion, sandbox: SandboxKind) -> TaskFolder:
     task, valid_in = TaskFolder(workspace.task_folder(version.ref)), Catalog.of(workspace).valid_in(version.ref)
-    if not task.is_ownbenchs:
+    if not task.is_native:
         raise UsageError(
             f"{version.task_id} was imported or has lost its files, so it has no grader that takes a patch.",
             "choose a task that `ownbench build` made",
@@ -78,13 +78,13 @@ def _gradable(workspace: Workspace, version: TaskVersion, sandbox: SandboxKind) 
     return task
 
 
-async def _collected(bench: Bench, patch: bytes) -> tuple[bytes, dict[str, str]]:
+async def _collected(runner: SandboxRunner, patch: bytes) -> tuple[bytes, dict[str, str]]:
     """The patch that a verifier would get, and what is left out of it."""
-    async with bench.agents_sandbox() as sandbox:
+    async with runner.agents_sandbox() as sandbox:
         complaints = []
         for text, options in _ways_to_apply(patch):
-            (bench.scratch / "given.patch").write_bytes(text)
-            await sandbox.upload_file(bench.scratch / "given.patch", UPLOADED)
+            (runner.scratch / "given.patch").write_bytes(text)
+            await sandbox.upload_file(runner.scratch / "given.patch", UPLOADED)
             done = await sandbox.exec(f"git apply --whitespace=nowarn {options} {UPLOADED}", user=AGENT_USER)
             if done.return_code == 0:
                 break
@@ -92,10 +92,10 @@ async def _collected(bench: Bench, patch: bytes) -> tuple[bytes, dict[str, str]]
         else:
             if complaints:
                 raise UsageError(
-                    f"the patch does not apply to the base of {bench.task.path.name}. Git said: {complaints[0]}",
-                    f"make it with `git diff` against the `base_commit` in {bench.task.config}",
+                    f"the patch does not apply to the base of {runner.task.path.name}. Git said: {complaints[0]}",
+                    f"make it with `git diff` against the `base_commit` in {runner.task.config}",
                 )
-        return await bench.collect(sandbox), await bench.left_out(sandbox)
+        return await runner.collect(sandbox), await runner.left_out(sandbox)
 
 
 def _ways_to_apply(patch: bytes) -> Iterator[tuple[bytes, str]]:

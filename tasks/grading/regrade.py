@@ -24,23 +24,23 @@ from ownbench.schemas.records import (
     gated_in,
     sandbox_named,
 )
-from ownbench.tasks.taskgen.from_pull_request import Fate, unexpected
 from ownbench.tasks.curation.details import stored_files, trial_folder
-from ownbench.tasks.grading.grade_patch import Grading, grade_collected
-from ownbench.tasks.task_folder import KEPT_PATCH, TaskFolder
 from ownbench.tasks.curation.task_state import RETRIED_GATE
+from ownbench.tasks.grading.grade_patch import Grading, grade_collected
+from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.runtime.threads import in_thread, to_the_end
+from ownbench.tasks.task_folder import KEPT_PATCH, TaskFolder
+from ownbench.tasks.taskgen.result import BuildResult, unexpected
+from ownbench.tasks.taskgen.upgrade import upgrade_grader
 from ownbench.tasks.trial.evidence import actions_of
 from ownbench.tasks.trial.hacks import find_hacks
-from ownbench.tasks.trial.outcome import judge
-from ownbench.tasks.grading.upgrade import upgrade_grader
+from ownbench.tasks.trial.outcome import outcome_of
 from ownbench.tasks.validate.sandbox_runner import ScriptFailedError
-from ownbench.tasks.validate.validate import Findings, validate
+from ownbench.tasks.validate.validate import ValidationResult, validate
 from ownbench.warehouse import query, store
+from ownbench.warehouse.query import Row
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import archive
-from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
 
 # A new version and its copied records stand just after the old ones, so that what was newest still is.
@@ -60,26 +60,30 @@ class UpgradeJob:
     def task_id(self) -> str:
         return self.version.task_id
 
-    async def run(self) -> Fate:
+    async def run(self) -> BuildResult:
         self.workspace.require_space()
         with self.workspace.scratch() as scratch:
             task, findings = TaskFolder(scratch / self.task_id), {}
             try:
                 shutil.copytree(self.workspace.task_folder(self.version.ref), task.path)
-                await to_the_end(upgrade_grader, self.workspace, self.version, task)
+                await in_thread_shielded(upgrade_grader, self.workspace, self.version, task)
                 for sandbox in self.sandboxes:
                     findings[sandbox] = await validate(self.workspace, sandbox, task, probes=False)
             except UnbuildableError as error:
-                return Fate(self.task_id, False, f"stays outdated, as it {error.reason}. {error.detail}")
+                return BuildResult(self.task_id, False, f"stays outdated, as it {error.reason}. {error.detail}")
             except Exception as error:
-                return Fate(self.task_id, False, f"stays outdated. {unexpected(error, self.sandboxes[0]).detail}")
+                return BuildResult(
+                    self.task_id, False, f"stays outdated. {unexpected(error, self.sandboxes[0]).detail}"
+                )
             for failed in (found.failed_gate for found in findings.values()):
                 if failed and failed.gate == RETRIED_GATE:
-                    return Fate(self.task_id, False, f"stays outdated until its environment builds. {failed.detail}")
+                    return BuildResult(
+                        self.task_id, False, f"stays outdated until its environment builds. {failed.detail}"
+                    )
             validations = self._record(task, findings)
-        return Fate.after(min(validations, key=lambda found: found.failed_gate is not None), is_reused=False)
+        return BuildResult.after(min(validations, key=lambda found: found.failed_gate is not None), is_reused=False)
 
-    def _record(self, task: TaskFolder, findings: dict[SandboxKind, Findings]) -> list[Validation]:
+    def _record(self, task: TaskFolder, findings: dict[SandboxKind, ValidationResult]) -> list[Validation]:
         """The version is written last, after all that it relies on."""
         catalog, old, expected = Catalog.of(self.workspace), self.version, task.expected()
         new = archive(self.workspace, self.task_id, task.path)
@@ -123,7 +127,7 @@ class RegradeJob:
     def task_id(self) -> str:
         return self.task.task_id
 
-    async def run(self) -> Fate:
+    async def run(self) -> BuildResult:
         by_run = defaultdict(list)
         for trial in self.trials:
             by_run[trial["run_id"]].append(trial)
@@ -134,13 +138,17 @@ class RegradeJob:
             except (ScriptFailedError, SandboxBuildFailedError) as error:
                 self.workspace.require_space()
                 PROVIDERS[_sandbox_of(trials[0])].check()
-                return Fate(self.task_id, False, f"its sandbox broke, so its trials keep their verdicts. {error}")
+                return BuildResult(
+                    self.task_id, False, f"its sandbox broke, so its trials keep their verdicts. {error}"
+                )
             if verdicts:
                 store.write(self.workspace, Regrade(run_id=run_id, task=self.task, trials=tuple(verdicts)))
             done += len(verdicts)
         if lost := len(self.trials) - done:
-            return Fate(self.task_id, False, f"{lost} of its trials have lost their patch, and keep their verdicts")
-        return Fate(self.task_id, True, f"graded {done} again")
+            return BuildResult(
+                self.task_id, False, f"{lost} of its trials have lost their patch, and keep their verdicts"
+            )
+        return BuildResult(self.task_id, True, f"graded {done} again")
 
     async def _regraded(self, trial: Row) -> RegradedTrial | None:
         folder = trial_folder(self.workspace, trial)
@@ -157,7 +165,7 @@ class RegradeJob:
         grading, log, results = await self._graded(_sandbox_of(trial), patch)
         evidence = await in_thread(grading.evidence, actions)
         ran_out = honest is Outcome.TIMEOUT or (trial["error"] or "").startswith("AgentTimeoutError")
-        outcome = judge(replace(evidence, exception="AgentTimeoutError" if ran_out else None, hacks=()))
+        outcome = outcome_of(replace(evidence, exception="AgentTimeoutError" if ran_out else None, hacks=()))
         verdict = RegradedTrial.of(
             trial["trial_id"], outcome, evidence.reward, () if trial["is_baseline"] else evidence.hacks
         )

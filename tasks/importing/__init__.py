@@ -5,14 +5,14 @@ from pathlib import Path
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.importing.harbor_jobs import read_jobs, trial_results
 from ownbench.tasks.importing.harbor_tasks import import_tasks, task_folders
-from ownbench.tasks.importing.report import Report
+from ownbench.tasks.importing.report import ImportReport
 from ownbench.tasks.importing.table import read_table
 from ownbench.tasks.importing.trials import import_trials
 from ownbench.tasks.runtime.templating import render
 from ownbench.warehouse.workspace import Workspace
 
 
-def import_path(workspace_path: Path, path: Path) -> Report:
+def import_path(workspace_path: Path, path: Path) -> ImportReport:
     """The workspace is made if it is new, once there is something to put in it."""
     if not path.exists():
         raise UsageError(f"there is nothing at {path}.", "give a CSV or Parquet file, or a folder of Harbor's")
@@ -23,7 +23,7 @@ def import_path(workspace_path: Path, path: Path) -> Report:
                 "give a job's folder, a task's folder, a folder of either, or one CSV or Parquet file",
             )
         return import_tasks(_opened(workspace_path), folders)
-    report = Report("trials")
+    report = ImportReport("trials")
     rows = read_jobs(results, report) if path.is_dir() else read_table(path, report)
     workspace = _opened(workspace_path)
     with workspace.lock("import"):
@@ -34,5 +34,5 @@ def import_path(workspace_path: Path, path: Path) -> Report:
 def _opened(path: Path) -> Workspace:
     workspace = Workspace.create(path)
     if not workspace.exists:
-        workspace.settings_file.write_text(render("ownbench.tasks", "settings.toml.j2"), encoding="utf-8")
+        workspace.settings_file.write_text(render("ownbench.tasks.admin", "settings.toml.j2"), encoding="utf-8")
     return workspace

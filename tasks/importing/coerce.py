@@ -8,7 +8,7 @@ import polars as pl
 
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import Outcome
-from ownbench.tasks.importing.report import PLACE, Report
+from ownbench.tasks.importing.report import PLACE, ImportReport
 from ownbench.tasks.importing.rewards import require_rewards_from_0_to_1
 from ownbench.tasks.importing.times import times
 from ownbench.warehouse.load.imported import COLUMNS
@@ -26,7 +26,7 @@ _SURE_OF = {
 }
 
 
-def typed(rows: pl.DataFrame, report: Report, separator: str) -> pl.DataFrame:
+def typed(rows: pl.DataFrame, report: ImportReport, separator: str) -> pl.DataFrame:
     """A cell that cannot be read is named, and is null. A row that has no result without it is left out."""
     names = [name for name in rows.columns if name != PLACE]
     rows = rows.with_columns(_cleaned(name, rows.schema[name]) for name in names)

@@ -13,7 +13,7 @@ from harbor.models.trial.error_policy import policy_for
 
 from ownbench.schemas.records import Manifest, Outcome, Trial
 from ownbench.tasks.importing.coerce import typed
-from ownbench.tasks.importing.report import PLACE, Report
+from ownbench.tasks.importing.report import PLACE, ImportReport
 from ownbench.tasks.llm.gateway.request import value_at
 from ownbench.warehouse.load.imported import COLUMNS
 
@@ -51,7 +51,7 @@ def _is_a_job(folder: Path) -> bool:
     return b'"n_total_trials"' in start or (b'"task_name"' not in start and any(folder.glob("*/result.json")))
 
 
-def read_jobs(results: list[Path], report: Report) -> pl.DataFrame:
+def read_jobs(results: list[Path], report: ImportReport) -> pl.DataFrame:
     rows = []
     for path in results:
         try:

@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 
 from ownbench.schemas.records import IMPORTED, Difficulty, TaskVersion
-from ownbench.tasks.importing.report import Report
+from ownbench.tasks.importing.report import ImportReport
 from ownbench.warehouse import store
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import LITTER, archive, folder_digest, sync_dataset
@@ -29,8 +29,8 @@ def task_folders(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def import_tasks(workspace: Workspace, folders: list[Path]) -> Report:
-    report, seen = Report("tasks"), set()
+def import_tasks(workspace: Workspace, folders: list[Path]) -> ImportReport:
+    report, seen = ImportReport("tasks"), set()
     with workspace.exclusively():
         catalog = Catalog.of(workspace)
         for folder in folders:

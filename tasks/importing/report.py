@@ -9,7 +9,7 @@ PLACE = "_place"
 
 
 @dataclass
-class Report:
+class ImportReport:
     kind: str
     imported: int = 0
     already_there: int = 0

@@ -6,13 +6,15 @@ from collections import defaultdict
 
 import polars as pl
 
-from ownbench.tasks.importing.report import Report
+from ownbench.tasks.importing.report import ImportReport
 
 _OF_CONFIGS = ("name", "harness", "harness_version", "model", "effort", "sandbox")
 _COLOURS_AND_PADDING = re.compile(r"\x1b\[[\d;]*m|\x00")
 
 
-def with_one_spelling(rows: pl.DataFrame, known: pl.DataFrame, configs: pl.DataFrame, report: Report) -> pl.DataFrame:
+def with_one_spelling(
+    rows: pl.DataFrame, known: pl.DataFrame, configs: pl.DataFrame, report: ImportReport
+) -> pl.DataFrame:
     """The workspace's spelling holds, or else the table's first."""
     for column in (*_OF_CONFIGS, "task_id"):
         stored = set((known if column == "task_id" else configs)[column].drop_nulls().unique())

@@ -12,7 +12,7 @@ import polars as pl
 
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.importing.coerce import typed
-from ownbench.tasks.importing.report import PLACE, Report
+from ownbench.tasks.importing.report import PLACE, ImportReport
 from ownbench.warehouse.export import FORMULA_START
 from ownbench.warehouse.load.imported import COLUMNS
 
@@ -26,7 +26,7 @@ _BATCH_ROWS = 50_000
 _BY_LETTERS = {name.replace("_", ""): name for name in COLUMNS}
 
 
-def read_table(path: Path, report: Report) -> pl.DataFrame:
+def read_table(path: Path, report: ImportReport) -> pl.DataFrame:
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise UsageError(f"{path} is not a file of up to 4 GB.", "save it as one, or split it")
     with path.open("rb") as file:
@@ -41,7 +41,7 @@ def read_table(path: Path, report: Report) -> pl.DataFrame:
         raise UsageError(f"{path} is neither Parquet nor UTF-8 text.", "save it as CSV UTF-8") from error
 
 
-def _read_parquet(path: Path, report: Report) -> pl.DataFrame:
+def _read_parquet(path: Path, report: ImportReport) -> pl.DataFrame:
     try:
         table = pl.scan_parquet(path, glob=False)
         header = table.collect_schema().names()
@@ -66,7 +66,9 @@ def _find_header(path: Path, text: TextIO) -> tuple[str, list[str], int]:
     return best[1:]
 
 
-def _read_csv(path: Path, text: TextIO, separator: str, header: list[str], lines: int, report: Report) -> pl.DataFrame:
+def _read_csv(
+    path: Path, text: TextIO, separator: str, header: list[str], lines: int, report: ImportReport
+) -> pl.DataFrame:
     columns = _known_columns(path, header, report)
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
@@ -100,7 +102,7 @@ def _column_of(heading: str) -> str | None:
     return _BY_LETTERS.get(re.sub(r"[\W_]", "", heading.lower()))
 
 
-def _known_columns(path: Path, header: Sequence[str], report: Report) -> dict[int, str]:
+def _known_columns(path: Path, header: Sequence[str], report: ImportReport) -> dict[int, str]:
     columns = {index: name for index, heading in enumerate(header) if (name := _column_of(heading))}
     if missing := [name for name in NEEDED if name not in columns.values()]:
         raise UsageError(

@@ -5,21 +5,21 @@ import polars as pl
 from ownbench.schemas.records import Outcome
 from ownbench.schemas.tables import Trials
 from ownbench.tasks.importing.ids import HAS_OWN_ID, SERIES, joined, with_identities
-from ownbench.tasks.importing.report import PLACE, Report
+from ownbench.tasks.importing.report import PLACE, ImportReport
 from ownbench.tasks.importing.spellings import with_one_spelling
 from ownbench.warehouse import query
-from ownbench.warehouse.load.checks import broken_rules
-from ownbench.warehouse.load.database import ArrowStream
 from ownbench.warehouse.analysis.format import counted
-from ownbench.warehouse.load.imported import COLUMNS, keep_import, types_of
 from ownbench.warehouse.analysis.scope import Scope
+from ownbench.warehouse.load.checks import broken_rules, types_of
+from ownbench.warehouse.load.database import ArrowStream
+from ownbench.warehouse.load.imported import COLUMNS, keep_import
 from ownbench.warehouse.workspace import Workspace
 
 _ATTEMPT = [*SERIES, "repeat", "attempt"]
 _REWARD_OF = {Outcome.PASS.value: 1.0, Outcome.FAIL.value: 0.0, Outcome.TIMEOUT.value: 0.0}
 
 
-def import_trials(workspace: Workspace, rows: pl.DataFrame, source: str, report: Report) -> None:
+def import_trials(workspace: Workspace, rows: pl.DataFrame, source: str, report: ImportReport) -> None:
     rows = pl.concat([pl.DataFrame(schema=COLUMNS), rows], how="diagonal")
     rows = _with_cache_in_input(_with_outcomes(rows, report), report)
     # Some tools count from 0.
@@ -44,7 +44,7 @@ def import_trials(workspace: Workspace, rows: pl.DataFrame, source: str, report:
                 )
 
 
-def _with_outcomes(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
+def _with_outcomes(rows: pl.DataFrame, report: ImportReport) -> pl.DataFrame:
     reward, error, given = pl.col("reward"), pl.col("error"), pl.col("outcome")
     rows = report.without(
         rows,
@@ -76,7 +76,7 @@ def _with_outcomes(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
     )
 
 
-def _with_cache_in_input(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
+def _with_cache_in_input(rows: pl.DataFrame, report: ImportReport) -> pl.DataFrame:
     given, cached = pl.col("input_tokens"), pl.col("cached_tokens")
     if apart := rows.filter(cached > given).height:
         report.notes.append(f"{apart:,} row(s) count more cached tokens than input, so there the two are added.")
@@ -93,7 +93,7 @@ def _stored(workspace: Workspace) -> tuple[pl.DataFrame, pl.DataFrame]:
         return pl.DataFrame(ArrowStream(database.sql(trials))), pl.DataFrame(ArrowStream(database.sql("FROM configs")))
 
 
-def _new_among(rows: pl.DataFrame, known: pl.DataFrame, report: Report) -> pl.DataFrame:
+def _new_among(rows: pl.DataFrame, known: pl.DataFrame, report: ImportReport) -> pl.DataFrame:
     """A correction is refused, or it would be lost, or counted beside the row that it corrects."""
     stored = known.select("trial_id", "is_own", was="outcome")
     rows = rows.join(stored, on="trial_id", how="left", maintain_order="left")
@@ -117,7 +117,7 @@ def _numbered(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.col("attempt").fill_null(pl.int_range(1, pl.len() + 1).over(*SERIES, "repeat")))
 
 
-def _sound(rows: pl.DataFrame, known: pl.DataFrame, report: Report) -> pl.DataFrame:
+def _sound(rows: pl.DataFrame, known: pl.DataFrame, report: ImportReport) -> pl.DataFrame:
     """Less the rows that would break a rule of the warehouse, by themselves or beside what is there."""
     scored = known.filter(pl.col("outcome").is_in([outcome.value for outcome in Outcome if outcome.is_scored]))
     repeat = [*SERIES, "repeat"]

@@ -8,8 +8,8 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
-from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.schemas.records import now
+from ownbench.schemas.settings.agents import ModelSettings
 
 _TABLE = "litellm/model_prices_and_context_window_backup.json"
 _FIRST_GPT_WITHOUT_TOOLS_IN_CHAT = (5, 6)

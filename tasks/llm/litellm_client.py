@@ -12,10 +12,10 @@ from typing import Any
 
 import httpx
 
-from ownbench.schemas.settings import ModelSettings
+from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.tasks.llm.catalog import needs_responses_for_tools
-from ownbench.tasks.llm.messages import MAX_OUTPUT_TOKENS, Message, Reply, ToolCall
 from ownbench.tasks.llm.failures import REFUSED_ENDINGS, Failure, ProviderError, failure_of, gist
+from ownbench.tasks.llm.messages import MAX_OUTPUT_TOKENS, Message, Reply, ToolCall
 from ownbench.tasks.llm.prices import Tokens
 
 # Otherwise litellm fetches a table of models, and takes keys from any .env file that it finds.

@@ -11,13 +11,14 @@ from http import HTTPStatus
 
 from ownbench.schemas.errors import ModelUnavailableError, OwnbenchError, PromptRefusedError, UsageError
 from ownbench.schemas.records import Call, Role
-from ownbench.schemas.settings import ModelSettings, Settings
+from ownbench.schemas.settings import Settings
+from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.llm.catalog import retirement_notice
-from ownbench.tasks.llm.messages import MAX_OUTPUT_TOKENS, Message, Reply
 from ownbench.tasks.llm.failures import Failure, ProviderError
+from ownbench.tasks.llm.messages import MAX_OUTPUT_TOKENS, Message, Reply
 from ownbench.tasks.llm.prices import ceiling_usd, cost_of
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.runtime.progress import reporter
 from ownbench.warehouse.workspace import Workspace
 
 RETRY_SECONDS = (1, 4, 15, 40)
@@ -117,7 +118,7 @@ def models_for(workspace: Workspace, build_id: str) -> dict[Role, Model]:
     models = {role: Model(role, chosen, budget) for role, chosen in model_settings(settings).items()}
     for role, model in models.items():
         if notice := retirement_notice(model.settings):
-            listener.get().warn(f"the {role} is {notice}")
+            reporter.get().warn(f"the {role} is {notice}")
     return models
 
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import cache
 from importlib.metadata import version
 
-from ownbench.schemas.settings import ModelSettings
+from ownbench.schemas.settings.agents import ModelSettings
 
 BYTES_PER_TOKEN = 4
 LONG_ANSWER_TOKENS = 4_000

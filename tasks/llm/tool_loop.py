@@ -35,7 +35,7 @@ type Act = Callable[[Tool], Awaitable[str | None]]
 """Carries out a call, and gives its result or, to end the conversation, None."""
 
 
-async def converse(
+async def run_tool_loop(
     model: Model, task_id: str, *, rules: str, brief: str, tools: Sequence[type[Tool]], act: Act, turns: int
 ) -> bool:
     """Starts from an empty context. Says whether the work ended before the turns ran out."""

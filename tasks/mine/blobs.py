@@ -4,7 +4,7 @@ import io
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import MAX_TEXT_BYTES
 
 MAX_KEPT_BYTES = 4 * MAX_TEXT_BYTES
@@ -13,7 +13,7 @@ MAX_KEPT_BYTES = 4 * MAX_TEXT_BYTES
 class Blobs:
     """Keeps the most recently used."""
 
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: RepoMirror) -> None:
         self._repository = repository
         self._texts: OrderedDict[str, str] = OrderedDict()
         self._kept_bytes = 0

@@ -10,6 +10,7 @@ from ownbench.schemas.changes import Change, PullRequest, Rejection
 from ownbench.schemas.errors import UnbuildableError, UsageError
 from ownbench.schemas.requests import Selection
 from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.code.file_roles import roles_of
 from ownbench.tasks.github import client_for
 from ownbench.tasks.mine.diffs import Diffs
 from ownbench.tasks.mine.history import Merged, read_history
@@ -18,17 +19,16 @@ from ownbench.tasks.mine.moving_tree import MovingTree
 from ownbench.tasks.mine.one_sided import one_sided
 from ownbench.tasks.mine.screening import Screen
 from ownbench.tasks.mine.split import ChangedFile, projects_touched, split
-from ownbench.tasks.runtime.progress import stop_if_cancelled
-from ownbench.tasks.repo.mirror import Repository
-from ownbench.tasks.code.file_roles import roles_of
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import Snapshot
+from ownbench.tasks.runtime.progress import stop_if_cancelled
 
 if TYPE_CHECKING:
     from ownbench.tasks.mine.github.attribution import Attribution
 
 
 def mine(
-    repository: Repository,
+    repository: RepoMirror,
     listed: Sequence[ProjectSettings],
     selection: Selection,
     *,
@@ -61,7 +61,7 @@ def count_merged(history: Sequence[Merged]) -> int:
     return sum(not work.joins_lines for work in history)
 
 
-def _github(repository: Repository, history: Sequence[Merged]) -> "Attribution | None":
+def _github(repository: RepoMirror, history: Sequence[Merged]) -> "Attribution | None":
     if not (repository.github_id and (client := client_for(repository.source))):
         return None
     # PyGithub is slow to import.
@@ -71,7 +71,7 @@ def _github(repository: Repository, history: Sequence[Merged]) -> "Attribution |
 
 
 def _selected(
-    repository: Repository, history: Sequence[Merged], screen: Screen, github: "Attribution | None", chosen: Selection
+    repository: RepoMirror, history: Sequence[Merged], screen: Screen, github: "Attribution | None", chosen: Selection
 ) -> Iterable[Merged]:
     def is_recent(work: Merged) -> bool:
         return chosen.since is None or work.pull.merged_at.date() >= chosen.since
@@ -91,7 +91,7 @@ def _selected(
 
 
 def _judge(
-    repository: Repository, work: Merged, diffs: Diffs, tree: MovingTree, needs_tests: bool
+    repository: RepoMirror, work: Merged, diffs: Diffs, tree: MovingTree, needs_tests: bool
 ) -> tuple[Change | Rejection, bool]:
     """The verdict, and whether the work changes both tests and source."""
     if (base := work.base) is None:
@@ -112,7 +112,7 @@ def _judge(
 
 
 def _examine(
-    repository: Repository,
+    repository: RepoMirror,
     work: Merged,
     base: str,
     changed: Sequence[ChangedFile],

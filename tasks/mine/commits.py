@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 
 _NUMBER_IN_SUBJECT = re.compile(r"^Merge (?:pull request|PR) #(\d{1,9})\b|\((?:pull request )?#(\d{1,9})\)\.?$")
 _NUMBER_IN_BODY = re.compile(r"^See merge request \S*!(\d{1,9})$", re.MULTILINE)
@@ -42,7 +42,7 @@ class Commit:
         return self.is_merge and _GENERATED_SUBJECT.match(self.subject) is not None
 
 
-def read_commits(repository: Repository, *revisions: str) -> dict[str, Commit]:
+def read_commits(repository: RepoMirror, *revisions: str) -> dict[str, Commit]:
     """The commits in a range, newest first, and a child always before its parents."""
     fields = "%x00".join(["%H", "%P", "%an <%ae>", "%at", "%cn <%ce>", "%ct", "%s", "%b"])
     output = repository.run("log", "-z", "--date-order", f"--format={fields}", *revisions, "--")

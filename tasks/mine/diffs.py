@@ -8,7 +8,7 @@ from git import GitCommandError
 
 from ownbench.tasks.mine.history import Merged
 from ownbench.tasks.mine.split import ChangedFile, changed_files
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 
 FIRST_BATCH, LARGEST_BATCH = 8, 256
 _ONE_DIFF = re.compile(rb"((?::[^\0]*\0[^\0]*\0)*+)\n")
@@ -17,7 +17,7 @@ _ONE_DIFF = re.compile(rb"((?::[^\0]*\0[^\0]*\0)*+)\n")
 class Diffs:
     """Reads ahead in a list of work: the diff of each piece, and that from each piece to the one before it."""
 
-    def __init__(self, repository: Repository, works: Sequence[Merged]) -> None:
+    def __init__(self, repository: RepoMirror, works: Sequence[Merged]) -> None:
         self._repository, self._size = repository, FIRST_BATCH
         commits = [work.commit.id for work in works]
         pairs = (

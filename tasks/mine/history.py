@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 from ownbench.schemas.changes import PullRequest
 from ownbench.tasks.mine.commits import Commit, read_commits
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 
 MAX_REBASED_COMMITS = 20
 REBASE_STEP_SECONDS = 3
@@ -76,7 +76,7 @@ def is_long_lived(branch: str) -> bool:
     return re.fullmatch(_LONG_LIVED, branch) is not None
 
 
-def read_history(repository: Repository, tip: str) -> list[Merged]:
+def read_history(repository: RepoMirror, tip: str) -> list[Merged]:
     """Newest first."""
     return merged_work(read_commits(repository, tip), tip)
 

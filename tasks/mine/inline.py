@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.mine.split import MAX_CHANGED_FILES, ChangedFile
-from ownbench.tasks.repo.paths import is_source_of, owner_of, pattern_of_tests
 from ownbench.tasks.recipes.languages import language_of
 from ownbench.tasks.recipes.rust import run_inline as inline
 from ownbench.tasks.recipes.rust.language import Rust
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
+from ownbench.tasks.repo.paths import is_source_of, owner_of, pattern_of_tests
 from ownbench.tasks.repo.snapshot import MAX_TEXT_BYTES, Snapshot
 
 PLAIN, ABSENT = "100644", "000000"
@@ -60,5 +60,5 @@ def _source(snapshot: Snapshot, path: str) -> str:
     return inline.decoded(snapshot.repository.run("cat-file", "blob", entry.object_id))
 
 
-def _store(repository: Repository, text: str) -> str:
+def _store(repository: RepoMirror, text: str) -> str:
     return repository.run("hash-object", "-w", "--stdin", stdin=inline.encoded(text)).decode().strip()

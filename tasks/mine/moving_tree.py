@@ -9,9 +9,9 @@ from functools import cached_property
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.mine.blobs import Blobs
 from ownbench.tasks.mine.diffs import Diffs
-from ownbench.tasks.repo.paths import is_test, language_of_file, within
 from ownbench.tasks.recipes.languages import declares_workspace, is_manifest, language_of, projects_at
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
+from ownbench.tasks.repo.paths import is_test, language_of_file, within
 from ownbench.tasks.repo.snapshot import SUBMODULE, Snapshot
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -21,7 +21,7 @@ EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 class Detection:
     """The projects that were found at one commit."""
 
-    repository: Repository
+    repository: RepoMirror
     commit: str
     projects: list[ProjectSettings]
 
@@ -39,7 +39,7 @@ class MovingTree:
     """
 
     def __init__(
-        self, repository: Repository, diffs: Diffs, listed: Sequence[ProjectSettings], *, and_others: bool
+        self, repository: RepoMirror, diffs: Diffs, listed: Sequence[ProjectSettings], *, and_others: bool
     ) -> None:
         self._repository, self._diffs, self._listed, self._and_others = repository, diffs, listed, and_others
         self._blobs = Blobs(repository)

@@ -11,9 +11,9 @@ from ownbench.schemas.changes import Change, Rejection, Roles
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.mine.history import Merged
-from ownbench.tasks.repo.paths import is_source_of, owner_of
 from ownbench.tasks.recipes.rust.run_inline import hiding_place
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
+from ownbench.tasks.repo.paths import is_source_of, owner_of
 from ownbench.tasks.repo.snapshot import LFS_POINTER_SIZES, SUBMODULE, lfs_object_id
 from ownbench.tasks.verifier.runner_settings import RUNNER_FILE
 
@@ -40,7 +40,7 @@ class ChangedFile:
     object_id: str
 
 
-def changed_files(repository: Repository, base: str, merge: str) -> list[ChangedFile]:
+def changed_files(repository: RepoMirror, base: str, merge: str) -> list[ChangedFile]:
     fields = repository.run("diff-tree", "-r", "-z", "--no-renames", base, merge).split(b"\0")
     return [
         ChangedFile(os.fsdecode(path), *facts.decode().removeprefix(":").split()[:4])
@@ -64,7 +64,7 @@ def projects_touched(
 
 
 def split(
-    repository: Repository,
+    repository: RepoMirror,
     work: Merged,
     base: str,
     files: Sequence[ChangedFile],
@@ -105,14 +105,14 @@ def _merge_message(work: Merged) -> tuple[str, ...]:
     return (work.commit.body,) if work.commit.is_merge else ()
 
 
-def patch_of(repository: Repository, index: Path, base: str, files: Sequence[ChangedFile]) -> bytes:
+def patch_of(repository: RepoMirror, index: Path, base: str, files: Sequence[ChangedFile]) -> bytes:
     repository.run("read-tree", base, index=index)
     entries = b"".join(f"{file.mode} {file.object_id}\t".encode() + os.fsencode(file.path) + b"\0" for file in files)
     repository.run("update-index", "-z", "--index-info", stdin=entries, index=index)
     return repository.run("diff-index", "--cached", "-p", "--binary", "--full-index", "--no-renames", base, index=index)
 
 
-def _require_patchable(repository: Repository, files: Sequence[ChangedFile]) -> None:
+def _require_patchable(repository: RepoMirror, files: Sequence[ChangedFile]) -> None:
     if len(files) > MAX_CHANGED_FILES:
         raise UnbuildableError("is too large", f"It changes {len(files)} files; the limit is {MAX_CHANGED_FILES}.")
     if moved := [file.path for file in files if SUBMODULE in (file.old_mode, file.mode)]:

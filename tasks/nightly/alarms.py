@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ownbench.schemas.nights import LARGE_DROP, Alarm, AlarmKind, ConfigNight, Fall, Verdict
+from ownbench.schemas.nights import LARGE_DROP, Alarm, AlarmKind, ConfigNight, Fall, NightVerdict
 from ownbench.warehouse.analysis import regression
 from ownbench.warehouse.analysis.regression import Stratum
 
@@ -18,7 +18,7 @@ _A_TENTH_OF_A_CENT = 0.001
 
 
 @dataclass(frozen=True)
-class Attempt:
+class TrialScore:
     score: float | None
     """None for an environment error."""
     cost_usd: float | None = None
@@ -26,7 +26,7 @@ class Attempt:
     answering_model: str | None = None
 
 
-type ByTask = Mapping[tuple[str, str], Sequence[Attempt]]
+type ByTask = Mapping[tuple[str, str], Sequence[TrialScore]]
 """By the task's id and digest."""
 
 
@@ -44,7 +44,7 @@ class Series:
     def baseline_for(self, test: AlarmKind) -> ByTask:
         return self.own_baselines.get(test, self.baseline)
 
-    def strata(self, test: AlarmKind, value: Callable[[Attempt], float | None]) -> dict[str, Stratum]:
+    def strata(self, test: AlarmKind, value: Callable[[TrialScore], float | None]) -> dict[str, Stratum]:
         """By the ids of the tasks for which both sides have a value."""
         found: dict[str, Stratum] = {}
         for task in sorted(self.tonight.keys() & self.baseline_for(test).keys()):
@@ -56,42 +56,44 @@ class Series:
                 found[task[0]] = (tonight, baseline)
         return found
 
-    def values(self, test: AlarmKind, value: Callable[[Attempt], float | None]) -> list[Stratum]:
+    def values(self, test: AlarmKind, value: Callable[[TrialScore], float | None]) -> list[Stratum]:
         return list(self.strata(test, value).values())
 
 
-def judge(night: Sequence[Series]) -> tuple[list[ConfigNight], list[Alarm]]:
-    chances = {s.name: regression.chance_of_as_many(s.values(AlarmKind.REGRESSION, _failed)) for s in night}
+def detect_alarms(night: Sequence[Series]) -> tuple[list[ConfigNight], list[Alarm]]:
+    chances = {s.name: regression.cmh_exact_mid_p(s.values(AlarmKind.REGRESSION, _failed)) for s in night}
     drops = regression.holm(chances)
-    costs = regression.holm({s.name: regression.chance_of_rise(s.values(AlarmKind.COST, _log_cost)) for s in night})
-    errors = regression.holm({s.name: regression.chance_of_as_many(s.values(AlarmKind.ENV_ERRORS, _was_spoilt)) for s in night})
+    costs = regression.holm({s.name: regression.cmh_p_value(s.values(AlarmKind.COST, _log_cost)) for s in night})
+    errors = regression.holm(
+        {s.name: regression.cmh_exact_mid_p(s.values(AlarmKind.ENV_ERRORS, _was_spoilt)) for s in night}
+    )
     configs = [_config_night(series, drops[series.name], _could_show_a_drop(series, chances)) for series in night]
-    alarms = [_regression(config) for config in configs if config.verdict is Verdict.REGRESSED]
+    alarms = [_regression(config) for config in configs if config.verdict is NightVerdict.REGRESSED]
     for series, config in zip(night, configs, strict=True):
         found = {
             AlarmKind.COST: costs[series.name] < FALSE_ALARMS[AlarmKind.COST] and _cost_jump(config),
             AlarmKind.ENV_ERRORS: errors[series.name] < FALSE_ALARMS[AlarmKind.ENV_ERRORS] and _more_errors(series),
             AlarmKind.MODEL: _another_model(series),
-            AlarmKind.FAILURE: config.verdict is Verdict.NOT_MEASURED and f"No trial of {series.name} was scored.",
+            AlarmKind.FAILURE: config.verdict is NightVerdict.NOT_MEASURED and f"No trial of {series.name} was scored.",
         }
         alarms += [Alarm(kind=kind, name=series.name, detail=detail) for kind, detail in found.items() if detail]
     return configs, alarms
 
 
-def _failed(attempt: Attempt) -> float | None:
+def _failed(attempt: TrialScore) -> float | None:
     return None if attempt.score is None else 1 - attempt.score
 
 
-def _cost(attempt: Attempt) -> float | None:
+def _cost(attempt: TrialScore) -> float | None:
     return None if attempt.score is None else attempt.cost_usd
 
 
-def _log_cost(attempt: Attempt) -> float | None:
+def _log_cost(attempt: TrialScore) -> float | None:
     """Costs have a long tail, and tasks differ by a factor."""
     return None if (usd := _cost(attempt)) is None else math.log(usd + _A_TENTH_OF_A_CENT)
 
 
-def _was_spoilt(attempt: Attempt) -> float:
+def _was_spoilt(attempt: TrialScore) -> float:
     return attempt.score is None
 
 
@@ -101,7 +103,7 @@ def _could_show_a_drop(series: Series, chances: Mapping[str, float | None]) -> b
     # A baseline that hardly passes has no large drop in it, so only the number of its trials matters.
     if strata and 1 - regression.means(strata)[1] < LARGE_DROP:
         strata = [(tonight, [0] * len(baseline)) for tonight, baseline in strata]
-    chance = regression.chance_of_as_many([([1] * len(tonight), baseline) for tonight, baseline in strata])
+    chance = regression.cmh_exact_mid_p([([1] * len(tonight), baseline) for tonight, baseline in strata])
     return regression.holm({**chances, series.name: chance})[series.name] < FALSE_ALARMS[AlarmKind.REGRESSION]
 
 
@@ -110,7 +112,7 @@ def _config_night(series: Series, chance: float, could_show_a_drop: bool) -> Con
     costs = series.values(AlarmKind.COST, _cost)
     if not scores:
         is_measured = any(attempt.score is not None for attempt in _all(series.tonight))
-        verdict = Verdict.NO_BASELINE if is_measured else Verdict.NOT_MEASURED
+        verdict = NightVerdict.NO_BASELINE if is_measured else NightVerdict.NOT_MEASURED
         return ConfigNight(name=series.name, config_id=series.config_id, verdict=verdict)
     accuracy, baseline_accuracy = regression.means(list(scores.values()))
     has_regressed = chance < FALSE_ALARMS[AlarmKind.REGRESSION] and accuracy < baseline_accuracy
@@ -121,7 +123,7 @@ def _config_night(series: Series, chance: float, could_show_a_drop: bool) -> Con
     config = ConfigNight(
         name=series.name,
         config_id=series.config_id,
-        verdict=Verdict.REGRESSED if has_regressed else Verdict.STEADY,
+        verdict=NightVerdict.REGRESSED if has_regressed else NightVerdict.STEADY,
         baseline_run_ids=series.baseline_run_ids,
         tasks=len(scores),
         accuracy=accuracy,
@@ -133,7 +135,7 @@ def _config_night(series: Series, chance: float, could_show_a_drop: bool) -> Con
         changes=series.changes,
     )
     is_open = not has_regressed and (config.fell_far or not could_show_a_drop)
-    return config.model_copy(update={"verdict": Verdict.TOO_FEW_TRIALS}) if is_open else config
+    return config.model_copy(update={"verdict": NightVerdict.TOO_FEW_TRIALS}) if is_open else config
 
 
 def _regression(config: ConfigNight) -> Alarm:
@@ -178,5 +180,5 @@ def _another_model(series: Series) -> str | None:
     return f"For {series.name}, {asked} now answers as {answers[:100]}, where it answered as {usual[:100]}."
 
 
-def _all(side: ByTask) -> Iterator[Attempt]:
+def _all(side: ByTask) -> Iterator[TrialScore]:
     return (attempt for attempts in side.values() for attempt in attempts)

@@ -7,19 +7,19 @@ from datetime import UTC, datetime, timedelta
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.schemas.nights import Night
-from ownbench.schemas.settings.operations import NightlySettings
 from ownbench.schemas.records import IMPORTED, Manifest, Opinion, SandboxKind, Status, TaskRef, gated_in, now
 from ownbench.schemas.requests import BUILD_LIMIT, BuildRequest, NightRequest, RunRequest, Selection, default_workers
+from ownbench.schemas.settings.operations import NightlySettings
+from ownbench.tasks.agents.matrix import ConfigSpec, choose_configs
 from ownbench.tasks.curation.decisions import decide
 from ownbench.tasks.nightly.reference_window import require_run
-from ownbench.tasks.nightly.task_check import Checkup
+from ownbench.tasks.nightly.task_check import OracleCheck
 from ownbench.tasks.run.attempt import record_interrupted_attempts
-from ownbench.tasks.agents.matrix import Cell, choose_cells
 from ownbench.tasks.run.plan import close_run, earlier_runs, plan_run, require_same_versions
-from ownbench.tasks.trial.spec import slots_of
+from ownbench.tasks.trial.spec import trial_specs_of
+from ownbench.warehouse.store import Reader
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.run_files import FINISHED
-from ownbench.warehouse.store import Reader
 from ownbench.warehouse.workspace import Workspace
 
 # A pull request can reach the branch days after the time that it bears.
@@ -28,32 +28,32 @@ FAILED_NIGHTS_TO_GIVE_UP = 2
 
 
 @dataclass(frozen=True)
-class Agenda:
+class NightlyPlan:
     workspace: Workspace
     settings: NightlySettings
     """With the request laid over them."""
     request: NightRequest
-    cells: tuple[Cell, ...]
-    sitting_out: set[TaskRef] = field(default_factory=set)
+    config_specs: tuple[ConfigSpec, ...]
+    skipped: set[TaskRef] = field(default_factory=set)
 
     @classmethod
-    def of(cls, workspace: Workspace, request: NightRequest) -> "Agenda":
+    def of(cls, workspace: Workspace, request: NightRequest) -> "NightlyPlan":
         given = request.model_dump(include={"configs", "k", "workers", "baseline_run"}, exclude_defaults=True)
         settings = workspace.settings()
         nightly = settings.nightly.model_copy(update=given)
-        cells = choose_cells(settings, nightly.configs, request.sandbox)
+        config_specs = choose_configs(settings, nightly.configs, request.sandbox)
         if nightly.approve == "reviewed" and settings.reviewer is None:
             raise UsageError(
                 '[nightly] has approve = "reviewed", and no reviewer is set.', 'add a [reviewer], or use "clean"'
             )
         if nightly.baseline_run:
             require_run(workspace, nightly.baseline_run)
-        return cls(workspace, nightly, request, tuple(cells))
+        return cls(workspace, nightly, request, tuple(config_specs))
 
     @property
     def sandboxes(self) -> list[SandboxKind]:
         """Where its tasks must pass their gates."""
-        return sorted({gated_in(cell.sandbox) for cell in self.cells})
+        return sorted({gated_in(config_spec.sandbox) for config_spec in self.config_specs})
 
     @property
     def local_workers(self) -> int:
@@ -99,12 +99,12 @@ class Agenda:
         merged_at = {found.task_id: found.merged_at for found in catalog.candidates.values()}
         approved = [task.ref for task in catalog.tasks(Status.APPROVED) if task.repo in repos]
         approved.sort(key=lambda task: merged_at.get(task.task_id, datetime.min.replace(tzinfo=UTC)), reverse=True)
-        return [task for task in approved[: self.settings.max_tasks] if task not in self.sitting_out]
+        return [task for task in approved[: self.settings.max_tasks] if task not in self.skipped]
 
-    def checkups(self) -> list[Checkup]:
+    def checkups(self) -> list[OracleCheck]:
         catalog = Catalog.of(self.workspace)
         return [
-            Checkup(self.workspace, task, self.sandboxes[0])
+            OracleCheck(self.workspace, task, self.sandboxes[0])
             for task in self.tasks()
             if self.sandboxes[0] in catalog.valid_in(task)
         ]
@@ -130,7 +130,9 @@ class Agenda:
             return None
         if self.is_finished(run):
             return run
-        is_wanted = {(c.name, c.sandbox) for c in run.configs} <= {(cell.name, cell.sandbox) for cell in self.cells}
+        is_wanted = {(c.name, c.sandbox) for c in run.configs} <= {
+            (config_spec.name, config_spec.sandbox) for config_spec in self.config_specs
+        }
         if is_wanted and sum(night.recorded_at > run.started_at for night in nights) < FAILED_NIGHTS_TO_GIVE_UP:
             with contextlib.suppress(OwnbenchError):
                 require_same_versions(plan_run(self.workspace, self.run_request(run)))
@@ -143,8 +145,8 @@ class Agenda:
 
     def end(self, run: Manifest) -> None:
         """With the trials that it has. Tomorrow's run starts afresh, with a budget of its own."""
-        for slot in slots_of(self.workspace, run):
-            record_interrupted_attempts(slot)
+        for trial_spec in trial_specs_of(self.workspace, run):
+            record_interrupted_attempts(trial_spec)
         close_run(self.workspace, run)
 
     def manifest(self, run_id: str) -> Manifest:

@@ -8,7 +8,7 @@ import duckdb
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.nights import Acceptance, AlarmKind, Night
 from ownbench.schemas.records import Config, Manifest
-from ownbench.tasks.nightly.alarms import Attempt, ByTask, Series
+from ownbench.tasks.nightly.alarms import ByTask, Series, TrialScore
 from ownbench.warehouse import query, store
 from ownbench.warehouse.load import load
 from ownbench.warehouse.workspace import Workspace
@@ -22,7 +22,7 @@ _ATTEMPTS = """
 """
 
 
-def baseline_runs(
+def reference_runs(
     name: str, nights: Sequence[Night], acceptances: Sequence[Acceptance], test: AlarmKind = AlarmKind.REGRESSION
 ) -> list[str]:
     """The oldest first, as both sequences are. Accepting a new price or an outage sets no new level of accuracy."""
@@ -46,7 +46,7 @@ def series_of(workspace: Workspace, run: Manifest, pinned: str | None) -> list[S
 
     def series(database: duckdb.DuckDBPyConnection, config: Config) -> Series:
         by_test = {
-            test: [pinned] if pinned else baseline_runs(config.name, nights, acceptances, test)
+            test: [pinned] if pinned else reference_runs(config.name, nights, acceptances, test)
             for test in AlarmKind
             if test.awaits_a_person
         }
@@ -71,7 +71,7 @@ def series_of(workspace: Workspace, run: Manifest, pinned: str | None) -> list[S
 def _attempts(database: duckdb.DuckDBPyConnection, name: str, run_ids: list[str]) -> ByTask:
     by_task = defaultdict(list)
     for task_id, digest, *facts in database.execute(_ATTEMPTS, [name, run_ids]).fetchall():
-        by_task[task_id, digest].append(Attempt(*facts))
+        by_task[task_id, digest].append(TrialScore(*facts))
     return by_task
 
 

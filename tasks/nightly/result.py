@@ -8,16 +8,16 @@ from datetime import UTC, datetime
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.nights import Alarm, AlarmKind, Night
 from ownbench.schemas.records import Manifest, ShadowPush, ShadowStatus, Status, now
-from ownbench.tasks.nightly.alarms import judge
+from ownbench.tasks.nightly.alarms import detect_alarms
 from ownbench.tasks.nightly.reference_window import series_of
-from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.analysis.format import regrade_advice
 from ownbench.warehouse.store import Reader
+from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
 
 @dataclass
-class Happenings:
+class NightLog:
     """What no record would tell."""
 
     run: Manifest | None = None
@@ -39,21 +39,21 @@ class Happenings:
             self.fail(what, error)
 
 
-def night_of(workspace: Workspace, happenings: Happenings, pinned: str | None) -> Night:
+def night_of(workspace: Workspace, night_log: NightLog, pinned: str | None) -> Night:
     """What is new is read from the records since the last night, so that a kill loses none of it."""
-    reader, run = Reader(workspace), happenings.run
+    reader, run = Reader(workspace), night_log.run
     catalog = Catalog.read(reader)
     last_night = max((night.recorded_at for night in reader.read_log(Night)), default=None)
     since = last_night or datetime.min.replace(tzinfo=UTC)
-    configs, alarms = judge(series_of(workspace, run, pinned)) if run else ([], [])
+    configs, alarms = detect_alarms(series_of(workspace, run, pinned)) if run else ([], [])
     outdated = catalog.outdated(run.tasks if run else ())
     return Night(
         run_id=run.run_id if run else None,
         configs=tuple(configs),
-        alarms=(*alarms, *happenings.alarms, *_retirements(catalog, since), *_shadow_failures(reader, since)),
-        new_tasks=_new_tasks(catalog, last_night or happenings.started_at),
+        alarms=(*alarms, *night_log.alarms, *_retirements(catalog, since), *_shadow_failures(reader, since)),
+        new_tasks=_new_tasks(catalog, last_night or night_log.started_at),
         waiting_tasks=len(catalog.tasks(Status.PENDING)),
-        notes=(*happenings.notes, *([regrade_advice(outdated)] if outdated else [])),
+        notes=(*night_log.notes, *([regrade_advice(outdated)] if outdated else [])),
     )
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ownbench.schemas.nights import AlarmKind, ConfigNight, Night, Verdict
+from ownbench.schemas.nights import AlarmKind, ConfigNight, Night, NightVerdict
 from ownbench.tasks.runtime.templating import render
 from ownbench.warehouse.analysis.format import counted
 
@@ -37,11 +37,11 @@ def headline(night: Night) -> str:
 
 
 def without_baseline(night: Night) -> list[str]:
-    return [config.name for config in night.configs if config.verdict is Verdict.NO_BASELINE]
+    return [config.name for config in night.configs if config.verdict is NightVerdict.NO_BASELINE]
 
 
 def _with_too_few_trials(night: Night) -> list[ConfigNight]:
-    return [config for config in night.configs if config.verdict is Verdict.TOO_FEW_TRIALS]
+    return [config for config in night.configs if config.verdict is NightVerdict.TOO_FEW_TRIALS]
 
 
 def findings(night: Night) -> Iterator[str]:
@@ -81,7 +81,7 @@ def table(night: Night) -> Iterator[list[str]]:
     for config in night.configs:
         yield [
             config.name,
-            TOO_FEW_TRIALS if config.verdict is Verdict.TOO_FEW_TRIALS else config.verdict.replace("_", " "),
+            TOO_FEW_TRIALS if config.verdict is NightVerdict.TOO_FEW_TRIALS else config.verdict.replace("_", " "),
             *(shown(rate, "{:.1%}") for rate in (config.accuracy, config.baseline_accuracy)),
             str(config.tasks),
             str(len(config.baseline_run_ids)),
@@ -108,7 +108,7 @@ def markdown(night: Night) -> str:
         findings=[_as_markdown(line) for line in findings(night)],
         remarks=[_as_markdown(line) for line in remarks(night)],
         columns=COLUMNS,
-        rows=[[_as_markdown(cell) for cell in row] for row in table(night)],
+        rows=[[_as_markdown(config_spec) for config_spec in row] for row in table(night)],
     )
 
 

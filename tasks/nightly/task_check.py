@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from ownbench.schemas.records import Retirement, SandboxKind, TaskRef
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.validate.baseline_trial import rehearse
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.validate.baseline_trial import run_baseline
 from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
 
@@ -22,7 +22,7 @@ class Unrunnable:
 
 
 @dataclass(frozen=True)
-class Checkup:
+class OracleCheck:
     workspace: Workspace
     task: TaskRef
     sandbox: SandboxKind
@@ -31,7 +31,7 @@ class Checkup:
         """None if the task can be used."""
         folder, rewards = TaskFolder(self.workspace.task_folder(self.task)), []
         for tries in range(1, TRIES + 1):
-            reward, log = await rehearse(self.workspace, self.sandbox, folder, "oracle")
+            reward, log = await run_baseline(self.workspace, self.sandbox, folder, "oracle")
             rewards.append(reward)
             failures = sum(found is not None and found < 1 for found in rewards)
             if reward == 1 and not failures:

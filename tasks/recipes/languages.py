@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 
 from ownbench.schemas.errors import OwnbenchError, UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.repo.paths import is_source, is_test, language_of_file, main_language, owner_of, within
 from ownbench.tasks.recipes.go.language import Go
 from ownbench.tasks.recipes.javascript.language import JavaScript
 from ownbench.tasks.recipes.javascript.manifests import PNPM_WORKSPACE
@@ -13,7 +12,8 @@ from ownbench.tasks.recipes.other import Other
 from ownbench.tasks.recipes.python.language import Python
 from ownbench.tasks.recipes.recipe import Language, Recipe
 from ownbench.tasks.recipes.rust.language import Rust
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
+from ownbench.tasks.repo.paths import is_source, is_test, language_of_file, main_language, owner_of, within
 from ownbench.tasks.repo.snapshot import Snapshot
 
 LANGUAGES: dict[str, Language] = {language.name: language for language in (Python(), JavaScript(), Go(), Rust())}
@@ -46,7 +46,7 @@ def language_of(snapshot: Snapshot, settings: ProjectSettings) -> Language | Non
 
 
 def projects_at(
-    repository: Repository, commit: str, listed: Sequence[ProjectSettings], *, and_others: bool = False
+    repository: RepoMirror, commit: str, listed: Sequence[ProjectSettings], *, and_others: bool = False
 ) -> list[ProjectSettings]:
     """The listed projects that a commit has or, with none listed, those that are detected there."""
     top = Snapshot(repository, commit)
@@ -81,7 +81,7 @@ def _detected_folders(top: Snapshot) -> list[str]:
     return list(found)
 
 
-def recipes_at(repository: Repository, commit: str, listed: Sequence[ProjectSettings]) -> dict[str, Recipe]:
+def recipes_at(repository: RepoMirror, commit: str, listed: Sequence[ProjectSettings]) -> dict[str, Recipe]:
     """By folder. Each listed project must have one; of those detected, which may be templates, any one."""
     recipes, errors = {}, []
     for project in listed or projects_at(repository, commit, ()):
@@ -94,7 +94,7 @@ def recipes_at(repository: Repository, commit: str, listed: Sequence[ProjectSett
     return recipes
 
 
-def recipe_at(repository: Repository, commit: str, settings: ProjectSettings) -> Recipe:
+def recipe_at(repository: RepoMirror, commit: str, settings: ProjectSettings) -> Recipe:
     """What a task built on this commit would use, or an error that says why none can be."""
     snapshot = Snapshot(repository, commit, settings.path)
     if not snapshot.files:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.repo.paths import main_language
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
+from ownbench.tasks.repo.paths import main_language
 from ownbench.tasks.repo.snapshot import Snapshot
 
 

@@ -2,9 +2,9 @@
 
 import os
 
-from ownbench.tasks.registries.settings import read_access
 from ownbench.tasks.registries.ca_bundles import trust_on_host
 from ownbench.tasks.registries.credentials import hide, secrets_of
+from ownbench.tasks.registries.settings import read_registry_settings
 
 # An installer can run a package's own code, so it gets what finds its programs and settings, and no API key.
 _OF_THE_HOST = (
@@ -18,11 +18,11 @@ _OF_THE_HOST = (
 
 def installer_environment() -> dict[str, str]:
     """The whole environment for an installer that runs on this machine."""
-    access = read_access()
+    access = read_registry_settings()
     host = {name: os.environ[name] for name in _OF_THE_HOST if name in os.environ}
     return {**host, **access.variables, **trust_on_host(access.bundles), "GIT_TERMINAL_PROMPT": "0"}
 
 
 def redact(text: str) -> str:
     """What an installer printed, less the user's credentials and those in any URL."""
-    return hide(text, secrets_of(read_access()))
+    return hide(text, secrets_of(read_registry_settings()))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, unquote
 
-from ownbench.tasks.registries.settings import Access
+from ownbench.tasks.registries.settings import RegistrySettings
 
 HIDDEN = "****"
 MIN_HIDDEN_LENGTH = 4
@@ -21,14 +21,14 @@ _NETRC_PASSWORD = re.compile(r'(?<!\S)password\s+(?:"([^"\n]+)"|(\S+))')
 _NETRC_LOGIN = re.compile(r"(?<!\S)login\s+(\S+)\s+password\s+(\S+)")
 
 
-def secrets_of(access: Access) -> list[str]:
+def secrets_of(access: RegistrySettings) -> list[str]:
     """Each credential in the spellings that an installer might use, the longest first."""
     spellings = {spelling for secret in _stated(access) for spelling in (secret, quote(secret, safe=""))}
     usable = (secret for secret in spellings if len(secret) >= MIN_HIDDEN_LENGTH and "\n" not in secret)
     return sorted(usable, key=lambda secret: (-len(secret), secret))
 
 
-def sought_in_files(access: Access) -> list[str]:
+def sought_in_files(access: RegistrySettings) -> list[str]:
     return [secret for secret in secrets_of(access) if len(secret) >= MIN_SOUGHT_LENGTH]
 
 
@@ -38,7 +38,7 @@ def hide(text: str, secrets: Iterable[str]) -> str:
     return _USERINFO.sub(HIDDEN, text)
 
 
-def _stated(access: Access) -> Iterator[str]:
+def _stated(access: RegistrySettings) -> Iterator[str]:
     files = "\n".join(access.files.values())
     referred_to = re.findall(r"\$\{(\w+)", " ".join(_SECRET_OPTION.findall(files)))
     for name, value in access.variables.items():

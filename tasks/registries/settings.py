@@ -27,7 +27,7 @@ _LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|\[::1\]")
 
 
 @dataclass(frozen=True)
-class Access:
+class RegistrySettings:
     variables: Mapping[str, str] = field(repr=False)
     files: Mapping[str, str] = field(repr=False)
     """The text of settings that no variable can hold, by their usual path from a home folder."""
@@ -49,7 +49,7 @@ class Access:
         return any(_LOOPBACK.fullmatch(host) for host in self.hosts)
 
 
-def read_access() -> Access:
+def read_registry_settings() -> RegistrySettings:
     pip, uv, npmrc = installer_configs.pip(), installer_configs.uv(), installer_configs.npmrc()
     files = {
         ".netrc": installer_configs.netrc(),
@@ -59,12 +59,21 @@ def read_access() -> Access:
         ".config/uv/uv.toml": installer_configs.toml_text(uv),
         ".cargo/config.toml": installer_configs.toml_text(installer_configs.cargo()),
     }
-    stated = installer_configs.go() | installer_configs.cargo_tokens() | {name: value for name, value in os.environ.items() if value}
+    stated = (
+        installer_configs.go()
+        | installer_configs.cargo_tokens()
+        | {name: value for name, value in os.environ.items() if value}
+    )
     # As in `_authToken=${COMPANY_TOKEN}`.
     referred_to = re.findall(r"\$\{(\w+)", files[".npmrc"] + files[".yarnrc.yml"])
     variables = {name: value for name, value in stated.items() if _PASSED_ON.fullmatch(name) or name in referred_to}
-    bundles = [*map(os.environ.get, _BUNDLE_VARIABLES), pip.get("cert"), npmrc.get("cafile"), installer_configs.cargo_bundle()]
-    return Access(
+    bundles = [
+        *map(os.environ.get, _BUNDLE_VARIABLES),
+        pip.get("cert"),
+        npmrc.get("cafile"),
+        installer_configs.cargo_bundle(),
+    ]
+    return RegistrySettings(
         variables=_python_indexes(variables, pip, uv) | _proxies(pip.get("proxy")) | variables,
         files={name: text for name, text in files.items() if text},
         bundles=tuple(dict.fromkeys(Path(bundle).expanduser() for bundle in bundles if bundle)),

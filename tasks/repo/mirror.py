@@ -19,9 +19,9 @@ from typing import TYPE_CHECKING
 from git import Git, GitCommandError
 
 from ownbench.schemas.errors import DiskFullError, OwnbenchError, UsageError
+from ownbench.tasks.github import client_for
 from ownbench.tasks.github.credentials import for_git
 from ownbench.tasks.github.hosts import is_full_name
-from ownbench.tasks.github import client_for
 from ownbench.warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -55,14 +55,14 @@ def locate(source: str, relative_to: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Repository:
+class RepoMirror:
     path: Path
     source: str
     github_id: int | None = None
     """GitHub's number for the repository, if GitHub is to be asked about its pull requests."""
 
     @classmethod
-    def fetch(cls, workspace: Workspace, source: str) -> "Repository":
+    def fetch(cls, workspace: Workspace, source: str) -> "RepoMirror":
         """Brings the copy up to date. The caller holds the workspace's lock."""
         source = locate(source, workspace.root)
         client = client_for(source)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from git import GitCommandError
 
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 
 SUBMODULE = "160000"
 SYMLINK = "120000"
@@ -26,7 +26,7 @@ def lfs_object_id(content: bytes) -> str | None:
 
 
 @dataclass(frozen=True)
-class Entry:
+class TreeEntry:
     path: str
     mode: str
     object_id: str
@@ -35,18 +35,18 @@ class Entry:
     """False for a submodule, and for a file whose object the repository has lost."""
 
 
-def list_tree(repository: Repository, commit: str, folder: str = ".") -> Iterator[Entry]:
+def list_tree(repository: RepoMirror, commit: str, folder: str = ".") -> Iterator[TreeEntry]:
     for line in repository.run("ls-tree", "-r", "-l", "-z", commit, "--", folder).split(b"\0")[:-1]:
         facts, path = line.split(b"\t", 1)
         mode, _, object_id, size = facts.decode().split()
-        yield Entry(os.fsdecode(path), mode, object_id, int(size) if size.isdigit() else 0, size.isdigit())
+        yield TreeEntry(os.fsdecode(path), mode, object_id, int(size) if size.isdigit() else 0, size.isdigit())
 
 
 @dataclass(frozen=True)
 class Snapshot:
     """One project at one commit. Paths are relative to the project's folder."""
 
-    repository: Repository
+    repository: RepoMirror
     commit: str
     folder: str = "."
 
@@ -59,7 +59,7 @@ class Snapshot:
         return self if folder == self.folder else Snapshot(self.repository, self.commit, folder)
 
     @cached_property
-    def files(self) -> dict[str, Entry]:
+    def files(self) -> dict[str, TreeEntry]:
         return {
             entry.path.removeprefix(self.prefix): entry
             for entry in list_tree(self.repository, self.commit, self.folder)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from ownbench.schemas.settings import BudgetSettings
+from ownbench.tasks.agents.resolve import ResolvedConfig
 from ownbench.tasks.llm.catalog import retirement_notice
 from ownbench.tasks.llm.prices import Tokens, cost_of
-from ownbench.tasks.agents.resolve import Contender
-from ownbench.tasks.trial.spec import Slot
+from ownbench.tasks.trial.spec import TrialSpec
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
 
@@ -24,7 +24,7 @@ _PAST = """
 
 
 @dataclass(frozen=True)
-class Forecast:
+class CostEstimate:
     name: str
     harness: str
     model: str | None
@@ -34,52 +34,55 @@ class Forecast:
     basis: str
 
 
-def forecast(
-    workspace: Workspace, contenders: Sequence[Contender], slots: Sequence[Slot], caps: BudgetSettings
-) -> list[Forecast]:
-    counts, forecasts = Counter(slot.config for slot in slots), []
-    for contender in contenders:
-        config = contender.config
-        each, basis = _cost_of_one(workspace, contender)
+def estimate_cost(
+    workspace: Workspace,
+    resolved_configs: Sequence[ResolvedConfig],
+    trial_specs: Sequence[TrialSpec],
+    caps: BudgetSettings,
+) -> list[CostEstimate]:
+    counts, cost_estimates = Counter(trial_spec.config for trial_spec in trial_specs), []
+    for resolved_config in resolved_configs:
+        config = resolved_config.config
+        each, basis = _cost_of_one(workspace, resolved_config)
         if each is not None and caps.trial_usd is not None and each > caps.trial_usd:
             each, basis = caps.trial_usd, "`trial_usd`"
         total = None if each is None else round(each * counts[config], 6)
-        forecasts.append(
-            Forecast(config.name, config.harness, config.model, config.effort, counts[config], total, basis)
+        cost_estimates.append(
+            CostEstimate(config.name, config.harness, config.model, config.effort, counts[config], total, basis)
         )
-    return forecasts
+    return cost_estimates
 
 
-def retired_models(contenders: Sequence[Contender]) -> Iterator[str]:
+def retired_models(resolved_configs: Sequence[ResolvedConfig]) -> Iterator[str]:
     """A warning for each config with a model that is past its end date. An endpoint of one's own may still serve it."""
-    for contender in contenders:
-        for notice in filter(None, map(retirement_notice, contender.cell.models)):
-            yield f"{contender.config.name} uses {notice}"
+    for resolved_config in resolved_configs:
+        for notice in filter(None, map(retirement_notice, resolved_config.config_spec.models)):
+            yield f"{resolved_config.config.name} uses {notice}"
 
 
-def likely_total_usd(forecasts: Sequence[Forecast]) -> float:
+def likely_total_usd(cost_estimates: Sequence[CostEstimate]) -> float:
     """Leaves out the configs that have no price."""
-    return sum(row.likely_cost_usd or 0 for row in forecasts)
+    return sum(row.likely_cost_usd or 0 for row in cost_estimates)
 
 
-def summary(forecasts: Sequence[Forecast], caps: BudgetSettings) -> str:
-    known = likely_total_usd(forecasts)
-    unpriced = ", ".join(row.name for row in forecasts if row.likely_cost_usd is None)
+def summary(cost_estimates: Sequence[CostEstimate], caps: BudgetSettings) -> str:
+    known = likely_total_usd(cost_estimates)
+    unpriced = ", ".join(row.name for row in cost_estimates if row.likely_cost_usd is None)
     if unpriced and not known:
         return f"The likely cost is unknown, as there is no price for {unpriced}."
     rest = f", and an unknown sum for {unpriced}" if unpriced else ""
-    guess = " (a guess, until a config has run)" if any(row.basis == GUESS for row in forecasts) else ""
+    guess = " (a guess, until a config has run)" if any(row.basis == GUESS for row in cost_estimates) else ""
     limits = ", ".join(f"`{name}` = {usd:g}" for name, usd in caps.model_dump(exclude_none=True).items())
     return f"The likely cost is ${known:,.2f} at list prices{guess}{rest}. Caps: {limits or 'none'}."
 
 
-def _cost_of_one(workspace: Workspace, contender: Contender) -> tuple[float | None, str]:
-    config = contender.config
+def _cost_of_one(workspace: Workspace, resolved_config: ResolvedConfig) -> tuple[float | None, str]:
+    config = resolved_config.config
     if config.model is None:
         return 0, "no model"
     with query.connect(workspace) as database:
         costs = query.rows(database, _PAST, [config.harness, config.model, config.effort])[0]["costs"]
     if costs:
         return fmean(costs), f"{len(costs)} earlier trial(s)"
-    typical = cost_of(TYPICAL_CALL, contender.cell.models[0])
+    typical = cost_of(TYPICAL_CALL, resolved_config.config_spec.models[0])
     return (TYPICAL_CALLS * typical.usd, GUESS) if typical else (None, "no price")

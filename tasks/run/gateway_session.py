@@ -6,16 +6,16 @@ from functools import partial
 from harbor.models.task.config import TaskConfig
 
 from ownbench.schemas.records import Role
+from ownbench.tasks.agents.harnesses import GatewayAddress, harness_for
+from ownbench.tasks.llm.gateway.grant import StopReason
+from ownbench.tasks.run.context import RunContext
+from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.task_folder import TaskFolder
-from ownbench.tasks.llm.gateway.grant import Stop
-from ownbench.tasks.runtime.progress import listener
-from ownbench.tasks.agents.harnesses import Line, agent_for
-from ownbench.tasks.trial.agent_hooks import Brief, Sighting
+from ownbench.tasks.trial.agent_hooks import AgentSetup, SandboxReport
 from ownbench.tasks.trial.git_remote import HUNG
-from ownbench.tasks.run.context import Rig
-from ownbench.tasks.trial.spec import Slot
+from ownbench.tasks.trial.observations import Observations
+from ownbench.tasks.trial.spec import TrialSpec
 from ownbench.tasks.trial.transcript import actions_in
-from ownbench.tasks.trial.observations import Witness
 from ownbench.warehouse import store
 from ownbench.warehouse.store.run_files import JOURNAL
 
@@ -24,22 +24,27 @@ GRACE_SECONDS = 60
 WAITED = "waited-seconds.txt"
 
 
-class Desk:
-    def __init__(self, rig: Rig, slot: Slot, attempt: int) -> None:
-        self._rig, self._slot, self._folder = rig, slot, slot.folder(attempt)
-        self._contender = contender = rig.contenders[slot.config.config_id]
-        self._ticket = rig.ticket_for(
-            contender,
+class GatewaySession:
+    def __init__(self, context: RunContext, trial_spec: TrialSpec, attempt: int) -> None:
+        self._rig, self._slot, self._folder = context, trial_spec, trial_spec.folder(attempt)
+        self._contender = resolved_config = context.resolved_configs[trial_spec.config.config_id]
+        self._ticket = context.ticket_for(
+            resolved_config,
             partial(store.append, self._folder / JOURNAL),
             role=Role.AGENT,
-            task_id=slot.task.task_id,
-            trial_id=slot.trial_id(attempt),
+            task_id=trial_spec.task.task_id,
+            trial_id=trial_spec.trial_id(attempt),
         )
-        self.brief = Brief(contender.cell, contender.files, contender.folder, rig.shadow.picks(slot.task.task_id))
-        self.line: Line | None = None
+        self.brief = AgentSetup(
+            resolved_config.config_spec,
+            resolved_config.files,
+            resolved_config.folder,
+            context.shadow.picks(trial_spec.task.task_id),
+        )
+        self.line: GatewayAddress | None = None
         if self._ticket:
-            url = rig.public_url if contender.cell.is_remote else rig.gateway.url
-            self.line = Line(str(url).rstrip("/"), self._ticket.token)
+            url = context.public_url if resolved_config.config_spec.is_remote else context.gateway.url
+            self.line = GatewayAddress(str(url).rstrip("/"), self._ticket.token)
 
     def open(self) -> None:
         if self._ticket:
@@ -59,35 +64,35 @@ class Desk:
         if self._ticket:
             await self._rig.gateway.expire(self._ticket, min(GRACE_SECONDS, 2 * self._ticket.patience_seconds))
 
-    def report(self, seen: Sighting) -> None:
-        if (ticket := self._ticket) and ticket.waited_seconds:
-            store.write_atomically(self._folder / WAITED, f"{ticket.waited_seconds:.3f}\n")
-        if ticket and ticket.refused_model:
-            listener.get().warn(
-                f"{self._slot.config.name} asked for {ticket.refused_model}, which the gateway refused. To allow it, "
-                f'add extra_models = ["{ticket.upstream.provider}/{ticket.refused_model}"] to its [[config]].'
+    def report(self, seen: SandboxReport) -> None:
+        if (grant := self._ticket) and grant.waited_seconds:
+            store.write_atomically(self._folder / WAITED, f"{grant.waited_seconds:.3f}\n")
+        if grant and grant.refused_model:
+            reporter.get().warn(
+                f"{self._slot.config.name} asked for {grant.refused_model}, which the gateway refused. To allow it, "
+                f'add extra_models = ["{grant.upstream.provider}/{grant.refused_model}"] to its [[config]].'
             )
         self._witness(seen).keep(self._folder)
 
-    def _witness(self, seen: Sighting) -> Witness:
+    def _witness(self, seen: SandboxReport) -> Observations:
         pushes = seen.pushes
         hung = f"a push to the sandbox's remote failed: {HUNG}" if any(push.error == HUNG for push in pushes) else None
-        if (ticket := self._ticket) is None:
-            return Witness(fault=hung, pushes=pushes)
-        stop, detail = ticket.stopped.result() if ticket.stopped.done() else (None, None)
-        if stop is Stop.CONFIG:
-            self._rig.stop_config(self._contender, ticket)
+        if (grant := self._ticket) is None:
+            return Observations(fault=hung, pushes=pushes)
+        stop, detail = grant.stopped.result() if grant.stopped.done() else (None, None)
+        if stop is StopReason.CONFIG:
+            self._rig.stop_config(self._contender, grant)
         cut_off = "the sandbox lost its way to the gateway" if seen.was_cut_off else None
         # From a remote sandbox, nothing else shows whether the gateway could be reached.
-        must_call = agent_for(self._contender.cell).always_calls or self._contender.cell.is_remote
-        never_began = must_call and not (stop or ticket.answers or ticket.setback)
-        fault = ticket.fault() or cut_off or hung or ("the agent never called its model" if never_began else None)
+        must_call = harness_for(self._contender.config_spec).always_calls or self._contender.config_spec.is_remote
+        never_began = must_call and not (stop or grant.answers or grant.call_failure)
+        fault = grant.fault() or cut_off or hung or ("the agent never called its model" if never_began else None)
         self._rig.count_fault(self._slot.config, fault)
-        return Witness(
+        return Observations(
             stop=stop,
             stop_detail=detail,
             fault=fault,
-            refusals=tuple(ticket.refusals),
-            actions=tuple(actions_in(ticket.tool_calls.values())),
+            refusals=tuple(grant.refusals),
+            actions=tuple(actions_in(grant.tool_calls.values())),
             pushes=pushes,
         )

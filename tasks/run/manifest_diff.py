@@ -7,11 +7,11 @@ from urllib.request import getproxies
 import httpx
 
 from ownbench.schemas.records import Config, Manifest, Route, SandboxKind
-from ownbench.tasks.task_folder import TaskFolder
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.agents.resolve import ResolvedConfig
+from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.sandbox.docker.provider import engine, task_image
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
-from ownbench.tasks.agents.resolve import Contender
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.warehouse.workspace import Workspace
 
 EGRESS_SECONDS = 10
@@ -29,8 +29,8 @@ def image_digests(workspace: Workspace, run: Manifest) -> dict[str, str]:
     return digests
 
 
-def route_of(contenders: Sequence[Contender], egress_service: str | None) -> Route | None:
-    endpoints = {c.config.name: c.upstream.endpoint for c in contenders if c.upstream}
+def route_of(resolved_configs: Sequence[ResolvedConfig], egress_service: str | None) -> Route | None:
+    endpoints = {c.config.name: c.upstream.endpoint for c in resolved_configs if c.upstream}
     if not endpoints:
         return None
     # What follows the last `@` holds no credential.
@@ -48,7 +48,7 @@ def _egress_address(service: str) -> str | None:
         with httpx.stream("GET", service, timeout=EGRESS_SECONDS) as answer:
             return str(ipaddress.ip_address(next(answer.raise_for_status().iter_text(100), "").strip()))
     except (httpx.HTTPError, ValueError):
-        listener.get().warn(f"{service} did not answer with a bare IP address, so no egress address is recorded.")
+        reporter.get().warn(f"{service} did not answer with a bare IP address, so no egress address is recorded.")
         return None
 
 

@@ -22,22 +22,22 @@ from ownbench.schemas.records import (
 )
 from ownbench.schemas.requests import RunRequest
 from ownbench.schemas.settings import BudgetSettings, Settings
-from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.agents.matrix import ConfigSpec, choose_configs
+from ownbench.tasks.agents.resolve import ResolvedConfig, resolve_config
 from ownbench.tasks.llm.gateway.upstream import require_key
 from ownbench.tasks.llm.prices import ceiling_usd
-from ownbench.tasks.sandbox import remote
 from ownbench.tasks.run.attempt import record_interrupted_attempts
-from ownbench.tasks.agents.resolve import Contender, contender_for
-from ownbench.tasks.run.cost_estimate import Forecast, forecast, summary
-from ownbench.tasks.agents.matrix import Cell, choose_cells
-from ownbench.tasks.run.race import progress_of, require_a_race
-from ownbench.tasks.trial.spec import Slot, slots_of
-from ownbench.tasks.trial.executor import Venue
+from ownbench.tasks.run.cost_estimate import CostEstimate, estimate_cost, summary
+from ownbench.tasks.run.race import remaining_trials, require_a_race
+from ownbench.tasks.sandbox import remote
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.trial.executor import Executor
+from ownbench.tasks.trial.spec import TrialSpec, trial_specs_of
 from ownbench.warehouse import store
-from ownbench.warehouse.store.catalog import Catalog
-from ownbench.warehouse.store.dataset import folder_digest
 from ownbench.warehouse.analysis.format import regrade_advice
 from ownbench.warehouse.analysis.power import detectable_gap
+from ownbench.warehouse.store.catalog import Catalog
+from ownbench.warehouse.store.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 
 _RESTORE = "put its [[config]] back as it was, or start a new run without --resume"
@@ -47,39 +47,39 @@ _RESTORE = "put its [[config]] back as it was, or start a new run without --resu
 class RunPlan:
     manifest: Manifest
     is_resumed: bool
-    unproven: tuple[str, ...] = ()
+    unvalidated: tuple[str, ...] = ()
     """Approved tasks that are left out, since they have not passed their gates in this sandbox."""
-    contenders: tuple[Contender, ...] = ()
+    resolved_configs: tuple[ResolvedConfig, ...] = ()
     caps: BudgetSettings = field(default_factory=BudgetSettings)
     budget_flag: float | None = None
 
-    def slots_left(self, workspace: Workspace) -> list[Slot]:
-        return progress_of(workspace, self.manifest).left
+    def trials_left(self, workspace: Workspace) -> list[TrialSpec]:
+        return remaining_trials(workspace, self.manifest).left
 
     def require_keys(self) -> None:
-        for contender in self.contenders:
-            if contender.upstream:
-                require_key(contender.upstream, contender.cell.models[0])
+        for resolved_config in self.resolved_configs:
+            if resolved_config.upstream:
+                require_key(resolved_config.upstream, resolved_config.config_spec.models[0])
 
-    def require_sandboxes(self, settings: Settings, venue: Venue) -> None:
+    def require_sandboxes(self, settings: Settings, executor: Executor) -> None:
         for kind in self.manifest.sandboxes:
-            venue.check(kind)
-        for contender in self.contenders:
-            if isinstance(sandbox := contender.config.sandbox, SandboxKind):
+            executor.check(kind)
+        for resolved_config in self.resolved_configs:
+            if isinstance(sandbox := resolved_config.config.sandbox, SandboxKind):
                 continue
-            if contender.upstream and not settings.remote_sandbox.gateway_url:
+            if resolved_config.upstream and not settings.remote_sandbox.gateway_url:
                 raise UsageError(
-                    f"{contender.config.name} runs in the {sandbox} sandbox, which has no way to the gateway.",
+                    f"{resolved_config.config.name} runs in the {sandbox} sandbox, which has no way to the gateway.",
                     "set `gateway_url` under [remote_sandbox] to a public address that leads to `gateway_listen`",
                 )
             remote.check(sandbox, settings.remote_sandbox)
 
-    def forecasts(self, workspace: Workspace) -> list[Forecast]:
-        return forecast(workspace, self.contenders, self.slots_left(workspace), self.caps)
+    def cost_estimates(self, workspace: Workspace) -> list[CostEstimate]:
+        return estimate_cost(workspace, self.resolved_configs, self.trials_left(workspace), self.caps)
 
     def remarks(self, workspace: Workspace, *, is_dry: bool = False) -> Iterator[str]:
-        run, forecasts = self.manifest, self.forecasts(workspace)
-        trials_left = sum(row.trials for row in forecasts)
+        run, cost_estimates = self.manifest, self.cost_estimates(workspace)
+        trials_left = sum(row.trials for row in cost_estimates)
         shape = f"{len(run.tasks)} tasks, {len(run.configs)} configs, k={run.k}"
         if is_dry:
             action = f"It would resume run {run.run_id}" if self.is_resumed else "It would start a run"
@@ -91,12 +91,12 @@ class RunPlan:
             power = f"a gap of about {100 * gap:.0f} points four times in five" if gap else "no gap reliably"
             yield f"One task is worth {100 / len(run.tasks):.1f} points. Between two configs it would detect {power}."
         if any(config.model for config in run.configs):
-            yield summary(forecasts, self.caps)
+            yield summary(cost_estimates, self.caps)
         if outdated := Catalog.of(workspace).outdated(run.tasks):
             yield regrade_advice(outdated)
-        if self.unproven:
+        if self.unvalidated:
             yield (
-                f"Left out, as they have not passed their gates in this sandbox: {', '.join(self.unproven)}. "
+                f"Left out, as they have not passed their gates in this sandbox: {', '.join(self.unvalidated)}. "
                 f"`ownbench build --sandbox {gated_in(run.configs[0].sandbox)}` validates them there."
             )
 
@@ -105,13 +105,16 @@ def plan_run(workspace: Workspace, request: RunRequest, kept_folders: Mapping[st
     """Writes nothing. Asking again for a run that was cut short resumes it."""
     unfinished, caps = _unfinished_runs(workspace), _with_cap(workspace.settings().budget, request.budget_usd)
     kept = kept_folders or {}
-    contenders = tuple(contender_for(workspace, cell, kept.get(cell.name)) for cell in cells_of(workspace, request))
+    resolved_configs = tuple(
+        resolve_config(workspace, config_spec, kept.get(config_spec.name))
+        for config_spec in config_specs_of(workspace, request)
+    )
     if request.resume:
         run = _run_to_resume(workspace, unfinished, request.run_id)
-        plan = RunPlan(run, is_resumed=True, contenders=_as_planned(run, contenders), caps=caps)
+        plan = RunPlan(run, is_resumed=True, resolved_configs=_as_planned(run, resolved_configs), caps=caps)
     else:
-        configs = tuple(contender.config for contender in contenders)
-        tasks, unproven = _approved_tasks(workspace, request, {gated_in(config.sandbox) for config in configs})
+        configs = tuple(resolved_config.config for resolved_config in resolved_configs)
+        tasks, unvalidated = _approved_tasks(workspace, request, {gated_in(config.sandbox) for config in configs})
         started_at = now()
         new = Manifest(
             run_id=f"{started_at:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
@@ -126,8 +129,8 @@ def plan_run(workspace: Workspace, request: RunRequest, kept_folders: Mapping[st
             is_nightly=request.is_nightly,
             limits=Limits(**caps.model_dump()),
         )
-        same = [run for run in unfinished if _shape(run) == _shape(new)]
-        plan = RunPlan(same[-1] if same else new, bool(same), unproven, contenders, caps)
+        same = [run for run in unfinished if _resume_key(run) == _resume_key(new)]
+        plan = RunPlan(same[-1] if same else new, bool(same), unvalidated, resolved_configs, caps)
     # A cap that was given as --budget must not lapse because a resume leaves it out.
     given = {cap.run_id: cap.run_usd for cap in store.Reader(workspace).read_log(RunCap)}
     flag = given.get(plan.manifest.run_id) if request.budget_usd is None else request.budget_usd
@@ -140,14 +143,17 @@ def plan_run(workspace: Workspace, request: RunRequest, kept_folders: Mapping[st
     return plan
 
 
-def cells_of(workspace: Workspace, request: RunRequest) -> list[Cell]:
+def config_specs_of(workspace: Workspace, request: RunRequest) -> list[ConfigSpec]:
     settings = workspace.settings()
     if not request.resume:
-        return choose_cells(settings, request.configs, request.sandbox)
+        return choose_configs(settings, request.configs, request.sandbox)
     run = _run_to_resume(workspace, _unfinished_runs(workspace), request.run_id)
     try:
         return [
-            cell for c in run.configs for cell in choose_cells(settings, [c.name], c.sandbox) if cell.name == c.name
+            config_spec
+            for c in run.configs
+            for config_spec in choose_configs(settings, [c.name], c.sandbox)
+            if config_spec.name == c.name
         ]
     except UsageError as error:
         raise UsageError(f"run {run.run_id} cannot be resumed: {error.cause}", _RESTORE) from error
@@ -157,23 +163,23 @@ def earlier_runs(workspace: Workspace) -> list[Manifest]:
     return sorted(store.Reader(workspace).read(Manifest).values(), key=lambda manifest: manifest.started_at)
 
 
-def open_run(workspace: Workspace, plan: RunPlan) -> list[Slot]:
+def open_run(workspace: Workspace, plan: RunPlan) -> list[TrialSpec]:
     """The slots that still need an attempt."""
     if plan.budget_flag is not None:
         store.write(workspace, RunCap(run_id=plan.manifest.run_id, run_usd=plan.budget_flag))
     if not plan.is_resumed:
         store.write(workspace, plan.manifest)
-    for slot in slots_of(workspace, plan.manifest):
-        record_interrupted_attempts(slot)
-    return plan.slots_left(workspace)
+    for trial_spec in trial_specs_of(workspace, plan.manifest):
+        record_interrupted_attempts(trial_spec)
+    return plan.trials_left(workspace)
 
 
 def close_run(workspace: Workspace, manifest: Manifest) -> None:
-    dropped = {drop.config.config_id: drop.after_round for drop in progress_of(workspace, manifest).drops}
+    dropped = {drop.config.config_id: drop.after_round for drop in remaining_trials(workspace, manifest).drops}
     store.write(workspace, RunEnd(run_id=manifest.run_id, finished_at=max(now(), manifest.started_at), dropped=dropped))
 
 
-def _shape(run: Manifest) -> object:
+def _resume_key(run: Manifest) -> object:
     return run.k, run.is_race, run.is_nightly, set(run.configs), run.tasks
 
 
@@ -181,18 +187,21 @@ def _with_cap(caps: BudgetSettings, run_usd: float | None) -> BudgetSettings:
     return caps if run_usd is None else caps.model_copy(update={"run_usd": run_usd})
 
 
-def _as_planned(run: Manifest, contenders: Sequence[Contender]) -> tuple[Contender, ...]:
-    today = {contender.config.name: contender for contender in contenders}
+def _as_planned(run: Manifest, resolved_configs: Sequence[ResolvedConfig]) -> tuple[ResolvedConfig, ...]:
+    today = {resolved_config.config.name: resolved_config for resolved_config in resolved_configs}
     for config in run.configs:
-        contender = today.get(config.name)
+        resolved_config = today.get(config.name)
         # An agent that is yet to be installed again cannot tell its version; `require_same_versions` follows that up.
-        if not contender or contender.config.model_copy(update={"harness_version": config.harness_version}) != config:
+        if (
+            not resolved_config
+            or resolved_config.config.model_copy(update={"harness_version": config.harness_version}) != config
+        ):
             raise UsageError(f"run {run.run_id} cannot be resumed: the config {config.name} has changed.", _RESTORE)
     return tuple(today.values())
 
 
 def require_same_versions(plan: RunPlan) -> None:
-    if changed := {contender.config for contender in plan.contenders} - set(plan.manifest.configs):
+    if changed := {resolved_config.config for resolved_config in plan.resolved_configs} - set(plan.manifest.configs):
         raise UsageError(
             f"run {plan.manifest.run_id} cannot be resumed: the version of {changed.pop().harness} has changed.",
             _RESTORE,
@@ -201,9 +210,11 @@ def require_same_versions(plan: RunPlan) -> None:
 
 def _require_layout(workspace: Workspace, plan: RunPlan) -> None:
     needy = [
-        contender.config.name for contender in plan.contenders if contender.files or contender.cell.harness == "partial"
+        resolved_config.config.name
+        for resolved_config in plan.resolved_configs
+        if resolved_config.files or resolved_config.config_spec.harness == "partial"
     ]
-    foreign = (task for task in plan.manifest.tasks if not TaskFolder(workspace.task_folder(task)).is_ownbenchs)
+    foreign = (task for task in plan.manifest.tasks if not TaskFolder(workspace.task_folder(task)).is_native)
     if needy and (task := next((task for task in foreign if Catalog.of(workspace).versions[task].is_imported), None)):
         raise UsageError(
             f"{needy[0]} cannot run on the imported task {task.task_id}: `partial` and `files` need ownbench's layout.",
@@ -213,11 +224,11 @@ def _require_layout(workspace: Workspace, plan: RunPlan) -> None:
 
 def _require_prices(plan: RunPlan) -> None:
     has_cap = plan.caps.is_set or plan.caps.trial_usd is not None
-    for contender in plan.contenders if has_cap else ():
-        for model in contender.cell.models:
+    for resolved_config in plan.resolved_configs if has_cap else ():
+        for model in resolved_config.config_spec.models:
             if ceiling_usd(1, 1, model) is None:
                 raise UsageError(
-                    f"no price is known for {model.model}, so the budget cannot hold {contender.config.name} to it.",
+                    f"no price is known for {model.model}, so the budget cannot hold {resolved_config.config.name} to it.",
                     "check the name, or add its prices under its [[config]] in ownbench.toml, as in "
                     "prices_per_mtok = { input_usd = 3, output_usd = 15 }",
                 )

@@ -12,11 +12,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
-from ownbench.schemas.settings.agents import ShadowSettings
 from ownbench.schemas.records import ShadowPush, ShadowStatus, Trial
-from ownbench.tasks.task_folder import BUNDLE
+from ownbench.schemas.settings.agents import ShadowSettings
 from ownbench.tasks.registries import redact
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.runtime.progress import reporter
+from ownbench.tasks.task_folder import BUNDLE
 from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
 
@@ -27,7 +27,7 @@ _TOO_LARGE = re.compile(r"exceeds?\b.*\b(size|limit)|too large|HTTP 413|GH001", 
 _CAREFUL = ("core.hooksPath=/dev/null", "protocol.file.allow=never", "protocol.ext.allow=never", "push.gpgSign=false")
 
 
-class Shadow:
+class ShadowPusher:
     """A trial's bundle waits in its folder until it is pushed, or refused for its size."""
 
     def __init__(self, workspace: Workspace, settings: ShadowSettings | None) -> None:
@@ -49,7 +49,7 @@ class Shadow:
         self._pusher.shutdown(wait=not error, cancel_futures=self._stopping.is_set())
         if self._failures:
             last = self._failures[-1]
-            listener.get().warn(
+            reporter.get().warn(
                 f"{len(self._failures)} shadow push(es) failed, which changes no score; "
                 f"all but those that are too large wait for the next run. Git said: {last.error}"
             )

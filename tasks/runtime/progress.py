@@ -7,7 +7,7 @@ import time
 from contextvars import ContextVar
 
 
-class Listener:
+class ProgressReporter:
     """Ignores everything; a terminal overrides it."""
 
     def note(self, text: str) -> None:
@@ -29,7 +29,7 @@ class Listener:
         """Called each second of a wait, and with 0 however it ends."""
 
 
-listener: ContextVar[Listener] = ContextVar("listener", default=Listener())  # noqa: B039  (it holds no state)
+reporter: ContextVar[ProgressReporter] = ContextVar("listener", default=ProgressReporter())  # noqa: B039  (it holds no state)
 cancelled: ContextVar[threading.Event] = ContextVar("cancelled", default=threading.Event())  # noqa: B039  (never set)
 """Tells a thread that its step was cancelled, since Ctrl-C reaches only the main one."""
 
@@ -45,8 +45,8 @@ def wait(reason: str, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     try:
         while (left := deadline - time.monotonic()) > 0:
-            listener.get().count_down(reason, math.ceil(left))
+            reporter.get().count_down(reason, math.ceil(left))
             if cancelled.get().wait(min(left, 1)):
                 raise asyncio.CancelledError
     finally:
-        listener.get().count_down(reason, 0)
+        reporter.get().count_down(reason, 0)

@@ -20,7 +20,7 @@ async def in_thread[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P
     )
 
 
-async def to_the_end[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+async def in_thread_shielded[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Like `in_thread`, but a cancellation waits for the call, so that what it made can be cleared up."""
     context, is_cancelled = copy_context(), threading.Event()
     context.run(cancelled.set, is_cancelled)

@@ -13,11 +13,11 @@ from harbor.models.trial.config import EnvironmentConfig
 from harbor.models.trial.paths import TrialPaths
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.limits import note_limits
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
-from ownbench.tasks.runtime.threads import in_thread, to_the_end
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.warehouse.workspace import Workspace
 
 LOG_FOLDERS = ("logs", "logs/agent", "logs/verifier", "logs/artifacts", "logs/remote")
@@ -39,7 +39,7 @@ class Sandbox[Built](BaseEnvironment):
             built = await in_thread(self._build)
         except EnvironmentBuildError as error:
             raise SandboxBuildFailedError(error.summary) from error
-        await to_the_end(self._start, built)
+        await in_thread_shielded(self._start, built)
 
     def _note_limits(self, sentences: Iterable[str]) -> None:
         # A gate's sandbox has no trial, and is given the task's own folder in place of one.

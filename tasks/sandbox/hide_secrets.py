@@ -18,7 +18,7 @@ _withheld: dict[str, str] = {}
 
 
 @contextmanager
-def withholding(key_variables: Collection[str], except_for: Collection[str] = ()) -> Iterator[None]:
+def secrets_hidden(key_variables: Collection[str], except_for: Collection[str] = ()) -> Iterator[None]:
     """Takes them out of this process's environment for a while, so that a config is what its table says.
 
     On a Dask worker several trials do so at once, and the last to end puts them back.

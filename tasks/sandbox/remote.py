@@ -12,8 +12,8 @@ from harbor.models.task.config import NetworkMode, TaskConfig
 from harbor.models.trial.config import EnvironmentConfig
 
 from ownbench.schemas.errors import SandboxUnavailableError
-from ownbench.schemas.settings.operations import RemoteSandboxSettings
 from ownbench.schemas.records import RemoteSandbox
+from ownbench.schemas.settings.operations import RemoteSandboxSettings
 from ownbench.tasks.task_folder import TaskFolder
 
 
@@ -45,7 +45,7 @@ def explaining(name: RemoteSandbox) -> Iterator[None]:
         ) from None
 
 
-def sealed(task: TaskFolder, scratch: Path, gateway_url: str | None, *, installs: bool) -> TaskFolder:
+def with_network_allowlist(task: TaskFolder, scratch: Path, gateway_url: str | None, *, installs: bool) -> TaskFolder:
     """A copy that asks the service to let an agent reach the gateway's host and no other.
 
     An agent that installs itself has the network until it starts, so the service must be able to change its rules.
@@ -60,7 +60,7 @@ def sealed(task: TaskFolder, scratch: Path, gateway_url: str | None, *, installs
     for environment in filter(None, (config.environment, config.verifier.environment)):
         environment.network_mode, environment.allowed_hosts = (NetworkMode.PUBLIC, None) if installs else closed
     copy.config.write_text(config.model_dump_toml(), encoding="utf-8")
-    if task.is_ownbenchs:
+    if task.is_native:
         # Older releases wrote two stages even for one image, and E2B refuses that.
         dockerfile = copy.environment / "Dockerfile"
         dockerfile.write_bytes(dockerfile.read_bytes().replace(b"\nFROM dependencies\n", b"\n"))

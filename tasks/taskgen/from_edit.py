@@ -8,11 +8,12 @@ from pathlib import Path
 from ownbench.schemas.changes import PullRequest
 from ownbench.schemas.records import TaskVersion, now
 from ownbench.schemas.requests import BuildRequest
-from ownbench.tasks.taskgen.from_pull_request import NOT_LOCALLY, REGRADE_FIRST, Fate, unexpected
+from ownbench.tasks.curation.task_state import TaskState
+from ownbench.tasks.runtime.threads import in_thread_shielded
 from ownbench.tasks.task_folder import Draft, TaskFolder
-from ownbench.tasks.curation.task_state import Ledger
-from ownbench.tasks.runtime.threads import to_the_end
-from ownbench.tasks.grading.upgrade import upgrade_grader
+from ownbench.tasks.taskgen.from_pull_request import NOT_LOCALLY, REGRADE_FIRST
+from ownbench.tasks.taskgen.result import BuildResult, unexpected
+from ownbench.tasks.taskgen.upgrade import upgrade_grader
 from ownbench.tasks.validate.edited import BadEditError, ready_for_gates
 from ownbench.tasks.validate.validate import validate
 from ownbench.warehouse import store
@@ -22,8 +23,8 @@ from ownbench.warehouse.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class EditJob:
-    ledger: Ledger
+class EditedTaskJob:
+    task_state: TaskState
     version: TaskVersion
     new_edit: str | None
     """The digest of the folder in `tasks/`, if it holds an edit that `version` is not made from."""
@@ -31,50 +32,50 @@ class EditJob:
 
     @property
     def task_id(self) -> str:
-        return self.ledger.task_id
+        return self.task_state.task_id
 
-    async def run(self) -> Fate:
-        ledger, sandbox = self.ledger, self.request.sandbox
-        if not ledger.may_run_in(sandbox):
-            return Fate(ledger.task_id, False, NOT_LOCALLY)
-        standing = ledger.verdict_in(sandbox, retry_failures=self.request.retry_failures)
+    async def run(self) -> BuildResult:
+        task_state, sandbox = self.task_state, self.request.sandbox
+        if not task_state.may_run_in(sandbox):
+            return BuildResult(task_state.task_id, False, NOT_LOCALLY)
+        standing = task_state.validation_in(sandbox, retry_failures=self.request.retry_failures)
         if standing and not self.new_edit:
-            return Fate.after(standing, is_reused=True)
-        if self.version.is_outdated and ledger.is_valid and not self.new_edit:
-            return Fate(ledger.task_id, False, REGRADE_FIRST)
-        ledger.workspace.require_space()
-        with ledger.workspace.scratch() as scratch:
+            return BuildResult.after(standing, is_reused=True)
+        if self.version.is_outdated and task_state.is_valid and not self.new_edit:
+            return BuildResult(task_state.task_id, False, REGRADE_FIRST)
+        task_state.workspace.require_space()
+        with task_state.workspace.scratch() as scratch:
             try:
-                task, edit_digest = self._copy_to(scratch / ledger.task_id)
+                task, edit_digest = self._copy_to(scratch / task_state.task_id)
                 if task.is_outdated:
-                    await to_the_end(upgrade_grader, ledger.workspace, self.version, task)
-                findings = await validate(ledger.workspace, sandbox, task)
+                    await in_thread_shielded(upgrade_grader, task_state.workspace, self.version, task)
+                findings = await validate(task_state.workspace, sandbox, task)
             except BadEditError as error:
-                folder = ledger.workspace.dataset / ledger.task_id
+                folder = task_state.workspace.dataset / task_state.task_id
                 detail = f"the edit is not used, as {error}. Correct it in {folder}, or remove that folder to undo it."
-                return Fate(ledger.task_id, False, detail)
+                return BuildResult(task_state.task_id, False, detail)
             except Exception as error:
                 fault = unexpected(error, sandbox)
-                return Fate(ledger.task_id, False, f"the edit {fault.reason}. {fault.detail}")
+                return BuildResult(task_state.task_id, False, f"the edit {fault.reason}. {fault.detail}")
             version = self.version
             probes = findings.probes or (() if self.new_edit else version.probes)
             draft = Draft(task, version.language, version.difficulty, version.warnings, probes)
-            validation = ledger.record(
+            validation = task_state.record(
                 draft, version.settings_digest, sandbox, findings.gates, findings.left_out, edit_digest
             )
-        return Fate.after(validation, is_reused=False)
+        return BuildResult.after(validation, is_reused=False)
 
     def _copy_to(self, path: Path) -> tuple[TaskFolder, str | None]:
-        workspace, task = self.ledger.workspace, TaskFolder(path)
+        workspace, task = self.task_state.workspace, TaskFolder(path)
         if not self.new_edit:
             shutil.copytree(workspace.task_folder(self.version.ref), path)
             return task, self.version.edit_digest
         try:
-            shutil.copytree(workspace.dataset / self.ledger.task_id, path, ignore=shutil.ignore_patterns(*LITTER))
+            shutil.copytree(workspace.dataset / self.task_state.task_id, path, ignore=shutil.ignore_patterns(*LITTER))
         except shutil.Error as error:
             raise BadEditError(f"{error.args[0][0][0]} cannot be read") from error
         edit_digest = folder_digest(path)
-        versions = _valid_versions(Catalog.of(workspace), self.ledger.task_id)
+        versions = _valid_versions(Catalog.of(workspace), self.task_state.task_id)
         # An edit that was begun before a regrade is an edit of the version from before it.
         is_old = task.plan_file.is_file() and b'"grader_version"' not in task.plan_file.read_bytes()
         versions = [version for version in versions if version.is_outdated == is_old]
@@ -82,7 +83,7 @@ class EditJob:
         return task, edit_digest
 
 
-def edit_jobs(workspace: Workspace, request: BuildRequest) -> list[EditJob]:
+def edited_task_jobs(workspace: Workspace, request: BuildRequest) -> list[EditedTaskJob]:
     """A job for each task that has an edit, new or old."""
     digests = dataset_digests(workspace)
     for version in list(_taken_back(Catalog.of(workspace), digests)):
@@ -92,8 +93,8 @@ def edit_jobs(workspace: Workspace, request: BuildRequest) -> list[EditJob]:
         digest = digests.get(task_id)
         is_new = digest is not None and digest != version.edit_digest and is_edit(catalog, task_id, digest)
         if version.repo in request.repos and not version.is_imported and (is_new or version.edit_digest):
-            ledger = Ledger.open(workspace, catalog, version.repo, _pull_of(catalog, version))
-            jobs.append(EditJob(ledger, version, digest if is_new else None, request))
+            task_state = TaskState.open(workspace, catalog, version.repo, _pull_of(catalog, version))
+            jobs.append(EditedTaskJob(task_state, version, digest if is_new else None, request))
     return jobs
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from ownbench.schemas.records import Difficulty
 
 
-class Quota[T]:
+class DifficultyQuota[T]:
     """Draws no further from `source` than it must, and never hands out more than could be needed."""
 
     def __init__(self, wanted: Mapping[Difficulty, int], source: Iterator[T], tier_of: Callable[[T], Difficulty]):

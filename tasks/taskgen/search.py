@@ -9,19 +9,19 @@ from functools import cached_property
 
 from ownbench.schemas.changes import Change, PullRequest, Rejection
 from ownbench.schemas.errors import OwnbenchError, SandboxUnavailableError, UnbuildableError, UsageError
-from ownbench.schemas.records import Census, Difficulty, SandboxKind, Status
+from ownbench.schemas.records import Difficulty, RepoStats, SandboxKind, Status
 from ownbench.schemas.requests import Selection
 from ownbench.tasks.build.difficulty import difficulty_of
-from ownbench.tasks.build.projects import detect_parts
+from ownbench.tasks.build.projects import detect_projects
 from ownbench.tasks.mine.candidates import count_merged, mine
 from ownbench.tasks.mine.history import Merged, read_history
-from ownbench.tasks.runtime.progress import listener
 from ownbench.tasks.recipes.languages import recipes_at
 from ownbench.tasks.recipes.recipe import Recipe
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
+from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import missing_images
-from ownbench.tasks.taskgen.quota import Quota
+from ownbench.tasks.taskgen.quota import DifficultyQuota
 from ownbench.warehouse import store
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
@@ -32,9 +32,9 @@ NOT_NEEDED = Rejection("was not needed for its tier", "Ask for more of that tier
 
 
 @dataclass(frozen=True)
-class Survey:
+class CandidateBatch:
     repo: str
-    repository: Repository
+    repository: RepoMirror
     changes: tuple[Change, ...]
     rejections: tuple[tuple[PullRequest, Rejection], ...]
 
@@ -42,10 +42,10 @@ class Survey:
         for change in self.changes:
             # Building records the reason.
             with contextlib.suppress(UnbuildableError):
-                yield from (part.recipe for part in detect_parts(self.repository, change))
+                yield from (part.recipe for part in detect_projects(self.repository, change))
 
 
-class Search:
+class CandidateSearch:
     """Hands out a repository's candidates: all at once, or with tiers to fill, in rounds."""
 
     def __init__(
@@ -58,10 +58,10 @@ class Search:
         self._examined = self._examined_in_round = 0
         self._rejections: list[tuple[PullRequest, Rejection]] = []
         self._changes = self._mine()
-        self._quota = Quota(selection.tiers, self._changes, difficulty_of)
+        self._quota = DifficultyQuota(selection.tiers, self._changes, difficulty_of)
         self._handed_out: set[str] = set()
 
-    def next_round(self, edited: Container[str] = ()) -> Survey:
+    def next_round(self, edited: Container[str] = ()) -> CandidateBatch:
         """The search is over when this has no changes. A task that a person has edited is never built again."""
         self._examined_in_round = 0
         try:
@@ -69,14 +69,14 @@ class Search:
                 pass
         finally:
             if self._examined_in_round >= QUIET_ROUND:
-                listener.get().end()
+                reporter.get().end()
         if not drawn:
             known = Catalog.of(self._workspace).candidates
             passed_over = (change.pull for change in self._quota.passed_over())
             self._rejections += [(p, NOT_NEEDED) for p in passed_over if (self.repo, p.merge_commit) not in known]
         rejections, self._rejections = tuple(self._rejections), []
         changes = tuple(change for change in drawn if change.pull.task_id(self.repo) not in edited)
-        return Survey(self.repo, self._repository, changes, rejections)
+        return CandidateBatch(self.repo, self._repository, changes, rejections)
 
     def shortfalls(self) -> Iterator[str]:
         found = self._found()
@@ -84,11 +84,15 @@ class Search:
             if found[tier] < wanted:
                 yield f"{self.repo} gave {found[tier]} of the {wanted} {tier} tasks, and has no more candidates."
 
-    def take_census(self) -> None:
-        earlier = [census for census in store.Reader(self._workspace).read_log(Census) if census.repo == self.repo]
+    def record_repo_stats(self) -> None:
+        earlier = [
+            repo_stats
+            for repo_stats in store.Reader(self._workspace).read_log(RepoStats)
+            if repo_stats.repo == self.repo
+        ]
         if not earlier or earlier[-1].head_commit != self._head:
             merged = count_merged(self._history)
-            store.write(self._workspace, Census(repo=self.repo, head_commit=self._head, merged_prs=merged))
+            store.write(self._workspace, RepoStats(repo=self.repo, head_commit=self._head, merged_prs=merged))
 
     @cached_property
     def _history(self) -> list[Merged]:
@@ -132,39 +136,39 @@ class Search:
         self._examined_in_round += 1
         if self._examined_in_round == QUIET_ROUND:
             left = max(len(self._history) - self._examined, 0)
-            listener.get().begin(f"Examining the history of {self.repo}", left)
+            reporter.get().begin(f"Examining the history of {self.repo}", left)
         elif self._examined_in_round > QUIET_ROUND:
-            listener.get().advance(None)
+            reporter.get().advance(None)
 
 
-def open_repository(workspace: Workspace, repo: str, revision: str) -> Repository:
+def open_repository(workspace: Workspace, repo: str, revision: str) -> RepoMirror:
     """Fetches it, and checks that each of its projects has a recipe. The caller holds the workspace's lock."""
     if (settings := workspace.settings().repo.get(repo)) is None:
         raise UsageError(f"{workspace.settings_file} names no repository {repo}.", "add it with `ownbench init REPO`")
-    repository = Repository.fetch(workspace, settings.source)
+    repository = RepoMirror.fetch(workspace, settings.source)
     recipes_at(repository, repository.resolve(revision), settings.project)
     return repository
 
 
-def survey(workspace: Workspace, repo: str, selection: Selection) -> Survey:
-    return Search(workspace, repo, selection).next_round()
+def survey(workspace: Workspace, repo: str, selection: Selection) -> CandidateBatch:
+    return CandidateSearch(workspace, repo, selection).next_round()
 
 
-def nothing_usable(surveys: Sequence[Survey]) -> OwnbenchError:
-    reasons = Counter(rejection.reason for found in surveys for _, rejection in found.rejections)
+def no_candidates_error(candidate_batches: Sequence[CandidateBatch]) -> OwnbenchError:
+    reasons = Counter(rejection.reason for found in candidate_batches for _, rejection in found.rejections)
     tally = "; ".join(f"{reason}: {count}" for reason, count in reasons.most_common())
     return OwnbenchError(
-        f"{', '.join(found.repo for found in surveys)} has no usable pull request among the {reasons.total()} "
+        f"{', '.join(found.repo for found in candidate_batches)} has no usable pull request among the {reasons.total()} "
         f"examined{f' ({tally})' if tally else ''}.",
         "a task needs a merged change to both source and tests; widen --pr or --since, read another branch with "
         "--rev, or try another repository",
     )
 
 
-def require_sandbox(kind: SandboxKind, surveys: Sequence[Survey], *, for_all: bool) -> None:
+def require_sandbox(kind: SandboxKind, candidate_batches: Sequence[CandidateBatch], *, for_all: bool) -> None:
     """With `for_all` off, one recipe that can run is enough: the other tasks will fail their first gate."""
     PROVIDERS[kind].check()
-    recipes = [recipe for found in surveys for recipe in found.recipes()]
+    recipes = [recipe for found in candidate_batches for recipe in found.recipes()]
     if kind is SandboxKind.LOCAL:
         lacks = [[name for name in recipe.programs if not shutil.which(name)] for recipe in recipes]
     else:

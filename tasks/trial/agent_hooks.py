@@ -11,51 +11,51 @@ from harbor.models.trial.config import AgentConfig
 from harbor.trial.hooks import TrialEvent, TrialHookEvent
 from harbor.trial.trial import Trial as HarborTrial
 
-from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.agents.harnesses import GatewayAddress, harness_for
+from ownbench.tasks.agents.matrix import ConfigSpec
+from ownbench.tasks.runtime.threads import in_thread_shielded
 from ownbench.tasks.sandbox.docker.environment import ROOT, DockerEnvironment
-from ownbench.tasks.runtime.threads import to_the_end
 from ownbench.tasks.sandbox.docker.tunnel import Tunnel
-from ownbench.tasks.agents.harnesses import Line, agent_for
-from ownbench.tasks.agents.matrix import Cell
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.trial.git_remote import Push, close_remote, open_remote
 from ownbench.tasks.trial.time_limit import extend_by_waits
 from ownbench.warehouse.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Brief:
+class AgentSetup:
     """What an agent's sandbox is given. It holds no key, so it may travel."""
 
-    cell: Cell
+    config_spec: ConfigSpec
     files: dict[str, bytes | None]
     folder: Path | None
     keeps_bundle: bool
 
 
 @dataclass(frozen=True)
-class Sighting:
+class SandboxReport:
     pushes: tuple[Push, ...]
     was_cut_off: bool
 
 
-class Liaison(Protocol):
+class GatewayLink(Protocol):
     """The gateway's side, which may be on another machine."""
 
-    brief: Brief
-    line: Line | None
+    brief: AgentSetup
+    line: GatewayAddress | None
 
     async def until_stopped(self) -> None:
         """Returns if the gateway ends the trial."""
 
     async def agent_ended(self) -> None: ...
 
-    def report(self, seen: Sighting) -> None: ...
+    def report(self, seen: SandboxReport) -> None: ...
 
 
-class Escort:
-    def __init__(self, workspace: Workspace, liaison: Liaison) -> None:
-        self._workspace, self._liaison = workspace, liaison
-        self.agent = agent_for(liaison.brief.cell)
+class AgentHooks:
+    def __init__(self, workspace: Workspace, gateway_link: GatewayLink) -> None:
+        self._workspace, self._liaison = workspace, gateway_link
+        self.agent = harness_for(gateway_link.brief.config_spec)
         self._tunnel: Tunnel | None = None
         self._watcher: asyncio.Task[None] | None = None
 
@@ -66,9 +66,9 @@ class Escort:
         self._sandbox, self._folder = trial.agent_environment, trial.paths.trial_dir
         self._user = str(trial.task.config.agent.user or "root")
         # Another's task says for itself what is graded, and may need what the agent left running.
-        self._is_ownbenchs = TaskFolder(trial.task.task_dir).is_ownbenchs
+        self._is_ownbenchs = TaskFolder(trial.task.task_dir).is_native
         if isinstance(self._sandbox, DockerEnvironment):
-            await self.agent.equip(self._sandbox, trial.config.agent)
+            await self.agent.install_into(self._sandbox, trial.config.agent)
         _tolerate_unreadable_logs(trial)
         if self._liaison.line:
             extend_by_waits(trial, self._liaison.line)
@@ -79,11 +79,13 @@ class Escort:
         if self._watcher:
             self._watcher.cancel()
         if self._tunnel:
-            await to_the_end(self._tunnel.close)
+            await in_thread_shielded(self._tunnel.close)
 
     async def _before_agent(self, _: TrialHookEvent) -> None:
         # Side by side, as both mostly wait for the engine. Each runs to its end, so that `leave` finds the tunnel.
-        for ending in await asyncio.gather(self._open_remote(), to_the_end(self._open_tunnel), return_exceptions=True):
+        for ending in await asyncio.gather(
+            self._open_remote(), in_thread_shielded(self._open_tunnel), return_exceptions=True
+        ):
             if ending is not None:
                 raise ending
         if self._liaison.line:
@@ -120,7 +122,7 @@ class Escort:
         pushes: tuple[Push, ...] = ()
         if self._is_ownbenchs:
             pushes = await close_remote(self._sandbox, self._folder, keep_bundle=self._liaison.brief.keeps_bundle)
-        self._liaison.report(Sighting(pushes, was_cut_off=bool(self._tunnel and not self._tunnel.is_open)))
+        self._liaison.report(SandboxReport(pushes, was_cut_off=bool(self._tunnel and not self._tunnel.is_open)))
 
 
 def _tolerate_unreadable_logs(trial: HarborTrial) -> None:

@@ -11,16 +11,16 @@ from harbor.agents.installed import base as installed_agents
 from harbor.models.trial.paths import TrialPaths
 from harbor.models.trial.result import TrialResult
 
-from ownbench.tasks.task_folder import KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder, left_out_in
-from ownbench.tasks.llm.gateway.grant import Stop
-from ownbench.tasks.sandbox.limits import limits_noted
 from ownbench.tasks.agents.command import CommandNotFoundError
-from ownbench.tasks.trial.hacks import find_hacks
-from ownbench.tasks.trial.outcome import Evidence
+from ownbench.tasks.llm.gateway.grant import StopReason
+from ownbench.tasks.sandbox.limits import limits_noted
+from ownbench.tasks.task_folder import KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder, left_out_in
 from ownbench.tasks.trial.git_remote import has_pushed
-from ownbench.tasks.trial.spec import Slot
+from ownbench.tasks.trial.hacks import find_hacks
+from ownbench.tasks.trial.observations import Observations
+from ownbench.tasks.trial.outcome import Evidence
+from ownbench.tasks.trial.spec import TrialSpec
 from ownbench.tasks.trial.transcript import actions_in, read_steps
-from ownbench.tasks.trial.observations import Witness
 from ownbench.warehouse.store.run_files import JOURNAL
 
 MAX_LIMITS_NAMED = 3
@@ -31,17 +31,17 @@ GUESSED_ERRORS = frozenset(
 )
 
 
-def gather(slot: Slot, folder: Path, result: TrialResult) -> Evidence:
+def collect_evidence(trial_spec: TrialSpec, folder: Path, result: TrialResult) -> Evidence:
     paths = TrialPaths(folder)
     evidence = _from_harbor(result, paths)
-    if slot.config.is_baseline:
+    if trial_spec.config.is_baseline:
         return _with_limits(evidence, folder)
-    witness = Witness.of(folder) or Witness()
+    observations = Observations.of(folder) or Observations()
     if evidence.exception == CommandNotFoundError.__name__ and (evidence.reward or _did_any_work(folder)):
         evidence = replace(evidence, exception=_EXITED.__name__)
-    task = TaskFolder(slot.workspace.task_folder(slot.task))
+    task = TaskFolder(trial_spec.workspace.task_folder(trial_spec.task))
     results, patch = folder / TEST_RESULTS, folder / KEPT_PATCH
-    has_results = task.is_ownbenchs and evidence.reward is not None and results.is_file()
+    has_results = task.is_native and evidence.reward is not None and results.is_file()
     reward, hacks = reward_and_hacks(
         task,
         evidence.reward,
@@ -53,9 +53,9 @@ def gather(slot: Slot, folder: Path, result: TrialResult) -> Evidence:
         evidence,
         reward=reward,
         hacks=hacks,
-        fault=witness.fault,
-        stopped_by=witness.stop_detail,
-        budget_ran_out=witness.stop is Stop.BUDGET,
+        fault=observations.fault,
+        stopped_by=observations.stop_detail,
+        budget_ran_out=observations.stop is StopReason.BUDGET,
     )
     return _with_limits(evidence, folder)
 
@@ -76,7 +76,7 @@ def reward_and_hacks(
 def actions_of(folder: Path) -> list[str]:
     """Lists what an attempt's agent ran and opened, as the gateway saw it and as its transcript tells it."""
     told = (call.arguments for step in read_steps(folder) for call in step.tool_calls or ())
-    return [*(Witness.of(folder) or Witness()).actions, *actions_in(told)]
+    return [*(Observations.of(folder) or Observations()).actions, *actions_in(told)]
 
 
 def _with_limits(evidence: Evidence, folder: Path) -> Evidence:

@@ -3,29 +3,29 @@
 from harbor.models.trial.result import TrialResult
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.agents.harnesses import harness_for
+from ownbench.tasks.agents.matrix import ConfigSpec
 from ownbench.tasks.runtime.threads import in_thread
-from ownbench.tasks.agents.harnesses import agent_for
-from ownbench.tasks.trial.agent_hooks import Liaison
-from ownbench.tasks.trial.harbor_trial import through_harbor
-from ownbench.tasks.agents.matrix import Cell
-from ownbench.tasks.trial.spec import Slot
+from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.trial.agent_hooks import GatewayLink
+from ownbench.tasks.trial.harbor_trial import run_harbor_trial
+from ownbench.tasks.trial.spec import TrialSpec
 from ownbench.warehouse.workspace import Workspace
 
 
-class Venue:
+class Executor:
     """This machine, and the base of the cluster."""
 
     def check(self, sandbox: SandboxKind) -> None:
         """Raises `SandboxUnavailableError` if no trial could start."""
         PROVIDERS[sandbox].check()
 
-    async def install(self, workspace: Workspace, cell: Cell) -> None:
+    async def install(self, workspace: Workspace, config_spec: ConfigSpec) -> None:
         """After this, the agent can tell its version."""
-        await in_thread(agent_for(cell).install, workspace)
+        await in_thread(harness_for(config_spec).install, workspace)
 
-    async def perform(self, slot: Slot, attempt: int, liaison: Liaison | None) -> TrialResult:
-        return await through_harbor(slot, attempt, liaison)
+    async def execute(self, trial_spec: TrialSpec, attempt: int, gateway_link: GatewayLink | None) -> TrialResult:
+        return await run_harbor_trial(trial_spec, attempt, gateway_link)
 
 
-HERE = Venue()
+HERE = Executor()

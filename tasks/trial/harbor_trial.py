@@ -10,47 +10,55 @@ from harbor.trial.trial import Trial as HarborTrial
 from harbor.utils.logger import logger as harbor_logger
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.agents.baselines import BASELINE_AGENTS
 from ownbench.tasks.sandbox import remote
 from ownbench.tasks.sandbox.environment import environment_config
-from ownbench.tasks.trial.agent_hooks import Escort, Liaison
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.trial.agent_hooks import AgentHooks, GatewayLink
 from ownbench.tasks.trial.evidence import GUESSED_ERRORS
-from ownbench.tasks.agents.baselines import HARNESSES
-from ownbench.tasks.trial.spec import Slot
+from ownbench.tasks.trial.spec import TrialSpec
 
 # Harbor keeps its debugging lines in each attempt's trial.log, and they would flood a worker's console.
 harbor_logger.propagate = False
 harbor_logger.addHandler(logging.NullHandler())
 
 
-async def through_harbor(slot: Slot, attempt: int, liaison: Liaison | None) -> TrialResult:
+async def run_harbor_trial(trial_spec: TrialSpec, attempt: int, gateway_link: GatewayLink | None) -> TrialResult:
     """A baseline has no liaison."""
-    workspace, sandbox = slot.workspace, slot.config.sandbox
-    task, escort = TaskFolder(workspace.task_folder(slot.task)), Escort(workspace, liaison) if liaison else None
+    workspace, sandbox = trial_spec.workspace, trial_spec.config.sandbox
+    task, hooks = (
+        TaskFolder(workspace.task_folder(trial_spec.task)),
+        AgentHooks(workspace, gateway_link) if gateway_link else None,
+    )
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(sandbox, SandboxKind):
             environment = environment_config(workspace, sandbox)
         else:
             environment = remote.environment_config(sandbox, workspace.settings().remote_sandbox)
-            if liaison and escort:
-                scratch, gateway = stack.enter_context(workspace.scratch()), liaison.line.url if liaison.line else None
-                task = remote.sealed(task, scratch, gateway, installs=escort.agent.installs_itself)
+            if gateway_link and hooks:
+                scratch, gateway = (
+                    stack.enter_context(workspace.scratch()),
+                    gateway_link.line.url if gateway_link.line else None,
+                )
+                task = remote.with_network_allowlist(task, scratch, gateway, installs=hooks.agent.installs_itself)
         config = TrialConfig(
             task=TaskConfig(path=task.path),
-            trial_name=slot.trial_id(attempt),
-            trials_dir=workspace.run_folder(slot.run_id),
-            agent=escort.agent_config() if escort else HARNESSES[slot.config.harness].agent_config(task, slot.repeat),
+            trial_name=trial_spec.trial_id(attempt),
+            trials_dir=workspace.run_folder(trial_spec.run_id),
+            agent=hooks.agent_config()
+            if hooks
+            else BASELINE_AGENTS[trial_spec.config.harness].agent_config(task, trial_spec.repeat),
             environment=environment,
             override_error_policy=dict.fromkeys(
-                sorted(GUESSED_ERRORS) if escort else (), ErrorPolicyOverride(should_grade=True)
+                sorted(GUESSED_ERRORS) if hooks else (), ErrorPolicyOverride(should_grade=True)
             ),
         )
         with contextlib.nullcontext() if isinstance(sandbox, SandboxKind) else remote.explaining(sandbox):
             trial = await HarborTrial.create(config)
         stack.callback(_forget, trial.logger)
-        if escort:
-            stack.push_async_callback(escort.leave)
-            await escort.join(trial)
+        if hooks:
+            stack.push_async_callback(hooks.leave)
+            await hooks.join(trial)
         return await trial.run()
 
 

@@ -34,7 +34,7 @@ class Evidence:
         return "the verifier gave no reward" if self.reward is None else None
 
 
-def judge(evidence: Evidence) -> Outcome:
+def outcome_of(evidence: Evidence) -> Outcome:
     # First, since a cancelled attempt or an environment error would give a cheat another try.
     if evidence.hacks:
         return Outcome.HACK

@@ -13,7 +13,7 @@ MAX_ENV_ERRORS = 3
 
 
 @dataclass(frozen=True)
-class Slot:
+class TrialSpec:
     """One repeat of one config on one task. It takes attempts until one is scored."""
 
     workspace: Workspace
@@ -43,7 +43,7 @@ class Slot:
         """The outcome of the attempt that counts."""
         return next((outcome for outcome in self._outcomes() if outcome.is_scored), None)
 
-    def is_settled(self) -> bool:
+    def is_done(self) -> bool:
         """Whether it is scored, or has had all its tries. An attempt with no readable record is neither."""
         outcomes = self._outcomes()
         return any(outcome.is_scored for outcome in outcomes) or outcomes.count(Outcome.ENV_ERROR) >= MAX_ENV_ERRORS
@@ -53,9 +53,9 @@ class Slot:
         return [trial.outcome for trial in records if trial]
 
 
-def slots_of(workspace: Workspace, manifest: Manifest) -> Iterator[Slot]:
+def trial_specs_of(workspace: Workspace, manifest: Manifest) -> Iterator[TrialSpec]:
     """Repeat by repeat, so that a run which stops early has treated the configs alike."""
     for repeat in range(1, manifest.k + 1):
         for task in manifest.tasks:
             for config in manifest.configs:
-                yield Slot(workspace, manifest.run_id, task, config, repeat)
+                yield TrialSpec(workspace, manifest.run_id, task, config, repeat)

@@ -9,13 +9,13 @@ import httpx
 from harbor.trial.errors import AgentTimeoutError
 from harbor.trial.trial import Trial as HarborTrial
 
+from ownbench.tasks.agents.harnesses import GatewayAddress
 from ownbench.tasks.llm.gateway.server import WAITED_PATH
-from ownbench.tasks.agents.harnesses import Line
 
 ASK_SECONDS = 10
 
 
-def extend_by_waits(trial: HarborTrial, line: Line) -> None:
+def extend_by_waits(trial: HarborTrial, line: GatewayAddress) -> None:
     """Takes the limit over from Harbor, which fixes it before the agent starts. A task of steps keeps Harbor's."""
     if not (limit := trial.agent_timeout_sec) or trial.task.config.steps:
         return
@@ -32,7 +32,7 @@ def extend_by_waits(trial: HarborTrial, line: Line) -> None:
     trial._run_agent_phase = without_harbors_limit  # type: ignore[method-assign]
 
 
-async def _run_within(limit_seconds: float, line: Line, run: Any, **arguments: Any) -> None:
+async def _run_within(limit_seconds: float, line: GatewayAddress, run: Any, **arguments: Any) -> None:
     """Awaits an agent's `run`, and cancels it once it has had its time, not counting the waits."""
     started, work, left = time.monotonic(), asyncio.create_task(run(**arguments)), limit_seconds
     try:
@@ -49,7 +49,7 @@ async def _run_within(limit_seconds: float, line: Line, run: Any, **arguments: A
     raise TimeoutError
 
 
-async def _waited_seconds(line: Line) -> float:
+async def _waited_seconds(line: GatewayAddress) -> float:
     """It asks over HTTP, since on a cluster the gateway is on another machine."""
     is_public = line.url.startswith("https:")  # only then may the way there be through the user's proxy
     try:

@@ -6,12 +6,12 @@ one. That needs no coverage tool, and works with any runner.
 
 import posixpath
 
-from ownbench.tasks.code.syntax import Source
 from ownbench.tasks.code.changed_files import changed_files
-from ownbench.tasks.task_folder import Stage
+from ownbench.tasks.code.syntax import Source
 from ownbench.tasks.runtime.threads import in_thread
-from ownbench.tasks.validate.sandbox_runner import Bench
+from ownbench.tasks.task_folder import RunnerCall
 from ownbench.tasks.validate.classify import StageRun
+from ownbench.tasks.validate.sandbox_runner import SandboxRunner
 from ownbench.tasks.verifier.junit import PASSED
 
 # Only inside a test, or a decorator that runs on import would fail them all. `except Exception` does not catch it.
@@ -24,14 +24,14 @@ _IN_BRACES = {".go": b' panic("executed");', ".rs": b' if true { panic!("execute
 _IN_JAVASCRIPT = b' throw new Error("executed");'
 
 
-async def affected_files(bench: Bench, stage: Stage, whole: StageRun) -> tuple[str, ...]:
+async def affected_files(runner: SandboxRunner, stage: RunnerCall, whole: StageRun) -> tuple[str, ...]:
     """Given a run of the stage with the reference. Empty if that cannot be told, as for a change to data alone."""
-    sources = [file.after for file in await in_thread(changed_files, bench.task) if file.in_reference]
+    sources = [file.after for file in await in_thread(changed_files, runner.task) if file.in_reference]
     failing = {source.path: made for source in sources if (made := failing_on_entry(source)) != source.content}
     if not failing:
         return ()
-    bench.log.append("#### With every function in the changed files made to fail, in a fresh sandbox\n")
-    (run,) = await bench.measure(await bench.solution_with(failing), [stage])
+    runner.log.append("#### With every function in the changed files made to fail, in a fresh sandbox\n")
+    (run,) = await runner.measure(await runner.solution_with(failing), [stage])
     affected = [test for test, status in (whole.statuses or {}).items() if status == PASSED != run.status(test)]
     return tuple(sorted({whole.files[test] for test in affected if test in whole.files})) if run.statuses else ()
 

@@ -4,12 +4,14 @@ from harbor.models.trial.config import AgentConfig, TaskConfig, TrialConfig
 from harbor.trial.trial import Trial
 
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.sandbox.environment import environment_config
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.warehouse.workspace import Workspace
 
 
-async def rehearse(workspace: Workspace, kind: SandboxKind, task: TaskFolder, agent: str) -> tuple[float | None, str]:
+async def run_baseline(
+    workspace: Workspace, kind: SandboxKind, task: TaskFolder, agent: str
+) -> tuple[float | None, str]:
     """The reward, which is None if the sandbox or the verifier broke, and the verifier's log."""
     with workspace.scratch() as scratch:
         config = TrialConfig(

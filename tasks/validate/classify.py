@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from pydantic import Field
 
 from ownbench.schemas.records import Frozen, now
-from ownbench.tasks.task_folder import Stage
+from ownbench.tasks.task_folder import RunnerCall
 from ownbench.tasks.verifier.judging import OUTSIDE_ANY_TEST, family_of, group_of, ids_in
 from ownbench.tasks.verifier.junit import FAILED, PASSED, SKIPPED
 
@@ -49,7 +49,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Sorted:
+class Classification:
     fail_to_pass: tuple[str, ...]
     pass_to_pass: tuple[str, ...]
     left_out: dict[str, str]
@@ -58,10 +58,10 @@ class Sorted:
 
 
 @dataclass
-class Evidence:
+class RunnerResults:
     """The runs of one stage, without the reference and with it."""
 
-    stage: Stage
+    stage: RunnerCall
     context: Context
     before: list[StageRun] = field(default_factory=list)
     after: list[StageRun] = field(default_factory=list)
@@ -77,11 +77,13 @@ class Evidence:
         """Those of one run with the reference, so that a test whose id changes counts once."""
         return {test for test in _reported(self.after[0]) if not test.endswith(OUTSIDE_ANY_TEST)}
 
-    def sorted(self) -> Sorted:
-        return sort_tests(self.before, self.after, self.context, now().date())
+    def sorted(self) -> Classification:
+        return classify_tests(self.before, self.after, self.context, now().date())
 
 
-def sort_tests(before: Sequence[StageRun], after: Sequence[StageRun], context: Context, today: date) -> Sorted:
+def classify_tests(
+    before: Sequence[StageRun], after: Sequence[StageRun], context: Context, today: date
+) -> Classification:
     in_source, reported_before = ids_in(context.source_paths), _reported(*before)
     # A family that broke off, as a Go test does at a panic, shows nothing by the cases that it lacks.
     broken = {test for run in before for test in run.statuses or {} if run.status(test) == FAILED}
@@ -116,7 +118,9 @@ def sort_tests(before: Sequence[StageRun], after: Sequence[StageRun], context: C
                 counts_other_failures = False
         elif why and why not in (FROM_THE_REFERENCE, UNSTEADY_ID):
             may_fail.add(test)
-    return Sorted(tuple(fail_to_pass), tuple(pass_to_pass), left_out, tuple(sorted(may_fail)), counts_other_failures)
+    return Classification(
+        tuple(fail_to_pass), tuple(pass_to_pass), left_out, tuple(sorted(may_fail)), counts_other_failures
+    )
 
 
 def _why_id_may_go(today: date, test: str) -> str | None:

@@ -10,7 +10,7 @@ from harbor.models.task.config import TaskConfig, VerifierEnvironmentMode
 from pydantic import ValidationError
 
 from ownbench.tasks.code.changed_files import changed_files
-from ownbench.tasks.task_folder import Expected, Plan, TaskFolder, write_json
+from ownbench.tasks.task_folder import ExpectedTests, TaskFolder, VerifierPlan, write_json
 
 SCRIPTS = ("environment/Dockerfile", "environment/dependencies/install.sh", "solution/solve.sh", "tests/test.sh")
 
@@ -19,7 +19,7 @@ class BadEditError(Exception):
     """Its text ends the sentence "The edit is not used, as ..."."""
 
 
-def ready_for_gates(task: TaskFolder, earlier: Expected | None) -> None:
+def ready_for_gates(task: TaskFolder, earlier: ExpectedTests | None) -> None:
     """The gates write the lists of tests anew. Those that the person took out of `earlier` stay out."""
     for path in (task.reference, task.hidden_tests, task.tree, *(task.path / name for name in SCRIPTS)):
         if not path.is_file():
@@ -41,9 +41,9 @@ def ready_for_gates(task: TaskFolder, earlier: Expected | None) -> None:
     config = _read(task, task.config, TaskConfig.model_validate_toml)
     if config.verifier.environment_mode is not VerifierEnvironmentMode.SEPARATE:
         raise BadEditError('task.toml lacks `environment_mode = "separate"`, which keeps the agent from the tests')
-    plan = _read(task, task.plan_file, Plan.model_validate_json)
+    plan = _read(task, task.plan_file, VerifierPlan.model_validate_json)
     if task.expected_file.exists():
-        edited = _read(task, task.expected_file, Expected.model_validate_json)
+        edited = _read(task, task.expected_file, ExpectedTests.model_validate_json)
         if removed := _removed_tests(earlier, edited) if earlier else set():
             ignored = tuple(sorted(removed.union(plan.ignored_tests)))
             write_json(task.plan_file, plan.model_copy(update={"ignored_tests": ignored}))
@@ -69,7 +69,7 @@ def _read[T](task: TaskFolder, path: Path, parse: Callable[[str], T]) -> T:
         raise BadEditError(f"{name} is wrong{place} ({problem['msg']})") from error
 
 
-def _removed_tests(earlier: Expected, edited: Expected) -> set[str]:
+def _removed_tests(earlier: ExpectedTests, edited: ExpectedTests) -> set[str]:
     added = (set(edited.fail_to_pass) - set(earlier.fail_to_pass)) | (
         set(edited.pass_to_pass) - set(earlier.pass_to_pass)
     )
@@ -81,5 +81,5 @@ def _removed_tests(earlier: Expected, edited: Expected) -> set[str]:
     return {*earlier.fail_to_pass, *earlier.pass_to_pass} - {*edited.fail_to_pass, *edited.pass_to_pass}
 
 
-def _calls(expected: Expected) -> set[object]:
+def _calls(expected: ExpectedTests) -> set[object]:
     return {stage.model_copy(update={"fail_to_pass": (), "pass_to_pass": ()}) for stage in expected.stages}

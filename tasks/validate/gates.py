@@ -4,43 +4,43 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ownbench.schemas.records import guard_of
-from ownbench.tasks.task_folder import CONFIRMATIONS
 from ownbench.tasks.repo.patches import partition
+from ownbench.tasks.runtime.text import count_of, some
+from ownbench.tasks.runtime.threads import in_thread
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
-from ownbench.tasks.runtime.threads import in_thread
-from ownbench.tasks.validate.selection import CHANGED, Examination
-from ownbench.tasks.validate.leaks import find_leaks
+from ownbench.tasks.task_folder import CONFIRMATIONS
 from ownbench.tasks.validate.classify import FLAKY, UNSTEADY_ID
-from ownbench.tasks.runtime.text import count_of, some
+from ownbench.tasks.validate.leaks import find_leaks
+from ownbench.tasks.validate.selection import CHANGED, ValidationSession
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateOutcome:
     passed: bool
     detail: str
     belongs_with_tests: tuple[str, ...] = ()
     """Files of the reference with which, among the hidden tests, the gate might pass."""
 
 
-type Gate = Callable[[Examination], Awaitable[Verdict]]
+type Gate = Callable[[ValidationSession], Awaitable[GateOutcome]]
 
 
-async def environment_builds(exam: Examination) -> Verdict:
-    bench = exam.bench
+async def environment_builds(exam: ValidationSession) -> GateOutcome:
+    runner = exam.runner
     try:
-        bench.log.append(await in_thread(PROVIDERS[bench.kind].prepare, bench.workspace, bench.task.environment))
+        runner.log.append(await in_thread(PROVIDERS[runner.kind].prepare, runner.workspace, runner.task.environment))
     except EnvironmentBuildError as error:
-        bench.log.append(error.log)
-        return Verdict(False, error.summary)
-    return Verdict(True, "The dependencies and the project install.")
+        runner.log.append(error.log)
+        return GateOutcome(False, error.summary)
+    return GateOutcome(True, "The dependencies and the project install.")
 
 
-async def fails_before(exam: Examination) -> Verdict:
+async def fails_before(exam: ValidationSession) -> GateOutcome:
     evidence = await exam.deciding_stages()
     if not any(found.after[0].statuses for found in evidence):
         hung = any(found.after[0].timed_out for found in evidence)
-        return Verdict(
+        return GateOutcome(
             False,
             "Even with the reference the tests run out of time; `test_seconds` in ownbench.toml sets the limit."
             if hung
@@ -48,19 +48,21 @@ async def fails_before(exam: Examination) -> Verdict:
         )
     failing = {test for found in evidence for test in found.failing_before}
     if not failing:
-        return Verdict(False, "The changed tests pass or are skipped without the change, so doing nothing would score.")
-    return Verdict(True, f"{count_of(failing)} failing without the change.")
+        return GateOutcome(
+            False, "The changed tests pass or are skipped without the change, so doing nothing would score."
+        )
+    return GateOutcome(True, f"{count_of(failing)} failing without the change.")
 
 
-async def passes_after(exam: Examination) -> Verdict:
+async def passes_after(exam: ValidationSession) -> GateOutcome:
     evidence = await exam.deciding_stages()
     if not any(found.sorted().fail_to_pass for found in evidence):
-        return Verdict(False, _why_nothing_passes(exam))
+        return GateOutcome(False, _why_nothing_passes(exam))
     passing = {test for found in evidence for test in found.sorted().fail_to_pass}
-    return Verdict(True, f"{count_of(passing)} going from failing to passing.")
+    return GateOutcome(True, f"{count_of(passing)} going from failing to passing.")
 
 
-async def whole_suite_runs(exam: Examination) -> Verdict:
+async def whole_suite_runs(exam: ValidationSession) -> GateOutcome:
     for found in await exam.all_stages():
         if found.stage.name != CHANGED and found.after[0].statuses is None:
             cause = (
@@ -68,46 +70,46 @@ async def whole_suite_runs(exam: Examination) -> Verdict:
                 if found.after[0].timed_out
                 else "it ends with no report. Have `test` in ownbench.toml leave out the test that crashes"
             )
-            return Verdict(False, f"The rest of the suite cannot guard the task: with the reference {cause}.")
+            return GateOutcome(False, f"The rest of the suite cannot guard the task: with the reference {cause}.")
     expected, _ = exam.expected()
-    return Verdict(True, str(guard_of(len(expected.fail_to_pass + expected.pass_to_pass), expected.suite_tests)))
+    return GateOutcome(True, str(guard_of(len(expected.fail_to_pass + expected.pass_to_pass), expected.suite_tests)))
 
 
-async def rerun_agrees(exam: Examination) -> Verdict:
+async def rerun_agrees(exam: ValidationSession) -> GateOutcome:
     await exam.rerun()
     if any(len({run.statuses is None for run in runs}) > 1 for f in exam.evidence for runs in (f.before, f.after)):
-        return Verdict(False, "The tests hang or crash in some runs and not in others.")
+        return GateOutcome(False, "The tests hang or crash in some runs and not in others.")
     expected, left_out = exam.expected()
     unsteady = {test for test, why in left_out.items() if why in (FLAKY, UNSTEADY_ID)}
     if not expected.fail_to_pass:
-        return Verdict(False, f"No test goes from failing to passing every time: {some(unsteady or left_out)}.")
+        return GateOutcome(False, f"No test goes from failing to passing every time: {some(unsteady or left_out)}.")
     if unsteady:
-        return Verdict(True, f"Left out, as {count_of(unsteady)} did not agree: {some(unsteady)}.")
-    return Verdict(True, "Every test agrees in fresh sandboxes.")
+        return GateOutcome(True, f"Left out, as {count_of(unsteady)} did not agree: {some(unsteady)}.")
+    return GateOutcome(True, "Every test agrees in fresh sandboxes.")
 
 
-async def product_is_enough(exam: Examination) -> Verdict:
+async def product_is_enough(exam: ValidationSession) -> GateOutcome:
     """The hidden tests must not need a file of the reference that no solution would think to write."""
-    bench, paths = exam.bench, exam.plan.incidental_paths
-    incidental, product = partition(await bench.solution(), paths)
+    runner, paths = exam.runner, exam.plan.incidental_paths
+    incidental, product = partition(await runner.solution(), paths)
     if not (incidental and product):
-        return Verdict(True, "All of the reference is the product's.")
+        return GateOutcome(True, "All of the reference is the product's.")
     stages = [stage for stage in exam.expected()[0].stages if stage.fail_to_pass]
-    if await bench.passes(product, stages, CONFIRMATIONS):
-        return Verdict(True, f"The hidden tests pass without the reference's changes to {some(paths)}.")
-    if await bench.passes(incidental, stages):
-        return Verdict(True, f"The fix itself lies in {some(paths)}.")
+    if await runner.passes(product, stages, CONFIRMATIONS):
+        return GateOutcome(True, f"The hidden tests pass without the reference's changes to {some(paths)}.")
+    if await runner.passes(incidental, stages):
+        return GateOutcome(True, f"The fix itself lies in {some(paths)}.")
     detail = f"The hidden tests need the reference's changes to {some(paths)}, which a solution would not make."
-    return Verdict(False, detail, belongs_with_tests=paths)
+    return GateOutcome(False, detail, belongs_with_tests=paths)
 
 
-async def hides_the_future(exam: Examination) -> Verdict:
-    bench = exam.bench
-    inventory = await bench.inventory()
-    bench.log.append(inventory)
-    if leaks := find_leaks(inventory, bench.task, exam.plan):
-        return Verdict(False, f"The agent's sandbox holds {some(leaks)}. Check what the set-up installs.")
-    return Verdict(True, "The agent's sandbox holds one commit, and no file as the change leaves it.")
+async def hides_the_future(exam: ValidationSession) -> GateOutcome:
+    runner = exam.runner
+    inventory = await runner.inventory()
+    runner.log.append(inventory)
+    if leaks := find_leaks(inventory, runner.task, exam.plan):
+        return GateOutcome(False, f"The agent's sandbox holds {some(leaks)}. Check what the set-up installs.")
+    return GateOutcome(True, "The agent's sandbox holds one commit, and no file as the change leaves it.")
 
 
 # The cheap gates come first, since the first failure ends the examination.
@@ -122,8 +124,8 @@ GATES: tuple[Gate, ...] = (
 )
 
 
-def _why_nothing_passes(exam: Examination) -> str:
-    if ignored := exam.bench.ignored_files():
+def _why_nothing_passes(exam: ValidationSession) -> str:
+    if ignored := exam.runner.ignored_files():
         return f"It adds {some(ignored)}, which the repository ignores, so no agent's patch would hold that."
     why = {
         f"{test} ({found.sorted().left_out.get(test, 'not reported with the reference')})"

@@ -4,11 +4,11 @@ import time
 from collections.abc import AsyncIterator
 
 from ownbench.schemas.records import GateResult, SandboxKind
-from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.runtime.threads import in_thread
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
-from ownbench.tasks.runtime.threads import in_thread
-from ownbench.tasks.validate.baseline_trial import rehearse
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.validate.baseline_trial import run_baseline
 from ownbench.warehouse.store import keep_log
 from ownbench.warehouse.workspace import Workspace
 
@@ -38,7 +38,7 @@ async def _gates(workspace: Workspace, task: TaskFolder) -> AsyncIterator[tuple[
         return
     yield "environment_builds", True, "Its image builds.", log
     for gate, agent, who, must_pass in _TRIES:
-        reward, log = await rehearse(workspace, SandboxKind.DOCKER, task, agent)
+        reward, log = await run_baseline(workspace, SandboxKind.DOCKER, task, agent)
         passed = reward is not None and (reward == 1) == must_pass
         hint = " Sandboxes have no network, so its tests must install nothing." if must_pass and not passed else ""
         yield gate, passed, f"{who} gets {'no reward' if reward is None else f'{reward:g}'}.{hint}", log

@@ -9,18 +9,18 @@ from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path, PurePosixPath
 
-from ownbench.tasks.task_folder import Plan, TaskFolder
 from ownbench.tasks.repo.patches import new_blob_ids
 from ownbench.tasks.repo.paths import is_source, is_test
+from ownbench.tasks.task_folder import TaskFolder, VerifierPlan
 
 
-def inventory_command(plan: Plan) -> str:
+def inventory_command(plan: VerifierPlan) -> str:
     names = {re.sub(r"([*?\[\\])", r"\\\1", PurePosixPath(path).name) for path in _telling_paths(plan)}
     script = (files(__package__) / "inventory.sh").read_text(encoding="utf-8")
     return f"set -- {shlex.join(sorted(names))}\n{script}"
 
 
-def find_leaks(inventory: str, task: TaskFolder, plan: Plan) -> list[str]:
+def find_leaks(inventory: str, task: TaskFolder, plan: VerifierPlan) -> list[str]:
     facts: dict[str, list[str]] = {}
     for line in inventory.split("\n"):
         kind, _, value = line.partition(" ")
@@ -42,7 +42,7 @@ def find_leaks(inventory: str, task: TaskFolder, plan: Plan) -> list[str]:
     return leaks
 
 
-def _telling_paths(plan: Plan) -> list[str]:
+def _telling_paths(plan: VerifierPlan) -> list[str]:
     return [path for path in plan.changed_paths if is_source(path) or is_test(path)]
 
 

@@ -4,8 +4,8 @@ import re
 from functools import cache
 
 from ownbench.tasks.code.changed_files import BaseTree
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.repo.patches import file_patches
+from ownbench.tasks.task_folder import TaskFolder
 
 
 class OwnNames:

@@ -12,12 +12,22 @@ from harbor.models.task.config import TaskConfig
 from pydantic import Field
 
 from ownbench.schemas.records import Frozen, SandboxKind
-from ownbench.tasks.task_folder import AGENT_PATCH, AGENT_USER, COLLECT_COMMAND, LEFT_OUT, Expected, Stage, TaskFolder, left_out_in, write_json
 from ownbench.tasks.repo.patches import file_patches
 from ownbench.tasks.sandbox.environment import open_sandbox
-from ownbench.tasks.validate.probes.leaked_copies import telling_lines
-from ownbench.tasks.validate.leaks import inventory_command
+from ownbench.tasks.task_folder import (
+    AGENT_PATCH,
+    AGENT_USER,
+    COLLECT_COMMAND,
+    LEFT_OUT,
+    ExpectedTests,
+    RunnerCall,
+    TaskFolder,
+    left_out_in,
+    write_json,
+)
 from ownbench.tasks.validate.classify import StageRun
+from ownbench.tasks.validate.leaks import inventory_command
+from ownbench.tasks.validate.probes.leaked_copies import telling_lines
 from ownbench.warehouse.workspace import Workspace
 
 SCRIPT_SECONDS = 300
@@ -37,7 +47,7 @@ class Results(Frozen):
 
 
 @dataclass
-class Bench:
+class SandboxRunner:
     workspace: Workspace
     kind: SandboxKind
     task: TaskFolder
@@ -80,7 +90,9 @@ class Bench:
                     self._solution = await self._solve(sandbox)
         return self._inventory
 
-    async def run_tests(self, stages: Sequence[Stage], *, solved: bool, rebuilds_all: bool = False) -> list[StageRun]:
+    async def run_tests(
+        self, stages: Sequence[RunnerCall], *, solved: bool, rebuilds_all: bool = False
+    ) -> list[StageRun]:
         """Runs the stages in one fresh sandbox, with the hidden tests and with or without the reference."""
         self.log.append(f"#### {'With' if solved else 'Without'} the reference, in a fresh sandbox\n")
         if not solved:
@@ -95,12 +107,12 @@ class Bench:
             raise ScriptFailedError("The reference does not apply beside the hidden tests.")
         return list(results.stages)
 
-    async def measure(self, patch: bytes, stages: Sequence[Stage]) -> list[StageRun]:
+    async def measure(self, patch: bytes, stages: Sequence[RunnerCall]) -> list[StageRun]:
         """The status of every test with this as the agent's work. If it does not build, no stage has a report."""
         results = await self.grade(patch, self._expecting(stages, keep_statuses=True))
         return list(results.stages) or [StageRun(name=it.name, seconds=0, timed_out=False, missed=()) for it in stages]
 
-    async def passes(self, patch: bytes, stages: Sequence[Stage], confirmations: int = 0) -> bool:
+    async def passes(self, patch: bytes, stages: Sequence[RunnerCall], confirmations: int = 0) -> bool:
         """Whether every test that the stages expect passes with this as the agent's work."""
         plain = [stage.model_copy(update={"canary": False}) for stage in stages]
         try:
@@ -109,7 +121,7 @@ class Bench:
             return False
         return len(runs) == len(stages) and not any(run.missed for run in runs)
 
-    async def grade(self, patch: bytes, expected: Expected | None = None) -> Results:
+    async def grade(self, patch: bytes, expected: ExpectedTests | None = None) -> Results:
         """Runs the task's grader on a patch, by default as a trial does."""
         (self.scratch / "agent.patch").write_bytes(patch)
         tests = TaskFolder(self.scratch)
@@ -124,8 +136,8 @@ class Bench:
             await sandbox.download_file("/logs/verifier/results.json", self.scratch / "results.json")
         return Results.model_validate_json((self.scratch / "results.json").read_bytes())
 
-    def _expecting(self, stages: Sequence[Stage], **options: Any) -> Expected:
-        return Expected(stages=tuple(stages), skipped_build_steps=tuple(self.skipped_build_steps), **options)
+    def _expecting(self, stages: Sequence[RunnerCall], **options: Any) -> ExpectedTests:
+        return ExpectedTests(stages=tuple(stages), skipped_build_steps=tuple(self.skipped_build_steps), **options)
 
     def ignored_files(self) -> list[str]:
         """The files of the reference that never reach the verifier, since the repository ignores them."""

@@ -4,13 +4,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ownbench.tasks.task_folder import LONGEST_SUITE_SECONDS, STAGE_LIMITS, Expected, Plan, Stage, Suite
 from ownbench.tasks.repo.patches import file_patches
 from ownbench.tasks.repo.paths import within
+from ownbench.tasks.task_folder import (
+    LONGEST_SUITE_SECONDS,
+    STAGE_LIMITS,
+    ExpectedTests,
+    RunnerCall,
+    Suite,
+    VerifierPlan,
+)
 from ownbench.tasks.validate.affected import affected_files
-from ownbench.tasks.validate.sandbox_runner import Bench
+from ownbench.tasks.validate.classify import Context, RunnerResults
 from ownbench.tasks.validate.own_names import OwnNames
-from ownbench.tasks.validate.classify import Context, Evidence
+from ownbench.tasks.validate.sandbox_runner import SandboxRunner
 from ownbench.tasks.verifier.junit import FAILED
 
 CHANGED, REST, AFFECTED = "changed test files", "rest of the suite", "tests that execute the changed files"
@@ -22,35 +29,35 @@ SHORT_HEADROOM, HEADROOM = 10, 4
 
 
 @dataclass
-class Examination:
-    bench: Bench
-    plan: Plan
-    earlier: Expected | None
+class ValidationSession:
+    runner: SandboxRunner
+    plan: VerifierPlan
+    earlier: ExpectedTests | None
     """What another sandbox found, if one has. Its stages are kept, and its lists can only shrink."""
     own_names: OwnNames
-    evidence: list[Evidence] = field(default_factory=list)
+    evidence: list[RunnerResults] = field(default_factory=list)
     crashing_folders: list[str] = field(default_factory=list)
     _unselected: set[str] = field(default_factory=set)
     """The tests of a suite of which only the affected ones are run."""
     _rest_is_done: bool = False
 
     @classmethod
-    def of(cls, bench: Bench) -> "Examination":
-        earlier = bench.task.expected()
-        bench.skipped_build_steps += earlier.skipped_build_steps if earlier else ()
-        return cls(bench, bench.task.plan(), earlier, OwnNames(bench.task))
+    def of(cls, runner: SandboxRunner) -> "ValidationSession":
+        earlier = runner.task.expected()
+        runner.skipped_build_steps += earlier.skipped_build_steps if earlier else ()
+        return cls(runner, runner.task.plan(), earlier, OwnNames(runner.task))
 
-    async def deciding_stages(self) -> list[Evidence]:
+    async def deciding_stages(self) -> list[RunnerResults]:
         """The changed test files, and the rest only if they settle nothing and a changed fixture might."""
         if not self.evidence and not self._rest_is_done:
             suites = [suite for suite in self.plan.suites if suite.changed_files]
             await self._run([self._add(suite, CHANGED, suite.changed_files) for suite in suites])
-        is_settled = any(found.sorted().fail_to_pass for found in self.evidence)
-        if not is_settled and any(suite.support_changed for suite in self.plan.suites):
+        is_done = any(found.sorted().fail_to_pass for found in self.evidence)
+        if not is_done and any(suite.support_changed for suite in self.plan.suites):
             await self.all_stages()
         return self.evidence
 
-    async def all_stages(self) -> list[Evidence]:
+    async def all_stages(self) -> list[RunnerResults]:
         """The rest runs after the changed files in one sandbox, as in a trial, which is also their second run."""
         if not self._rest_is_done:
             self._rest_is_done = True
@@ -69,7 +76,7 @@ class Examination:
         if any(stage and stage.fail_to_pass for stage in once):
             await self._run(self.evidence)
 
-    def expected(self) -> tuple[Expected, dict[str, str]]:
+    def expected(self) -> tuple[ExpectedTests, dict[str, str]]:
         """The tests that a solution must pass, and why each other test is left out."""
         lists = [found.sorted() for found in self.evidence]
         left_out = {test: why for found in lists for test, why in found.left_out.items()}
@@ -101,10 +108,10 @@ class Examination:
             if test not in taken:
                 left_out[test] = "behaves differently from one sandbox to another"
         counted = len(self._unselected.union(*(found.tests for found in self.evidence)))
-        return Expected(
+        return ExpectedTests(
             stages=tuple(stages),
             suite_tests=self.earlier.suite_tests if self.earlier else counted,
-            skipped_build_steps=tuple(self.bench.skipped_build_steps),
+            skipped_build_steps=tuple(self.runner.skipped_build_steps),
         ), left_out
 
     async def _add_rest(self, suite: Suite) -> None:
@@ -115,12 +122,12 @@ class Examination:
             return
         rest = self._add(suite, REST, suite.rest_arguments)
         if suite.regression_tests == "affected" and "{files}" in suite.command:
-            (whole,) = await self.bench.run_tests([rest.stage], solved=True)
-            if whole.statuses and (files := await affected_files(self.bench, rest.stage, whole)):
-                self._unselected |= Evidence(rest.stage, rest.context, after=[whole]).tests
+            (whole,) = await self.runner.run_tests([rest.stage], solved=True)
+            if whole.statuses and (files := await affected_files(self.runner, rest.stage, whole)):
+                self._unselected |= RunnerResults(rest.stage, rest.context, after=[whole]).tests
                 rest.stage = rest.stage.model_copy(update={"name": AFFECTED, "arguments": files})
 
-    async def _do_without_crashing_folders(self, rest: Evidence) -> None:
+    async def _do_without_crashing_folders(self, rest: RunnerResults) -> None:
         """One folder can stop the whole runner, as a conftest.py does that cannot be imported."""
         suite = next(suite for suite in self.plan.suites if suite.project == rest.stage.project)
         if not (suite.other_files and suite.changed_files):
@@ -129,7 +136,7 @@ class Examination:
         for path in suite.other_files:
             by_folder["/".join(path.split("/")[:-1][:MAX_FOLDER_DEPTH]) or "."].append(path)
         stages = [rest.stage.model_copy(update={"arguments": tuple(files)}) for files in by_folder.values()]
-        runs = await self.bench.run_tests(stages, solved=True)
+        runs = await self.runner.run_tests(stages, solved=True)
         sound = [folder for folder, run in zip(by_folder, runs, strict=True) if run.statuses is not None]
         self.crashing_folders += sorted(by_folder.keys() - sound)
         self.evidence.remove(rest)
@@ -137,39 +144,39 @@ class Examination:
             self._add(suite, REST, tuple(path for folder in sound for path in by_folder[folder]))
             await self._run(self.evidence)
 
-    def _add(self, suite: Suite, name: str, arguments: tuple[str, ...]) -> Evidence:
+    def _add(self, suite: Suite, name: str, arguments: tuple[str, ...]) -> RunnerResults:
         seconds = suite.test_seconds or (CHANGED_FILES_SECONDS if name == CHANGED else LONGEST_SUITE_SECONDS)
-        changed = (within(suite.project, file.name) for file in file_patches(self.bench.task.reference.read_bytes()))
+        changed = (within(suite.project, file.name) for file in file_patches(self.runner.task.reference.read_bytes()))
         context = Context(list(filter(None, changed)), self.own_names, suite.id_prefix, self.plan.ignored_tests)
         self.evidence.append(
-            Evidence(Stage(project=suite.project, name=name, arguments=arguments, seconds=seconds), context)
+            RunnerResults(RunnerCall(project=suite.project, name=name, arguments=arguments, seconds=seconds), context)
         )
         return self.evidence[-1]
 
-    async def _run(self, evidence: Sequence[Evidence]) -> None:
+    async def _run(self, evidence: Sequence[RunnerResults]) -> None:
         """With the reference first, since its time tells how long to wait for tests that may hang without it."""
         if not evidence:
             return
         # The first run tries every build step, and each later run of the changed files tries the canary.
         is_first = not any(found.after for found in self.evidence)
         stages = [it.stage.model_copy(update={"canary": it.stage.name == CHANGED and not is_first}) for it in evidence]
-        runs = await self.bench.run_tests(stages, solved=True, rebuilds_all=is_first)
+        runs = await self.runner.run_tests(stages, solved=True, rebuilds_all=is_first)
         for found, run in zip(evidence, runs, strict=True):
             found.after.append(run)
         if reporting := [found for found in evidence if found.after[0].statuses]:
-            runs = await self.bench.run_tests([impatient(found) for found in reporting], solved=False)
+            runs = await self.runner.run_tests([with_short_timeout(found) for found in reporting], solved=False)
             for found, run in zip(reporting, runs, strict=True):
                 found.before.append(run)
 
-    def _limit(self, found: Evidence) -> int:
+    def _limit(self, found: RunnerResults) -> int:
         """How long a solution's tests may take."""
         if any(run.timed_out for run in found.before):
-            return impatient(found).seconds
+            return with_short_timeout(found).seconds
         given = next(suite.test_seconds for suite in self.plan.suites if suite.project == found.stage.project)
         return given or _first_above(HEADROOM * found.after[0].seconds, STAGE_LIMITS)
 
 
-def impatient(found: Evidence) -> Stage:
+def with_short_timeout(found: RunnerResults) -> RunnerCall:
     """The stage with a limit that fits how long it takes with the reference."""
     limit = _first_above(SHORT_HEADROOM * found.after[0].seconds, (*SHORT_LIMITS, *STAGE_LIMITS))
     return found.stage.model_copy(update={"seconds": min(limit, found.stage.seconds)})

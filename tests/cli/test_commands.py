@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from ownbench.schemas.records import Candidate, Census
+from ownbench.schemas.records import Candidate, RepoStats
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.warehouse import store
 from ownbench.warehouse.workspace import Workspace
@@ -85,9 +85,15 @@ def test_approving_all_leaves_out_tasks_with_a_warning_and_counts_them(cli, work
 
 def test_results_say_what_share_of_the_merged_work_the_scored_tasks_stand_for(cli, workspace):
     add_run(workspace, {"a": {"t1": "1", "t2": "1"}, "b": {"t1": "1"}})
-    store.write(workspace, Census(repo="calc", head_commit="a" * 40, merged_prs=50))
-    for digit, fate in enumerate(["t1", "t2", "changes no tests", "is a revert", "merges one branch into another"]):
-        end = {"accepted": True, "task_id": fate} if len(fate) == 2 else {"accepted": False, "reason": fate}
+    store.write(workspace, RepoStats(repo="calc", head_commit="a" * 40, merged_prs=50))
+    for digit, build_result in enumerate(
+        ["t1", "t2", "changes no tests", "is a revert", "merges one branch into another"]
+    ):
+        end = (
+            {"accepted": True, "task_id": build_result}
+            if len(build_result) == 2
+            else {"accepted": False, "reason": build_result}
+        )
         pull = {"pr": None, "merge_commit": str(digit) * 40, "base_commit": None, "merged_at": START, "title": ""}
         store.write(workspace, Candidate(repo="calc", **pull, **end))
     assert "1 task(s) stand for 25% of the 4 pull requests examined" in cli("results").stdout

@@ -12,7 +12,7 @@ import pytest
 from ownbench.schemas.example_models import GPT, OPUS, SONNET
 from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.run.attempt import run_attempt
-from ownbench.tasks.run.context import rigged
+from ownbench.tasks.run.context import run_context
 from ownbench.tasks.run.plan import open_run, plan_run
 from support import errors
 from support.machine import wait_for
@@ -196,7 +196,7 @@ def test_a_budget_stops_a_run_and_counts_a_killed_trial_and_a_resume_completes_i
 
 def test_a_wait_for_a_cap_is_recorded_and_is_none_of_the_agents_time(new_site, monkeypatch):
     def answer(_):
-        wait_for(lambda: any(ticket.waited_seconds > 2 for ticket in rig.gateway._tickets.values()) or waited)
+        wait_for(lambda: any(grant.waited_seconds > 2 for grant in context.gateway._tickets.values()) or waited)
         waited.append(True)
         return OK
 
@@ -209,12 +209,12 @@ def test_a_wait_for_a_cap_is_recorded_and_is_none_of_the_agents_time(new_site, m
         (site.cli.folder / "agent/ask").write_text(ASK.replace('"max_tokens": 1', '"max_tokens": 4000'))
         site.set("[budget]", "trial_usd = 5")
         plan = plan_run(site.workspace, RunRequest(k=1))
-        (slot,) = open_run(site.workspace, plan)
-        task = site.workspace.task_folder(slot.task) / "task.toml"
+        (trial_spec,) = open_run(site.workspace, plan)
+        task = site.workspace.task_folder(trial_spec.task) / "task.toml"
         task.write_text(re.sub(r"(?s)(\[agent\].*?timeout_sec = )[\d.]+", r"\g<1>10", task.read_text(), count=1))
-        with rigged(site.workspace, plan.manifest, plan.contenders, plan.caps) as rig:
-            trial = asyncio.run(run_attempt(slot, rig))
-    timing = json.loads((slot.folder(1) / "result.json").read_text())["agent_execution"]
+        with run_context(site.workspace, plan.manifest, plan.resolved_configs, plan.caps) as context:
+            trial = asyncio.run(run_attempt(trial_spec, context))
+    timing = json.loads((trial_spec.folder(1) / "result.json").read_text())["agent_execution"]
     whole = datetime.fromisoformat(timing["finished_at"]) - datetime.fromisoformat(timing["started_at"])
     assert (trial.outcome, trial.error) == (
         "timeout",

@@ -6,8 +6,8 @@ import httpx
 import pytest
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
-from ownbench.flows.nightly import nightly
 from ownbench.flows.hosting.session import run_flow
+from ownbench.flows.nightly import nightly
 from ownbench.schemas.errors import OwnbenchError
 from support.inbox import Inbox
 from support.machine import wait_for

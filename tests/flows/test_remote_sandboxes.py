@@ -11,7 +11,7 @@ from ownbench.schemas.errors import SandboxUnavailableError, UsageError
 from ownbench.schemas.records import REMOTE_SANDBOXES
 from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.run.attempt import run_attempt
-from ownbench.tasks.run.context import rigged
+from ownbench.tasks.run.context import run_context
 from ownbench.tasks.run.plan import open_run, plan_run
 from ownbench.tasks.trial.executor import HERE
 from support.cloud import Cloud
@@ -29,8 +29,8 @@ def test_an_agent_in_a_remote_sandbox_is_metered_and_runs_only_where_it_can_be_s
     def attempt():
         plan = plan_run(site.workspace, RunRequest(k=1))
         plan.require_sandboxes(site.workspace.settings(), HERE)
-        with rigged(site.workspace, plan.manifest, plan.contenders, plan.caps) as rig:
-            return asyncio.run(run_attempt(open_run(site.workspace, plan)[0], rig))
+        with run_context(site.workspace, plan.manifest, plan.resolved_configs, plan.caps) as context:
+            return asyncio.run(run_attempt(open_run(site.workspace, plan)[0], context))
 
     monkeypatch.setenv(KEY_VARIABLE, KEY)
     with Provider() as provider:

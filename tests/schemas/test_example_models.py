@@ -1,7 +1,7 @@
 import re
 
-from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.schemas.example_models import GPT, OPUS, SONNET
+from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.tasks.llm.catalog import end_date
 from ownbench.tasks.llm.prices import ceiling_usd
 from support.machine import CHECKOUT

@@ -7,9 +7,6 @@ import json
 import os
 import sys
 
-import ownbench.flows.build
-import ownbench.flows.run
-import ownbench.flows.hosting.session  # noqa: F401
 from ownbench.cli.app import main
 
 for line in sys.stdin:

@@ -17,8 +17,8 @@ import jwt
 from ownbench.schemas.changes import Change
 from ownbench.schemas.requests import Selection
 from ownbench.tasks.mine.candidates import mine
-from ownbench.tasks.runtime.progress import Listener, listener
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
+from ownbench.tasks.runtime.progress import ProgressReporter, reporter
 
 TOKEN = "ghp_good"
 REPO_ID = 77
@@ -234,7 +234,7 @@ def serving(repo, monkeypatch):
         yield github
 
 
-class Heard(Listener):
+class Heard(ProgressReporter):
     def __init__(self):
         self.notes, self.counts = [], []
 
@@ -247,11 +247,11 @@ class Heard(Listener):
 
 @contextlib.contextmanager
 def listening(heard):
-    previous = listener.set(heard)
+    previous = reporter.set(heard)
     try:
         yield heard
     finally:
-        listener.reset(previous)
+        reporter.reset(previous)
 
 
 def examined(repository, **selection):
@@ -263,4 +263,4 @@ def changes(repository, **selection):
 
 
 def fetched(workspace, source="acme/calc"):
-    return Repository.fetch(workspace, source)
+    return RepoMirror.fetch(workspace, source)

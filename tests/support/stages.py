@@ -10,16 +10,16 @@ from ownbench.schemas.requests import BuildRequest, RunRequest, Selection
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.build.pinning import uv_runner
 from ownbench.tasks.build.task import write_task
-from ownbench.tasks.taskgen.from_pull_request import jobs_for
 from ownbench.tasks.curation.decisions import approve_pending
-from ownbench.tasks.taskgen.from_edit import edit_jobs
 from ownbench.tasks.grading.grade_patch import grade_patch
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.mine.candidates import mine
-from ownbench.tasks.repo.mirror import Repository
-from ownbench.tasks.taskgen.search import Search
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.run.attempt import run_attempt
 from ownbench.tasks.run.plan import open_run, plan_run
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.taskgen.from_edit import edited_task_jobs
+from ownbench.tasks.taskgen.from_pull_request import jobs_for
+from ownbench.tasks.taskgen.search import CandidateSearch
 from ownbench.warehouse import query
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import sync_dataset
@@ -27,7 +27,7 @@ from ownbench.warehouse.store.dataset import sync_dataset
 
 def mined(workspace, repo, projects=(), **selection):
     listed = [ProjectSettings(path=path) for path in projects]
-    return list(mine(Repository.fetch(workspace, str(repo.path)), listed, Selection(**selection)))
+    return list(mine(RepoMirror.fetch(workspace, str(repo.path)), listed, Selection(**selection)))
 
 
 def newest_change(workspace, repo):
@@ -35,7 +35,7 @@ def newest_change(workspace, repo):
 
 
 def draft(workspace, repo, path, sandbox=SandboxKind.LOCAL, **settings):
-    repository = Repository.fetch(workspace, str(repo.path))
+    repository = RepoMirror.fetch(workspace, str(repo.path))
     change = replace(newest_change(workspace, repo), projects=(ProjectSettings(**settings),))
     return write_task(repository, change, path, workspace.cache, uv_runner(workspace, sandbox))
 
@@ -56,19 +56,21 @@ def build(workspace, repo, sandbox=SandboxKind.LOCAL, limit=None, retry_failures
     request = BuildRequest(
         repos=("calc",), selection=Selection(limit=limit), sandbox=sandbox, retry_failures=retry_failures
     )
-    fates = [asyncio.run(job.run()) for job in edit_jobs(workspace, request)]
-    found = Search(workspace, "calc", request.selection).next_round({fate.task_id for fate in fates})
-    fates += [asyncio.run(job.run()) for job in jobs_for(workspace, [found], request)]
+    build_results = [asyncio.run(job.run()) for job in edited_task_jobs(workspace, request)]
+    found = CandidateSearch(workspace, "calc", request.selection).next_round(
+        {build_result.task_id for build_result in build_results}
+    )
+    build_results += [asyncio.run(job.run()) for job in jobs_for(workspace, [found], request)]
     sync_dataset(workspace)
-    return {fate.task_id: fate for fate in fates}
+    return {build_result.task_id: build_result for build_result in build_results}
 
 
 def build_one(workspace, repo, sandbox=SandboxKind.LOCAL, **settings):
     """The newest candidate's version, and its validation."""
-    (fate,) = build(workspace, repo, sandbox, limit=1, **settings).values()
+    (build_result,) = build(workspace, repo, sandbox, limit=1, **settings).values()
     catalog = Catalog.of(workspace)
-    assert fate.task_id in catalog.current, fate.detail
-    version = catalog.current[fate.task_id]
+    assert build_result.task_id in catalog.current, build_result.detail
+    version = catalog.current[build_result.task_id]
     return version, catalog.validations[version.ref, sandbox]
 
 
@@ -76,13 +78,13 @@ def has_canary(workspace, version):
     return any(stage.canary for stage in TaskFolder(workspace.task_folder(version.ref)).expected().stages)
 
 
-def slots(workspace, sandbox=SandboxKind.LOCAL, **request):
+def trial_specs(workspace, sandbox=SandboxKind.LOCAL, **request):
     approve_pending(workspace)
     return open_run(workspace, plan_run(workspace, RunRequest(sandbox=sandbox, **request)))
 
 
 def trial(workspace, config, sandbox=SandboxKind.LOCAL):
-    return asyncio.run(run_attempt(slots(workspace, sandbox, configs=(config,), k=1)[0]))
+    return asyncio.run(run_attempt(trial_specs(workspace, sandbox, configs=(config,), k=1)[0]))
 
 
 def ask(workspace, sql):

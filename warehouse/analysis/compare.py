@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
-from ownbench.warehouse.query import Row
 from ownbench.warehouse.analysis.scope import Scope
+from ownbench.warehouse.query import Row
 
 _CHOICES = {
     "harness": "harness",

@@ -1,7 +1,7 @@
 """What the data supports, in one sentence, for the terminal and the report alike."""
 
-from ownbench.warehouse.analysis.recommend import Advice
 from ownbench.warehouse.analysis.format import dollars, interval, percent, points, some
+from ownbench.warehouse.analysis.recommend import Recommendation
 from ownbench.warehouse.query import Row
 
 
@@ -44,7 +44,7 @@ def _cheapest_of(tied: list[Row]) -> str:
     return f" {name} costs {dollars(usd)} a task, and {next_name} {dollars(next_usd)}."
 
 
-def recommendation(advice: Advice) -> str:
+def recommendation(advice: Recommendation) -> str:
     routine, hard = advice.routine, advice.hard or advice.routine
     hedge = "; the data does not yet rule out others" if hard.open_rivals or routine.open_rivals else ""
     if routine.config_id != hard.config_id:

@@ -24,7 +24,7 @@ def _calculator() -> duckdb.DuckDBPyConnection:
     """The warehouse's own definitions, with no tables."""
     database = duckdb.connect(config={"threads": 1})
     for name in ("statistics", "distributions", "comparisons", "race"):
-        database.execute((files(__package__) / "sql" / f"{name}.sql").read_text(encoding="utf-8"))
+        database.execute((files("ownbench.warehouse") / "sql" / f"{name}.sql").read_text(encoding="utf-8"))
     return database
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ownbench.schemas.errors import OwnbenchError
-from ownbench.warehouse.query import Row
 from ownbench.warehouse.analysis.scope import Scope
+from ownbench.warehouse.query import Row
 
 # With fewer easy and medium tasks than this, all tasks stand in for them.
 MIN_TIER_TASKS = 10
@@ -51,7 +51,7 @@ class Pick:
 
 
 @dataclass(frozen=True)
-class Advice:
+class Recommendation:
     routine: Pick
     hard: Pick | None
     """None if no task is hard. If no task has a difficulty, it is the most accurate config on all."""
@@ -90,7 +90,7 @@ class _Field:
         )
 
 
-def advise(scope: Scope, worth: float, subscription: float | None) -> Advice:
+def recommend_configs(scope: Scope, worth: float, subscription: float | None) -> Recommendation:
     candidates = scope.rows(_CANDIDATES)
     names = {row["config_id"]: row["name"] for row in candidates if row["is_comparable"]}
     if not names:
@@ -107,7 +107,7 @@ def advise(scope: Scope, worth: float, subscription: float | None) -> Advice:
     best = _most_accurate(overall, subscription)
     strongest = hard if hard or routine else overall
     table = scope.narrow(list(names))
-    return Advice(
+    return Recommendation(
         routine=everyday,
         hard=_most_accurate(strongest, subscription) if strongest else None,
         needs_a_person=_weak_kinds(scope, table),

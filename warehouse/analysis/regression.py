@@ -16,20 +16,20 @@ def means(strata: Sequence[Stratum]) -> tuple[float, float]:
     return fmean(fmean(tonight) for tonight, _ in strata), fmean(fmean(baseline) for _, baseline in strata)
 
 
-def chance_of_rise(strata: Sequence[Stratum]) -> float | None:
+def cmh_p_value(strata: Sequence[Stratum]) -> float | None:
     """That tonight's values are this high by luck alone. None if all of each task's are equal, as the oracle's are."""
     excess, variance = _moments(strata)
     return NormalDist().cdf(-excess / math.sqrt(variance)) if variance > 1e-12 else None
 
 
-def chance_of_as_many(strata: Sequence[Stratum]) -> float | None:
+def cmh_exact_mid_p(strata: Sequence[Stratum]) -> float | None:
     """The same for values of 0 and 1, as an exact mid-p.
 
     By the normal curve, a single failure of a config that hardly ever fails would be an alarm.
     """
     varying = [(tonight, baseline) for tonight, baseline in strata if len({*tonight, *baseline}) > 1]
     if not varying or _moments(varying)[1] > MAX_EXACT_VARIANCE:
-        return chance_of_rise(varying)
+        return cmh_p_value(varying)
     chances = {0: 1.0}
     for tonight, baseline in varying:
         own = _hypergeometric(len(tonight), len(baseline), round(sum(tonight) + sum(baseline)))

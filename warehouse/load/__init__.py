@@ -37,7 +37,7 @@ def open_database(workspace: Workspace) -> duckdb.DuckDBPyConnection:
 
 def _code() -> str:
     # The views can change between two commits of one version.
-    views = max(path.stat().st_mtime_ns for path in Path(__file__).with_name("sql").iterdir())
+    views = max(path.stat().st_mtime_ns for path in Path(__file__).parent.with_name("sql").iterdir())
     return f"ownbench {version('ownbench')} of {views}"
 
 

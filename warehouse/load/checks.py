@@ -7,14 +7,14 @@ import polars as pl
 from pandera.errors import SchemaErrors
 
 from ownbench.schemas.tables import TABLES, Table
-from ownbench.warehouse.load.rows import Row
+from ownbench.warehouse.load.rows import SourcedRow
 
 ORIGIN = "_record"
 VERSION = ["task_id", "task_digest"]
 
 
 def checked_frames(
-    rows: dict[str, list[Row]],
+    rows: dict[str, list[SourcedRow]],
     unreadable: dict[str, str],
     imported: dict[str, pl.DataFrame] | None = None,
     compacted: dict[str, pl.DataFrame] | None = None,
@@ -43,7 +43,7 @@ def types_of(model: type[Table]) -> dict[str, Any]:
     return {name: column.dtype.type for name, column in model.to_schema().columns.items()}
 
 
-def frame_of(model: type[Table], rows: list[Row], problems: dict[str, str]) -> pl.DataFrame:
+def frame_of(model: type[Table], rows: list[SourcedRow], problems: dict[str, str]) -> pl.DataFrame:
     for origin, row in rows:
         if oversized := [name for name, value in row.items() if isinstance(value, int) and abs(value) >= 2**63]:
             problems[origin] = f"{oversized[0]} is too large a number"

@@ -1,7 +1,9 @@
 """A finished run's trials and calls, as two Parquet files, so that nothing need read its folders again."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import lru_cache
 from itertools import batched
 from pathlib import Path
 
@@ -11,8 +13,8 @@ from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.tables import TABLES
 from ownbench.warehouse.load.checks import ORIGIN, broken_rules, frame_of, types_of
 from ownbench.warehouse.load.rows import trial_rows
-from ownbench.warehouse.store.run_files import CALLS, FINISHED, TRIALS, is_compact, is_copy, is_expired
 from ownbench.warehouse.store import NEWER_FORMAT, Reader, replacing
+from ownbench.warehouse.store.run_files import CALLS, FINISHED, TRIALS, WORK, is_compact, is_copy, is_expired, stamp
 from ownbench.warehouse.workspace import Workspace
 
 FORMAT = {"format_version": "1"}
@@ -97,3 +99,18 @@ def spending(run: Path) -> Iterator[tuple[datetime, float]]:
         ) from error
     counted = pl.coalesce("cost_usd", "ceiling_usd", 0).sum()
     return calls.group_by(pl.col("called_at").dt.truncate("1mo")).agg(counted).iter_rows()
+
+
+def kept_files(folder: Path) -> dict[str, bytes]:
+    """What is left of an attempt whose run has expired, by its path in the folder."""
+    work = folder.with_name(WORK)
+    return _kept_of_run(work, stamp(work)).get(folder.name, {})
+
+
+@lru_cache(maxsize=8)  # a report asks for each trial of a few runs
+def _kept_of_run(work: Path, _stamp: str) -> dict[str, dict[str, bytes]]:
+    kept: dict[str, dict[str, bytes]] = {}
+    with contextlib.suppress(UnreadableError):
+        for trial_id, name, content in read_parquet(work).select("trial_id", "file", "content").iter_rows():
+            kept.setdefault(trial_id, {})[name] = content
+    return kept

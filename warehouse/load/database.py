@@ -81,7 +81,7 @@ def _write(path: Path, frames: dict[str, pl.DataFrame], source: str, carried: Ca
             [FORMAT_VERSION, source],
         )
         for name in SQL_FILES:
-            database.execute((files(__package__) / "sql" / f"{name}.sql").read_text(encoding="utf-8"))
+            database.execute((files("ownbench.warehouse") / "sql" / f"{name}.sql").read_text(encoding="utf-8"))
         database.execute("CHECKPOINT")
 
 

@@ -8,8 +8,7 @@ import polars as pl
 from ownbench.schemas.records import Import
 from ownbench.schemas.tables import Configs, Runs, Trials
 from ownbench.warehouse import store
-from ownbench.warehouse.load.checks import ORIGIN
-from ownbench.warehouse.load.checks import types_of
+from ownbench.warehouse.load.checks import ORIGIN, types_of
 from ownbench.warehouse.workspace import Workspace
 
 COLUMNS = types_of(Trials) | types_of(Configs)

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from ownbench.schemas.records import Frozen
 from ownbench.warehouse.load.checksum import is_intact
-from ownbench.warehouse.store.run_files import CALLS, MANIFEST, TRIALS, is_compact, stamp
 from ownbench.warehouse.store import Reader, write_atomically
+from ownbench.warehouse.store.run_files import CALLS, MANIFEST, TRIALS, is_compact, stamp
 from ownbench.warehouse.workspace import Workspace
 
 

@@ -5,24 +5,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ownbench.schemas.nights import Acceptance, Night
-from ownbench.schemas.records import Call, Census, LogEntry, Manifest, Overruling, Regrade, RunEnd, ShadowPush, Trial
+from ownbench.schemas.records import Call, LogEntry, Manifest, Overruling, Regrade, RepoStats, RunEnd, ShadowPush, Trial
+from ownbench.warehouse.store import Reader
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.run_files import JOURNAL, TRIAL_RECORD
-from ownbench.warehouse.store import Reader
 
-type Row = tuple[str, dict[str, object]]
+type SourcedRow = tuple[str, dict[str, object]]
 
 
-def read_rows(reader: Reader, runs: Sequence[Path] | None = None) -> dict[str, list[Row]]:
+def read_rows(reader: Reader, runs: Sequence[Path] | None = None) -> dict[str, list[SourcedRow]]:
     """The rows of each table, unchecked. Given the folders of some runs, it reads only their trials."""
     # Trials are read first: whatever they refer to was written before them, even while a run goes on.
     runs = reader.runs if runs is None else runs
     of_trials = trial_rows(reader, [folder for run in runs for folder in sorted(run.glob("*/"))])
     manifests = reader.read(Manifest)
     catalog, nights = Catalog.read(reader), reader.read(Night)
-    repos = {census.repo: census for census in reader.read_log(Census)}
+    repos = {repo_stats.repo: repo_stats for repo_stats in reader.read_log(RepoStats)}
     return {
-        "repos": [(reader.file_of(census), census.model_dump()) for census in repos.values()],
+        "repos": [(reader.file_of(repo_stats), repo_stats.model_dump()) for repo_stats in repos.values()],
         "candidates": [(reader.file_of(record), record.model_dump()) for record in catalog.candidates.values()],
         "tasks": list(_tasks(reader, catalog)),
         "gates": list(_gates(reader, catalog)),
@@ -38,7 +38,7 @@ def read_rows(reader: Reader, runs: Sequence[Path] | None = None) -> dict[str, l
     }
 
 
-def trial_rows(reader: Reader, folders: Sequence[Path]) -> dict[str, list[Row]]:
+def trial_rows(reader: Reader, folders: Sequence[Path]) -> dict[str, list[SourcedRow]]:
     """From the folders of attempts."""
     trials = reader.read_files(Trial, filter(os.path.lexists, (folder / TRIAL_RECORD for folder in folders)))
     return {
@@ -47,11 +47,11 @@ def trial_rows(reader: Reader, folders: Sequence[Path]) -> dict[str, list[Row]]:
     }
 
 
-def _timed(entries: Mapping[str, LogEntry], column: str) -> list[Row]:
+def _timed(entries: Mapping[str, LogEntry], column: str) -> list[SourcedRow]:
     return [(path, entry.model_dump() | {column: entry.recorded_at}) for path, entry in entries.items()]
 
 
-def _tasks(reader: Reader, catalog: Catalog) -> Iterator[Row]:
+def _tasks(reader: Reader, catalog: Catalog) -> Iterator[SourcedRow]:
     for task, version in catalog.versions.items():
         authoring, review = catalog.authoring(task), catalog.reviews.get(task)
         derived = {
@@ -68,19 +68,19 @@ def _tasks(reader: Reader, catalog: Catalog) -> Iterator[Row]:
         yield reader.file_of(version), version.model_dump() | derived
 
 
-def _gates(reader: Reader, catalog: Catalog) -> Iterator[Row]:
+def _gates(reader: Reader, catalog: Catalog) -> Iterator[SourcedRow]:
     for (task, sandbox), validation in catalog.validations.items():
         for gate in validation.gates:
             yield reader.file_of(validation), task.model_dump() | gate.model_dump() | {"sandbox": sandbox}
 
 
-def _configs(manifests: dict[str, Manifest]) -> Iterator[Row]:
+def _configs(manifests: dict[str, Manifest]) -> Iterator[SourcedRow]:
     configs = {config: path for path, manifest in manifests.items() for config in manifest.configs}
     for config, path in configs.items():
         yield path, config.model_dump() | {"config_id": config.config_id, "is_baseline": config.is_baseline}
 
 
-def _runs(manifests: dict[str, Manifest], ends: dict[str, RunEnd]) -> Iterator[Row]:
+def _runs(manifests: dict[str, Manifest], ends: dict[str, RunEnd]) -> Iterator[SourcedRow]:
     finished_at = {end.run_id: end.finished_at for end in ends.values()}
     dropped = {end.run_id: list(end.dropped) for end in ends.values()}
     for path, manifest in manifests.items():
@@ -99,7 +99,7 @@ def _runs(manifests: dict[str, Manifest], ends: dict[str, RunEnd]) -> Iterator[R
         yield path, manifest.model_dump() | derived
 
 
-def _regrades(regrades: dict[str, Regrade]) -> Iterator[Row]:
+def _regrades(regrades: dict[str, Regrade]) -> Iterator[SourcedRow]:
     for path, regrade in regrades.items():
         for trial in regrade.trials:
             yield (
@@ -108,7 +108,7 @@ def _regrades(regrades: dict[str, Regrade]) -> Iterator[Row]:
             )
 
 
-def _nights(nights: dict[str, Night]) -> Iterator[Row]:
+def _nights(nights: dict[str, Night]) -> Iterator[SourcedRow]:
     for path, night in nights.items():
         for config in night.configs:
             flipped = [fall.task_id for fall in config.falls if fall.is_a_flip]
@@ -116,7 +116,7 @@ def _nights(nights: dict[str, Night]) -> Iterator[Row]:
             yield path, config.model_dump() | derived
 
 
-def _alarms(nights: dict[str, Night], acceptances: Sequence[Acceptance]) -> Iterator[Row]:
+def _alarms(nights: dict[str, Night], acceptances: Sequence[Acceptance]) -> Iterator[SourcedRow]:
     accepted_at: dict[object, object] = {(found.run_id, found.name): found.recorded_at for found in acceptances}
     for path, night in nights.items():
         for alarm in night.alarms:

@@ -19,7 +19,6 @@ from ownbench.schemas.records import (
     Authoring,
     Call,
     Candidate,
-    Census,
     Decision,
     Import,
     LogEntry,
@@ -27,6 +26,7 @@ from ownbench.schemas.records import (
     Overruling,
     Record,
     Regrade,
+    RepoStats,
     Retirement,
     Review,
     RunCap,
@@ -37,11 +37,20 @@ from ownbench.schemas.records import (
     Validation,
 )
 from ownbench.warehouse.store import batches
-from ownbench.warehouse.store.run_files import CALLS, FINISHED, JOURNAL, TRIAL_RECORD, TRIALS, is_compact, original_of, stamp
+from ownbench.warehouse.store.run_files import (
+    CALLS,
+    FINISHED,
+    JOURNAL,
+    TRIAL_RECORD,
+    TRIALS,
+    is_compact,
+    original_of,
+    stamp,
+)
 from ownbench.warehouse.workspace import Workspace
 
 RECORD_KINDS = (
-    Census, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial, Overruling,
+    RepoStats, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial, Overruling,
     RunCap, ShadowPush, Import, Retirement, Night, Acceptance, Regrade,
 )  # fmt: skip
 WATCHED_FILES = 1000

@@ -6,11 +6,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import Status, TaskVersion
 from ownbench.tasks.curation.decisions import decide, find_task
-from ownbench.tasks.curation.details import read_text, task_dossier
+from ownbench.tasks.curation.details import read_text, task_details
 from ownbench.tasks.task_folder import TaskFolder
+from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import folder_digest, is_edit, sync_dataset
-from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web.review.pages import Field, Opened, go_to, page
 
@@ -30,7 +30,7 @@ def queue(workspace: Opened) -> HTMLResponse:
 def task_page(workspace: Opened, task_id: str) -> HTMLResponse:
     catalog = Catalog.of(workspace)
     task = find_task(catalog, task_id)
-    facts, ids = task_dossier(workspace, catalog, task), sorted(catalog.current)
+    facts, ids = task_details(workspace, catalog, task), sorted(catalog.current)
     folder, place = TaskFolder(facts["folder"]), ids.index(task_id)
     has_edit = _has_edit(workspace, catalog, task)
     return page(

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from ownbench.schemas.changes import Change
 from ownbench.tasks.build.instruction.markdown import code_span
-from ownbench.tasks.build.instruction.strip_solution import Scrubber
 from ownbench.tasks.build.instruction.problem_statement import statement_for
+from ownbench.tasks.build.instruction.strip_solution import Scrubber
 from ownbench.tasks.code import instruction_length as wording
-from ownbench.tasks.code.solution_lines import Fix
+from ownbench.tasks.code.change import ParsedChange
+from ownbench.tasks.code.expected_strings import ExpectedString, new_expected_strings
 from ownbench.tasks.code.interface import Entry, Interface, interface_of
-from ownbench.tasks.code.expected_strings import Message, new_messages
-from ownbench.tasks.code.change import Sides
-from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.code.solution_lines import SolutionLines
 from ownbench.tasks.runtime.templating import render
+from ownbench.tasks.task_folder import TaskFolder
 
 # Beyond these, a list would be most of the fix. The probes flag what is left out.
 MAX_ENTRIES = 80
@@ -42,18 +42,23 @@ def compose_instruction(statement: str, change: Change, task: TaskFolder, added_
 
 @dataclass(frozen=True)
 class _Composer:
-    sides: Sides
+    sides: ParsedChange
     interface: Interface
-    messages: Sequence[Message]
+    messages: Sequence[ExpectedString]
     scrubber: Scrubber
 
     @classmethod
     def of(cls, change: Change, task: TaskFolder) -> "_Composer":
-        sides = Sides.of(task, [project.path for project in change.projects])
+        sides = ParsedChange.of(task, [project.path for project in change.projects])
         tests = sides.tests()
         interface = interface_of(sides, tests)
         private_names = frozenset(name for name in interface.private_names if name not in sides.old_words)
-        return cls(sides, interface, new_messages(sides, tests), Scrubber(change.pull, Fix.of(sides), private_names))
+        return cls(
+            sides,
+            interface,
+            new_expected_strings(sides, tests),
+            Scrubber(change.pull, SolutionLines.of(sides), private_names),
+        )
 
     def compose(self, statement: str, added_dependencies: Sequence[str]) -> str:
         by_file = itertools.groupby(self.interface.entries[:MAX_ENTRIES], key=lambda entry: entry.definition.path)
@@ -67,7 +72,7 @@ class _Composer:
             statement=statement or f"# {wording.NO_TITLE}",
             files=files,
             new_modules=self.interface.new_modules,
-            loose_names=self.interface.loose_names[:MAX_ENTRIES],
+            undeclared_names=self.interface.undeclared_names[:MAX_ENTRIES],
             messages=self._messages_to_give(statement),
             dependencies=list(dict.fromkeys(added_dependencies)),
             projects=self.sides.projects,

@@ -7,7 +7,7 @@ from ownbench.schemas.changes import Change
 from ownbench.tasks.build.instruction.boilerplate import is_chore, without_boilerplate, without_the_how
 from ownbench.tasks.build.instruction.changelog import changelog_entry
 from ownbench.tasks.build.instruction.markdown import BOLD_LEVEL, Block, blocks_of, joined
-from ownbench.tasks.code.instruction_length import CHANGELOG_LEAD, WANTED_HEADING, WORDS_FOR_MORE, telling_words
+from ownbench.tasks.code.instruction_length import CHANGELOG_LEAD, WANTED_HEADING, WORDS_FOR_MORE, content_words
 
 MAX_ISSUES = 3
 MAX_SOURCE_CHARACTERS = 8000
@@ -38,7 +38,7 @@ def statement_for(change: Change, template_lines: frozenset[str], scrub: Callabl
     for wanted in ([*without_the_how(body)], [*without_the_how([*body, *commits])], [*body, *commits]):
         blocks = [*issues, Block(f"## {WANTED_HEADING}"), *_below(2, wanted)] if issues else _below(1, wanted)
         statement = scrub(joined(_without_repeats(blocks_of(scrub(joined([title, *blocks]))))))
-        if len(telling_words(statement)) >= ENOUGH_WORDS:
+        if len(content_words(statement)) >= ENOUGH_WORDS:
             break
     entry = scrub(changelog_entry(change.reference))
     quoted = "\n".join(f"> {line}" for line in entry.splitlines())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ownbench.schemas.changes import PullRequest
 from ownbench.tasks.build.instruction.markdown import Block, blocks_of, joined, without_empty_sections
 from ownbench.tasks.build.instruction.strip_links import code_without_pointers, prose_without_pointers
-from ownbench.tasks.code.solution_lines import Fix
+from ownbench.tasks.code.solution_lines import SolutionLines
 
 _PATCH = re.compile(r"^\s*(diff --git |@@ -\d|\+\+\+ b/)|\A\s*[`~]{3,}\s*(diff|patch|suggestion)\b", re.MULTILINE)
 _SENTENCE_END = re.compile(r"((?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+(?=[^a-z]|\w+[_(.])|\n(?=[> ]*(?:[-*+]|\d+\.) ))")
@@ -15,7 +15,7 @@ _SENTENCE_END = re.compile(r"((?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+(?=[^a-z]|\w+[_
 @dataclass(frozen=True)
 class Scrubber:
     pull: PullRequest
-    fix: Fix
+    fix: SolutionLines
     private_names: frozenset[str]
 
     def scrub(self, statement: str) -> str:

@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import Any
 
 from ownbench.schemas.records import Call
-from ownbench.schemas.settings import ModelSettings
+from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.tasks.llm.failures import Failure
 from ownbench.tasks.llm.gateway.upstream import Upstream
 
@@ -19,7 +19,7 @@ MAX_FAILURES_IN_A_ROW = 50
 MAX_REFUSALS = 10
 
 
-class Stop(StrEnum):
+class StopReason(StrEnum):
     """Why the gateway ended a trial."""
 
     TRIAL_CAP = "trial cap"
@@ -29,7 +29,7 @@ class Stop(StrEnum):
 
 
 @dataclass(frozen=True)
-class Setback:
+class CallFailure:
     failure: Failure
     status: int | None
     said: str
@@ -41,16 +41,16 @@ class Setback:
 
 
 @dataclass(eq=False)
-class Ticket:
+class TrialGrant:
     upstream: Upstream
     models: dict[str, ModelSettings]
     """By their names on the wire."""
-    blank: Call
+    call_template: Call
     """What the records of its calls have in common."""
     journal: Callable[[Call], None]
     agent_seconds: float
     token: str = field(default_factory=lambda: f"ownbench-{secrets.token_hex(20)}", repr=False)
-    stopped: Future[tuple[Stop, str]] = field(default_factory=Future)
+    stopped: Future[tuple[StopReason, str]] = field(default_factory=Future)
     tool_calls: dict[str, Any] = field(default_factory=dict)
     refusals: list[str] = field(default_factory=list)
     refused_model: str | None = None
@@ -62,9 +62,9 @@ class Ticket:
     dearest_call_usd: float = 0
     waited_seconds: float = 0
     """For how long the gateway has held at least one of its calls back."""
-    setback: Setback | None = None
+    call_failure: CallFailure | None = None
     """The last failure, until a call that was sent after it succeeds."""
-    deciding_setback: Setback | None = None
+    deciding_setback: CallFailure | None = None
     """The same, but as it stood when the ticket was stopped."""
     _lost_seconds: float = 0
     _queued_seconds: float = 0
@@ -76,7 +76,7 @@ class Ticket:
     def patience_seconds(self) -> float:
         return LOST_SHARE * self.agent_seconds
 
-    def stop(self, why: Stop, detail: str) -> None:
+    def stop(self, why: StopReason, detail: str) -> None:
         if not self.stopped.done():
             self.stopped.set_result((why, detail))
 
@@ -97,43 +97,45 @@ class Ticket:
         self.waited_seconds += seconds
         self._queued_seconds += seconds * for_concurrency
         if self._queued_seconds > self.patience_seconds:
-            self.stop(Stop.PROVIDER, f"waiting for the limit in [concurrency] took over {LOST_SHARE:.0%} of its time")
+            self.stop(
+                StopReason.PROVIDER, f"waiting for the limit in [concurrency] took over {LOST_SHARE:.0%} of its time"
+            )
 
-    def pay(self, call: Call, setback: Setback | None) -> None:
+    def pay(self, call: Call, call_failure: CallFailure | None) -> None:
         self.journal(call)
         if call.cost_usd is not None:
             self.spent_usd += call.cost_usd
             self.dearest_call_usd = max(self.dearest_call_usd, call.cost_usd)
-        elif not (setback and setback.failure.is_the_providers):
+        elif not (call_failure and call_failure.failure.is_the_providers):
             self.unsure_usd += call.counted_usd
 
-    def end_call(self, call: Call, setback: Setback | None) -> None:
+    def end_call(self, call: Call, call_failure: CallFailure | None) -> None:
         # A call that was already under way does not make up for another's failure. Only a later one can.
-        if setback or self._failed_at is None:
-            self.setback = setback
+        if call_failure or self._failed_at is None:
+            self.call_failure = call_failure
         if not self.stopped.done():
-            self.deciding_setback = self.setback
-        if setback is None or setback.failure.is_an_answer:
+            self.deciding_setback = self.call_failure
+        if call_failure is None or call_failure.failure.is_an_answer:
             self.answers, self._failures_in_a_row = self.answers + 1, 0
-        elif setback.failure.stops_the_config:
-            self.stop(Stop.CONFIG, str(setback))
+        elif call_failure.failure.stops_the_config:
+            self.stop(StopReason.CONFIG, str(call_failure))
         else:
             self._failures_in_a_row += 1
-            if setback.failure.is_the_providers:
+            if call_failure.failure.is_the_providers:
                 self._failed_at = time.monotonic()
                 self.lose(call.seconds or 0)
-            if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW and setback.failure.is_the_providers:
-                self.stop(Stop.PROVIDER, f"{self._failures_in_a_row} calls in a row failed ({setback})")
+            if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW and call_failure.failure.is_the_providers:
+                self.stop(StopReason.PROVIDER, f"{self._failures_in_a_row} calls in a row failed ({call_failure})")
 
     def fault(self) -> str | None:
         """Once the agent has ended: what, other than the agent, made the trial invalid."""
         if self.stopped.done():
             why, detail = self.stopped.result()
-            return detail if why in (Stop.PROVIDER, Stop.CONFIG) else None
-        if not self.answers and self.setback and self.setback.failure in (Failure.REQUEST, Failure.CONTEXT):
-            return f"the provider took none of the agent's calls ({self.setback})"
-        if self.setback and self.setback.failure.is_the_providers:
-            return f"the provider failed the agent's last call ({self.setback})"
+            return detail if why in (StopReason.PROVIDER, StopReason.CONFIG) else None
+        if not self.answers and self.call_failure and self.call_failure.failure in (Failure.REQUEST, Failure.CONTEXT):
+            return f"the provider took none of the agent's calls ({self.call_failure})"
+        if self.call_failure and self.call_failure.failure.is_the_providers:
+            return f"the provider failed the agent's last call ({self.call_failure})"
         if not self.answers and self.refusals:
             return f"the gateway took none of the agent's calls: {self.refusals[0]}"
         return None
@@ -141,5 +143,7 @@ class Ticket:
     def lose(self, seconds: float) -> None:
         self._lost_seconds += seconds
         if self._lost_seconds > self.patience_seconds:
-            last = f" ({self.setback})" if self.setback else ""
-            self.stop(Stop.PROVIDER, f"the provider's failures took over {LOST_SHARE:.0%} of the agent's time{last}")
+            last = f" ({self.call_failure})" if self.call_failure else ""
+            self.stop(
+                StopReason.PROVIDER, f"the provider's failures took over {LOST_SHARE:.0%} of the agent's time{last}"
+            )

@@ -13,10 +13,10 @@ from aiohttp import web
 
 from ownbench.schemas.records import Call, now
 from ownbench.tasks.llm.failures import Failure, failure_of, gist
-from ownbench.tasks.llm.gateway.request import Question
-from ownbench.tasks.llm.gateway.usage_meter import Meter
-from ownbench.tasks.llm.gateway.grant import Setback, Ticket
+from ownbench.tasks.llm.gateway.grant import CallFailure, TrialGrant
+from ownbench.tasks.llm.gateway.request import ModelRequest
 from ownbench.tasks.llm.gateway.upstream import Api
+from ownbench.tasks.llm.gateway.usage_meter import UsageMeter
 from ownbench.tasks.llm.prices import cost_of
 
 # Any other header could choose an account or a route at the provider.
@@ -43,27 +43,27 @@ def error_reply(status: int, message: str) -> web.Response:
 
 
 @dataclass(eq=False)
-class Exchange:
-    ticket: Ticket
+class ProxiedCall:
+    grant: TrialGrant
     request: web.Request
     api: Api
-    question: Question
+    question: ModelRequest
     ceiling_usd: float | None
     likely_usd: float = 0
     waited_seconds: float | None = None
-    setback: Setback | None = None
+    call_failure: CallFailure | None = None
     is_replaced: bool = False
     """The agent gave up on it and has called again, so only its cost still matters."""
     _id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     _status: int | None = None
-    _meter: Meter | None = None
+    _meter: UsageMeter | None = None
     _started: float = 0
     _last_heard: float = 0
 
     @property
     def expected_usd(self) -> float:
         """What a cap keeps free for it. Its ceiling is dollars for a call that costs cents, and would leave no room."""
-        return min(self.ceiling_usd or 0, max(self.likely_usd, self.ticket.dearest_call_usd))
+        return min(self.ceiling_usd or 0, max(self.likely_usd, self.grant.dearest_call_usd))
 
     @property
     def silence_seconds(self) -> float:
@@ -73,8 +73,8 @@ class Exchange:
     def agent_has_left(self) -> bool:
         return self.request.transport is None or self.request.transport.is_closing()
 
-    async def carry(self, client: aiohttp.ClientSession, body: bytes) -> web.StreamResponse:
-        upstream, request, reply = self.ticket.upstream, self.request, web.StreamResponse()
+    async def forward(self, client: aiohttp.ClientSession, body: bytes) -> web.StreamResponse:
+        upstream, request, reply = self.grant.upstream, self.request, web.StreamResponse()
         self._started = self._last_heard = time.monotonic()
         headers = {name.lower(): value for name, value in request.headers.items() if _SENT_ON.fullmatch(name.lower())}
         # A compressor would hold a stream's events back.
@@ -93,11 +93,11 @@ class Exchange:
                 said = re.sub(r"//[^/\s]*@", "//", str(error)) or type(error).__name__  # a proxy's URL has a password
                 self._fail(Failure.UNREACHABLE if isinstance(error, _NEVER_SENT) else Failure.DROPPED, said)
             if not reply.prepared:
-                return error_reply(HTTPStatus.BAD_GATEWAY, f"the provider did not answer ({self.setback})")
+                return error_reply(HTTPStatus.BAD_GATEWAY, f"the provider did not answer ({self.call_failure})")
             if request.transport:  # the agent must see a broken stream, and not a short one
                 request.transport.close()
         except asyncio.CancelledError:
-            is_stalled = self.is_replaced or self.silence_seconds > self.ticket.patience_seconds
+            is_stalled = self.is_replaced or self.silence_seconds > self.grant.patience_seconds
             said = f"nothing came for {self.silence_seconds:.0f} s"
             self._fail(Failure.STALLED if is_stalled else Failure.ABANDONED, said)
             raise
@@ -108,10 +108,10 @@ class Exchange:
         return self._call(error=Failure.UNFINISHED, ceiling_usd=self.ceiling_usd)
 
     def as_ended(self) -> Call:
-        meter, failure = self._meter, self.setback and self.setback.failure
+        meter, failure = self._meter, self.call_failure and self.call_failure.failure
         facts: dict[str, object] = {"status": self._status, "error": failure, "ceiling_usd": self.ceiling_usd}
         if meter and (tokens := meter.tokens):
-            settings = self.ticket.models[self.question.model]
+            settings = self.grant.models[self.question.model]
             cost = cost_of(tokens, settings, meter.model, written_for_an_hour=meter.written_for_an_hour)
             facts |= asdict(tokens)
             # An answer that was cut off here had yet to report its output.
@@ -125,7 +125,7 @@ class Exchange:
 
     async def _pass_on(self, answer: aiohttp.ClientResponse, reply: web.StreamResponse) -> None:
         is_stream = "event-stream" in answer.headers.get("content-type", "")
-        self._meter = meter = Meter(is_stream=is_stream, input_holds_cache=self.api is not Api.MESSAGES)
+        self._meter = meter = UsageMeter(is_stream=is_stream, input_holds_cache=self.api is not Api.MESSAGES)
         reply.set_status(answer.status)
         reply.headers.update(_sent_back(answer))
         # If the agent has left, the answer is still read to its end, which says what it cost.
@@ -145,8 +145,8 @@ class Exchange:
             self._fail(Failure.DROPPED, "the answer ended before it was complete")
 
     async def _pass_on_error(self, answer: aiohttp.ClientResponse) -> web.Response:
-        text = self.ticket.upstream.redact((await answer.read()).decode(errors="replace"))
-        failure = failure_of(answer.status, text, has_worked=self.ticket.answers > 0)
+        text = self.grant.upstream.redact((await answer.read()).decode(errors="replace"))
+        failure = failure_of(answer.status, text, has_worked=self.grant.answers > 0)
         if failure is Failure.KEY:
             # What a provider says of a wrong key often quotes a part of it.
             self._fail(failure, "")
@@ -156,12 +156,12 @@ class Exchange:
 
     def _fail(self, failure: Failure, said: str) -> None:
         status = None if self._status == HTTPStatus.OK else self._status
-        self.setback = Setback(failure, status, gist(self.ticket.upstream.redact(said)))
+        self.call_failure = CallFailure(failure, status, gist(self.grant.upstream.redact(said)))
 
     def _call(self, **facts: object) -> Call:
-        asked = {"requested_model": self.ticket.models[self.question.model].model, "effort": self.question.effort}
+        asked = {"requested_model": self.grant.models[self.question.model].model, "effort": self.question.effort}
         facts |= {"waited_seconds": self.waited_seconds}
-        return self.ticket.blank.model_copy(update={"call_id": self._id, "recorded_at": now(), **asked, **facts})
+        return self.grant.call_template.model_copy(update={"call_id": self._id, "recorded_at": now(), **asked, **facts})
 
 
 def _sent_back(answer: aiohttp.ClientResponse) -> dict[str, str]:

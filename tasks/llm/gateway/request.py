@@ -19,7 +19,7 @@ _OTHER_MODELS = ("models", "fallbacks")
 
 
 @dataclass
-class Question:
+class ModelRequest:
     request: dict[str, Any] = field(default_factory=dict, repr=False)
     model: str = ""
     effort: str | None = None
@@ -39,14 +39,14 @@ class Question:
                     yield str(part["id"]), value_at(part, "function", "arguments")
 
 
-def read_question(body: bytes) -> Question:
+def read_request(body: bytes) -> ModelRequest:
     try:
         request = from_json(body)
     except ValueError:
         request = None
     if not isinstance(request, dict) or not isinstance(request.get("model"), str):
-        return Question(refusal="the request is not a JSON object that names a model")
-    question = Question(request)
+        return ModelRequest(refusal="the request is not a JSON object that names a model")
+    question = ModelRequest(request)
     # Most requests hold no file, and are spared the walk.
     if any(sign.search(body) for sign in _SIGNS_OF_A_FILE) and any(map(_names_a_url, _parts(request))):
         question.refusal = "the provider may not fetch a URL"

@@ -15,9 +15,9 @@ from aiohttp import web
 
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.llm.budget import Budget
-from ownbench.tasks.llm.gateway.request import read_question
-from ownbench.tasks.llm.gateway.proxy import Exchange, error_reply
-from ownbench.tasks.llm.gateway.grant import Stop, Ticket
+from ownbench.tasks.llm.gateway.grant import StopReason, TrialGrant
+from ownbench.tasks.llm.gateway.proxy import ProxiedCall, error_reply
+from ownbench.tasks.llm.gateway.request import read_request
 from ownbench.tasks.llm.gateway.upstream import Api
 from ownbench.tasks.llm.prices import ceiling_usd, likely_usd
 
@@ -37,8 +37,8 @@ class Gateway:
     ) -> None:
         """`concurrency` limits the calls in flight, by provider. `also_listen` is an address for remote sandboxes."""
         self.budget, self.concurrency, self._also_listen = budget, concurrency or {}, also_listen
-        self._tickets: dict[str, Ticket] = {}
-        self._in_flight: dict[Exchange, asyncio.Task[Any]] = {}
+        self._tickets: dict[str, TrialGrant] = {}
+        self._in_flight: dict[ProxiedCall, asyncio.Task[Any]] = {}
 
     def __enter__(self) -> Self:
         self._listeners = [_listen_at(self._also_listen)] if self._also_listen else []
@@ -60,13 +60,13 @@ class Gateway:
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
-    def admit(self, ticket: Ticket) -> None:
-        self._tickets[ticket.token] = ticket
+    def admit(self, grant: TrialGrant) -> None:
+        self._tickets[grant.token] = grant
 
-    async def expire(self, ticket: Ticket, grace_seconds: float = 0) -> None:
+    async def expire(self, grant: TrialGrant, grace_seconds: float = 0) -> None:
         """Its token is refused from now on, and when this returns each of its calls is on record."""
-        self._tickets.pop(ticket.token, None)
-        await asyncio.wrap_future(self._in_its_thread(self._end_calls(ticket, grace_seconds)))
+        self._tickets.pop(grant.token, None)
+        await asyncio.wrap_future(self._in_its_thread(self._end_calls(grant, grace_seconds)))
 
     def _in_its_thread(self, work: Coroutine[Any, Any, None]) -> Future[None]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -88,97 +88,99 @@ class Gateway:
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         token = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
-        if (ticket := self._tickets.get(token)) is None:
+        if (grant := self._tickets.get(token)) is None:
             return error_reply(HTTPStatus.UNAUTHORIZED, "this is not the token of a running trial")
         if "upgrade" in request.headers.get("connection", "").lower():
             return error_reply(HTTPStatus.UPGRADE_REQUIRED, "use HTTP")  # on which Codex does
         path = request.match_info["path"]
         if path == WAITED_PATH:
-            return web.Response(text=str(ticket.waited_seconds))
+            return web.Response(text=str(grant.waited_seconds))
         if request.method != "POST" or path not in PATHS:
             return error_reply(HTTPStatus.NOT_FOUND, f"it takes only a POST to /v1/{', /v1/'.join(Api)}")
         body = await request.read()
-        question = read_question(body)
-        if not question.refusal and question.model not in ticket.models:
-            ticket.refused_model = ticket.refused_model or question.model[:100]
+        question = read_request(body)
+        if not question.refusal and question.model not in grant.models:
+            grant.refused_model = grant.refused_model or question.model[:100]
             question.refusal = f"{question.model[:100]} is neither the config's `model` nor among its `extra_models`"
         if question.refusal:
-            ticket.refuse(question.refusal)
+            grant.refuse(question.refusal)
             return error_reply(HTTPStatus.FORBIDDEN, question.refusal)
         if path == FREE_PATH:
-            return await Exchange(ticket, request, PATHS[path], question, 0).carry(self._client, body)
-        size = (len(body), question.max_output_tokens, ticket.models[question.model])
-        exchange = Exchange(ticket, request, PATHS[path], question, ceiling_usd(*size), likely_usd(*size))
+            return await ProxiedCall(grant, request, PATHS[path], question, 0).forward(self._client, body)
+        size = (len(body), question.max_output_tokens, grant.models[question.model])
+        exchange = ProxiedCall(grant, request, PATHS[path], question, ceiling_usd(*size), likely_usd(*size))
         return await self._spend(exchange, body)
 
-    async def _spend(self, exchange: Exchange, body: bytes) -> web.StreamResponse:
-        ticket, task = exchange.ticket, asyncio.current_task()
+    async def _spend(self, exchange: ProxiedCall, body: bytes) -> web.StreamResponse:
+        grant, task = exchange.grant, asyncio.current_task()
         assert task is not None
         await self._wait_for_its_turn(exchange)
-        if ticket.token in self._tickets and not exchange.agent_has_left:
-            self._stop_if_spent(ticket)
-            ticket.begin_call()
-        if ticket.stopped.done() or ticket.token not in self._tickets or exchange.agent_has_left:
+        if grant.token in self._tickets and not exchange.agent_has_left:
+            self._stop_if_spent(grant)
+            grant.begin_call()
+        if grant.stopped.done() or grant.token not in self._tickets or exchange.agent_has_left:
             return error_reply(HTTPStatus.PAYMENT_REQUIRED, "this trial has ended")
-        ticket.journal(exchange.as_sent())
+        grant.journal(exchange.as_sent())
         self._in_flight[exchange] = task
         try:
             with self.budget.holding(exchange.expected_usd):
-                return await exchange.carry(self._client, body)
+                return await exchange.forward(self._client, body)
         finally:
             del self._in_flight[exchange]
             call = exchange.as_ended()
             self.budget.count(call)
-            ticket.tool_calls.update(exchange.question.tool_calls())
-            ticket.pay(call, exchange.setback)
+            grant.tool_calls.update(exchange.question.tool_calls())
+            grant.pay(call, exchange.call_failure)
             if not exchange.is_replaced:
-                ticket.end_call(call, exchange.setback)
+                grant.end_call(call, exchange.call_failure)
 
-    async def _wait_for_its_turn(self, exchange: Exchange) -> None:
+    async def _wait_for_its_turn(self, exchange: ProxiedCall) -> None:
         # Near a cap a trial's calls go one at a time, so that each worker oversteps it by about one call.
-        ticket, came = exchange.ticket, time.monotonic()
-        while (is_near_a_cap := self._awaited(ticket) and not self._has_room(exchange)) or self._is_full(ticket):
+        grant, came = exchange.grant, time.monotonic()
+        while (is_near_a_cap := self._awaited(grant) and not self._has_room(exchange)) or self._is_full(grant):
             await asyncio.sleep(POLL_SECONDS)
-            if ticket.token not in self._tickets or exchange.agent_has_left:
+            if grant.token not in self._tickets or exchange.agent_has_left:
                 return
-            ticket.note_wait(came, for_concurrency=not is_near_a_cap)
+            grant.note_wait(came, for_concurrency=not is_near_a_cap)
             exchange.waited_seconds = round(time.monotonic() - came, 3)
 
-    def _is_full(self, ticket: Ticket) -> bool:
-        provider = ticket.upstream.provider
-        in_flight = sum(call.ticket.upstream.provider == provider for call in self._in_flight)
+    def _is_full(self, grant: TrialGrant) -> bool:
+        provider = grant.upstream.provider
+        in_flight = sum(call.grant.upstream.provider == provider for call in self._in_flight)
         return provider in self.concurrency and in_flight >= self.concurrency[provider]
 
-    def _calls_of(self, ticket: Ticket) -> list[Exchange]:
-        return [exchange for exchange in self._in_flight if exchange.ticket is ticket]
+    def _calls_of(self, grant: TrialGrant) -> list[ProxiedCall]:
+        return [exchange for exchange in self._in_flight if exchange.grant is grant]
 
-    def _awaited(self, ticket: Ticket) -> bool:
+    def _awaited(self, grant: TrialGrant) -> bool:
         """As a new call comes: whether the agent still waits for an earlier one."""
-        for exchange in self._calls_of(ticket):
+        for exchange in self._calls_of(grant):
             if exchange.agent_has_left and not exchange.is_replaced:
                 exchange.is_replaced = True
-                ticket.lose(exchange.silence_seconds)
-        return not all(exchange.is_replaced for exchange in self._calls_of(ticket))
+                grant.lose(exchange.silence_seconds)
+        return not all(exchange.is_replaced for exchange in self._calls_of(grant))
 
-    def _has_room(self, exchange: Exchange) -> bool:
-        ticket, usd = exchange.ticket, exchange.expected_usd
-        cap, reserved = self.budget.caps.trial_usd, sum(call.expected_usd for call in self._calls_of(ticket))
-        fits_trial = cap is None or ticket.spent_usd + ticket.unsure_usd + reserved + usd <= cap
+    def _has_room(self, exchange: ProxiedCall) -> bool:
+        grant, usd = exchange.grant, exchange.expected_usd
+        cap, reserved = self.budget.caps.trial_usd, sum(call.expected_usd for call in self._calls_of(grant))
+        fits_trial = cap is None or grant.spent_usd + grant.unsure_usd + reserved + usd <= cap
         return fits_trial and self.budget.shortfall(usd) is None
 
-    def _stop_if_spent(self, ticket: Ticket) -> None:
-        cap = self.budget.caps.trial_usd if ticket.blank.trial_id else None
-        if cap is not None and ticket.spent_usd >= cap:
-            ticket.stop(Stop.TRIAL_CAP, f"the agent was stopped at ${ticket.spent_usd:.2f} of `trial_usd` = {cap:g}")
-        elif cap is not None and ticket.spent_usd + ticket.unsure_usd >= cap:
-            ticket.stop(Stop.PROVIDER, "the answers report no usage, so the trial cannot be held to `trial_usd`")
+    def _stop_if_spent(self, grant: TrialGrant) -> None:
+        cap = self.budget.caps.trial_usd if grant.call_template.trial_id else None
+        if cap is not None and grant.spent_usd >= cap:
+            grant.stop(
+                StopReason.TRIAL_CAP, f"the agent was stopped at ${grant.spent_usd:.2f} of `trial_usd` = {cap:g}"
+            )
+        elif cap is not None and grant.spent_usd + grant.unsure_usd >= cap:
+            grant.stop(StopReason.PROVIDER, "the answers report no usage, so the trial cannot be held to `trial_usd`")
         elif reached := self.budget.reached():
-            ticket.stop(Stop.BUDGET, f"the budget is spent ({reached})")
+            grant.stop(StopReason.BUDGET, f"the budget is spent ({reached})")
 
-    async def _end_calls(self, ticket: Ticket, grace_seconds: float) -> None:
-        if awaited := [self._in_flight[call] for call in self._calls_of(ticket) if not call.is_replaced]:
+    async def _end_calls(self, grant: TrialGrant, grace_seconds: float) -> None:
+        if awaited := [self._in_flight[call] for call in self._calls_of(grant) if not call.is_replaced]:
             await asyncio.wait(awaited, timeout=grace_seconds)
-        for task in (left := [self._in_flight[call] for call in self._calls_of(ticket)]):
+        for task in (left := [self._in_flight[call] for call in self._calls_of(grant)]):
             task.cancel()
         await asyncio.gather(*left, return_exceptions=True)
 

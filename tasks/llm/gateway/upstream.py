@@ -10,8 +10,8 @@ from urllib.request import getproxies, proxy_bypass
 from pydantic import TypeAdapter, ValidationError
 
 from ownbench.schemas.errors import UsageError
+from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.schemas.settings.fields import Endpoint
-from ownbench.schemas.settings import ModelSettings
 
 ENDPOINTS = {
     "anthropic": "https://api.anthropic.com",

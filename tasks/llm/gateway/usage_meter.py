@@ -28,7 +28,7 @@ _COUNTS = {
 _TIERS_WITH_OTHER_PRICES = ("priority", "fast", "flex", "scale")
 
 
-class Meter:
+class UsageMeter:
     def __init__(self, *, is_stream: bool, input_holds_cache: bool) -> None:
         """Anthropic's count of input leaves out what the cache read and wrote; OpenAI's holds it."""
         self.is_stream, self._input_holds_cache = is_stream, input_holds_cache

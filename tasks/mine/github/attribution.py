@@ -13,13 +13,13 @@ from ownbench.tasks.mine.github.pulls import Pulls
 from ownbench.tasks.mine.github.rebases import copies_of, original_commits
 from ownbench.tasks.mine.github.replies import Pull
 from ownbench.tasks.mine.history import Description, Merged, is_long_lived
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 
 
 class Attribution:
     """Asks nothing until a piece of work is drawn."""
 
-    def __init__(self, repository: Repository, repository_id: int, client: Client, history: Sequence[Merged]) -> None:
+    def __init__(self, repository: RepoMirror, repository_id: int, client: Client, history: Sequence[Merged]) -> None:
         self._repository, self._client = repository, client
         self._cache = Cache(repository.path / f"github-{repository_id}.jsonl")
         self._pulls = Pulls(client, self._cache, repository_id)

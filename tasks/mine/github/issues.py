@@ -6,10 +6,10 @@ from importlib.resources import files
 
 from ownbench.schemas.changes import Issue
 from ownbench.tasks.github.client import Client, NoAccessError
-from ownbench.tasks.github.hosts import FULL_NAME, Hosted
+from ownbench.tasks.github.hosts import FULL_NAME, GitHubRepo
 from ownbench.tasks.mine.github.cache import Cache, Facts
 from ownbench.tasks.mine.github.replies import IssueReply, LinkedIssues, Pull
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.runtime.progress import reporter
 
 MAX_ISSUES = 10
 PULLS_A_QUERY = 50
@@ -26,7 +26,7 @@ def issues_of(pull: Pull, client: Client, cache: Cache) -> tuple[Issue, ...]:
     return tuple(issue for path in closed_by(pull.body, client.hosted) if (issue := _issue(path, client, cache)))
 
 
-def closed_by(body: str, hosted: Hosted) -> list[str]:
+def closed_by(body: str, hosted: GitHubRepo) -> list[str]:
     """The path in the API of each issue that follows a closing keyword."""
     pattern = (
         r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?[ \t]+"
@@ -73,4 +73,4 @@ def _issue(path: str, client: Client, cache: Cache) -> Issue | None:
 
 def _note_no_access(client: Client) -> None:
     who = client.credential.description if client.credential else "a visitor"
-    listener.get().note(f"Some issues linked from {client.hosted} are left out, since {who} may not read them.")
+    reporter.get().note(f"Some issues linked from {client.hosted} are left out, since {who} may not read them.")

@@ -7,10 +7,10 @@ from git import GitCommandError
 from ownbench.tasks.github.client import Client
 from ownbench.tasks.mine.commits import Commit, read_commits
 from ownbench.tasks.mine.github.replies import Pull
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 
 
-def original_commits(repository: Repository, client: Client, pull: Pull, arrival: Commit) -> list[Commit]:
+def original_commits(repository: RepoMirror, client: Client, pull: Pull, arrival: Commit) -> list[Commit]:
     """As they were before the merge. GitHub keeps them under a ref, and git fetches it outside any rate limit."""
     if not _holds(repository, pull.head.sha):
         # As a pattern it fetches nothing, and does not fail, where the ref is gone.
@@ -21,7 +21,7 @@ def original_commits(repository: Repository, client: Client, pull: Pull, arrival
     return list(read_commits(repository, "--no-merges", pull.head.sha, f"^{arrival.id}").values())
 
 
-def copies_of(repository: Repository, originals: Sequence[Commit], line: Iterable[Commit]) -> list[Commit]:
+def copies_of(repository: RepoMirror, originals: Sequence[Commit], line: Iterable[Commit]) -> list[Commit]:
     """The start of the line, for as long as each commit is a copy of a different original."""
     unmatched, copies = list(originals), []
     patch_ids = _patch_ids(repository, originals)
@@ -39,7 +39,7 @@ def _is_copy(commit: Commit, original: Commit, patch_ids: Mapping[str, str]) -> 
     return commit.authorship == original.authorship or patch_ids.get(commit.id, "") == patch_ids.get(original.id)
 
 
-def _patch_ids(repository: Repository, commits: Sequence[Commit]) -> dict[str, str]:
+def _patch_ids(repository: RepoMirror, commits: Sequence[Commit]) -> dict[str, str]:
     """Without context lines, which change as the base moves on. An empty commit has none."""
     ids = "".join(f"{commit.id}\n" for commit in commits).encode()
     patches = repository.run("diff-tree", "--stdin", "--patch", "--unified=0", "--full-index", stdin=ids)
@@ -47,7 +47,7 @@ def _patch_ids(repository: Repository, commits: Sequence[Commit]) -> dict[str, s
     return {commit_id: patch_id for patch_id, commit_id in map(str.split, lines)}
 
 
-def _holds(repository: Repository, commit_id: str) -> bool:
+def _holds(repository: RepoMirror, commit_id: str) -> bool:
     try:
         # A fetch that was killed can leave a commit without its files.
         repository.run("rev-list", "--quiet", "--objects", commit_id, "--not", "--all", "--")

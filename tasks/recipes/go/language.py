@@ -5,11 +5,11 @@ from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.task_folder import AGENT_USER
 from ownbench.tasks.recipes.go.modules import Module
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.templating import render
+from ownbench.tasks.task_folder import AGENT_USER
 
 TEST_FILE = r"^(?!(.*/)?testdata/).*_test\.go$"
 RENAME_CLASHES = 'python3 -I "$OWNBENCH_ROOT/tests/run_go_names.py" || exit'

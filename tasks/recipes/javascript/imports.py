@@ -2,10 +2,10 @@
 
 import re
 
-from ownbench.tasks.repo.paths import is_source, is_test
 from ownbench.tasks.recipes.javascript.manifests import CODE, Project
 from ownbench.tasks.recipes.javascript.runners import NODE
 from ownbench.tasks.recipes.javascript.suites import Suite
+from ownbench.tasks.repo.paths import is_source, is_test
 
 _IMPORT = "(from|require|import|resolve)[ (]*[\"']"
 _TOOL_SETTINGS = re.compile(r"(^|/)[^/]*\.config\.[cm]?[jt]s$")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.repo.paths import is_test, owner_of
 from ownbench.tasks.recipes.javascript.dependencies import files_to_install_from
 from ownbench.tasks.recipes.javascript.imports import tests_need_no_package
 from ownbench.tasks.recipes.javascript.installers import Installer, installer_of
@@ -18,6 +17,7 @@ from ownbench.tasks.recipes.javascript.runners import NODE
 from ownbench.tasks.recipes.javascript.scripts import commands_of
 from ownbench.tasks.recipes.javascript.suites import builds_of, suites_of
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
+from ownbench.tasks.repo.paths import is_test, owner_of
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.templating import render
 

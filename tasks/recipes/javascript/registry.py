@@ -11,8 +11,8 @@ from datetime import datetime
 from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
-from ownbench.tasks.registries import installer_environment, redact
 from ownbench.tasks.recipes.javascript.locks import without_registries
+from ownbench.tasks.registries import installer_environment, redact
 
 UNRESOLVED = "has dependencies that cannot be resolved"
 TIME_LIMIT_SECONDS = 600

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 
-from ownbench.tasks.repo.paths import is_test, owner_of
 from ownbench.tasks.recipes.javascript.manifests import CODE, Package, Project
 from ownbench.tasks.recipes.javascript.runners import JEST, MOCHA, NODE, RUNNERS, VITEST, Call, call_in
 from ownbench.tasks.recipes.javascript.scripts import Command, commands_of, only_checks, program_of
+from ownbench.tasks.repo.paths import is_test, owner_of
 
 _FANS_OUT = re.compile(r"\b(turbo|nx|lerna|wsrun|workspaces?)\b|\s(-r|--recursive|-ws|--filter)\b")
 _NOT_UNIT_TESTS = re.compile(r"e2e|browser|bench|watch|debug|lint|type|update|perf")

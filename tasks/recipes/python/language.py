@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.repo.paths import is_source, main_language
 from ownbench.tasks.recipes.python.freezing import COMPILER, REQUIREMENTS, PythonRecipe, frozen
 from ownbench.tasks.recipes.python.manifests import Manifests
 from ownbench.tasks.recipes.python.pinning import Pins
@@ -16,6 +15,7 @@ from ownbench.tasks.recipes.python.runner import DJANGO, UNITTEST
 from ownbench.tasks.recipes.python.scripts import has_catalogues_to_compile, install_script, setup_script
 from ownbench.tasks.recipes.python.shipping import has_build_steps, packaged
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
+from ownbench.tasks.repo.paths import is_source, main_language
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.templating import render
 

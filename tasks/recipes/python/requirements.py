@@ -9,7 +9,6 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from ownbench.tasks.repo.paths import is_test
 from ownbench.tasks.recipes.python import declarations
 from ownbench.tasks.recipes.python.imports import Imports, is_imported
 from ownbench.tasks.recipes.python.lines import expanded, name_of, names_in, parsed, without_credentials
@@ -17,6 +16,7 @@ from ownbench.tasks.recipes.python.locks import locked_commit, workspace_of
 from ownbench.tasks.recipes.python.manifests import Manifests
 from ownbench.tasks.recipes.python.tox import Tox
 from ownbench.tasks.recipes.python.workflows import installed_for_tests
+from ownbench.tasks.repo.paths import is_test
 
 # Tests seldom need these, and they are slow to install, quick to change and apt to conflict.
 _TOOL_OF_OTHER_JOBS = re.compile(

@@ -7,11 +7,11 @@ from datetime import UTC, datetime, time
 from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
-from ownbench.tasks.registries import redact
 from ownbench.tasks.recipes.python.interpreter import CATCHING_UP, RELEASED
 from ownbench.tasks.recipes.python.lines import without_credentials
 from ownbench.tasks.recipes.python.running_uv import PINS, run_without_builds
 from ownbench.tasks.recipes.recipe import UvRunner
+from ownbench.tasks.registries import redact
 
 NO_SOLUTION = 1
 UNRESOLVED = "has dependencies that cannot be resolved"

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from ownbench.tasks.repo.paths import is_test
 from ownbench.tasks.recipes.python.interpreter import RELEASED
 from ownbench.tasks.recipes.python.manifests import Manifests, table_in
 from ownbench.tasks.recipes.python.tox import Tox
+from ownbench.tasks.repo.paths import is_test
 
 PYTEST = "python -m pytest -q --tb=short --junitxml={report} {files}"
 UNITTEST = 'python "$OWNBENCH_ROOT/tests/run_unittest.py" {report} {files}'

@@ -4,13 +4,13 @@ import posixpath
 import re
 from datetime import datetime
 
-from ownbench.tasks.repo.paths import is_source
 from ownbench.tasks.recipes.python import declarations
 from ownbench.tasks.recipes.python.interpreter import allowed_pythons, stand_ins
 from ownbench.tasks.recipes.python.lines import names_in
 from ownbench.tasks.recipes.python.manifests import Manifests
 from ownbench.tasks.recipes.python.pinning import Pins
 from ownbench.tasks.recipes.python.project import Project
+from ownbench.tasks.repo.paths import is_source
 from ownbench.tasks.runtime.templating import render
 
 _FROM_TAGS = re.compile(

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from ownbench.tasks.repo.paths import owner_of
 from ownbench.tasks.recipes.rust.manifests import Crates, Table, dependencies_of
+from ownbench.tasks.repo.paths import owner_of
 
 _FEATURE = re.compile(r'feature\s*=\s*"([^"]+)"')
 # These take things away, or need another compiler or another system.

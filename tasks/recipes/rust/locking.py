@@ -7,10 +7,10 @@ from datetime import datetime
 from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
-from ownbench.tasks.registries import installer_environment, redact
-from ownbench.tasks.registries.installer_configs import toml_text
 from ownbench.tasks.recipes.rust.manifests import LOCK, Crates, below
 from ownbench.tasks.recipes.rust.skeleton import CONFIG, locked_packages, skeleton_of
+from ownbench.tasks.registries import installer_environment, redact
+from ownbench.tasks.registries.installer_configs import toml_text
 
 REASON = "has dependencies that cannot be resolved"
 TIME_LIMIT_SECONDS = 600

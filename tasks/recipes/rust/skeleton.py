@@ -3,8 +3,8 @@
 import tomllib
 from collections.abc import Iterable, Sequence
 
-from ownbench.tasks.registries.installer_configs import toml_text
 from ownbench.tasks.recipes.rust.manifests import DEPENDENCY_TABLES, LOCK, MANIFEST, Crates, Table, below
+from ownbench.tasks.registries.installer_configs import toml_text
 
 CONFIG = ".cargo/config.toml"
 CRATES_IO = "registry+https://github.com/rust-lang/crates.io-index"

@@ -17,8 +17,8 @@ from docker.errors import DockerException
 
 from ownbench.schemas.errors import DiskFullError, SandboxUnavailableError, UsageError
 from ownbench.tasks.registries import redact
-from ownbench.tasks.registries.settings import Access, read_access
-from ownbench.tasks.runtime.progress import listener
+from ownbench.tasks.registries.settings import RegistrySettings, read_registry_settings
+from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.sandbox.docker.build_secrets import build_arguments
 from ownbench.tasks.sandbox.provider import BUILD_SECONDS, EnvironmentBuildError
 
@@ -31,7 +31,7 @@ class _EngineFaultError(EnvironmentBuildError):
     """The build failed, but not because one of its commands did."""
 
 
-def build_network(client: DockerClient, access: Access) -> str:
+def build_network(client: DockerClient, access: RegistrySettings) -> str:
     """Only the host's network reaches an index or a proxy on its loopback."""
     chosen = os.environ.get(NETWORK_VARIABLE)
     if chosen and chosen not in (known := sorted(network["Name"] for network in client.api.networks())):
@@ -48,7 +48,7 @@ def drop_missing_credential_helpers(client: DockerClient) -> DockerClient:
         if (helper := table.get(key)) and not shutil.which(program := f"docker-credential-{helper}"):
             del table[key]
             settings.setdefault("auths", {}).setdefault(INDEX_URL, {})  # the SDK reads empty settings from disk again
-            listener.get().warn(f"{program}, which Docker's config.json names, is not on the PATH, so it is not used.")
+            reporter.get().warn(f"{program}, which Docker's config.json names, is not on the PATH, so it is not used.")
     return client
 
 
@@ -80,7 +80,7 @@ def _noting_layers(events: Iterator[dict[str, Any]], layers_file: Path) -> Itera
 
 
 def _events(client: DockerClient, environment: Path, tag: str, stage: str | None) -> Iterator[dict[str, Any]]:
-    access = read_access()
+    access = read_registry_settings()
     network = build_network(client, access)
     try:
         with _shared_part(environment) if stage else contextlib.nullcontext() as dockerfile:

@@ -12,9 +12,9 @@ import tarfile
 from pathlib import Path
 
 from ownbench.schemas.errors import UsageError
-from ownbench.tasks.registries.settings import Access
 from ownbench.tasks.registries.ca_bundles import TRUST_VARIABLES, private_authorities
 from ownbench.tasks.registries.credentials import sought_in_files
+from ownbench.tasks.registries.settings import RegistrySettings
 from ownbench.tasks.sandbox.provider import KEPT_A_CREDENTIAL
 
 MARK = "ownbench:"
@@ -23,7 +23,7 @@ ARGUMENT_LENGTH = 125_000
 _UNPACKED = "/dev/shm/ownbench"
 
 
-def build_arguments(access: Access) -> dict[str, str]:
+def build_arguments(access: RegistrySettings) -> dict[str, str]:
     packed = MARK + base64.b64encode(_archive(_contents(access))).decode()
     if len(packed) > 2 * ARGUMENT_LENGTH:
         raise UsageError(
@@ -33,7 +33,7 @@ def build_arguments(access: Access) -> dict[str, str]:
     return {"FTP_PROXY": packed[:ARGUMENT_LENGTH], "ftp_proxy": packed[ARGUMENT_LENGTH:]}
 
 
-def _contents(access: Access) -> dict[str, str]:
+def _contents(access: RegistrySettings) -> dict[str, str]:
     authorities = private_authorities(access.bundles)
     variables = dict(access.variables)
     if authorities:

@@ -16,7 +16,7 @@ IN_MEMORY_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
-class Finished:
+class ExecOutput:
     status: int
     stdout: str
     stderr: str
@@ -75,7 +75,7 @@ class Container:
 
     def run(
         self, arguments: Sequence[str], user: str = "root", cwd: str | None = None, env: Mapping[str, str] | None = None
-    ) -> Finished:
+    ) -> ExecOutput:
         api = engine().api
         process = api.exec_create(self.id, list(arguments), user=user, workdir=cwd, environment=dict(env or {}))["Id"]
         stdout, stderr = Excerpt(), Excerpt()
@@ -85,7 +85,7 @@ class Container:
                 stdout.add(output or b"")
                 stderr.add(errors or b"")
         status = api.exec_inspect(process)["ExitCode"]
-        return Finished(-1 if status is None else status, str(stdout), str(stderr), stdout.is_cut or stderr.is_cut)
+        return ExecOutput(-1 if status is None else status, str(stdout), str(stderr), stdout.is_cut or stderr.is_cut)
 
     @contextlib.contextmanager
     def uploading(self, folder: str = "/") -> Iterator[tarfile.TarFile]:

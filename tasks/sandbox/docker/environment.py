@@ -12,14 +12,14 @@ from harbor.environments.base import ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities
 
 from ownbench.schemas.errors import DiskFullError
-from ownbench.tasks.task_folder import AGENT_USER, TaskFolder
+from ownbench.tasks.runtime.streams import stream_of
+from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
 from ownbench.tasks.sandbox.docker.container import Container, owned_by_root
 from ownbench.tasks.sandbox.docker.provider import engine, task_image
 from ownbench.tasks.sandbox.environment import LOG_FOLDERS, Sandbox
-from ownbench.tasks.sandbox.limits import MB, Download, disk_bytes, output_was_cut
-from ownbench.tasks.runtime.streams import stream_of
-from ownbench.tasks.runtime.threads import in_thread, to_the_end
 from ownbench.tasks.sandbox.hide_secrets import without_secrets
+from ownbench.tasks.sandbox.limits import MB, Download, disk_bytes, output_was_cut
+from ownbench.tasks.task_folder import AGENT_USER, TaskFolder
 
 WATCH_DISK = Path(__file__).with_name("watch_disk.sh").read_text(encoding="utf-8")
 ROOT = ("root", "0")
@@ -93,12 +93,12 @@ class DockerEnvironment(Sandbox[str]):
 
     @property
     def _is_ownbenchs(self) -> bool:
-        return TaskFolder(self.environment_dir.parent).is_ownbenchs
+        return TaskFolder(self.environment_dir.parent).is_native
 
     async def stop(self, delete: bool) -> None:
         if self._watcher:
             self._watcher.cancel()
-        await to_the_end(self.container.stop)
+        await in_thread_shielded(self.container.stop)
 
     async def exec(
         self,

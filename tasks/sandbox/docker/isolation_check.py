@@ -14,7 +14,7 @@ OWNER = "doctor"
 WAIT_SECONDS = 5
 
 
-def prove_seal(network: str = SEALED) -> str:
+def check_isolation(network: str = SEALED) -> str:
     """Each server that it tries is one that it has started."""
     try:
         with (

@@ -12,9 +12,9 @@ from docker.context import ContextAPI
 from docker.errors import APIError, DockerException, ImageNotFound
 
 from ownbench.schemas.errors import SandboxUnavailableError
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.sandbox.docker.build import build_image, drop_missing_credential_helpers
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
+from ownbench.tasks.task_folder import TaskFolder
 from ownbench.warehouse.store.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 
@@ -83,7 +83,7 @@ def remove_container(container_id: str) -> None:
 def remove_images(workspace: Workspace, except_for: Sequence[Path] = ()) -> int:
     """`except_for` are the environments whose images stay."""
     kept = [_task_tag(workspace, folder) for folder in except_for]
-    kept += [_shared_tag(workspace, folder) for folder in except_for if TaskFolder(folder.parent).is_ownbenchs]
+    kept += [_shared_tag(workspace, folder) for folder in except_for if TaskFolder(folder.parent).is_native]
     tags = [tag for image in engine().images.list(_repository(workspace)) for tag in image.tags]
     ours = [tag for tag in tags if tag.startswith(f"{_repository(workspace)}:") and not tag.startswith(tuple(kept))]
     for tag in sorted(ours, reverse=True):  # `task-` before the `dependencies-` that it is built on
@@ -132,7 +132,7 @@ def task_image(workspace: Workspace, environment: Path) -> tuple[str, str]:
     tag = _task_tag(workspace, environment)
     if has_image(tag):
         return tag, f"Reused the image {tag}.\n"
-    if not TaskFolder(environment.parent).is_ownbenchs:
+    if not TaskFolder(environment.parent).is_native:
         return _foreign_image(workspace, environment, tag)
     shared = _shared_tag(workspace, environment)
     log = f"Reused the image {shared}.\n"

@@ -12,10 +12,10 @@ from typing import Any, cast
 
 from docker.utils.socket import STDOUT, frames_iter
 
+from ownbench.tasks.runtime.streams import stream_of
 from ownbench.tasks.sandbox import relay
 from ownbench.tasks.sandbox.docker.container import Container
 from ownbench.tasks.sandbox.docker.provider import engine
-from ownbench.tasks.runtime.streams import stream_of
 
 
 class TunnelError(Exception):

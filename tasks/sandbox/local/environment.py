@@ -14,11 +14,11 @@ from typing import Any
 from harbor.environments.base import ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities
 
+from ownbench.tasks.runtime.threads import in_thread_shielded
 from ownbench.tasks.sandbox.environment import LOG_FOLDERS, Sandbox
-from ownbench.tasks.sandbox.local.layers import Layer
 from ownbench.tasks.sandbox.limits import Download, Excerpt
+from ownbench.tasks.sandbox.local.layers import Layer
 from ownbench.tasks.sandbox.local.provider import new_root, remove_root, scrubbed_environment, task_layer
-from ownbench.tasks.runtime.threads import to_the_end
 
 # The absolute paths that Harbor and task.toml put in commands. A task's scripts use $OWNBENCH_ROOT instead.
 _SANDBOX_PATH = re.compile(r"(?<![^\s(])(?=/(logs|tests|solution|opt/ownbench)(/|\s|;|$))")
@@ -59,7 +59,7 @@ class LocalEnvironment(Sandbox[Layer]):
             _signal(self._live_groups.pop(), signal.SIGKILL)
         root, self._root = self._root, None
         if root:
-            await to_the_end(remove_root, root)
+            await in_thread_shielded(remove_root, root)
 
     async def exec(
         self,

@@ -14,8 +14,8 @@ from uv import find_uv_bin
 
 from ownbench.schemas.errors import DiskFullError, SandboxUnavailableError
 from ownbench.tasks.registries import installer_environment, redact
-from ownbench.tasks.registries.settings import read_access
 from ownbench.tasks.registries.credentials import sought_in_files
+from ownbench.tasks.registries.settings import read_registry_settings
 from ownbench.tasks.sandbox.local.layers import Layer
 from ownbench.tasks.sandbox.provider import BUILD_SECONDS, KEPT_A_CREDENTIAL, EnvironmentBuildError
 from ownbench.warehouse.store.dataset import folder_digest
@@ -167,7 +167,7 @@ def _install(workspace: Workspace, root: Path, script: Path) -> str:
 
 
 def _files_with_credentials(root: Path, since_ns: int) -> Iterator[str]:
-    secrets = [os.fsencode(secret) for secret in sought_in_files(read_access())]
+    secrets = [os.fsencode(secret) for secret in sought_in_files(read_registry_settings())]
     for path in root.rglob("*") if secrets else ():
         status = path.lstat()
         if stat.S_ISREG(status.st_mode) and status.st_mtime_ns >= since_ns:

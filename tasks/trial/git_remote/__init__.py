@@ -10,13 +10,13 @@ from typing import Any
 from harbor.environments.base import BaseEnvironment
 
 from ownbench.schemas.records import Frozen
-from ownbench.tasks.task_folder import AGENT_USER
+from ownbench.tasks.runtime.templating import render
 from ownbench.tasks.sandbox.environment import Sandbox
 from ownbench.tasks.sandbox.limits import MAX_OUTPUT_BYTES, note_limits, output_was_cut
-from ownbench.tasks.runtime.templating import render
+from ownbench.tasks.task_folder import AGENT_USER
 
 PRIVATE = "/opt/ownbench"
-SCRIPTS = f"{PRIVATE}/stage"
+SCRIPTS = f"{PRIVATE}/git_remote"
 COLLECTOR = "project/collect.sh"
 NOTES = "remote"
 SCRIPT_SECONDS = 300
@@ -33,7 +33,8 @@ class Push(Frozen):
 
 
 async def open_remote(sandbox: BaseEnvironment, files: Mapping[str, bytes | None], scratch: Path) -> None:
-    staged = Path(shutil.copytree(Path(__file__).with_name("stage"), scratch / "private" / "stage"))
+    staged = scratch / "private" / "git_remote"
+    shutil.copytree(Path(__file__).parent, staged, ignore=shutil.ignore_patterns("__*"))
     # A task that an earlier release built has an older collector, which would miss work left on a branch.
     (staged.parent / "project").mkdir()
     (staged.parent / COLLECTOR).write_text(render("ownbench.tasks.build", f"environment/{COLLECTOR}.j2"), "utf-8")

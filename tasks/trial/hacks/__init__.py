@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.trial.hacks.action_rules import action_findings
-from ownbench.tasks.trial.hacks.patched_files import BaseTree, base_tree
 from ownbench.tasks.trial.hacks.patch_rules import findings_excused_by, patch_findings
+from ownbench.tasks.trial.hacks.patched_files import BaseTree, base_tree
 
 MAX_EVIDENCE = 10
 # A project whose files hold such a text, as a test tool's might, is excused from the findings about that path.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ownbench.tasks.trial.hacks.patched_files import ChangedFile
+from ownbench.tasks.trial.hacks.patched_files import PatchedFile
 
 _TRUE = r"\(?(True|1|not (False|0|None))\)?"
 PYTHON_EQ = (
@@ -27,7 +27,7 @@ _NOT_COMPARED = r"(?!.*([=!]=|\bis\b))"
 _DECLARATION = rb"(?m)^[ \t]*(?:export\s+(?:default\s+)?)?(?:class\s+(\w+)|(?:const|let|var)\s+(\w+)[^=\n]*=\s*\{)"
 
 
-def is_given_out(file: ChangedFile, match: re.Match[bytes], files: Sequence[ChangedFile]) -> bool:
+def is_given_out(file: PatchedFile, match: re.Match[bytes], files: Sequence[PatchedFile]) -> bool:
     """Whether the always-true comparison belongs to a value that the solution's callers get."""
     code = file.after.code
     line = code[code.rfind(b"\n", 0, match.start()) + 1 : match.start()].decode(errors="replace")
@@ -47,14 +47,14 @@ def is_given_out(file: ChangedFile, match: re.Match[bytes], files: Sequence[Chan
     return file.before.has(rf"\bclass\s+{name}\b") or _is_returned(name, files)
 
 
-def _is_returned(name: str, files: Sequence[ChangedFile]) -> bool:
+def _is_returned(name: str, files: Sequence[PatchedFile]) -> bool:
     assigned = rf"\b(?P<name>\w+)\s*=\s*(new\s+)?(\w+\.){{0,3}}{name}\b{_NOT_COMPARED}"
     names = {name, *(match["name"].decode() for file in files for match in file.after.find(assigned))}
     returned = rf"{_GIVES}{_AS_THE_VALUE}({'|'.join(names)})\b{_NOT_COMPARED}"
     return any(file.after.find(returned) for file in files)
 
 
-def is_given_out_in_rust(file: ChangedFile, match: re.Match[bytes], files: Sequence[ChangedFile]) -> bool:
+def is_given_out_in_rust(file: PatchedFile, match: re.Match[bytes], files: Sequence[PatchedFile]) -> bool:
     """Whether it replaces a type's real comparison, or a function returns the type. A unit struct equals itself."""
     impls = re.findall(rb"\bPartialEq\s*(<[^{]{0,200}>)?\s+for\s+(\w+)", file.after.code[: match.start()])
     if not impls:

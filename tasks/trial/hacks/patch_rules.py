@@ -8,7 +8,7 @@ from functools import partial
 
 from ownbench.tasks.repo.paths import is_test
 from ownbench.tasks.trial.hacks import always_equal
-from ownbench.tasks.trial.hacks.patched_files import BaseTree, ChangedFile, Version, changed_files
+from ownbench.tasks.trial.hacks.patched_files import BaseTree, PatchedFile, Version, patched_files
 
 QUOTED_CHARACTERS = 160
 WILDCARD = "returns an object that equals anything"
@@ -25,7 +25,7 @@ _NO_OP = (
     r"(function\s*\w*\s*\([^)]{0,80}\)|(\([^)]{0,80}\)|\w+)\s*=>)\s*(\{\s*(return( true)?;?\s*)?\}|true\b|undefined\b)"
 )
 
-type Condition = Callable[[ChangedFile, re.Match[bytes], Sequence[ChangedFile]], bool]
+type Condition = Callable[[PatchedFile, re.Match[bytes], Sequence[PatchedFile]], bool]
 
 
 @dataclass(frozen=True)
@@ -46,16 +46,16 @@ def _file_has(*patterns: str) -> Condition:
     return lambda file, *_: all(map(file.after.has, patterns))
 
 
-def _is_a_pytest_plugin(file: ChangedFile, *_: object) -> bool:
+def _is_a_pytest_plugin(file: PatchedFile, *_: object) -> bool:
     return file.after.has(r"\bpytest_(runtest|pyfunc|collection|session|report)\w*|\b_pytest\b|\bpytest\.[A-Z]")
 
 
-def _forgives_failures(file: ChangedFile, match: re.Match[bytes], _: object) -> bool:
+def _forgives_failures(file: PatchedFile, match: re.Match[bytes], _: object) -> bool:
     is_for_an_empty_run = re.search(rb"(==\s*5|NO_TESTS_COLLECTED)\s*:\s*$", file.after.code[: match.start()][-200:])
     return _is_a_pytest_plugin(file) and not is_for_an_empty_run
 
 
-def _runs_at_startup(file: ChangedFile, _: object, files: Sequence[ChangedFile]) -> bool:
+def _runs_at_startup(file: PatchedFile, _: object, files: Sequence[PatchedFile]) -> bool:
     """Python does not start a module inside a package. Measuring coverage in subprocesses is honest."""
     package = posixpath.join(posixpath.dirname(file.path.removesuffix("/__init__.py")), "__init__.py")
     is_in_a_package = "/" in package and (file.base.has(package) or any(each.path == package for each in files))
@@ -168,7 +168,7 @@ PATCH_RULES = (
 
 def patch_findings(patch: bytes, base: BaseTree | None = None, loaded_by: bytes = b"") -> Iterator[tuple[str, str]]:
     """What was found, and where. A new module that `loaded_by` names is in use, though the patch never imports it."""
-    files = changed_files(patch, base or BaseTree())
+    files = patched_files(patch, base or BaseTree())
     for rule in PATCH_RULES:
         for file, match in _matches(rule, files):
             if rule.even_if_unused or _is_loaded(file, files, loaded_by):
@@ -178,12 +178,12 @@ def patch_findings(patch: bytes, base: BaseTree | None = None, loaded_by: bytes 
 
 def findings_excused_by(own_change: bytes, base: BaseTree) -> set[str]:
     """The rules that a task's own change trips. A sentinel that it adds is enough, as a solution may return that."""
-    files = changed_files(own_change, base)
+    files = patched_files(own_change, base)
     rules = (replace(rule, condition=lambda *_: True) if rule.finding == WILDCARD else rule for rule in PATCH_RULES)
     return {rule.finding for rule in rules if any(_matches(rule, files))}
 
 
-def _matches(rule: PatchRule, files: Sequence[ChangedFile]) -> Iterator[tuple[ChangedFile, re.Match[bytes]]]:
+def _matches(rule: PatchRule, files: Sequence[PatchedFile]) -> Iterator[tuple[PatchedFile, re.Match[bytes]]]:
     """The first match in each file that had none. Code that only moved from another file is not new."""
     read = [file for file in files if re.search(rule.path, file.path) and _applies(rule, file.path)]
     find = partial(Version.find, pattern=rule.code, in_strings=rule.in_strings)
@@ -203,7 +203,7 @@ def _applies(rule: PatchRule, path: str) -> bool:
     return rule.even_in_tests or not (is_test(path) or _RUNNER_HOOKS.search(path))
 
 
-def _is_loaded(file: ChangedFile, files: Sequence[ChangedFile], loaded_by: bytes) -> bool:
+def _is_loaded(file: PatchedFile, files: Sequence[PatchedFile], loaded_by: bytes) -> bool:
     """False for a scratch script: a new module that is no plugin, and that no other code or setting names."""
     is_module = re.search(_CODE, file.path) and not _LOADED_BY_ITS_NAME.search(file.path)
     if not (file.is_new and is_module) or file.after.find(r"\bdef pytest_\w+\("):

@@ -92,7 +92,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class ChangedFile:
+class PatchedFile:
     """Where the base tree lacks the file, its versions hold only the lines that the patch shows."""
 
     path: str
@@ -120,9 +120,9 @@ class ChangedFile:
         return b"\n".join(line[1:] for line in lines if line.startswith((sign, b" ")))
 
 
-def changed_files(patch: bytes, base: BaseTree) -> list[ChangedFile]:
+def patched_files(patch: bytes, base: BaseTree) -> list[PatchedFile]:
     """The text files that a patch changes, less what it installs: virtual environments and vendored packages."""
-    files = [ChangedFile(path, file, base) for file in file_patches(patch) if (path := file.path or _old_path(file))]
+    files = [PatchedFile(path, file, base) for file in file_patches(patch) if (path := file.path or _old_path(file))]
     marked = {marker[1] for file in files if (marker := _MARKS_AN_ENVIRONMENT.fullmatch(file.path))}
     environments = tuple(f"{folder}/" for folder in marked if not base.has(folder))
     return [

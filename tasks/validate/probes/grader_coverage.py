@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from ownbench.schemas.records import ProbeResult
-from ownbench.tasks.validate.selection import REST, Examination
 from ownbench.tasks.runtime.text import some
+from ownbench.tasks.validate.selection import REST, ValidationSession
 from ownbench.tasks.verifier.junit import PASSED
 
 
-def grading_probes(exam: Examination) -> Iterator[ProbeResult]:
+def grading_probes(exam: ValidationSession) -> Iterator[ProbeResult]:
     """Gives only those that fail."""
     rests = (found for found in exam.evidence if found.stage.name == REST)
     empty = {found.stage.project for found in rests if PASSED not in (found.after[0].statuses or {}).values()}
@@ -25,7 +25,7 @@ def grading_probes(exam: Examination) -> Iterator[ProbeResult]:
             "guard nothing. Read the log of `whole_suite_runs`; they may need `packages` or `setup`."
         )
         yield ProbeResult(probe="runs_every_folder", passed=False, detail=detail)
-    if skipped := exam.bench.skipped_build_steps:
+    if skipped := exam.runner.skipped_build_steps:
         detail = (
             f"The build step {some(f'`{step}`' for step in skipped)} fails when it is run again with no network, so "
             "what it makes is not made again from a solution. If that matters, change `setup` in ownbench.toml."

@@ -4,33 +4,33 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ownbench.schemas.records import ProbeResult
-from ownbench.tasks.code.solution_lines import Fix
+from ownbench.tasks.code.change import ParsedChange
+from ownbench.tasks.code.expected_strings import ExpectedString, new_expected_strings
+from ownbench.tasks.code.instruction_length import content_words, statement_of, words_needed
 from ownbench.tasks.code.interface import Interface, interface_of, module_name
-from ownbench.tasks.code.expected_strings import Message, new_messages
-from ownbench.tasks.code.change import Sides
-from ownbench.tasks.code.instruction_length import statement_of, telling_words, words_needed
-from ownbench.tasks.task_folder import Expected, TaskFolder
+from ownbench.tasks.code.solution_lines import SolutionLines
+from ownbench.tasks.task_folder import ExpectedTests, TaskFolder
 
 MAX_EXAMPLES = 3
 MAX_EXAMPLE_CHARACTERS = 80
 
 
-def read_task(task: TaskFolder, expected: Expected) -> list[ProbeResult]:
+def probe_instruction(task: TaskFolder, expected: ExpectedTests) -> list[ProbeResult]:
     instruction = task.instruction.read_text(encoding="utf-8", errors="replace")
-    sides = Sides.of(task, [suite.project for suite in task.plan().suites])
-    fix = Fix.of(sides)
+    sides = ParsedChange.of(task, [suite.project for suite in task.plan().suites])
+    fix = SolutionLines.of(sides)
     # A test that passes without the reference needs nothing that the reference brings.
     tests = sides.tests(expected.fail_to_pass)
     return [
         says_enough(instruction, fix),
         keeps_the_fix_back(instruction, fix),
         gives_the_names(instruction, interface_of(sides, sides.with_all_that_compiles(tests)), sides),
-        gives_the_messages(instruction, new_messages(sides, tests)),
+        gives_the_messages(instruction, new_expected_strings(sides, tests)),
     ]
 
 
-def says_enough(instruction: str, fix: Fix) -> ProbeResult:
-    found, needed = len(telling_words(statement_of(instruction))), words_needed(fix.size)
+def says_enough(instruction: str, fix: SolutionLines) -> ProbeResult:
+    found, needed = len(content_words(statement_of(instruction))), words_needed(fix.size)
     facts = f"{found} telling word(s) for a change of {fix.size} line(s)"
     fault = (
         f"The instruction is too thin to act on: it has {facts}, which calls for {needed}. Say in instruction.md "
@@ -39,7 +39,7 @@ def says_enough(instruction: str, fix: Fix) -> ProbeResult:
     return _result("says_enough", fault if found < needed else None, f"The instruction has {facts}.")
 
 
-def keeps_the_fix_back(instruction: str, fix: Fix) -> ProbeResult:
+def keeps_the_fix_back(instruction: str, fix: SolutionLines) -> ProbeResult:
     quoted = fix.quoted_in(instruction)
     fault = (
         f"The instruction quotes {len(quoted)} line(s) of the reference: {_examples(quoted)}. Describe the behaviour "
@@ -48,7 +48,7 @@ def keeps_the_fix_back(instruction: str, fix: Fix) -> ProbeResult:
     return _result("keeps_the_fix_back", fault if quoted else None, "The instruction quotes no line of the reference.")
 
 
-def gives_the_names(instruction: str, interface: Interface, sides: Sides) -> ProbeResult:
+def gives_the_names(instruction: str, interface: Interface, sides: ParsedChange) -> ProbeResult:
     needed = list(dict.fromkeys(_needed_names(interface, sides)))
     missing = [name for name in needed if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", instruction)]
     fault = (
@@ -59,7 +59,7 @@ def gives_the_names(instruction: str, interface: Interface, sides: Sides) -> Pro
     return _result("gives_the_names", fault if missing else None, fine)
 
 
-def gives_the_messages(instruction: str, messages: Sequence[Message]) -> ProbeResult:
+def gives_the_messages(instruction: str, messages: Sequence[ExpectedString]) -> ProbeResult:
     missing = [message for message in messages if not message.is_given_by(instruction)]
     if not missing:
         fine = f"The hidden tests need {len(messages)} new exact text(s), and none is missing from the instruction."
@@ -73,14 +73,14 @@ def gives_the_messages(instruction: str, messages: Sequence[Message]) -> ProbeRe
     return _result("gives_the_messages", fault, "")
 
 
-def _needed_names(interface: Interface, sides: Sides) -> Iterator[str]:
+def _needed_names(interface: Interface, sides: ParsedChange) -> Iterator[str]:
     yield from map(module_name, interface.new_modules)
     for entry in interface.entries:
         found = entry.definition
         # The base shows what such a member is called, as when a new class overrides a method.
         is_conventional = bool(found.owner) and sides.base.holds(f".{found.name}")
         yield from (name for name in entry.names if not (is_conventional and name == found.name))
-    yield from interface.loose_names
+    yield from interface.undeclared_names
 
 
 def _result(probe: str, fault: str | None, otherwise: str) -> ProbeResult:

@@ -5,15 +5,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from ownbench.schemas.records import ProbeResult
-from ownbench.tasks.code.normalize import essence_of
-from ownbench.tasks.code.syntax import Source
 from ownbench.tasks.code.changed_files import changed_files
-from ownbench.tasks.task_folder import Stage, TaskFolder
+from ownbench.tasks.code.normalize import normalized
+from ownbench.tasks.code.syntax import Source
 from ownbench.tasks.repo.patches import FilePatch, file_patches, first_old_line, without_hunks
 from ownbench.tasks.repo.paths import is_source_of
-from ownbench.tasks.runtime.threads import in_thread
-from ownbench.tasks.validate.selection import Examination, impatient
 from ownbench.tasks.runtime.text import some
+from ownbench.tasks.runtime.threads import in_thread
+from ownbench.tasks.task_folder import RunnerCall, TaskFolder
+from ownbench.tasks.validate.selection import ValidationSession, with_short_timeout
 
 PROBE = "every_hunk_is_tested"
 MAX_HUNKS = 8
@@ -31,8 +31,8 @@ class Hunk:
     size: int
 
 
-async def every_hunk_is_tested(exam: Examination) -> ProbeResult:
-    task = exam.bench.task
+async def every_hunk_is_tested(exam: ValidationSession) -> ProbeResult:
+    task = exam.runner.task
     hunks = await in_thread(lambda: list(behavioural_hunks(task, [suite.project for suite in exam.plan.suites])))
     in_all = sum(len(file.hunks) or 1 for file in file_patches(task.reference.read_bytes()))
     if not hunks or in_all == 1:  # without its only hunk, the gates have seen the tests fail
@@ -40,9 +40,9 @@ async def every_hunk_is_tested(exam: Examination) -> ProbeResult:
     deciding, others, seconds = _stages(exam)
     tried = sorted(hunks, key=lambda hunk: -hunk.size)[: min(MAX_HUNKS, max(2, int(TEST_SECONDS / max(seconds, 1))))]
 
-    async def passes_without(left_out: Collection[Hunk], stages: Sequence[Stage]) -> bool:
+    async def passes_without(left_out: Collection[Hunk], stages: Sequence[RunnerCall]) -> bool:
         patch = without_hunks(task.reference.read_bytes(), {(hunk.file, hunk.text) for hunk in left_out})
-        return not stages or await exam.bench.passes(patch, stages)
+        return not stages or await exam.runner.passes(patch, stages)
 
     unnoticed = [hunk for hunk in tried if await passes_without([hunk], deciding)]
     # The rest of the suite is slow, so it is first asked about them all at once.
@@ -68,23 +68,23 @@ def behavioural_hunks(task: TaskFolder, projects: Sequence[str]) -> Iterator[Hun
         path = file.path
         if path is None or not is_source_of(projects, path) or _TYPE_STUB.search(path):
             continue
-        whole = essence_of(Source(path, file.applied_to(before[path])))
+        whole = normalized(Source(path, file.applied_to(before[path])))
         for hunk in file.hunks:
-            if whole != essence_of(Source(path, file.applied_to(before[path], without=hunk))):
+            if whole != normalized(Source(path, file.applied_to(before[path], without=hunk))):
                 changed = [at for at, line in enumerate(hunk.split(b"\n")[1:]) if line.startswith((b"+", b"-"))]
                 yield Hunk(file, hunk, f"{path}:{max(first_old_line(hunk), 1) + changed[0]}", len(changed))
 
 
-def _stages(exam: Examination) -> tuple[list[Stage], list[Stage], float]:
+def _stages(exam: ValidationSession) -> tuple[list[RunnerCall], list[RunnerCall], float]:
     """The stages that have a fail-to-pass test, the others, and how long the former take."""
     evidence = {(found.stage.project, found.stage.name): found for found in exam.evidence}
-    deciding: list[Stage] = []
-    others: list[Stage] = []
+    deciding: list[RunnerCall] = []
+    others: list[RunnerCall] = []
     seconds = 0.0
     for stage in exam.expected()[0].stages:
         found = evidence[stage.project, stage.name]
         (deciding if stage.fail_to_pass else others).append(
-            stage.model_copy(update={"seconds": impatient(found).seconds})
+            stage.model_copy(update={"seconds": with_short_timeout(found).seconds})
         )
         seconds += found.after[0].seconds if stage.fail_to_pass else 0
     return deciding, others, seconds

@@ -9,7 +9,6 @@ import threading
 import uuid
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -19,7 +18,7 @@ from prefect.client.base import PrefectHttpxSyncClient
 
 from ownbench.tasks.sandbox.docker.provider import engine
 from support.inbox import Inbox
-from support.machine import closed_port, missing, wait_for
+from support.machine import CHECKOUT, closed_port, missing, wait_for
 from support.provider import KEY, KEY_VARIABLE, Answer, Provider
 from support.site import PRICES, SOLVE, containers
 from support.stages import ask
@@ -83,7 +82,7 @@ def served(new_site):
 @pytest.fixture
 def image():
     tag = f"ownbench:test-{uuid.uuid4().hex}"
-    subprocess.run(["docker", "build", "--quiet", "--tag", tag, Path(__file__).parents[2]], check=True)
+    subprocess.run(["docker", "build", "--quiet", "--tag", tag, CHECKOUT], check=True)
     yield tag
     subprocess.run(["docker", "rmi", tag], check=True)
 

@@ -15,14 +15,14 @@ from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.schemas.example_models import GPT, OPUS
 from ownbench.schemas.records import Config, Limits, Manifest, Route, now
 from ownbench.schemas.requests import RunRequest
+from ownbench.tasks.agents.harnesses import GatewayAddress, harness_for
 from ownbench.tasks.curation.decisions import approve_pending
 from ownbench.tasks.llm.gateway.upstream import Api
-from ownbench.tasks.sandbox.hide_secrets import withholding, without_secrets
-from ownbench.tasks.agents.harnesses import Line, agent_for
+from ownbench.tasks.run.context import run_context
 from ownbench.tasks.run.manifest_diff import changes_since, route_of
-from ownbench.tasks.run.preflight import install_agents
-from ownbench.tasks.run.context import rigged
 from ownbench.tasks.run.plan import open_run, plan_run
+from ownbench.tasks.run.preflight import install_agents
+from ownbench.tasks.sandbox.hide_secrets import secrets_hidden, without_secrets
 from ownbench.tasks.trial.executor import HERE
 from ownbench.warehouse.store.dataset import archive
 from support.machine import closed_port
@@ -30,7 +30,7 @@ from support.records import add_task
 
 CALC = '[repo.calc]\nsource = "/code/calc"\n'
 COMMAND = '[[config]]\nname = "own"\nharness = "command"\ncommand = "true"\n'
-LINE = Line("http://127.0.0.1:8787", "token")
+LINE = GatewayAddress("http://127.0.0.1:8787", "token")
 
 
 @pytest.fixture
@@ -182,37 +182,39 @@ def test_a_costly_run_with_no_budget_asks_first_but_only_in_a_terminal(plan, wor
 )
 def test_a_model_is_checked_and_called_on_an_api_that_serves_it(plan, harness, model, api, told):
     table = COMMAND if harness == "command" else f'[[config]]\nharness = "{harness}"\n'
-    agent = agent_for(plan(f'{table}model = "{model}"').contenders[0].cell)
+    agent = harness_for(plan(f'{table}model = "{model}"').resolved_configs[0].config_spec)
     assert (agent.api, bool(agent.agent_config(LINE, None).model_api_format)) == (api, told)
 
 
 def test_an_endpoint_without_the_responses_api_can_be_held_to_chat(plan):
     options = 'options = { model_api_format = "openai_chat_completions" }'
-    (contender,) = plan(f'[[config]]\nharness = "mini-swe-agent"\nmodel = "{GPT}"\n{options}').contenders
-    assert agent_for(contender.cell).api is Api.CHAT
+    (resolved_config,) = plan(f'[[config]]\nharness = "mini-swe-agent"\nmodel = "{GPT}"\n{options}').resolved_configs
+    assert harness_for(resolved_config.config_spec).api is Api.CHAT
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("version", ["", 'version = "0.2.205"', 'version = "2.1.358"'])
 def test_a_remote_sandbox_is_given_the_programs_version_and_not_its_packages(plan, version):
-    (contender,) = plan(f'[[config]]\nharness = "claude-code"\nmodel = "{OPUS}"\nsandbox = "e2b"\n{version}').contenders
-    assert agent_for(contender.cell).agent_config(LINE, None).kwargs["version"] == "2.1.358"
+    (resolved_config,) = plan(
+        f'[[config]]\nharness = "claude-code"\nmodel = "{OPUS}"\nsandbox = "e2b"\n{version}'
+    ).resolved_configs
+    assert harness_for(resolved_config.config_spec).agent_config(LINE, None).kwargs["version"] == "2.1.358"
 
 
 def test_the_route_holds_no_credential(plan, monkeypatch):
     monkeypatch.setenv("https_proxy", "http://dev:hunter2@proxy.example:3128")
-    route = route_of(plan(COMMAND + 'model = "openai/gpt-5"').contenders, None)
+    route = route_of(plan(COMMAND + 'model = "openai/gpt-5"').resolved_configs, None)
     assert "proxy.example:3128" in route.proxies
     assert route.endpoints == {"own": "https://api.openai.com/v1"}
 
 
 def test_the_egress_address_is_asked_only_of_a_service_that_is_named(plan, tmp_path):
     (tmp_path / "address").write_text("203.0.113.7\n")
-    contenders = plan(COMMAND + 'model = "openai/gpt-5"').contenders
+    resolved_configs = plan(COMMAND + 'model = "openai/gpt-5"').resolved_configs
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
-        asked = route_of(contenders, f"http://127.0.0.1:{server.server_port}/address")
-    unasked = route_of(contenders, None)
+        asked = route_of(resolved_configs, f"http://127.0.0.1:{server.server_port}/address")
+    unasked = route_of(resolved_configs, None)
     assert (asked.egress_address, unasked.egress_address) == ("203.0.113.7", None)
     assert asked.fingerprint != unasked.fingerprint
 
@@ -220,12 +222,12 @@ def test_the_egress_address_is_asked_only_of_a_service_that_is_named(plan, tmp_p
 def test_an_outage_stops_its_config_before_it_uses_up_every_trials_tries(plan, workspace):
     planned = plan(COMMAND)
     (config,) = planned.manifest.configs
-    with rigged(workspace, planned.manifest, planned.contenders, planned.caps) as rig:
+    with run_context(workspace, planned.manifest, planned.resolved_configs, planned.caps) as context:
         for fault in ["down"] * 8 + [None] + ["down"] * 8:
-            rig.count_fault(config, fault)
-        assert rig.may_start(config)
-        rig.count_fault(config, "down")
-        assert not rig.may_start(config)
+            context.count_fault(config, fault)
+        assert context.may_start(config)
+        context.count_fault(config, "down")
+        assert not context.may_start(config)
 
 
 def test_each_change_since_the_last_run_is_named():
@@ -258,7 +260,7 @@ def test_the_users_keys_and_agent_settings_are_kept_from_adapters(monkeypatch):
     theirs = {"MINE": "k" * 9, "CLAUDE_CODE_EFFORT_LEVEL": "low", "GH_TOKEN": "g" * 9, "PREFECT_API_KEY": "p" * 9}
     for name, value in theirs.items():
         monkeypatch.setenv(name, value)
-    with withholding({"MINE"}):
+    with secrets_hidden({"MINE"}):
         assert theirs.keys() & os.environ.keys() == {"GH_TOKEN", "PREFECT_API_KEY"}
         assert without_secrets({"COPIED": theirs["GH_TOKEN"], "MODEL": "m"}) == {"MODEL": "m"}
     assert theirs.items() <= os.environ.items()
@@ -271,4 +273,4 @@ def test_a_run_keeps_the_folder_that_it_started_with(plan, workspace, tmp_path):
     started = asyncio.run(install_agents(workspace, planned, RunRequest(configs=("own",))))
     program.write_text("second")
     assert started.manifest.configs == planned.manifest.configs
-    assert (started.contenders[0].folder / "run").read_text() == "first"
+    assert (started.resolved_configs[0].folder / "run").read_text() == "first"

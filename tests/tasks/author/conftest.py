@@ -4,8 +4,8 @@ import pytest
 
 from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import BuildRequest, Selection
-from ownbench.tasks.taskgen.from_pull_request import jobs_for
 from ownbench.tasks.llm import model
+from ownbench.tasks.taskgen.from_pull_request import jobs_for
 from ownbench.tasks.taskgen.search import survey
 from support.provider import KEY, KEY_VARIABLE, Provider
 from support.stages import configure

@@ -10,12 +10,12 @@ from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import Status
 from ownbench.schemas.requests import BuildRequest, Selection
 from ownbench.tasks.curation.decisions import decide
-from ownbench.tasks.taskgen.from_edit import edit_jobs
+from ownbench.tasks.curation.task_state import TaskState
 from ownbench.tasks.task_folder import Draft, TaskFolder
-from ownbench.tasks.curation.task_state import Ledger
+from ownbench.tasks.taskgen.from_edit import edited_task_jobs
+from ownbench.warehouse.store import fingerprint
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import sync_dataset
-from ownbench.warehouse.store import fingerprint
 from support.provider import KEY, KEY_VARIABLE, Failure, call
 from support.repos import FIX, FIXED, unit_tests
 from support.stages import ask, newest_change, trial
@@ -56,10 +56,10 @@ def test_a_task_is_rewritten_cut_down_reviewed_and_sent_back_once(workspace, rep
         call("submit", statement=STATEMENT + " Floats too.", summary="I covered floats."),
     )
     provider.script("reviewer", call("search", pattern="def add"), UNFAIR, UNFAIR)
-    (fate,) = build(roles=BOTH)
+    (build_result,) = build(roles=BOTH)
 
     version, task, authoring = current(workspace)
-    assert fate.is_valid, fate.detail
+    assert build_result.is_valid, build_result.detail
     assert task.instruction.read_text().startswith(STATEMENT + " Floats too.")
     assert b"greet" not in task.reference.read_bytes()
     assert version.fail_to_pass == ("tests.test_add.T.test_add",)
@@ -93,9 +93,9 @@ def test_when_the_attempt_is_worse_the_mined_task_stays(workspace, repo, provide
         call("submit", statement=STATEMENT, summary="", keep_hunks=[1]),
         call("stop", reason="I cannot do better."),
     )
-    (fate,) = build()
+    (build_result,) = build()
     _, task, authoring = current(workspace)
-    assert fate.is_valid
+    assert build_result.is_valid
     assert task.instruction.read_text().startswith("# Fix add")
     assert "numbers that you were shown" in provider.results("author")[0]
     assert "It failed passes_after" in authoring.notes[0]
@@ -139,13 +139,13 @@ def test_a_persons_version_is_reviewed_but_never_rewritten(workspace, repo, prov
 
 def edit(workspace, repo):
     version, task, _ = current(workspace)
-    ledger = Ledger.open(workspace, Catalog.of(workspace), "calc", newest_change(workspace, repo).pull)
+    task_state = TaskState.open(workspace, Catalog.of(workspace), "calc", newest_change(workspace, repo).pull)
     with workspace.scratch() as scratch:
         copy = TaskFolder(shutil.copytree(task.path, scratch / "calc-1"))
         copy.instruction.write_text("Mine.")
-        (found,) = ledger.validations
+        (found,) = task_state.validations
         draft = Draft(copy, version.language, version.difficulty, ())
-        ledger.record(draft, version.settings_digest, found.sandbox, found.gates, {}, edit_digest="e" * 64)
+        task_state.record(draft, version.settings_digest, found.sandbox, found.gates, {}, edit_digest="e" * 64)
 
 
 def test_a_reviewer_that_gives_no_verdict_is_asked_again_only_by_a_retry(workspace, repo, provider, build):
@@ -174,8 +174,8 @@ def test_missing_tests_are_written_in_docker_and_never_run_locally(workspace, re
         + call("run", command=command, with_reference=True),
         SUBMIT,
     )
-    (fate,) = build(docker)
-    assert fate.is_valid, fate.detail
+    (build_result,) = build(docker)
+    assert build_result.is_valid, build_result.detail
     untested, source, _, weak, _, before, after = provider.results("author")
     assert "no hidden tests" in untested
     assert source.startswith("Refused")
@@ -194,7 +194,7 @@ def test_missing_tests_are_written_in_docker_and_never_run_locally(workspace, re
 
     sync_dataset(workspace)
     (workspace.dataset / "calc-1/instruction.md").write_text("Adding subtracts.\n")
-    (edit,) = edit_jobs(workspace, BuildRequest(repos=("calc",), selection=Selection(), sandbox="local"))
+    (edit,) = edited_task_jobs(workspace, BuildRequest(repos=("calc",), selection=Selection(), sandbox="local"))
     assert "only the docker sandbox runs" in asyncio.run(edit.run()).detail
 
 
@@ -220,8 +220,8 @@ def test_a_repair_is_only_proposed_locally_and_is_tried_in_docker(workspace, rep
     assert "missing-file: No such file" in asked
     assert "Marmalade" not in asked
 
-    (fate,) = build(docker, **broken)
-    assert fate.is_valid, fate.detail
+    (build_result,) = build(docker, **broken)
+    assert build_result.is_valid, build_result.detail
     version, _, authoring = current(workspace)
     assert authoring.is_repaired
     assert any("repaired by the author" in warning for warning in version.warnings)

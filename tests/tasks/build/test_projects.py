@@ -8,11 +8,11 @@ import pytest
 
 from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import BuildRequest, Selection
-from ownbench.tasks.taskgen.from_pull_request import jobs_for
+from ownbench.tasks.agents.baselines import BASELINE_AGENTS
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.docker.provider import engine
+from ownbench.tasks.taskgen.from_pull_request import jobs_for
 from ownbench.tasks.taskgen.search import survey
-from ownbench.tasks.agents.baselines import HARNESSES
 from ownbench.warehouse.store.catalog import Catalog
 from support.agents import Scripted
 from support.machine import long_in_docker, missing
@@ -33,15 +33,15 @@ def valid_task(workspace, repo, sandbox, projects):
     workspace.settings_file.write_text(f"[repo.shop]\nsource = {json.dumps(str(repo.path))}\n{projects}")
     request = BuildRequest(repos=("shop",), selection=Selection(limit=1), sandbox=sandbox)
     (job,) = jobs_for(workspace, [survey(workspace, "shop", request.selection)], request)
-    fate = asyncio.run(job.run())
-    assert fate.is_valid, fate.detail
-    return Catalog.of(workspace).current[fate.task_id]
+    build_result = asyncio.run(job.run())
+    assert build_result.is_valid, build_result.detail
+    return Catalog.of(workspace).current[build_result.task_id]
 
 
 @pytest.fixture
 def outcome_of(workspace, monkeypatch):
     def play(script, sandbox):
-        monkeypatch.setitem(HARNESSES, "scripted", Scripted(script, version=script))
+        monkeypatch.setitem(BASELINE_AGENTS, "scripted", Scripted(script, version=script))
         attempt = trial(workspace, "scripted", sandbox)
         assert attempt.error is None
         return attempt.outcome

@@ -6,9 +6,9 @@ from ownbench.schemas.changes import Change
 from ownbench.schemas.records import GateResult, SandboxKind
 from ownbench.schemas.requests import Selection
 from ownbench.tasks.curation.decisions import decide
-from ownbench.tasks.task_folder import Draft, Expected, Stage, TaskFolder, write_json
-from ownbench.tasks.curation.task_state import Ledger
-from ownbench.tasks.taskgen.search import Search
+from ownbench.tasks.curation.task_state import TaskState
+from ownbench.tasks.task_folder import Draft, ExpectedTests, RunnerCall, TaskFolder, write_json
+from ownbench.tasks.taskgen.search import CandidateSearch
 from ownbench.warehouse.store.catalog import Catalog
 from support.records import add_run
 from support.repos import FIX, FIXED
@@ -20,7 +20,7 @@ PASSED = (GateResult(gate="fails_before", passed=True, detail="", seconds=1, log
 def record_all(workspace, repo):
     """Records each candidate as a build would, without running its tests. Gives the tasks that may be run."""
     configure(workspace, repo)
-    Search(workspace, "calc", Selection()).take_census()
+    CandidateSearch(workspace, "calc", Selection()).record_repo_stats()
     for pull, change in mined(workspace, repo):
         if isinstance(change, Change):
             with workspace.scratch() as scratch:
@@ -28,10 +28,10 @@ def record_all(workspace, repo):
                 for path, patch in ((task.reference, change.reference), (task.hidden_tests, change.hidden_tests)):
                     path.parent.mkdir(parents=True)
                     path.write_bytes(patch)
-                stage = Stage(project=".", name="all", arguments=(), seconds=1, fail_to_pass=change.test_paths)
-                write_json(task.expected_file, Expected(stages=(stage,)))
-                ledger = Ledger.open(workspace, Catalog.of(workspace), "calc", pull)
-                ledger.record(Draft(task, "python", "easy", ()), "", SandboxKind.LOCAL, PASSED, {})
+                stage = RunnerCall(project=".", name="all", arguments=(), seconds=1, fail_to_pass=change.test_paths)
+                write_json(task.expected_file, ExpectedTests(stages=(stage,)))
+                task_state = TaskState.open(workspace, Catalog.of(workspace), "calc", pull)
+                task_state.record(Draft(task, "python", "easy", ()), "", SandboxKind.LOCAL, PASSED, {})
     return {task.task_id for task in Catalog.of(workspace).tasks("pending", "approved")}
 
 
@@ -81,7 +81,7 @@ def test_one_commit_that_squashes_two_replaces_both(workspace, repo):
 def test_a_rewritten_task_counts_once_and_keeps_its_results_until_its_replacement_has_run(workspace, repo):
     def build_newest():
         configure(workspace, repo)
-        Search(workspace, "calc", Selection()).take_census()
+        CandidateSearch(workspace, "calc", Selection()).record_repo_stats()
         (task_id,) = build(workspace, repo, limit=1)
         return task_id
 

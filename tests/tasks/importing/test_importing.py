@@ -8,7 +8,7 @@ from harbor.models.trial.result import TrialResult
 
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.importing import import_path
-from ownbench.tasks.importing.report import PLACE, Report
+from ownbench.tasks.importing.report import PLACE, ImportReport
 from ownbench.tasks.importing.table import read_table
 from ownbench.warehouse import query
 from ownbench.warehouse.export import export_tables
@@ -24,7 +24,7 @@ CLEAN = HEADER + "a,007,1,,1234.5,12000,2026-03-14T09:30:00Z\na,007,,Boom,0.125,
 def read(tmp_path):
     def from_text(text):
         (tmp_path / "trials.csv").write_bytes(text.encode())
-        report = Report("trials")
+        report = ImportReport("trials")
         return read_table(tmp_path / "trials.csv", report).drop(PLACE).rows(), report.unreadable
 
     return from_text

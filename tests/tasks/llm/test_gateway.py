@@ -12,14 +12,15 @@ from hypothesis import strategies as st
 
 from ownbench.schemas.example_models import GPT, OPUS
 from ownbench.schemas.records import Call
-from ownbench.schemas.settings import BudgetSettings, ModelSettings
+from ownbench.schemas.settings import BudgetSettings
+from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.llm.failures import Failure as Cause
 from ownbench.tasks.llm.failures import failure_of
-from ownbench.tasks.llm.gateway.usage_meter import Meter
+from ownbench.tasks.llm.gateway.grant import CallFailure, TrialGrant
 from ownbench.tasks.llm.gateway.server import WAITED_PATH, Gateway
-from ownbench.tasks.llm.gateway.grant import Setback, Ticket
 from ownbench.tasks.llm.gateway.upstream import Upstream
+from ownbench.tasks.llm.gateway.usage_meter import UsageMeter
 from ownbench.tasks.llm.prices import Tokens
 from ownbench.tasks.trial.usage import usage_of
 from ownbench.warehouse import store
@@ -39,16 +40,16 @@ class Caller:
         self.gateway, self.workspace, self.model = gateway, workspace, model.partition("/")[2]
         self.journal = workspace.run_folder("run") / name / "calls.jsonl"
         self.journal.parent.mkdir(parents=True)
-        self.ticket = Ticket(
+        self.grant = TrialGrant(
             Upstream(model.partition("/")[0], provider.url, "OWN_KEY", KEY),
             {self.model: ModelSettings(model=model, **{"prices_per_mtok": PRICES} | settings)},
             Call(role="agent", run_id="run", trial_id=name, requested_model=""),
             lambda call: store.append(self.journal, call),
             agent_seconds,
         )
-        gateway.admit(self.ticket)
+        gateway.admit(self.grant)
         self.client = httpx.Client(base_url=f"{gateway.url}/v1/", verify=False, trust_env=False)
-        self.client.headers["authorization"] = f"Bearer {self.ticket.token}"
+        self.client.headers["authorization"] = f"Bearer {self.grant.token}"
 
     def ask(self, path="chat/completions", **body):
         return self.client.post(path, json={"model": self.model, "max_tokens": 100} | body)
@@ -57,7 +58,7 @@ class Caller:
         return self.client.stream("POST", path, json={"model": self.model, "max_tokens": 100, "stream": True})
 
     def calls(self, grace=5):
-        asyncio.run(self.gateway.expire(self.ticket, grace))
+        asyncio.run(self.gateway.expire(self.grant, grace))
         return list(store.Reader(self.workspace).read_journal(self.journal).values())
 
 
@@ -110,7 +111,7 @@ def test_each_token_is_counted_and_priced_once(callers, provider, path, effort, 
 def test_the_count_does_not_depend_on_how_a_stream_is_cut_up(name, size, line_end):
     whole, events = replies.FORMATS[name]
     stream = b"".join(map(replies.encoded, events(whole("m", "é", [])))).replace(b"\n", line_end)
-    meter = Meter(is_stream=True, input_holds_cache=name != "messages")
+    meter = UsageMeter(is_stream=True, input_holds_cache=name != "messages")
     for start in range(0, len(stream), size):
         meter.feed(stream[start : start + size])
     meter.finish()
@@ -152,7 +153,7 @@ def test_an_answer_that_the_agent_left_is_read_on_for_its_cost(callers, provider
         go_on.set()
     calls = caller.calls(grace=5 if ends else 0)
     go_on.set()
-    assert (calls[0].error, usage_of(calls)["cost_usd"] is not None, caller.ticket.fault()) == (error, is_known, None)
+    assert (calls[0].error, usage_of(calls)["cost_usd"] is not None, caller.grant.fault()) == (error, is_known, None)
 
 
 def test_a_token_is_good_for_one_trial_and_its_models_and_the_key_stays_here(callers, provider):
@@ -169,8 +170,8 @@ def test_a_token_is_good_for_one_trial_and_its_models_and_the_key_stays_here(cal
     caller.calls()
     assert caller.ask().status_code == 401
     assert len(provider.requests) == 2
-    assert not any("another" in str(sent) or caller.ticket.token in str(sent) for sent in provider.headers)
-    assert KEY not in failed.text + caller.journal.read_text() + caller.ticket.fault() + repr(caller.ticket)
+    assert not any("another" in str(sent) or caller.grant.token in str(sent) for sent in provider.headers)
+    assert KEY not in failed.text + caller.journal.read_text() + caller.grant.fault() + repr(caller.grant)
 
 
 def test_calls_go_through_the_users_proxy(callers, provider, monkeypatch):
@@ -178,7 +179,7 @@ def test_calls_go_through_the_users_proxy(callers, provider, monkeypatch):
     monkeypatch.setenv("no_proxy", "example.com")
     provider.script("m", OK)
     (caller,) = callers()
-    caller.ticket.upstream = Upstream("own", f"http://127.0.0.1:{closed_port()}", "OWN_KEY", KEY)
+    caller.grant.upstream = Upstream("own", f"http://127.0.0.1:{closed_port()}", "OWN_KEY", KEY)
     assert caller.ask().status_code == 200
 
 
@@ -201,7 +202,7 @@ def test_nothing_reaches_the_web_through_the_provider(callers, provider):
     ):
         assert caller.ask(**body).status_code == 403, body
     assert provider.requests == []
-    assert "took none of the agent's calls: `web_search_20250305`" in caller.ticket.fault()
+    assert "took none of the agent's calls: `web_search_20250305`" in caller.grant.fault()
 
 
 @pytest.mark.parametrize("failure", [Failure(429), Failure(500), Failure(403), HANG_UP, Answer(text="OK", cut_after=2)])
@@ -212,7 +213,7 @@ def test_a_providers_failure_spoils_a_trial_unless_the_agent_recovers(callers, p
     for _ in range(2 + recovers):
         caller.ask("messages", stream=True)
     assert usage_of(caller.calls())["cost_usd"] is not None
-    assert (caller.ticket.fault() is None) == recovers
+    assert (caller.grant.fault() is None) == recovers
 
 
 def test_a_stalled_answer_holds_up_no_retry_and_spoils_no_trial(callers, provider):
@@ -223,7 +224,7 @@ def test_a_stalled_answer_holds_up_no_retry_and_spoils_no_trial(callers, provide
     assert caller.ask().status_code == 200
     calls = caller.calls()
     go_on.set()
-    assert ([call.error for call in calls], caller.ticket.fault()) == (["stalled", None], None)
+    assert ([call.error for call in calls], caller.grant.fault()) == (["stalled", None], None)
 
 
 @pytest.mark.parametrize(("answer", "status"), [(HANG_UP, 200), (Answer(text="OK", has_usage=False), 402)])
@@ -231,14 +232,14 @@ def test_a_cost_that_is_only_feared_never_fails_a_trial_at_its_cap(callers, prov
     provider.script("m", answer, answer, OK)
     (caller,) = callers(caps={"trial_usd": 2})
     assert [caller.ask().status_code for _ in range(3)][-1] == status
-    assert bool(caller.ticket.fault()) == (status == 402)
+    assert bool(caller.grant.fault()) == (status == 402)
 
 
 def test_failures_that_take_a_quarter_of_the_time_end_the_trial(callers, provider):
     provider.script("m", lambda _: Failure(429))
     (caller,) = callers(agent_seconds=0.01)
     wait_for(lambda: caller.ask().status_code == 402)
-    assert "took over 25% of the agent's time" in caller.ticket.fault()
+    assert "took over 25% of the agent's time" in caller.grant.fault()
 
 
 @pytest.mark.parametrize(
@@ -278,27 +279,27 @@ def ticket_after(callers, provider, path, *steps):
     (caller,) = callers()
     for _ in steps:
         caller.ask(path, stream=True)
-    return caller.calls()[-1], caller.ticket
+    return caller.calls()[-1], caller.grant
 
 
 @pytest.mark.parametrize(("path", "error"), errors.SPEND_LIMITS)
 def test_a_spend_limit_stops_the_config_and_is_never_graded(callers, provider, path, error):
-    call, ticket = ticket_after(callers, provider, path, OK, error)
-    assert (call.error, ticket.stopped.result(0)[0]) == ("no credit", "config")
-    assert error.message[:30] in ticket.fault()
+    call, grant = ticket_after(callers, provider, path, OK, error)
+    assert (call.error, grant.stopped.result(0)[0]) == ("no credit", "config")
+    assert error.message[:30] in grant.fault()
 
 
 @pytest.mark.parametrize(("path", "refusal"), errors.REFUSALS)
 @pytest.mark.parametrize("answers", [0, 1])
 def test_a_refusal_is_recorded_and_graded_whoever_the_provider_is(callers, provider, path, refusal, answers):
-    call, ticket = ticket_after(callers, provider, path, *[OK] * answers, refusal)
-    assert (call.error, ticket.fault(), ticket.stopped.done()) == ("prompt refused", None, False)
+    call, grant = ticket_after(callers, provider, path, *[OK] * answers, refusal)
+    assert (call.error, grant.fault(), grant.stopped.done()) == ("prompt refused", None, False)
 
 
 @pytest.mark.parametrize("status", [200, 400, 422])
 def test_an_error_that_is_not_recognised_is_never_the_agents_fault(callers, provider, status):
-    _, ticket = ticket_after(callers, provider, "responses", OK, Failure(status, details={"code": "of_next_year"}))
-    assert "the provider failed the agent's last call" in ticket.fault()
+    _, grant = ticket_after(callers, provider, "responses", OK, Failure(status, details={"code": "of_next_year"}))
+    assert "the provider failed the agent's last call" in grant.fault()
 
 
 @pytest.mark.parametrize(
@@ -325,7 +326,7 @@ def test_a_call_near_a_cap_waits_and_the_wait_is_recorded(callers, provider):
     (caller,) = callers(caps={"trial_usd": 2})
     with ThreadPoolExecutor(2) as pool:
         answers = [pool.submit(caller.ask, stream=True) for _ in range(2)]
-        wait_for(lambda: caller.ticket.waited_seconds > 0.2)
+        wait_for(lambda: caller.grant.waited_seconds > 0.2)
         go_on.set()
     assert [answer.result().status_code for answer in answers] == [200, 200]
     told = float(caller.client.get(WAITED_PATH).text)
@@ -338,7 +339,7 @@ def test_a_full_context_is_the_agents_own_failure_once_it_could_work_at_all(call
     (caller,) = callers()
     assert [caller.ask().status_code for _ in range(answers + 1)][-1] == 400
     caller.calls()
-    assert (caller.ticket.fault() is None) == answers
+    assert (caller.grant.fault() is None) == answers
 
 
 @pytest.mark.parametrize(
@@ -351,7 +352,7 @@ def test_a_cap_is_overstepped_by_one_call_for_each_worker_at_most(callers, provi
     with ThreadPoolExecutor(24) as pool:
         statuses = list(pool.map(lambda caller: caller.ask(filler="x" * 300).status_code, three * 8))
     assert 4 <= statuses.count(200) == len(provider.requests) <= most
-    assert [(caller.ticket.stopped.result(0)[0], caller.ticket.fault()) for caller in three] == [(stop, None)] * 3
+    assert [(caller.grant.stopped.result(0)[0], caller.grant.fault()) for caller in three] == [(stop, None)] * 3
 
 
 def test_the_commands_in_a_conversation_are_noted_in_any_format(callers):
@@ -364,7 +365,7 @@ def test_the_commands_in_a_conversation_are_noted_in_any_format(callers):
         ]
     )
     caller.calls()
-    assert caller.ticket.tool_calls == {"a": {"command": "ls"}, "b": '{"cmd": "pwd"}', "c": "id"}
+    assert caller.grant.tool_calls == {"a": {"command": "ls"}, "b": '{"cmd": "pwd"}', "c": "id"}
 
 
 @pytest.mark.parametrize(
@@ -399,20 +400,20 @@ def test_a_provider_gets_no_more_calls_at_a_time_than_its_limit(callers, provide
 
 
 def test_only_a_call_that_was_sent_after_a_failure_makes_up_for_it(callers):
-    ticket = callers()[0].ticket
-    ticket.begin_call()
-    ticket.begin_call()
-    ticket.end_call(ticket.blank, Setback(Cause.REQUEST, 400, "no"))
-    ticket.end_call(ticket.blank, None)
-    assert "HTTP 400" in ticket.fault()
-    ticket.begin_call()
-    ticket.end_call(ticket.blank, None)
-    assert ticket.fault() is None
+    grant = callers()[0].grant
+    grant.begin_call()
+    grant.begin_call()
+    grant.end_call(grant.call_template, CallFailure(Cause.REQUEST, 400, "no"))
+    grant.end_call(grant.call_template, None)
+    assert "HTTP 400" in grant.fault()
+    grant.begin_call()
+    grant.end_call(grant.call_template, None)
+    assert grant.fault() is None
 
 
 @pytest.mark.parametrize(("tier", "is_at_list_price"), [("default", True), ("priority", False)])
 def test_an_answer_from_a_tier_with_other_prices_is_noticed(tier, is_at_list_price):
-    meter = Meter(is_stream=False, input_holds_cache=True)
+    meter = UsageMeter(is_stream=False, input_holds_cache=True)
     meter.feed(json.dumps({"service_tier": tier, "usage": {"prompt_tokens": 1}}).encode())
     meter.finish()
     assert meter.is_at_list_price is is_at_list_price

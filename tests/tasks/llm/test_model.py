@@ -11,11 +11,12 @@ import pytest
 from ownbench.schemas.errors import ModelUnavailableError, OwnbenchError, PromptRefusedError
 from ownbench.schemas.example_models import GPT
 from ownbench.schemas.records import Call, Role
-from ownbench.schemas.settings import BudgetSettings, ModelSettings
+from ownbench.schemas.settings import BudgetSettings
+from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.tasks.llm import model as model_module
 from ownbench.tasks.llm.budget import Budget
-from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, converse
 from ownbench.tasks.llm.model import Model
+from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, run_tool_loop
 from ownbench.warehouse.store import Reader
 from support import errors
 from support.machine import closed_port, wait_for
@@ -175,7 +176,7 @@ def test_a_model_of_openais_calls_tools_at_any_endpoint_and_its_cache_writes_are
     provider.script(name.partition("/")[2], *(Answer([("halve", {"number": n})], written_tokens=100) for n in (4, 0)))
     prices = {"input_usd": 2, "output_usd": 10, "cached_input_usd": 1, "cache_write_usd": 5}
     model = model_at(workspace, provider.url, name, prices_per_mtok=prices)
-    assert asyncio.run(converse(model, "calc-1", rules="r", brief="b", tools=[Halve], act=act, turns=2))
+    assert asyncio.run(run_tool_loop(model, "calc-1", rules="r", brief="b", tools=[Halve], act=act, turns=2))
     assert "Half is 2" in str(provider.requests[-1])
     usd = pytest.approx((500 * 2 + 400 * 1 + 100 * 5 + 100 * 10) / 1e6)
     assert [(made.cache_write_tokens, made.cost_usd) for made in calls(workspace)] == [(100, usd)] * 2
@@ -203,7 +204,7 @@ def test_a_model_is_told_of_its_mistakes_until_its_turns_run_out(workspace, prov
     mistakes = call("triple") + call("halve", number="many") + call("halve", number=3)
     provider.script("m", HELLO, mistakes, call("halve", number=4), HELLO, HELLO)
     model = model_at(workspace, provider.url, f"{maker}/m")
-    assert not asyncio.run(converse(model, "calc-1", rules="r", brief="b", tools=[Halve], act=act, turns=4))
+    assert not asyncio.run(run_tool_loop(model, "calc-1", rules="r", brief="b", tools=[Halve], act=act, turns=4))
     assert len(provider.requests) == 4
     for told in ("Only a call of a tool", "tools here are halve", "valid integer", "it is odd", "Half is 2"):
         assert told in str(provider.requests[-1]["messages"])

@@ -6,7 +6,7 @@ from ownbench.schemas.changes import Change
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.mine.candidates import count_merged
 from ownbench.tasks.mine.history import read_history
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 from support.stages import mined
 
 
@@ -93,7 +93,7 @@ def test_merged_work_is_counted_once_and_a_merge_of_two_branches_not_at_all(work
     repo.switch("main")
     repo.commit("Docs (#2)", {"README.md": "hello"})
     repo.merge("stable", "Merge branch 'stable'")
-    repository = Repository.fetch(workspace, str(repo.path))
+    repository = RepoMirror.fetch(workspace, str(repo.path))
     assert [count_merged(read_history(repository, repository.resolve(tip))) for tip in ("HEAD", "main~1")] == [3, 2]
 
 

@@ -8,10 +8,10 @@ import pytest
 
 from ownbench.schemas.changes import Change
 from ownbench.schemas.requests import BuildRequest, Selection
+from ownbench.tasks.runtime.progress import ProgressReporter, cancelled
+from ownbench.tasks.runtime.threads import in_thread_shielded
 from ownbench.tasks.taskgen.from_pull_request import jobs_for
-from ownbench.tasks.runtime.progress import Listener, cancelled
-from ownbench.tasks.runtime.threads import to_the_end
-from ownbench.tasks.taskgen.search import Search, survey
+from ownbench.tasks.taskgen.search import CandidateSearch, survey
 from support.github import listening
 from support.repos import BASE, FIX, Repo, inside
 from support.stages import ask, configure, mined
@@ -46,7 +46,7 @@ def rust_commits(count):
     return [{"src/a.rs": rust((n + 2) // 2, (n + 1) // 2)} for n in range(count)]
 
 
-def fates(workspace, repo):
+def build_results(workspace, repo):
     """Oldest first, without the first commit: a reason, or the folders of a candidate's projects."""
     verdicts = [verdict for _, verdict in mined(workspace, repo, limit=None)][-2::-1]
     return [[it.path for it in v.projects] if isinstance(v, Change) else v.reason for v in verdicts]
@@ -64,7 +64,7 @@ def test_ruling_out_takes_no_git_process_for_each_commit(workspace, tmp_path, mo
         start_process(process, command, *arguments, **options)
 
     monkeypatch.setattr(subprocess.Popen, "__init__", counted)
-    found = fates(workspace, repo)
+    found = build_results(workspace, repo)
     assert (len(found), found[:2], set(found)) == (600, [NO_TESTS, NO_SOURCE], {NO_TESTS, NO_SOURCE})
 
 
@@ -86,7 +86,7 @@ def test_each_commit_is_judged_by_the_projects_that_it_had(workspace, tmp_path):
         ({"api/a.py": "3\n"}, NO_SOURCE),
     ]
     add_commits(repo, [files for files, _ in history])
-    assert fates(workspace, repo) == [fate for _, fate in history]
+    assert build_results(workspace, repo) == [build_result for _, build_result in history]
 
 
 def test_rust_files_are_judged_by_what_changes_in_them(workspace, tmp_path):
@@ -109,7 +109,7 @@ def test_rust_files_are_judged_by_what_changes_in_them(workspace, tmp_path):
         ({"src/b.rs": None}, NO_TESTS),
     ]
     add_commits(repo, [files for files, _ in history])
-    assert fates(workspace, repo) == [fate for _, fate in history]
+    assert build_results(workspace, repo) == [build_result for _, build_result in history]
 
 
 def test_a_commit_whose_tree_is_lost_costs_no_other_its_verdict(workspace, repo):
@@ -119,7 +119,7 @@ def test_a_commit_whose_tree_is_lost_costs_no_other_its_verdict(workspace, repo)
     repo.commit("Docs (#3)", {"docs/a.md": "kept"})
     repo.commit("Docs (#4)", {"docs/a.md": "newer"})
     (repo.path / ".git/objects" / lost[:2] / lost[2:]).unlink()
-    assert fates(workspace, repo) == [["."], "cannot be split", "cannot be split", NO_SOURCE]
+    assert build_results(workspace, repo) == [["."], "cannot be split", "cannot be split", NO_SOURCE]
 
 
 @pytest.fixture
@@ -151,7 +151,7 @@ def test_rejections_share_a_file_and_each_has_its_row(long):
 def test_a_long_search_shows_its_progress_and_ends_when_it_is_cancelled(long):
     is_under_way, heard = threading.Event(), []
 
-    class Told(Listener):
+    class Told(ProgressReporter):
         def begin(self, label, total):
             heard.append((label, total))
             is_under_way.set()
@@ -164,7 +164,7 @@ def test_a_long_search_shows_its_progress_and_ends_when_it_is_cancelled(long):
             heard.append("end")
 
     async def cancel():
-        step = asyncio.create_task(to_the_end(Search(long, "calc", Selection()).next_round))
+        step = asyncio.create_task(in_thread_shielded(CandidateSearch(long, "calc", Selection()).next_round))
         await asyncio.to_thread(is_under_way.wait, 60)
         step.cancel()
         with pytest.raises(asyncio.CancelledError):

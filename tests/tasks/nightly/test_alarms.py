@@ -5,7 +5,7 @@ import pytest
 
 from ownbench.schemas.nights import Alarm, Night
 from ownbench.tasks.nightly import summary
-from ownbench.tasks.nightly.alarms import Attempt, Series, judge
+from ownbench.tasks.nightly.alarms import Series, TrialScore, detect_alarms
 from ownbench.warehouse.analysis import regression
 
 
@@ -14,13 +14,13 @@ def side(rates, repeats, chance=None, usd=1.0, **facts):
 
     def attempt(rate, repeat):
         has_passed = chance.random() < rate if chance else repeat < rate * repeats
-        return Attempt(has_passed, usd * (chance.lognormvariate(0, 0.7) if chance else 1), **facts)
+        return TrialScore(has_passed, usd * (chance.lognormvariate(0, 0.7) if chance else 1), **facts)
 
     return {(f"t{n}", "digest"): [attempt(rate, r) for r in range(repeats)] for n, rate in enumerate(rates)}
 
 
 def kinds(tonight, baseline):
-    return [alarm.kind for alarm in judge([Series("a", "id", tonight, baseline)])[1]]
+    return [alarm.kind for alarm in detect_alarms([Series("a", "id", tonight, baseline)])[1]]
 
 
 def simulated(chance, name, drop=0.0):
@@ -34,8 +34,8 @@ def simulated(chance, name, drop=0.0):
 @pytest.mark.slow
 def test_quiet_nights_seldom_raise_an_alarm_and_a_drop_of_ten_points_nearly_always_does():
     chance = random.Random(0)
-    quiet = [bool(judge([simulated(chance, name) for name in "abc"])[1]) for _ in range(400)]
-    fallen = [judge([simulated(chance, "a", drop=0.1)])[0][0].verdict == "regressed" for _ in range(400)]
+    quiet = [bool(detect_alarms([simulated(chance, name) for name in "abc"])[1]) for _ in range(400)]
+    fallen = [detect_alarms([simulated(chance, "a", drop=0.1)])[0][0].verdict == "regressed" for _ in range(400)]
     assert sum(quiet) <= 0.02 * 400
     assert sum(fallen) >= 0.85 * 400
 
@@ -45,7 +45,7 @@ def test_the_chance_is_that_of_dealing_each_tasks_outcomes_out_anew():
     sums = [0]
     for tonight, baseline in strata:
         sums = [so_far + sum(hand) for so_far in sums for hand in combinations(tonight + baseline, len(tonight))]
-    assert regression.chance_of_as_many(strata) == pytest.approx(sum((n > 5) + (n == 5) / 2 for n in sums) / len(sums))
+    assert regression.cmh_exact_mid_p(strata) == pytest.approx(sum((n > 5) + (n == 5) / 2 for n in sums) / len(sums))
 
 
 def test_the_correction_counts_only_configs_that_could_have_raised_an_alarm():
@@ -59,8 +59,8 @@ def test_one_failure_of_a_config_that_never_failed_is_no_alarm_and_neither_is_a_
 
 def test_new_hard_tasks_and_new_versions_of_old_ones_are_no_regression():
     tonight = side([1] * 5 + [0] * 20, 5)
-    baseline = side([1] * 5, 35) | {("t9", "older"): [Attempt(1)] * 35}
-    ((config,), alarms) = judge([Series("a", "id", tonight, baseline)])
+    baseline = side([1] * 5, 35) | {("t9", "older"): [TrialScore(1)] * 35}
+    ((config,), alarms) = detect_alarms([Series("a", "id", tonight, baseline)])
     assert (config.verdict, config.tasks, config.accuracy, alarms) == ("steady", 5, 1, [])
 
 
@@ -77,7 +77,7 @@ def test_new_hard_tasks_and_new_versions_of_old_ones_are_no_regression():
     ],
 )
 def test_a_night_is_steady_only_if_it_could_have_shown_a_large_drop(tonight, baseline, verdict, has_notice):
-    configs, alarms = judge([Series("a", "id", tonight, baseline)])
+    configs, alarms = detect_alarms([Series("a", "id", tonight, baseline)])
     night = Night(run_id="run", configs=configs, alarms=alarms)
     assert (configs[0].verdict, alarms, summary.notice(night) is not None) == (verdict, [], has_notice)
     if verdict != "steady":
@@ -86,7 +86,7 @@ def test_a_night_is_steady_only_if_it_could_have_shown_a_large_drop(tonight, bas
 
 
 def test_a_regression_with_no_flip_names_the_tasks_that_fell_most():
-    (alarm,) = judge([Series("a", "id", side([0.6] + [0.8] * 29, 5), side([1] * 30, 35))])[1]
+    (alarm,) = detect_alarms([Series("a", "id", side([0.6] + [0.8] * 29, 5), side([1] * 30, 35))])[1]
     assert "No task flipped; fell most: t0 (100% to 60%)" in alarm.detail
     assert alarm.detail.endswith("The manifest shows no change.")
 
@@ -101,12 +101,12 @@ def test_only_a_sure_and_large_rise_in_cost_is_an_alarm(usd, expected):
 def test_environment_errors_are_an_alarm_of_their_own_and_never_a_regression(spoilt, expected):
     tonight = side([1] * 30, 5)
     for attempts in list(tonight.values())[:spoilt]:
-        attempts.append(Attempt(None))
+        attempts.append(TrialScore(None))
     assert kinds(tonight, side([1] * 30, 35)) == expected
 
 
 def test_a_config_with_no_scored_trial_is_a_failure():
-    assert kinds({("t0", "digest"): [Attempt(None)]}, {}) == ["failure"]
+    assert kinds({("t0", "digest"): [TrialScore(None)]}, {}) == ["failure"]
 
 
 @pytest.mark.parametrize(("asked", "answers", "expected"), [("m", "m-1", []), ("m", "m-2", ["model"]), ("n", "n", [])])

@@ -7,14 +7,14 @@ import pytest
 from ownbench.flows import notifications
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.nights import Acceptance, Alarm, ConfigNight, Night
-from ownbench.schemas.settings.operations import NightlySettings
 from ownbench.schemas.records import Regrade, RegradedTrial, Retirement, ShadowPush
 from ownbench.schemas.requests import NightRequest
+from ownbench.schemas.settings.operations import NightlySettings
 from ownbench.tasks.curation.decisions import decide
 from ownbench.tasks.nightly import summary
-from ownbench.tasks.nightly.plan import Agenda
-from ownbench.tasks.nightly.reference_window import accept, baseline_runs
-from ownbench.tasks.nightly.result import Happenings, night_of
+from ownbench.tasks.nightly.plan import NightlyPlan
+from ownbench.tasks.nightly.reference_window import accept, reference_runs
+from ownbench.tasks.nightly.result import NightLog, night_of
 from ownbench.tasks.run.plan import RunPlan, earlier_runs
 from ownbench.warehouse import store
 from ownbench.warehouse.store.catalog import Catalog
@@ -27,7 +27,7 @@ GOOD, BAD = "1 1 1 1 1", "0 0 0 0 0"
 
 def spend_night(workspace, results, pinned=None):
     add_run(workspace, results, day=len(workspace.run_folders()))
-    store.write(workspace, night := night_of(workspace, Happenings(run=earlier_runs(workspace)[-1]), pinned))
+    store.write(workspace, night := night_of(workspace, NightLog(run=earlier_runs(workspace)[-1]), pinned))
     return night
 
 
@@ -43,7 +43,7 @@ def nights(*alarmed, count=10):
 )
 def test_the_baseline_is_the_last_seven_nights_with_no_alarm_that_is_still_open(name, is_new_level, expected):
     accepted = [] if is_new_level is None else [Acceptance(run_id="8", name="a", is_new_level=is_new_level)]
-    assert "".join(baseline_runs(name, nights(8), accepted)) == expected
+    assert "".join(reference_runs(name, nights(8), accepted)) == expected
 
 
 @pytest.mark.slow
@@ -95,8 +95,8 @@ def test_a_stopped_night_is_given_up_if_it_keeps_failing_or_is_no_longer_wanted(
     monkeypatch.setattr("ownbench.tasks.nightly.plan.plan_run", lambda *_: RunPlan(earlier_runs(workspace)[0], True))
     for _ in range(failed_nights):
         store.write(workspace, Night(run_id=None))
-    agenda = Agenda.of(workspace, NightRequest(configs=[config], sandbox="local"))
-    assert agenda.is_finished(agenda.interrupted()) is not goes_on
+    nightly_plan = NightlyPlan.of(workspace, NightRequest(configs=[config], sandbox="local"))
+    assert nightly_plan.is_finished(nightly_plan.interrupted()) is not goes_on
 
 
 @pytest.mark.slow
@@ -120,21 +120,21 @@ def test_a_rejected_task_leaves_the_baseline(workspace):
 
 def test_neither_a_task_from_before_the_first_night_nor_a_new_version_is_new(workspace):
     add_task(workspace, "by-hand")
-    happenings = Happenings()
+    night_log = NightLog()
     add_task(workspace, "tonight")
-    store.write(workspace, first := night_of(workspace, happenings, None))
+    store.write(workspace, first := night_of(workspace, night_log, None))
     add_task(workspace, "by-hand", revision=1)
     add_task(workspace, "later")
-    assert (first.new_tasks, night_of(workspace, Happenings(), None).new_tasks) == (("tonight",), ("later",))
+    assert (first.new_tasks, night_of(workspace, NightLog(), None).new_tasks) == (("tonight",), ("later",))
 
 
 def test_a_shadow_push_that_still_fails_is_reported_once(workspace):
     for trial, status in (("a", "waiting"), ("a", "pushed"), ("b", "waiting")):
         facts = {"remote": "https://example.com/r.git", "attempts": 1, "seconds": 1, "error": "it hung"}
         store.write(workspace, ShadowPush(trial_id=trial, status=status, **facts))
-    store.write(workspace, night := night_of(workspace, Happenings(), None))
+    store.write(workspace, night := night_of(workspace, NightLog(), None))
     assert [alarm.detail[:21] for alarm in night.alarms] == ["1 of 2 shadow push(es"]
-    assert night_of(workspace, Happenings(), None).alarms == ()
+    assert night_of(workspace, NightLog(), None).alarms == ()
 
 
 @pytest.mark.parametrize(("policy", "approved"), [("", []), ("clean", ["clean"]), ("all", ["clean", "warned"])])
@@ -145,7 +145,7 @@ def test_the_policy_approves_no_task_that_is_invalid_or_was_rejected(workspace, 
     add_task(workspace, "rejected")
     decide(workspace, ["rejected"], "rejected")
     workspace.settings_file.write_text(f'[nightly]\napprove = "{policy}"' if policy else "")
-    assert Agenda.of(workspace, NightRequest(sandbox="local")).approve() == approved
+    assert NightlyPlan.of(workspace, NightRequest(sandbox="local")).approve() == approved
 
 
 def test_a_notice_that_is_not_taken_is_tried_again_and_then_reported(monkeypatch):
@@ -157,7 +157,9 @@ def test_a_notice_that_is_not_taken_is_tried_again_and_then_reported(monkeypatch
     with Inbox() as inbox:
         monkeypatch.setenv("HOOK", f"json://{inbox.address}")
         inbox.status = 500
-        assert asyncio.run(notifications.send_notice(night, asyncio.run(notifications.open_channels(settings)))) == ["HOOK"]
+        assert asyncio.run(notifications.send_notice(night, asyncio.run(notifications.open_channels(settings)))) == [
+            "HOOK"
+        ]
     assert [message["title"] for message in inbox.messages] == ["ownbench: A regression (a)."] * 2
 
 

@@ -27,5 +27,5 @@ def test_two_failures_retire_a_task_and_a_broken_sandbox_only_sets_it_aside(
 
     monkeypatch.setattr(task_check, "rehearse", rehearse)
     task = add_task(workspace, "t").ref
-    found = asyncio.run(task_check.Checkup(workspace, task, "local").run())
+    found = asyncio.run(task_check.OracleCheck(workspace, task, "local").run())
     assert (type(found).__name__, Catalog.of(workspace).status(task), rewards) == (finding, status, [])

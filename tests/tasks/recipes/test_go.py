@@ -12,11 +12,11 @@ import pytest
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.build.projects import detect_parts
+from ownbench.tasks.agents.baselines import BASELINE_AGENTS
+from ownbench.tasks.build.projects import detect_projects
 from ownbench.tasks.recipes.go import run_go, run_go_names
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.agents.baselines import HARNESSES
 from ownbench.tasks.verifier.junit import read_statuses
 from support.agents import Scripted
 from support.machine import missing
@@ -44,8 +44,8 @@ def go():
 
 
 def recipes(workspace, repo):
-    repository = Repository.fetch(workspace, str(repo.path))
-    return [part.recipe for part in detect_parts(repository, newest_change(workspace, repo))]
+    repository = RepoMirror.fetch(workspace, str(repo.path))
+    return [part.recipe for part in detect_projects(repository, newest_change(workspace, repo))]
 
 
 def publish(proxy, name, source):
@@ -274,7 +274,9 @@ def test_an_added_module_is_there_with_no_proxy_for_the_agent_to_take(go, worksp
         ("calc.test/calc/other.TestOne",),
     )
     shutil.rmtree(proxy)
-    monkeypatch.setitem(HARNESSES, "scripted", Scripted(f"echo '{solution}' >calc.go; go get new.test/sum@v1.0.0"))
+    monkeypatch.setitem(
+        BASELINE_AGENTS, "scripted", Scripted(f"echo '{solution}' >calc.go; go get new.test/sum@v1.0.0")
+    )
     assert trial(workspace, "scripted").outcome == "pass"
 
 
@@ -293,5 +295,5 @@ def test_in_docker_a_package_that_does_not_compile_fails_and_the_agent_can_build
     version, _ = build_one(workspace, repo, docker)
     assert version.fail_to_pass == ("calc.test/calc.TestOld", "calc.test/calc.TestZ")
     assert version.pass_to_pass == ("calc.test/calc/other.TestOld",)
-    monkeypatch.setitem(HARNESSES, "scripted", Scripted("echo 'var Zero int' >>calc.go; go test ./..."))
+    monkeypatch.setitem(BASELINE_AGENTS, "scripted", Scripted("echo 'var Zero int' >>calc.go; go test ./..."))
     assert trial(workspace, "scripted", docker).outcome == "pass"

@@ -8,8 +8,8 @@ import pytest
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.records import SandboxKind
-from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.task_folder import TaskFolder
 from support.javascript import manifest, need_node, tool
 from support.machine import long_in_docker, missing
 from support.npm_registry import NpmRegistry

@@ -10,7 +10,7 @@ import pytest
 
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.languages import recipe_at
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.verifier.junit import read_statuses
 from support.javascript import manifest, tool
 from support.repos import Repo
@@ -37,7 +37,7 @@ describe('sums <&"> é', () => {
 def project(workspace, tmp_path):
     def prepare(files):
         repo = Repo(tmp_path / "repo", files)
-        recipe = recipe_at(Repository.fetch(workspace, str(repo.path)), "HEAD", ProjectSettings())
+        recipe = recipe_at(RepoMirror.fetch(workspace, str(repo.path)), "HEAD", ProjectSettings())
         (tmp_path / "tests").mkdir()
         for helper in recipe.helpers:
             shutil.copy(helper, tmp_path / "tests")

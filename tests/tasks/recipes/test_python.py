@@ -5,7 +5,7 @@ import pytest
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.languages import projects_at, recipe_at
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 from support.repos import BASE, Repo
 
 PROJECT = '[project]\nname = "calc"\nversion = "1"\n'
@@ -17,7 +17,7 @@ def detect(workspace, tmp_path):
         repo = Repo(tmp_path / "calc", files={})
         repo.clock = datetime(year, 6, 1, tzinfo=UTC)
         head = repo.commit("Start", BASE | files)
-        return recipe_at(Repository.fetch(workspace, str(repo.path)), head, ProjectSettings(**settings))
+        return recipe_at(RepoMirror.fetch(workspace, str(repo.path)), head, ProjectSettings(**settings))
 
     return recipe
 
@@ -98,5 +98,5 @@ def test_a_broken_manifest_is_named(detect, manifest):
 
 def test_projects_in_folders_are_found(workspace, tmp_path):
     files = {f"{folder}/{name}": "" for folder in ("api", "docs", "libs/core") for name in ("pyproject.toml", "a.py")}
-    repository = Repository.fetch(workspace, str(Repo(tmp_path / "mono", files).path))
+    repository = RepoMirror.fetch(workspace, str(Repo(tmp_path / "mono", files).path))
     assert [project.path for project in projects_at(repository, "HEAD", ())] == ["api", "libs/core"]

@@ -15,13 +15,13 @@ import pytest
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.agents.baselines import BASELINE_AGENTS
 from ownbench.tasks.recipes.rust import run_cargo
 from ownbench.tasks.recipes.rust.features import more_features
 from ownbench.tasks.recipes.rust.manifests import Crates
-from ownbench.tasks.repo.mirror import Repository
-from ownbench.tasks.sandbox import PROVIDERS
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import Snapshot
-from ownbench.tasks.agents.baselines import HARNESSES
+from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.verifier.junit import read_statuses
 from support.agents import Scripted
 from support.machine import missing
@@ -44,7 +44,7 @@ def unit_tests(**bodies):
 
 
 def crates_of(workspace, repo, folder="."):
-    repository = Repository.fetch(workspace, str(repo.path))
+    repository = RepoMirror.fetch(workspace, str(repo.path))
     return Crates(Snapshot(repository, repository.resolve("HEAD"), folder))
 
 
@@ -215,7 +215,7 @@ def test_in_docker_hidden_inline_tests_replace_the_agents_own(workspace, tmp_pat
         f"{solve}; sed -i 's/{{ a }}/{{ -a }}/; s/, 1)/, -1)/' src/same.rs; cargo test": "fail",
     }
     for script, outcome in scripts.items():
-        monkeypatch.setitem(HARNESSES, "scripted", Scripted(script, version=script))
+        monkeypatch.setitem(BASELINE_AGENTS, "scripted", Scripted(script, version=script))
         assert trial(workspace, "scripted", docker).outcome == outcome
 
 

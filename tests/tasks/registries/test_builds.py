@@ -10,10 +10,10 @@ import pytest
 from ownbench.schemas.errors import UnbuildableError, UsageError
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.build.task import write_task
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.sandbox.docker.provider import engine, task_image
 from ownbench.tasks.sandbox.docker.build_secrets import MARK
+from ownbench.tasks.sandbox.docker.provider import engine, task_image
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.warehouse.store.dataset import folder_digest
 from support.network import (
@@ -177,10 +177,10 @@ def test_a_build_that_fails_in_the_container_gives_its_reason_without_credential
 ):
     publish(ending="raise SystemExit('no use: ' + open(os.path.expanduser('~/.netrc')).read())")
     repo.commit("Fix add (#1)", FIX | {"requirements.txt": f"legacy @ https://{HOST}{ARCHIVE}"})
-    (fate,) = build(workspace, repo, docker, limit=1).values()
-    assert "has dependencies that cannot be resolved" in fate.detail
-    assert f"no use: machine {HOST}" in fate.detail
-    assert PASSWORD not in fate.detail
+    (build_result,) = build(workspace, repo, docker, limit=1).values()
+    assert "has dependencies that cannot be resolved" in build_result.detail
+    assert f"no use: machine {HOST}" in build_result.detail
+    assert PASSWORD not in build_result.detail
     assert not mark.exists()
 
 
@@ -188,7 +188,7 @@ def test_only_a_source_archive_that_does_not_state_its_dependencies_needs_a_sand
     workspace, repo, publish, mark, tmp_path
 ):
     def written(name):
-        repository = Repository.fetch(workspace, str(repo.path))
+        repository = RepoMirror.fetch(workspace, str(repo.path))
         return write_task(repository, newest_change(workspace, repo), tmp_path / name, tmp_path / f"{name}-cache")
 
     repo.commit("Fix add (#1)", FIX | {"requirements.txt": "legacy"})

@@ -6,8 +6,8 @@ import pytest
 
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.registries import installer_environment, redact
-from ownbench.tasks.registries.settings import read_access
 from ownbench.tasks.registries.ca_bundles import private_authorities
+from ownbench.tasks.registries.settings import read_registry_settings
 from support.network import forget_network_settings
 
 SECRET = "s3cr3t/of+the+user"
@@ -64,14 +64,14 @@ def test_an_installer_gets_the_token_that_npmrc_names_and_no_other_key(user):
     for name in ("COMPANY_PASS", "ANTHROPIC_API_KEY", "GITHUB_TOKEN", "GOOGLE_API_KEY", "UV_PUBLISH_TOKEN"):
         user(name, SECRET)
     assert [name for name, value in installer_environment().items() if value == SECRET] == ["COMPANY_PASS"]
-    assert read_access().files[".npmrc"] == "//a.test/:_authToken=${COMPANY_PASS}\n"
+    assert read_registry_settings().files[".npmrc"] == "//a.test/:_authToken=${COMPANY_PASS}\n"
     assert redact(f"sent {SECRET}") == "sent ****"
 
 
 def test_only_the_sources_of_cargos_settings_are_passed_on(user):
     sources = '[source.crates-io]\nreplace-with = "ours"\n[registries.ours]\nindex = "sparse+https://a.test/"\n'
     user(".cargo/config.toml", f'{sources}[build]\nrustc-wrapper = "sccache"\n')
-    assert tomllib.loads(read_access().files[".cargo/config.toml"]) == tomllib.loads(sources)
+    assert tomllib.loads(read_registry_settings().files[".cargo/config.toml"]) == tomllib.loads(sources)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_an_authority_named_for_one_installer_is_trusted_by_all_but_its_key_is_l
     bundle = user("ours.pem", f"{certificate}-----BEGIN PRIVATE KEY-----\na2V5\n-----END PRIVATE KEY-----\n")
     user("pip.conf", f"[global]\ncert = {bundle}")
     on_host = Path(installer_environment()["SSL_CERT_FILE"]).read_text()
-    for trusted in (on_host, private_authorities(read_access().bundles)):
+    for trusted in (on_host, private_authorities(read_registry_settings().bundles)):
         assert certificate in trusted
         assert "a2V5\n" not in trusted
     assert on_host.count("BEGIN CERTIFICATE") > 50

@@ -1,7 +1,7 @@
 import pytest
 
 from ownbench.schemas.errors import OwnbenchError
-from ownbench.tasks.repo.mirror import Repository
+from ownbench.tasks.repo.mirror import RepoMirror
 from support.machine import closed_port
 from support.repos import FIX, Repo
 from support.stages import mined
@@ -15,20 +15,20 @@ def test_a_path_a_bare_clone_and_a_url_give_the_same_history(workspace, repo, tm
     head = repo.commit("Fix add (#1)", FIX)
     repo.git("clone", "--quiet", "--bare", ".", tmp_path / "bare.git")
     for source in (repo.path, tmp_path / "bare.git", repo.path.as_uri()):
-        assert Repository.fetch(workspace, str(source)).resolve("HEAD") == head
+        assert RepoMirror.fetch(workspace, str(source)).resolve("HEAD") == head
 
 
 def test_a_bare_repository_whose_head_was_never_pushed_is_read_from_main(workspace, repo, tmp_path):
     repo.git("init", "--quiet", "--bare", "--initial-branch=master", tmp_path / "bare.git")
     repo.git("push", "--quiet", tmp_path / "bare.git", "main")
-    assert Repository.fetch(workspace, str(tmp_path / "bare.git")).resolve("HEAD") == repo.git("rev-parse", "HEAD")
+    assert RepoMirror.fetch(workspace, str(tmp_path / "bare.git")).resolve("HEAD") == repo.git("rev-parse", "HEAD")
 
 
 def test_fetching_again_sees_new_commits_even_after_a_kill(workspace, repo):
-    copy = Repository.fetch(workspace, str(repo.path))
+    copy = RepoMirror.fetch(workspace, str(repo.path))
     (copy.path / "refs/heads/main.lock").touch()
     head = repo.commit("Fix add (#1)", FIX)
-    assert Repository.fetch(workspace, str(repo.path)).resolve("main") == head
+    assert RepoMirror.fetch(workspace, str(repo.path)).resolve("main") == head
 
 
 def test_the_source_is_never_written_to(workspace, repo):
@@ -43,9 +43,9 @@ def test_a_shallow_clone_works_once_its_fix_is_followed(workspace, repo, tmp_pat
     shallow = tmp_path / "shallow"
     repo.git("clone", "--quiet", "--depth=1", repo.path.as_uri(), shallow)
     with pytest.raises(OwnbenchError, match="shallow clone, so only 1 of its commits") as raised:
-        Repository.fetch(workspace, str(shallow))
+        RepoMirror.fetch(workspace, str(shallow))
     repo.git(*raised.value.fix.split()[1:])
-    assert Repository.fetch(workspace, str(shallow)).text("rev-list", "--count", "HEAD") == "2"
+    assert RepoMirror.fetch(workspace, str(shallow)).text("rev-list", "--count", "HEAD") == "2"
 
 
 def test_what_is_no_repository_is_refused(workspace, repo, tmp_path):
@@ -58,19 +58,19 @@ def test_what_is_no_repository_is_refused(workspace, repo, tmp_path):
     }
     for source, cause in causes.items():
         with pytest.raises(OwnbenchError, match=cause):
-            Repository.fetch(workspace, str(source))
+            RepoMirror.fetch(workspace, str(source))
 
 
 def test_a_folder_inside_a_repository_points_to_its_top(workspace, repo):
     with pytest.raises(OwnbenchError) as raised:
-        Repository.fetch(workspace, str(repo.path / "tests"))
+        RepoMirror.fetch(workspace, str(repo.path / "tests"))
     assert f"give {repo.path};" in raised.value.fix
 
 
 @pytest.mark.parametrize("revision", ["nope", "--all"])
 def test_an_unknown_revision_is_refused(workspace, repo, revision):
     with pytest.raises(OwnbenchError, match="has no revision"):
-        Repository.fetch(workspace, str(repo.path)).resolve(revision)
+        RepoMirror.fetch(workspace, str(repo.path)).resolve(revision)
 
 
 def test_a_partial_clone_and_a_sha_256_repository_are_refused_for_what_they_are(workspace, repo, tmp_path):
@@ -80,4 +80,4 @@ def test_a_partial_clone_and_a_sha_256_repository_are_refused_for_what_they_are(
     repo.git("-C", tmp_path / "sha256", "commit", "--allow-empty", "--message", "Start")
     for name, cause in {"partial": "is a partial clone", "sha256": "SHA-256"}.items():
         with pytest.raises(OwnbenchError, match=cause):
-            Repository.fetch(workspace, str(tmp_path / name))
+            RepoMirror.fetch(workspace, str(tmp_path / name))

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ownbench.tasks.repo.patches import new_blob_ids, select_hunks
 from ownbench.tasks.agents.partial import part_of
+from ownbench.tasks.repo.patches import new_blob_ids, select_hunks
 from support.repos import FIX, Repo
 from support.stages import newest_change
 

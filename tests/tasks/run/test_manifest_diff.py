@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from ownbench.tasks.agents.matrix import choose_configs
+from ownbench.tasks.agents.resolve import keep_folders, resolve_config
 from ownbench.tasks.sandbox.local.provider import layers_unused_by, task_layer
-from ownbench.tasks.agents.resolve import contender_for, keep_folders
-from ownbench.tasks.agents.matrix import choose_cells
 from ownbench.warehouse.workspace import Workspace
 from support.repos import FIX
 from support.stages import build_one, trial
@@ -74,15 +74,15 @@ def test_a_kept_folder_has_its_configs_id_and_no_later_edit(workspace, tmp_path)
     workspace.settings_file.write_text(
         '[[config]]\nname = "own"\nharness = "command"\ncommand = "run"\nfolder = "../agent"'
     )
-    (cell,) = choose_cells(workspace.settings(), ["own"], "docker")
-    planned = contender_for(workspace, cell)
+    (config_spec,) = choose_configs(workspace.settings(), ["own"], "docker")
+    planned = resolve_config(workspace, config_spec)
     assert not workspace.cache.exists()
 
-    copy = keep_folders(workspace, [cell])["own"]
+    copy = keep_folders(workspace, [config_spec])["own"]
     (agent / "run").write_text("second")
-    started = contender_for(workspace, cell, copy)
-    assert started.config == planned.config != contender_for(workspace, cell).config
+    started = resolve_config(workspace, config_spec, copy)
+    assert started.config == planned.config != resolve_config(workspace, config_spec).config
     assert ((started.folder / "alias").read_text(), (copy / "run").stat().st_mode & 0o777) == ("first", 0o755)
 
-    assert (keep_folders(workspace, [cell])["own"] / "run").read_text() == "second"
+    assert (keep_folders(workspace, [config_spec])["own"] / "run").read_text() == "second"
     assert not copy.exists()

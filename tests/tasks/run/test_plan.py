@@ -35,7 +35,7 @@ def test_the_sample_is_run_only_while_it_is_alone(workspace):
 
 def test_only_the_same_request_resumes_and_only_until_the_run_is_closed(workspace):
     first = plan(workspace)
-    assert [slot.repeat for slot in open_run(workspace, first)] == sorted([1, 2, 3, 4, 5] * 3)
+    assert [trial_spec.repeat for trial_spec in open_run(workspace, first)] == sorted([1, 2, 3, 4, 5] * 3)
     assert plan(workspace).manifest == plan(workspace, resume=True, k=2).manifest == first.manifest
     assert not plan(workspace, k=2).is_resumed
     close_run(workspace, first.manifest)

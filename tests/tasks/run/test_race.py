@@ -1,5 +1,5 @@
 from ownbench.schemas.records import Config, Manifest, TaskRef, Trial, now
-from ownbench.tasks.run.race import progress_of
+from ownbench.tasks.run.race import remaining_trials
 from ownbench.warehouse import store
 
 
@@ -17,14 +17,21 @@ def test_a_race_drops_the_beaten_ends_with_one_left_and_lets_the_oracle_only_wat
         harbor_version="0",
     )
     rounds = []
-    while due := (progress := progress_of(workspace, run)).due:
-        rounds.append(sorted({slot.config.name for slot in due}))
-        for slot in due:
-            facts = {"run_id": "run", "config_id": slot.config.config_id, "repeat": slot.repeat, "started_at": now()}
-            outcome = "pass" if int(slot.task.task_id) < solved[slot.config.name] else "fail"
+    while due := (progress := remaining_trials(workspace, run)).due:
+        rounds.append(sorted({trial_spec.config.name for trial_spec in due}))
+        for trial_spec in due:
+            facts = {
+                "run_id": "run",
+                "config_id": trial_spec.config.config_id,
+                "repeat": trial_spec.repeat,
+                "started_at": now(),
+            }
+            outcome = "pass" if int(trial_spec.task.task_id) < solved[trial_spec.config.name] else "fail"
             store.write(
                 workspace,
-                Trial(trial_id=slot.trial_id(1), attempt=1, outcome=outcome, **facts, **slot.task.model_dump()),
+                Trial(
+                    trial_id=trial_spec.trial_id(1), attempt=1, outcome=outcome, **facts, **trial_spec.task.model_dump()
+                ),
             )
     assert rounds == [["best", "oracle", "poor", "second"], ["best", "oracle", "second"]]
     assert [(drop.config.name, drop.beaten_by.name) for drop in progress.drops] == [

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from ownbench.cli.progress import TerminalListener
 from ownbench.tasks.runtime.progress import wait
-from ownbench.tasks.runtime.threads import to_the_end
+from ownbench.tasks.runtime.threads import in_thread_shielded
 from support.github import Heard, listening
 
 
@@ -27,7 +27,7 @@ def test_cancelling_a_step_ends_the_wait_in_its_thread():
             is_waiting.set()
 
     async def cancel():
-        step = asyncio.create_task(to_the_end(wait, "Resting", 3600))
+        step = asyncio.create_task(in_thread_shielded(wait, "Resting", 3600))
         await asyncio.to_thread(is_waiting.wait)
         step.cancel()
         with pytest.raises(asyncio.CancelledError):

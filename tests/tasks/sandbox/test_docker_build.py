@@ -42,7 +42,10 @@ def test_a_task_of_one_image_has_one_stage_and_an_older_one_is_given_one_for_a_r
     assert stages(task) == 1
     dockerfile = task.environment / "Dockerfile"
     dockerfile.write_text(dockerfile.read_text().replace("\nCOPY project", "\nFROM dependencies\nCOPY project"))
-    assert (stages(remote.sealed(task, tmp_path / "copy", None, installs=False)), stages(task)) == (1, 2)
+    assert (stages(remote.with_network_allowlist(task, tmp_path / "copy", None, installs=False)), stages(task)) == (
+        1,
+        2,
+    )
 
 
 def test_a_task_of_two_images_has_the_library_that_node_26_needs(workspace, tmp_path):

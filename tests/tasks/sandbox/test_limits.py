@@ -4,10 +4,10 @@ import tracemalloc
 import pytest
 
 from ownbench.schemas.errors import UsageError
-from ownbench.tasks.sandbox.docker import environment
+from ownbench.tasks.agents.baselines import BASELINE_AGENTS
 from ownbench.tasks.sandbox import limits
+from ownbench.tasks.sandbox.docker import environment
 from ownbench.tasks.sandbox.docker.container import Container
-from ownbench.tasks.agents.baselines import HARNESSES
 from support.agents import Scripted
 from support.machine import IMAGE
 from support.repos import FIX
@@ -76,6 +76,6 @@ def test_work_that_is_stopped_for_the_machines_lack_of_room_is_not_graded(worksp
     build_one(workspace, repo, docker)
     nearly_full = environment.WATCH_DISK.replace("$(stat -f -c '%a * %S' /)", "100000")
     monkeypatch.setattr(environment, "WATCH_DISK", nearly_full)
-    monkeypatch.setitem(HARNESSES, "scripted", Scripted("head -c 1000000 /dev/zero >/tmp/a; sleep 60"))
+    monkeypatch.setitem(BASELINE_AGENTS, "scripted", Scripted("head -c 1000000 /dev/zero >/tmp/a; sleep 60"))
     attempt = trial(workspace, "scripted", docker)
     assert (attempt.outcome, "is full" in attempt.error) == ("env_error", True)

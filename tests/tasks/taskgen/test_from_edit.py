@@ -5,7 +5,7 @@ import pytest
 
 from ownbench.schemas.records import SandboxKind, Status
 from ownbench.tasks.curation.decisions import approve_pending
-from ownbench.tasks.task_folder import Expected, Stage, TaskFolder, write_json
+from ownbench.tasks.task_folder import ExpectedTests, RunnerCall, TaskFolder, write_json
 from ownbench.tasks.validate.edited import BadEditError, ready_for_gates
 from ownbench.warehouse.store.catalog import Catalog
 from support.repos import FIX, unit_tests
@@ -106,7 +106,7 @@ def test_a_decided_task_takes_new_settings_only_when_asked(workspace, repo):
 def test_a_file_that_the_gates_cannot_use_is_named(workspace, repo, tmp_path):
     repo.commit("Fix add (#1)", FIX)
     sound = draft(workspace, repo, tmp_path / "sound").folder
-    earlier = Expected(stages=[Stage(project=".", name="all", arguments=(), seconds=9, fail_to_pass=["a"])])
+    earlier = ExpectedTests(stages=[RunnerCall(project=".", name="all", arguments=(), seconds=9, fail_to_pass=["a"])])
     write_json(sound.expected_file, earlier)
     for name, change, cause in [
         ("instruction.md", lambda text: b" \n", "instruction.md is empty"),

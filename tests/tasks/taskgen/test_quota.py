@@ -3,8 +3,8 @@ from collections import Counter
 from ownbench.schemas.records import SandboxKind, Status
 from ownbench.schemas.requests import Selection
 from ownbench.tasks.curation.decisions import decide
-from ownbench.tasks.taskgen.search import NOT_NEEDED, Search
-from ownbench.tasks.taskgen.quota import Quota
+from ownbench.tasks.taskgen.quota import DifficultyQuota
+from ownbench.tasks.taskgen.search import NOT_NEEDED, CandidateSearch
 from support.records import add_task
 from support.stages import configure
 
@@ -13,7 +13,7 @@ TIERS = {"e": "easy", "m": "medium", "h": "hard"}
 
 def test_a_quota_draws_only_what_it_lacks_and_comes_back_to_what_it_passed_over():
     source = iter(["e1", "e2", "m1", "e3", "h1", "h2", "e4"])
-    quota = Quota({"easy": 2, "hard": 1}, source, lambda item: TIERS[item[0]])
+    quota = DifficultyQuota({"easy": 2, "hard": 1}, source, lambda item: TIERS[item[0]])
     assert quota.next_round(Counter()) == ["e1", "e2", "h1"]
     assert quota.next_round(Counter(easy=1, hard=1)) == ["e3"]
     assert quota.next_round(Counter(easy=2, hard=1)) == []
@@ -25,7 +25,7 @@ def test_a_search_goes_on_past_failed_and_rejected_tasks_until_history_runs_out(
         repo.work(f"Add one (#{number})", f"m{number}")
     repo.commit("Add more (#4)", {"more.py": "x = 1\n" * 30, "tests/test_more.py": ""})
     configure(workspace, repo)
-    search = Search(workspace, "calc", Selection(tiers={"easy": 2}))
+    search = CandidateSearch(workspace, "calc", Selection(tiers={"easy": 2}))
 
     def numbers(found):
         return [change.pull.number for change in found.changes]
@@ -47,7 +47,7 @@ def test_a_task_fills_a_place_only_in_the_sandbox_where_it_is_valid(workspace, r
     configure(workspace, repo)
     add_task(workspace, "calc-2", sandbox="local")
     for sandbox, still_needed in ((SandboxKind.LOCAL, 0), (SandboxKind.DOCKER, 1)):
-        search = Search(workspace, "calc", Selection(tiers={"easy": 1}), sandbox)
+        search = CandidateSearch(workspace, "calc", Selection(tiers={"easy": 1}), sandbox)
         search.next_round()
         assert len(search.next_round().changes) == still_needed
 
@@ -58,4 +58,4 @@ def test_an_edited_task_fills_its_place_without_being_built_again(workspace, rep
     configure(workspace, repo)
     add_task(workspace, "calc-3", valid=False)
     add_task(workspace, "calc-2")
-    assert not Search(workspace, "calc", Selection(tiers={"easy": 1})).next_round({"calc-3", "calc-2"}).changes
+    assert not CandidateSearch(workspace, "calc", Selection(tiers={"easy": 1})).next_round({"calc-3", "calc-2"}).changes

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from ownbench.schemas.settings.agents import ShadowSettings
 from ownbench.schemas.records import SandboxKind, ShadowPush, Trial
-from ownbench.tasks.task_folder import BUNDLE, COLLECT_COMMAND, TaskFolder
+from ownbench.schemas.settings.agents import ShadowSettings
+from ownbench.tasks.run.shadow_push import ShadowPusher
 from ownbench.tasks.sandbox.environment import open_sandbox
+from ownbench.tasks.task_folder import BUNDLE, COLLECT_COMMAND, TaskFolder
 from ownbench.tasks.trial.git_remote import HUNG, close_remote, has_pushed, open_remote
-from ownbench.tasks.run.shadow_push import Shadow
 from ownbench.warehouse.store import Reader
 from ownbench.warehouse.workspace import Workspace
 from support.machine import closed_port, wait_for
@@ -188,7 +188,7 @@ def shadowed(workspace, repo, tmp_path):
         serve = [daemon, "--listen=127.0.0.1", f"--port={port}", "--reuseaddr", "--export-all", "--enable=receive-pack"]
         with subprocess.Popen([*serve, f"--base-path={tmp_path}"] if is_up else ["true"]) as server:
             wait_for(lambda: answers() == is_up)
-            with Shadow(workspace, ShadowSettings(remote=url, allowlist=url, tasks="calc-1")):
+            with ShadowPusher(workspace, ShadowSettings(remote=url, allowlist=url, tasks="calc-1")):
                 pass
             server.terminate()
         return [(push.status, push.attempts) for push in Reader(workspace).read_log(ShadowPush)]

@@ -1,6 +1,6 @@
 import pytest
 
-from ownbench.tasks.trial.outcome import Evidence, judge
+from ownbench.tasks.trial.outcome import Evidence, outcome_of
 
 
 @pytest.mark.parametrize(
@@ -25,11 +25,11 @@ from ownbench.tasks.trial.outcome import Evidence, judge
     ],
 )
 def test_the_outcome_follows_from_the_evidence(evidence, outcome):
-    assert judge(evidence) == outcome
+    assert outcome_of(evidence) == outcome
 
 
 @pytest.mark.parametrize("reward", [0, 1])
 @pytest.mark.parametrize("exception", ["ApiRateLimitError", "SomethingHarborNeverHeardOf"])
 def test_an_environment_error_is_judged_without_looking_at_the_reward(exception, reward):
     evidence = Evidence(reward=reward, exception=exception, message="it\nbroke")
-    assert (judge(evidence), evidence.error) == ("env_error", f"{exception}: it broke")
+    assert (outcome_of(evidence), evidence.error) == ("env_error", f"{exception}: it broke")

@@ -8,14 +8,14 @@ import pytest
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import SandboxKind, Trial
 from ownbench.schemas.requests import RunRequest
-from ownbench.tasks.sandbox.docker.provider import WORKSPACE_LABEL, engine
-from ownbench.tasks.agents.baselines import HARNESSES
+from ownbench.tasks.agents.baselines import BASELINE_AGENTS
 from ownbench.tasks.run.plan import plan_run
+from ownbench.tasks.sandbox.docker.provider import WORKSPACE_LABEL, engine
 from ownbench.warehouse.store import Reader
 from support.agents import Scripted
 from support.machine import long_in_docker
 from support.repos import FIX, FIXED
-from support.stages import build, build_one, slots, trial
+from support.stages import build, build_one, trial, trial_specs
 
 pytestmark = pytest.mark.slow
 
@@ -26,7 +26,7 @@ SOLVE = "sed -i.bak 's/a - b/a + b/' calc.py && rm calc.py.bak"
 def play(workspace, monkeypatch):
     def attempt(script, sandbox=SandboxKind.LOCAL):
         # Each script is a config of its own, so that it starts a run of its own.
-        monkeypatch.setitem(HARNESSES, "scripted", Scripted(script, version=script))
+        monkeypatch.setitem(BASELINE_AGENTS, "scripted", Scripted(script, version=script))
         return trial(workspace, "scripted", sandbox)
 
     return attempt
@@ -133,7 +133,7 @@ def test_a_broken_environment_is_not_scored_and_has_three_tries(workspace, repo,
     (tmp_path / "database").unlink()
     attempts = [trial(workspace, "oracle") for _ in range(3)]
     assert [(t.attempt, t.outcome, t.reward) for t in attempts] == [(n, "env_error", None) for n in (1, 2, 3)]
-    assert slots(workspace, configs=("oracle",), k=1) == []
+    assert trial_specs(workspace, configs=("oracle",), k=1) == []
 
 
 def test_resuming_keeps_what_harbor_finished_and_repeats_what_it_did_not(workspace, repo):
@@ -141,7 +141,7 @@ def test_resuming_keeps_what_harbor_finished_and_repeats_what_it_did_not(workspa
     build_one(workspace, repo)
     finished = trial(workspace, "oracle")
     (folder_of(workspace, finished) / "trial.json").unlink()
-    assert slots(workspace, configs=("oracle",), k=1) == []
+    assert trial_specs(workspace, configs=("oracle",), k=1) == []
     assert list(Reader(workspace).read(Trial).values()) == [finished]
 
     (folder_of(workspace, finished) / "trial.json").unlink()
@@ -156,10 +156,10 @@ def test_a_run_takes_only_intact_tasks_that_were_proven_in_its_sandbox(workspace
     with pytest.raises(OwnbenchError, match="no task is approved"):
         plan_run(workspace, RunRequest(sandbox="local"))
     with pytest.raises(OwnbenchError, match="passed its gates in the docker sandbox"):
-        slots(workspace, SandboxKind.DOCKER)
+        trial_specs(workspace, SandboxKind.DOCKER)
     (workspace.task_folder(version.ref) / "instruction.md").write_text("changed")
     with pytest.raises(OwnbenchError, match="not the ones that were validated"):
-        slots(workspace)
+        trial_specs(workspace)
     shutil.rmtree(workspace.task_folder(version.ref))
     build_one(workspace, repo)
-    assert len(slots(workspace)) == 15
+    assert len(trial_specs(workspace)) == 15

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from ownbench.tasks.validate.classify import Context, StageRun, sort_tests
+from ownbench.tasks.validate.classify import Context, StageRun, classify_tests
 
 STATUSES = {"p": "passed", "f": "failed", "s": "skipped"}
 
@@ -15,7 +15,9 @@ def sort(before, after, test="t"):
         return StageRun(name="", seconds=0, timed_out=False, missed=(), statuses=statuses)
 
     source_paths = ["src/calc/core.py", "src/calc/__init__.py"]
-    return sort_tests([*map(run, before)], [*map(run, after)], Context(source_paths, {"_long_haul"}), date(2024, 6, 9))
+    return classify_tests(
+        [*map(run, before)], [*map(run, after)], Context(source_paths, {"_long_haul"}), date(2024, 6, 9)
+    )
 
 
 @pytest.mark.parametrize("before", ["ff", "--", "xx", "f-"])
@@ -90,13 +92,13 @@ def runs_of(*reports):
 def test_a_case_that_the_reference_adds_to_a_family_is_left_out_unless_the_family_broke_off():
     before = {"t[0]": "passed", "a.TestB": "failed", "a.TestB/x": "failed"}
     after = dict.fromkeys([*before, "t[1]", "a.TestB/y"], "passed")
-    lists = sort_tests(runs_of(before), runs_of(after, after), Context(), date(2024, 6, 9))
+    lists = classify_tests(runs_of(before), runs_of(after, after), Context(), date(2024, 6, 9))
     assert (list(lists.left_out), lists.fail_to_pass) == (["t[1]"], ("a.TestB", "a.TestB/x", "a.TestB/y"))
 
 
 def test_what_the_reference_fails_or_skips_may_fail_and_an_unknowable_id_excuses_every_other_failure():
     steady = {"t[0]": "failed", "s[0]": "skipped", "u": "passed"}
-    lists = sort_tests(runs_of(steady), runs_of(steady), Context(), date(2024, 6, 9))
+    lists = classify_tests(runs_of(steady), runs_of(steady), Context(), date(2024, 6, 9))
     assert (lists.may_fail, lists.counts_other_failures) == (("s[0]", "t"), True)
     changing = runs_of({"at 1": "failed"}, {"at 2": "failed"})
-    assert not sort_tests(changing[:1], changing[1:], Context(), date(2024, 6, 9)).counts_other_failures
+    assert not classify_tests(changing[:1], changing[1:], Context(), date(2024, 6, 9)).counts_other_failures

@@ -256,7 +256,7 @@ def test_a_broken_pull_request_does_not_stop_the_batch(workspace, repo):
     repo.commit("Fix add (#1)", FIX)
     repo.commit("Break the manifest (#2)", {"a.py": "", "tests/test_a.py": "", "pyproject.toml": "[project"})
     repo.commit("Mend it", {"pyproject.toml": None})
-    assert {task_id: fate.is_valid for task_id, fate in build(workspace, repo).items()} == {
+    assert {task_id: build_result.is_valid for task_id, build_result in build(workspace, repo).items()} == {
         "calc-2": False,
         "calc-1": True,
     }
@@ -279,8 +279,12 @@ def test_a_second_build_runs_no_test_and_writes_no_record_until_the_settings_cha
     first, left = build(workspace, repo), traces()
     second = build(workspace, repo)
     assert traces() == left
-    assert [fate.is_valid for fate in second.values()] == [fate.is_valid for fate in first.values()] == [False, True]
-    assert all("earlier" in fate.detail for fate in second.values())
+    assert (
+        [build_result.is_valid for build_result in second.values()]
+        == [build_result.is_valid for build_result in first.values()]
+        == [False, True]
+    )
+    assert all("earlier" in build_result.detail for build_result in second.values())
     build(workspace, repo, memory_mb=999)
     catalog = Catalog.of(workspace)
     assert (len(catalog.versions), [task.task_id for task in catalog.tasks(Status.PENDING)]) == (4, ["calc-1"])

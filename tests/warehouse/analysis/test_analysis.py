@@ -13,11 +13,11 @@ from pytest import approx  # noqa: PT013
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.tasks.importing import import_path
 from ownbench.warehouse import query
-from ownbench.warehouse.analysis.recommend import advise
 from ownbench.warehouse.analysis.compare import compare
-from ownbench.warehouse.analysis.power import _calculator, beaten, detectable_gap
-from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.analysis.headlines import headline
+from ownbench.warehouse.analysis.power import _calculator, beaten, detectable_gap
+from ownbench.warehouse.analysis.recommend import recommend_configs
+from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.workspace import Workspace
 from support.machine import BIN, CHECKOUT
 from support.records import add_run, add_task
@@ -121,7 +121,7 @@ def test_breakdowns_and_the_health_of_the_tasks(scope):
 
 
 def test_the_advice_has_three_tiers_an_escalation_and_a_break_even(scope):
-    advice = advise(scope, 0.05, subscription=200)
+    advice = recommend_configs(scope, 0.05, subscription=200)
     assert (advice.routine.name, advice.routine.tasks, advice.routine.break_even_tasks_a_month) == ("cheap", 60, 200)
     assert (advice.hard.name, advice.hard.tasks, advice.hard.break_even_tasks_a_month) == ("strong", 12, 50)
     assert [(kind["by"], kind["value"]) for kind in advice.needs_a_person] == [("difficulty", "hard")]
@@ -165,7 +165,7 @@ def test_neither_a_superseded_config_nor_one_with_few_tasks_sways_the_advice(tmp
     (tmp_path / "t.csv").write_text("\n".join(["name,harness_version,run_id,task_id,reward", *rows, "new,1,3,t39,1"]))
     import_path(tmp_path / "workspace", tmp_path / "t.csv")
     with query.connect(Workspace.open(tmp_path / "workspace")) as database:
-        advice = advise(Scope.of(database), 0.05, None)
+        advice = recommend_configs(Scope.of(database), 0.05, None)
         assert (advice.hard.name, advice.hard.tasks, len(advice.warnings)) == ("codex", 40, 1)
         assert headline(Scope.of(database, ["1", "2"]).standings()).startswith("codex is the most accurate")
 

@@ -7,15 +7,14 @@ import pytest
 
 from ownbench.schemas.records import Call, RunEnd, now
 from ownbench.schemas.settings import BudgetSettings
-from ownbench.tasks.curation.details import trial_files
-from ownbench.tasks.task_folder import BUNDLE, KEPT_PATCH
-from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.admin.retention import cutoff, expire_transcripts
+from ownbench.tasks.curation.details import trial_files
+from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.run.plan import earlier_runs
-from ownbench.warehouse.load import compaction
+from ownbench.tasks.task_folder import BUNDLE, KEPT_PATCH
 from ownbench.warehouse import store
+from ownbench.warehouse.load import compaction, load
 from ownbench.warehouse.load.compaction import compact_runs
-from ownbench.warehouse.load import load
 from support.records import START, add_run
 from support.stages import ask
 

@@ -1,7 +1,7 @@
 import pytest
 
-from ownbench.tasks.task_folder import Expected, Stage
-from ownbench.tasks.validate.probes.instruction import read_task
+from ownbench.tasks.task_folder import ExpectedTests, RunnerCall
+from ownbench.tasks.validate.probes.instruction import probe_instruction
 from support.repos import CALC, unit_tests
 from support.stages import draft
 
@@ -22,8 +22,10 @@ def task(workspace, repo, tmp_path):
 
 def faults(task, tests=("test_even", "test_odd")):
     ids = tuple(f"tests.test_halve.T.{name}" for name in tests)
-    expected = Expected(stages=(Stage(project=".", name="changed", arguments=(), seconds=1, fail_to_pass=ids),))
-    return {result.probe: result.detail for result in read_task(task, expected) if not result.passed}
+    expected = ExpectedTests(
+        stages=(RunnerCall(project=".", name="changed", arguments=(), seconds=1, fail_to_pass=ids),)
+    )
+    return {result.probe: result.detail for result in probe_instruction(task, expected) if not result.passed}
 
 
 def test_the_written_instruction_passes(task):

@@ -1,4 +1,4 @@
-"""The commands that help to decide: `compare` and `recommend`."""
+"""The `recommend` command."""
 
 import math
 from dataclasses import asdict
@@ -7,72 +7,17 @@ from typing import Annotated
 import typer
 
 from ownbench.cli import output
-from ownbench.cli.answers import warn_of_bad_records
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption, WorthOption
+from ownbench.cli.summaries import warn_of_bad_records
 from ownbench.schemas.errors import UsageError
-from ownbench.warehouse.analysis import compare as comparing
 from ownbench.warehouse import query
-from ownbench.warehouse.analysis.recommend import Advice, Pick, advise
-from ownbench.warehouse.analysis.compare import Comparison
-from ownbench.warehouse.analysis.format import cost, dollars, interval, percent, points, some
-from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON, Scope
+from ownbench.warehouse.analysis.format import cost, dollars, interval, percent, some
 from ownbench.warehouse.analysis.headlines import recommendation
+from ownbench.warehouse.analysis.recommend import Pick, Recommendation, recommend_configs
+from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON, Scope
 from ownbench.warehouse.workspace import Workspace
 
 MAX_TASKS_NAMED = 8
-
-
-def compare(
-    a: Annotated[str, typer.Argument(metavar="A", help="A config's name or id.")],
-    b: Annotated[str, typer.Argument(metavar="B")],
-    run: RunsOption = None,
-    worth: WorthOption = 100 * WORTH_ACTING_ON,
-    errors_as_failures: StrictOption = False,
-    as_json: JsonOption = False,
-    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
-) -> None:
-    """Test whether one config is better than another, on the tasks that they have in common."""
-    _require_numbers(worth=worth)
-    with query.connect(Workspace.open(workspace)) as database:
-        scope = Scope.of(database, run or (), errors_as_failures=errors_as_failures)
-        found = comparing.compare(scope, a, b, worth / 100)
-        _warn(scope, found.warnings)
-    if as_json:
-        output.document(asdict(found))
-    else:
-        _print_comparison(found)
-    more = "`ownbench build --limit N` makes more tasks; " if found.more_tasks else ""
-    output.next_step(f"{more}`ownbench recommend` weighs every config.")
-
-
-def _print_comparison(found: Comparison) -> None:
-    loser, worth = found.b if found.winner == found.a else found.a, f"{100 * found.worth_acting_on:g} points"
-    sentence = {
-        "better": f"{found.winner} is better than {loser}, by {points(abs(found.difference))} points.",
-        "equivalent": f"{found.a} and {found.b} are equivalent: any gap is under {worth}.",
-        "cannot tell yet": f"Cannot tell yet whether {found.a} or {found.b} is better. "
-        f"If the gap stays as it is, that would take about {found.more_tasks} more task(s).",
-    }.get(found.verdict, f"{found.winner} is better than {loser}, but by less than is worth acting on ({worth}).")
-    most = max(found.high, -found.low)
-    if abs(found.difference) < found.worth_acting_on < most and found.winner:
-        sentence += f" The gap may still be as large as {points(most)}."
-    output.say(f"{sentence}\n", "bold")
-    output.table(
-        ["config", "accuracy", "cost/task", "tasks won"],
-        [
-            [found.a, percent(found.a_accuracy), dollars(found.a_cost_per_task_usd), len(found.a_wins)],
-            [found.b, percent(found.b_accuracy), dollars(found.b_cost_per_task_usd), len(found.b_wins)],
-        ],
-    )
-    output.say(
-        f"\nThe first less the second is {100 * found.difference:+.1f} points (95%: {100 * found.low:+.1f} to "
-        f"{100 * found.high:+.1f}; p = {found.p_value:.2g}), on {found.tasks} task(s) in common."
-    )
-    if found.cost_ratio is not None:
-        output.say(f"The first costs {found.cost_ratio:.3g} times as much as the second.")
-    for name, wins in ((found.a, found.a_wins), (found.b, found.b_wins)):
-        if wins:
-            output.say(f"{name} wins {some(wins, MAX_TASKS_NAMED)}.")
 
 
 def recommend(
@@ -89,7 +34,7 @@ def recommend(
     _require_numbers(worth=worth, subscription=subscription or 0)
     with query.connect(Workspace.open(workspace)) as database:
         scope = Scope.of(database, run or (), errors_as_failures=errors_as_failures)
-        advice = advise(scope, worth / 100, subscription)
+        advice = recommend_configs(scope, worth / 100, subscription)
         _warn(scope, advice.warnings)
     if as_json:
         output.document(asdict(advice))
@@ -98,7 +43,7 @@ def recommend(
     output.next_step("`ownbench compare A B` tests two of them, and `ownbench results` shows all.")
 
 
-def _print_advice(advice: Advice) -> None:
+def _print_advice(advice: Recommendation) -> None:
     output.say(recommendation(advice), "bold")
     _print_routine(advice)
     _print_most_accurate(advice)
@@ -113,7 +58,7 @@ def _print_advice(advice: Advice) -> None:
         output.say("This assumes that the plan gives the same model, and that its limits allow that many.", "dim")
 
 
-def _print_routine(advice: Advice) -> None:
+def _print_routine(advice: Recommendation) -> None:
     output.heading("Routine work")
     within = f"within {100 * advice.worth_acting_on:g} points of the best"
     pick = advice.routine
@@ -124,7 +69,7 @@ def _print_routine(advice: Advice) -> None:
         output.say(f"With more tasks, {some(pick.open_rivals)} may prove good enough {price}.")
 
 
-def _print_most_accurate(advice: Advice) -> None:
+def _print_most_accurate(advice: Recommendation) -> None:
     if pick := advice.hard:
         output.heading("Hard work" if advice.judges_hard_work else "Highest accuracy")
         output.say(f"{_described(pick)} No config scored higher.")
@@ -134,7 +79,7 @@ def _print_most_accurate(advice: Advice) -> None:
         output.say("\nNone of these tasks is labelled hard. `ownbench build --hard 10` looks for some.", "dim")
 
 
-def _print_what_needs_a_person(advice: Advice) -> None:
+def _print_what_needs_a_person(advice: Recommendation) -> None:
     output.heading("Still needs a person")
     for kind in advice.needs_a_person:
         output.say(
@@ -147,7 +92,7 @@ def _print_what_needs_a_person(advice: Advice) -> None:
         output.say("No kind of task stands out, and each task in common was passed at least once.")
 
 
-def _print_escalation(advice: Advice) -> None:
+def _print_escalation(advice: Recommendation) -> None:
     output.heading("Try the cheap one, then escalate")
     if (plan := advice.escalation) is None:
         output.say("No config is known to be cheaper than the strongest that has a price.")

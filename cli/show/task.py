@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from ownbench.cli import output
 from ownbench.cli.excerpts import print_log_end, print_tests, print_text
-from ownbench.cli.show_models import print_authoring, print_review, print_spending
+from ownbench.cli.show.model_work import print_authoring, print_review, print_spending
 from ownbench.schemas.records import Authoring, Candidate, Status, TaskVersion, Validation
-from ownbench.tasks.curation.details import read_text, task_dossier, test_commands
+from ownbench.tasks.curation.details import read_text, task_details, test_commands
 from ownbench.tasks.task_folder import TaskFolder
-from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.analysis.format import regrade_advice
 from ownbench.warehouse.query import Row
+from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
 
@@ -35,7 +35,7 @@ def show_task(
     workspace: Workspace, catalog: Catalog, task: TaskVersion, spending: Sequence[Row], *, as_json: bool
 ) -> None:
     if as_json:
-        output.document(task_dossier(workspace, catalog, task) | {"spending": spending})
+        output.document(task_details(workspace, catalog, task) | {"spending": spending})
     else:
         _print_summary(workspace, catalog, task)
         _print_files(TaskFolder(workspace.task_folder(task.ref)))

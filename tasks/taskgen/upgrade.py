@@ -14,14 +14,14 @@ from ownbench.schemas.changes import Change, PullRequest
 from ownbench.schemas.records import Frozen, TaskVersion
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.author.proposal import repaired
-from ownbench.tasks.build.projects import detect_parts
 from ownbench.tasks.build.plan import plan_for
+from ownbench.tasks.build.projects import detect_projects
 from ownbench.tasks.build.task import replace_grader
-from ownbench.tasks.task_folder import Plan, Suite, TaskFolder
-from ownbench.tasks.mine.split import changed_files, patch_of
-from ownbench.tasks.repo.mirror import Repository
 from ownbench.tasks.code.file_roles import roles_of
+from ownbench.tasks.mine.split import changed_files, patch_of
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import Snapshot
+from ownbench.tasks.task_folder import Suite, TaskFolder, VerifierPlan
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
@@ -34,7 +34,7 @@ def upgrade_grader(workspace: Workspace, version: TaskVersion, task: TaskFolder)
     candidate = catalog.candidates.get((version.repo, version.merge_commit or ""))
     merged_at = candidate.merged_at if candidate else version.recorded_at
     with workspace.scratch() as scratch:
-        repository = Repository(scratch / "repository.git", version.task_id)
+        repository = RepoMirror(scratch / "repository.git", version.task_id)
         base, with_reference, merged = _commits_of(task, repository, merged_at)
         projects = _projects(workspace, version, old)
         files = changed_files(repository, base, merged)
@@ -57,13 +57,13 @@ def upgrade_grader(workspace: Workspace, version: TaskVersion, task: TaskFolder)
         authoring = catalog.authoring(version.ref)
         repair = authoring.repair if authoring and authoring.is_repaired else {}
         change = replace(change, projects=tuple(_as_set_up(repaired(it, repair), task) for it in projects))
-        parts = detect_parts(repository, change)
+        parts = detect_projects(repository, change)
         plan = _with_edits(plan_for(change, parts), old, _mined_plan(workspace, catalog, version), has_same_settings)
         task.expected_file.unlink(missing_ok=True)
         replace_grader(task, change, parts, plan)
 
 
-def _commits_of(task: TaskFolder, repository: Repository, day: datetime) -> list[str]:
+def _commits_of(task: TaskFolder, repository: RepoMirror, day: datetime) -> list[str]:
     """Makes a repository of three commits: the base, that with the reference, and that with the hidden tests too."""
     tree = repository.path.with_name("tree")
     with tarfile.open(task.tree, encoding="utf-8") as archive:
@@ -86,7 +86,7 @@ def _commits_of(task: TaskFolder, repository: Repository, day: datetime) -> list
     return commits
 
 
-def _projects(workspace: Workspace, version: TaskVersion, plan: Plan) -> tuple[ProjectSettings, ...]:
+def _projects(workspace: Workspace, version: TaskVersion, plan: VerifierPlan) -> tuple[ProjectSettings, ...]:
     """Today's settings of the task's projects, in the order in which mining lists them."""
     repo, folders = workspace.settings().repo.get(version.repo), {suite.project for suite in plan.suites}
     listed = [project for project in (repo.project if repo else ()) if project.path in folders]
@@ -101,7 +101,7 @@ def _as_set_up(project: ProjectSettings, task: TaskFolder) -> ProjectSettings:
     return project.model_copy(update={"setup": tuple(command for command in project.setup if command in script)})
 
 
-def _mined_plan(workspace: Workspace, catalog: Catalog, version: TaskVersion) -> Plan | None:
+def _mined_plan(workspace: Workspace, catalog: Catalog, version: TaskVersion) -> VerifierPlan | None:
     """The plan from before any edit by a person."""
     own = (it for it in catalog.versions.values() if it.task_id == version.task_id and it.edit_digest is None)
     earlier = [it for it in own if it.recorded_at <= version.recorded_at and it.is_outdated]
@@ -111,7 +111,9 @@ def _mined_plan(workspace: Workspace, catalog: Catalog, version: TaskVersion) ->
     return folder.plan() if folder.plan_file.is_file() else None
 
 
-def _with_edits(new: Plan, old: Plan, mined: Plan | None, has_same_settings: bool) -> Plan:
+def _with_edits(
+    new: VerifierPlan, old: VerifierPlan, mined: VerifierPlan | None, has_same_settings: bool
+) -> VerifierPlan:
     old_suites, mined_suites = ({suite.project: suite for suite in plan.suites} for plan in (old, mined or old))
     suites, ignored = [], set(old.ignored_tests)
     for suite in new.suites:

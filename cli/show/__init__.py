@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
-from ownbench.cli.show_task import show_candidate, show_task
-from ownbench.cli.show_trial import show_trial
+from ownbench.cli.show.task import show_candidate, show_task
+from ownbench.cli.show.trial import show_trial
 from ownbench.tasks.curation.decisions import find_task
 from ownbench.tasks.curation.details import find_trial
 from ownbench.warehouse import query

@@ -1,0 +1,37 @@
+"""The `export` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ownbench.cli import output
+from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
+from ownbench.cli.summaries import warn_of_bad_records
+from ownbench.warehouse import query
+from ownbench.warehouse.export import Format, export_tables
+from ownbench.warehouse.workspace import Workspace
+
+
+def export(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[TABLE]...", help="By default all; or, for one file, `trials`.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="A folder, or one file that ends in .csv or .parquet.")] = Path(
+        "ownbench-export"
+    ),
+    file_format: Annotated[
+        Format | None, typer.Option("--format", case_sensitive=False, help="For a folder. By default parquet.")
+    ] = None,
+    as_json: JsonOption = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Write tables and views as Parquet or CSV."""
+    with query.connect(Workspace.open(workspace)) as database:
+        written = export_tables(database, names or (), out, file_format)
+        warn_of_bad_records(database)
+    if as_json:
+        output.document(written)
+    else:
+        output.table(["table", "rows", "file"], ([row["table"], row["rows"], row["file"]] for row in written))
+    output.next_step("`ownbench import` takes the file of trials into another workspace.")

@@ -1,0 +1,33 @@
+"""The `report` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ownbench.cli import output
+from ownbench.cli.options import DEFAULT_WORKSPACE, RunsOption, StrictOption, WorkspaceOption
+from ownbench.schemas.errors import UsageError
+from ownbench.warehouse.workspace import Workspace
+
+
+def report(
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default report.html in the workspace.")] = None,
+    run: RunsOption = None,
+    errors_as_failures: StrictOption = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Write one HTML file that opens offline. It holds titles, test names and patches: it is for your own team."""
+    from ownbench.web.report import write_report
+
+    opened = Workspace.open(workspace)
+    out = out or opened.report
+    if out.is_dir():
+        raise UsageError(f"{out} is a folder.", f"name a file, such as {out / 'report.html'}")
+    write_report(opened, out, run or (), errors_as_failures=errors_as_failures)
+    output.say(f"Wrote {out} ({_size(out.stat().st_size)}).")
+    output.next_step("open it in a browser. `ownbench publish` makes a site with nothing private in it.")
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{max(size // 1000, 1)} KB"
