@@ -15,10 +15,9 @@ from ownbench.cli.options import (
     WorkersOption,
     WorkspaceOption,
     a_budget,
-    any_sandbox,
 )
 from ownbench.schemas.nights import Night
-from ownbench.schemas.records import SandboxKind, now
+from ownbench.schemas.records import SandboxKind, now, sandbox_named
 from ownbench.schemas.requests import MAX_REPEATS, NightRequest
 from ownbench.warehouse.store import Reader
 from ownbench.warehouse.workspace import Workspace
@@ -52,7 +51,7 @@ def nightly(
     request = NightRequest(
         configs=tuple(config or ()),
         k=k,
-        sandbox=any_sandbox(sandbox),
+        sandbox=sandbox_named(sandbox),
         workers=workers,
         budget_usd=a_budget(budget),
         baseline_run=reference_window,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ownbench.schemas.errors import UsageError
-from ownbench.schemas.records import AnySandbox, SandboxKind, sandbox_named
+from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import MAX_REPEATS, MAX_TASKS, MAX_WORKERS
 
 WORKSPACE_VARIABLE = "OWNBENCH_WORKSPACE"
@@ -51,14 +51,6 @@ WorthOption = Annotated[
     typer.Option("--worth", metavar="POINTS", min=0.1, max=100, help="The smallest difference worth acting on."),
 ]
 RevisionOption = Annotated[str, typer.Option("--rev", help="The branch, tag or commit that history is read from.")]
-
-
-def any_sandbox(name: str) -> AnySandbox:
-    try:
-        return sandbox_named(name)
-    except ValueError as error:
-        cause, _, fix = str(error).rpartition("; ")
-        raise UsageError(f"{cause}.", fix) from error
 
 
 def a_budget(usd: float | None) -> float | None:

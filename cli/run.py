@@ -16,11 +16,10 @@ from ownbench.cli.options import (
     WorkersOption,
     WorkspaceOption,
     a_budget,
-    any_sandbox,
 )
 from ownbench.cli.results import print_standings
 from ownbench.schemas.errors import OwnbenchError, RunCutShortError, UsageError
-from ownbench.schemas.records import SandboxKind
+from ownbench.schemas.records import SandboxKind, sandbox_named
 from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.curation.decisions import approved_matching
 from ownbench.warehouse import query
@@ -66,7 +65,7 @@ def run(
     """Run each config k times on each approved task. Asking again for a run that was cut short resumes it."""
     from ownbench.cli.progress import follow
     from ownbench.tasks.run.plan import plan_run
-    from ownbench.tasks.trial.executor import HERE
+    from ownbench.tasks.trial.executor import LocalExecutor
 
     if run_id and not resume:
         raise UsageError(
@@ -79,7 +78,7 @@ def run(
         task_ids=approved_matching(Catalog.of(opened), task) if task else None,
         configs=tuple(config or ()),
         k=k,
-        sandbox=any_sandbox(sandbox),
+        sandbox=sandbox_named(sandbox),
         resume=resume,
         run_id=run_id,
         race=race,
@@ -94,7 +93,7 @@ def run(
         plan = plan_run(opened, request)
         plan.require_keys()
         if (settings := opened.settings()).dask is None:
-            plan.require_sandboxes(settings, HERE)
+            plan.require_sandboxes(settings, LocalExecutor())
     if not (yes or plan.caps.is_set) and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         _confirm_cost(opened, plan)
 

@@ -105,7 +105,7 @@ async def _check(nightly_plan: NightlyPlan, night_log: NightLog) -> None:
         findings = await fan_out(
             "Checking references",
             oracle_check_step,
-            nightly_plan.checkups(),
+            nightly_plan.oracle_checks(),
             workers=nightly_plan.local_workers,
             news=news,
         )
@@ -140,7 +140,7 @@ async def _judge(nightly_plan: NightlyPlan, night_log: NightLog) -> Night:
     return night
 
 
-@task(name="checkup", task_run_name="check {checkup.task.task_id}", cache_policy=NO_CACHE, persist_result=False)
+@task(name="checkup", task_run_name="check {oracle_check.task.task_id}", cache_policy=NO_CACHE, persist_result=False)
 async def oracle_check_step(oracle_check: OracleCheck) -> Retirement | Unrunnable | None:
     found = await oracle_check.run()
     get_run_logger().info("%s", f"It is not run: {found.reason}" if found else "Its reference passes.")

@@ -22,7 +22,7 @@ from ownbench.tasks.run.plan import RunPlan, close_run, open_run, plan_run
 from ownbench.tasks.run.preflight import check_conditions, config_mismatches, cut_short_error, install_agents
 from ownbench.tasks.run.race import remaining_trials
 from ownbench.tasks.runtime.progress import reporter
-from ownbench.tasks.trial.executor import HERE, Executor
+from ownbench.tasks.trial.executor import Executor, LocalExecutor
 from ownbench.tasks.trial.spec import MAX_ENV_ERRORS, TrialSpec
 from ownbench.warehouse import query
 from ownbench.warehouse.workspace import Workspace
@@ -74,10 +74,10 @@ async def _venue(workspace: Workspace, plan: RunPlan, request: RunRequest) -> As
     """With the number of trials to run at a time."""
     settings = workspace.settings()
     if settings.dask is None or not plan.manifest.sandboxes:
-        plan.require_sandboxes(settings, HERE)
+        plan.require_sandboxes(settings, LocalExecutor())
         for sandbox in plan.manifest.sandboxes:
             ready_sandbox(workspace, sandbox)
-        yield HERE, request.workers
+        yield LocalExecutor(), request.workers
         return
     from ownbench.flows.dask import connected  # Dask is slow to import
 
@@ -139,6 +139,6 @@ async def trial_step(trial_spec: TrialSpec, context: RunContext | None = None) -
     if trial.outcome is Outcome.ENV_ERROR:
         # With the engine gone, every other trial would use up its tries too.
         if isinstance(trial_spec.config.sandbox, SandboxKind):
-            (context.executor if context else HERE).check(trial_spec.config.sandbox)
+            (context.executor if context else LocalExecutor()).check(trial_spec.config.sandbox)
         is_final = trial_spec.is_done() or (context and not context.may_start(trial_spec.config))
         raise EnvError(trial.error) if is_final else RetriableEnvError(trial.error)

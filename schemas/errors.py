@@ -66,3 +66,10 @@ class ModelUnavailableError(Exception):
 
 class PromptRefusedError(Exception):
     """A model will not take one task's prompt, as when it is too long. Asking again would change nothing."""
+
+
+class InvalidValueError(UsageError, ValueError):
+    """A value is not allowed. Pydantic reports it against its field, and elsewhere it is a usage error."""
+
+    def __str__(self) -> str:
+        return f"{self.cause.removesuffix('.')}; {self.fix}"

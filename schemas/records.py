@@ -8,6 +8,8 @@ from typing import Annotated, ClassVar, Literal, get_args
 
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
+from ownbench.schemas.errors import InvalidValueError
+
 BASELINES = ("oracle", "partial", "nop")
 IMPORTED = "imported"
 """The `repo` of a task that was imported."""
@@ -41,7 +43,7 @@ def sandbox_named(name: object) -> SandboxKind | RemoteSandbox:
         return found
     close = difflib.get_close_matches(str(name).lower(), known, n=1)
     hint = f"did you mean {close[0]}?" if close else "use docker, local, or one of Harbor's, such as daytona"
-    raise ValueError(f"there is no sandbox {str(name)[:60]!r}; {hint}")
+    raise InvalidValueError(f"there is no sandbox {str(name)[:60]!r}.", hint)
 
 
 AnySandbox = Annotated[SandboxKind | RemoteSandbox, BeforeValidator(sandbox_named)]
@@ -209,6 +211,8 @@ class GateResult(Frozen):
     seconds: float = Field(ge=0)
     log: str
     """The log's path inside the workspace."""
+    suspects_recipe: bool = Field(default_factory=lambda fields: "ownbench.toml" in fields.get("detail", ""))
+    """Whether other install or test settings might make it pass. The first release stored that only in `detail`."""
 
 
 class Validation(LogEntry):

@@ -7,8 +7,9 @@ from itertools import groupby
 from typing import Any
 
 from ownbench.schemas.records import TaskRef, guard_of
-from ownbench.tasks.curation.details import read_text, trial_files, trial_folder
+from ownbench.tasks.curation.details import trial_files, trial_folder
 from ownbench.tasks.repo.patches import file_patches
+from ownbench.tasks.runtime.text import read_text
 from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.trial.transcript import Step, read_steps
 from ownbench.warehouse.analysis.scope import Scope

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import Status
-from ownbench.tasks.curation.details import read_text
+from ownbench.tasks.runtime.text import read_text
 from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.store.catalog import Catalog

@@ -9,6 +9,8 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
+from ownbench.warehouse.analysis import format as figures
+
 _LINE_KINDS = (
     ("diff --git", "file"),
     ("+++", "meta"),

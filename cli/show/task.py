@@ -7,7 +7,8 @@ from ownbench.cli import output
 from ownbench.cli.excerpts import print_log_end, print_tests, print_text
 from ownbench.cli.show.model_work import print_authoring, print_review, print_spending
 from ownbench.schemas.records import Authoring, Candidate, Status, TaskVersion, Validation
-from ownbench.tasks.curation.details import read_text, task_details, test_commands
+from ownbench.tasks.curation.details import task_details, test_commands
+from ownbench.tasks.runtime.text import read_text
 from ownbench.tasks.task_folder import TaskFolder
 from ownbench.warehouse.analysis.format import regrade_advice
 from ownbench.warehouse.query import Row

@@ -69,7 +69,7 @@ class Harness:
         return False
 
     def version(self, workspace: Workspace) -> str:
-        return self.config_spec.table.version or "unversioned"
+        return self.config_spec.settings.version or "unversioned"
 
     def install(self, workspace: Workspace) -> None:
         """What is needed once, before any trial."""
@@ -87,8 +87,8 @@ class Harness:
             variables |= {"OWNBENCH_MODEL": self.wire_model, "OWNBENCH_GATEWAY_URL": line.url}
             variables |= {"ANTHROPIC_BASE_URL": line.url, "OPENAI_BASE_URL": f"{line.url}/v1"}
             secret = dict.fromkeys((TOKEN_VARIABLE, "ANTHROPIC_API_KEY", "OPENAI_API_KEY"), line.token)
-        given = {"command": self.config_spec.table.command, "folder": folder and str(folder)}
-        kwargs = given | {"variables": self.config_spec.table.env | variables}
+        given = {"command": self.config_spec.settings.command, "folder": folder and str(folder)}
+        kwargs = given | {"variables": self.config_spec.settings.env | variables}
         return AgentConfig(import_path=CommandAgent.import_path(), kwargs=kwargs, env=secret)
 
 
@@ -111,7 +111,7 @@ class HarborHarness(Harness):
 
     @property
     def api(self) -> Api:
-        chosen = [api for api in Api if _FORMATS[api] == self.config_spec.table.options.get(FORMAT_OPTION)]
+        chosen = [api for api in Api if _FORMATS[api] == self.config_spec.settings.options.get(FORMAT_OPTION)]
         best = Api.RESPONSES if needs_responses_for_tools(self.wire_model) else super().api
         for api in (*chosen, best, super().api, *Api):
             if api in self._apis:
@@ -137,9 +137,9 @@ class HarborHarness(Harness):
         self._check_options()
         if not self.installs_itself:
             return f"harbor {version('harbor')}"
-        if self.config_spec.table.version is None:
+        if self.config_spec.settings.version is None:
             raise self._wrong("has no `version`, so its trials might not run the same program", 'add version = "..."')
-        return self.config_spec.table.version
+        return self.config_spec.settings.version
 
     async def install_into(self, sandbox: DockerEnvironment, config: AgentConfig) -> None:
         kwargs = config.kwargs | ({"skip_install": False} if self.installs_itself else {})
@@ -149,7 +149,7 @@ class HarborHarness(Harness):
     def agent_config(self, line: GatewayAddress | None, folder: Path | None) -> AgentConfig:
         assert line is not None
         speaks_anthropic = self.api is Api.MESSAGES
-        must_be_told = FORMAT_OPTION in self.config_spec.table.options or (
+        must_be_told = FORMAT_OPTION in self.config_spec.settings.options or (
             self.api is Api.RESPONSES and Api.CHAT in self._apis
         )
         return AgentConfig(
@@ -158,12 +158,12 @@ class HarborHarness(Harness):
             base_url=line.url if speaks_anthropic else f"{line.url}/v1",
             model_api_key_name=TOKEN_VARIABLE,
             model_api_format=_FORMATS[self.api] if must_be_told else None,
-            env=self.config_spec.table.env | {TOKEN_VARIABLE: line.token},
+            env=self.config_spec.settings.env | {TOKEN_VARIABLE: line.token},
             kwargs=self._options(),
         )
 
     def _options(self) -> dict[str, Any]:
-        options: dict[str, Any] = dict(self.config_spec.table.options)
+        options: dict[str, Any] = dict(self.config_spec.settings.options)
         options.pop(FORMAT_OPTION, None)  # Harbor takes it beside the options
         if self.config_spec.effort:
             options["reasoning_effort"] = self.config_spec.effort
@@ -172,14 +172,14 @@ class HarborHarness(Harness):
         if self.installs_itself:
             options |= {
                 "skip_install": not self.config_spec.is_remote,
-                "version": None if isinstance(self, PyPIHarness) else self.config_spec.table.version,
+                "version": None if isinstance(self, PyPIHarness) else self.config_spec.settings.version,
             }
         return options
 
     def _check_options(self) -> None:
         try:
             used = _FORMATS[self.api]  # it raises for a harness that the gateway cannot serve
-            if self.config_spec.table.options.get(FORMAT_OPTION, used) != used:
+            if self.config_spec.settings.options.get(FORMAT_OPTION, used) != used:
                 raise ValueError(f"`{FORMAT_OPTION}` must be {' or '.join(_FORMATS[api] for api in self._apis)}")
             self.adapter.parse_options(self._options())
         except ValueError as error:
@@ -208,7 +208,7 @@ class PyPIHarness(HarborHarness):
 
     def _installation(self, workspace: Workspace) -> Installation:
         package = PACKAGES[self.config_spec.harness]
-        return Installation(workspace, package, self.config_spec.table.version or package.release)
+        return Installation(workspace, package, self.config_spec.settings.version or package.release)
 
 
 class RemotePyPIHarness(HarborHarness):
@@ -228,7 +228,7 @@ class RemotePyPIHarness(HarborHarness):
 
     @property
     def _release(self) -> str:
-        return self.config_spec.table.version or PACKAGES[self.config_spec.harness].release
+        return self.config_spec.settings.version or PACKAGES[self.config_spec.harness].release
 
 
 def harness_for(config_spec: ConfigSpec) -> Harness:

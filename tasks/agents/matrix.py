@@ -24,7 +24,7 @@ class ConfigSpec:
     """One combination."""
 
     name: str
-    table: ConfigSettings
+    settings: ConfigSettings
     harness: str
     sandbox: AnySandbox
     model: str | None = None
@@ -43,7 +43,7 @@ class ConfigSpec:
     @property
     def models(self) -> list[ModelSettings]:
         """Its own first."""
-        table = self.table
+        table = self.settings
         return [
             ModelSettings(
                 model=name,
@@ -65,7 +65,7 @@ def choose_configs(settings: Settings, patterns: Sequence[str], sandbox: AnySand
         matching = {
             n: config_spec
             for n, config_spec in known.items()
-            if fnmatchcase(n, pattern) or config_spec.table.name == pattern
+            if fnmatchcase(n, pattern) or config_spec.settings.name == pattern
         }
         if not matching:
             close = difflib.get_close_matches(pattern, known, n=10, cutoff=0)
@@ -121,7 +121,7 @@ def _expand(table: ConfigSettings, default: AnySandbox, prices: Mapping[str, Pri
 
 
 def _check(config_spec: ConfigSpec) -> None:
-    table = config_spec.table
+    table = config_spec.settings
     given = table.model_fields_set - {"name", "harness", "sandbox"}
     providers = {model.provider for model in config_spec.models}
     faults = (

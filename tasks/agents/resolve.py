@@ -34,7 +34,7 @@ class ResolvedConfig:
 
 def resolve_config(workspace: Workspace, config_spec: ConfigSpec, kept_folder: Path | None = None) -> ResolvedConfig:
     """Resolves a config, and writes nothing. A copy from `keep_folders` stands in for its `folder`."""
-    table = config_spec.table
+    table = config_spec.settings
     files = {path: _content(workspace, config_spec, source) for path, source in table.files.items()}
     folder = kept_folder or _folder(workspace, config_spec)
     setup = {
@@ -119,9 +119,9 @@ def _content(workspace: Workspace, config_spec: ConfigSpec, source: FileText | s
 
 
 def _folder(workspace: Workspace, config_spec: ConfigSpec) -> Path | None:
-    if config_spec.table.folder is None:
+    if config_spec.settings.folder is None:
         return None
-    folder = (workspace.root / Path(config_spec.table.folder).expanduser()).resolve()
+    folder = (workspace.root / Path(config_spec.settings.folder).expanduser()).resolve()
     repositories = [
         (workspace.root / Path(r.source).expanduser()).resolve() for r in workspace.settings().repo.values()
     ]

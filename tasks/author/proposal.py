@@ -62,10 +62,7 @@ class ProposalResult:
     @property
     def blames_the_recipe(self) -> bool:
         failed = self.findings.failed_gate
-        # A gate that suspects the recipe says which settings to try.
-        return not self.has_a_sandbox or bool(
-            failed and self.proposal.hidden_tests and "ownbench.toml" in failed.detail
-        )
+        return not self.has_a_sandbox or bool(failed and self.proposal.hidden_tests and failed.suspects_recipe)
 
     @property
     def failure(self) -> str | None:

@@ -19,7 +19,7 @@ from ownbench.tasks.cluster.remote_call import LOST, SAME_VERSION, RemoteCall
 from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.runtime.threads import in_thread
 from ownbench.tasks.trial.agent_hooks import GatewayLink
-from ownbench.tasks.trial.executor import Executor
+from ownbench.tasks.trial.executor import Executor, LocalExecutor
 from ownbench.tasks.trial.spec import TrialSpec
 from ownbench.warehouse.workspace import Workspace
 
@@ -53,9 +53,9 @@ class DaskExecutor(Executor):
 
     async def execute(self, trial_spec: TrialSpec, attempt: int, gateway_link: GatewayLink | None) -> TrialResult:
         if not isinstance(trial_spec.config.sandbox, SandboxKind):  # it is on another machine already
-            return await super().execute(trial_spec, attempt, gateway_link)
-        brief, line = (gateway_link.brief, gateway_link.line) if gateway_link else (None, None)
-        await self._carry_out(RunAttempt(trial_spec, attempt, brief, line.token if line else None), gateway_link)
+            return await LocalExecutor().execute(trial_spec, attempt, gateway_link)
+        setup, address = (gateway_link.setup, gateway_link.address) if gateway_link else (None, None)
+        await self._carry_out(RunAttempt(trial_spec, attempt, setup, address.token if address else None), gateway_link)
         return TrialResult.model_validate_json(TrialPaths(trial_spec.folder(attempt)).result_path.read_bytes())
 
     async def _carry_out(self, request: Request, gateway_link: GatewayLink | None) -> Done:

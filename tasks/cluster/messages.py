@@ -25,7 +25,7 @@ class Install:
 class RunAttempt:
     trial_spec: TrialSpec
     attempt: int
-    brief: AgentSetup | None
+    setup: AgentSetup | None
     token: str | None
 
 

@@ -28,7 +28,7 @@ LOST = Failed("it was lost")
 
 class RemoteCall:
     def __init__(self, channel: Channel, request: Request, gateway_link: GatewayLink | None) -> None:
-        self._channel, self._errand, self._liaison = channel, request, gateway_link
+        self._channel, self._errand, self._gateway_link = channel, request, gateway_link
         self._pieces: list[Chunk] = []
         self.worker = ""
 
@@ -50,10 +50,10 @@ class RemoteCall:
             stopping.cancel()
 
     async def _connect_the_agent(self) -> None:
-        if self._liaison and self._liaison.line:
-            port = urlsplit(self._liaison.line.url).port
+        if self._gateway_link and self._gateway_link.address:
+            port = urlsplit(self._gateway_link.address.url).port
             threading.Thread(target=self._relay_to, args=[port], daemon=True).start()
-            await self._liaison.until_stopped()
+            await self._gateway_link.until_stopped()
             self._channel.send(Signal.STOP_AGENT)
 
     def _relay_to(self, port: int) -> None:
@@ -61,7 +61,7 @@ class RemoteCall:
             self._channel.relay.serve(port)
 
     async def _handle(self, message: object) -> Response | None:
-        match message, self._errand, self._liaison:
+        match message, self._errand, self._gateway_link:
             case Done() | Failed() | WorkerUnusable() as ending, _, _:
                 return ending
             # Dask starts a lost worker's task again elsewhere, but that would be a second try on one token.
@@ -69,8 +69,8 @@ class RemoteCall:
                 return LOST
             case Signal.SEND_TASK, RunAttempt(trial_spec=trial_spec), _:
                 await in_thread(send_folder, self._channel, trial_spec.workspace.task_folder(trial_spec.task))
-            case Signal.SEND_AGENT, RunAttempt(brief=brief), _ if brief and brief.folder:
-                await in_thread(send_folder, self._channel, brief.folder)
+            case Signal.SEND_AGENT, RunAttempt(setup=setup), _ if setup and setup.folder:
+                await in_thread(send_folder, self._channel, setup.folder)
             case Signal.AGENT_ENDED, _, gateway_link if gateway_link:
                 await gateway_link.agent_ended()
             case SandboxReport() as seen, _, gateway_link if gateway_link:

@@ -69,10 +69,10 @@ class _RemoteGatewayLink:
     """Stands for the flow's desk."""
 
     def __init__(
-        self, channel: Channel, brief: AgentSetup, line: GatewayAddress | None, is_stopped: asyncio.Event
+        self, channel: Channel, setup: AgentSetup, address: GatewayAddress | None, is_stopped: asyncio.Event
     ) -> None:
         self._channel, self._is_stopped = channel, is_stopped
-        self.brief, self.line = brief, line
+        self.setup, self.address = setup, address
 
     async def until_stopped(self) -> None:
         await self._is_stopped.wait()
@@ -104,8 +104,8 @@ class _Job:
         config_spec = (
             request.config_spec
             if isinstance(request, Install)
-            else request.brief.config_spec
-            if request.brief
+            else request.setup.config_spec
+            if request.setup
             else None
         )
         sandbox = request.config_spec.sandbox if isinstance(request, Install) else request.trial_spec.config.sandbox
@@ -124,20 +124,20 @@ class _Job:
         return Done()
 
     async def _perform(self, workspace: Workspace, request: RunAttempt) -> None:
-        trial_spec, brief = replace(request.trial_spec, workspace=workspace), request.brief
+        trial_spec, setup = replace(request.trial_spec, workspace=workspace), request.setup
         await self._fetch(
             workspace, Signal.SEND_TASK, workspace.task_folder(trial_spec.task), trial_spec.task.task_digest
         )
-        if brief and brief.folder:
+        if setup and setup.folder:
             # A config's id covers its folder.
-            brief = replace(brief, folder=workspace.cache / "agents" / trial_spec.config.config_id)
+            setup = replace(setup, folder=workspace.cache / "agents" / trial_spec.config.config_id)
             await self._fetch(workspace, Signal.SEND_AGENT, workspace.cache / "agents" / trial_spec.config.config_id)
         folder = trial_spec.folder(request.attempt)
         try:
-            async with self._line(request.token) as line:
+            async with self._line(request.token) as address:
                 with secrets_hidden(()):
                     gateway_session = (
-                        _RemoteGatewayLink(self._channel, brief, line, self._is_stopped) if brief else None
+                        _RemoteGatewayLink(self._channel, setup, address, self._is_stopped) if setup else None
                     )
                     await run_harbor_trial(trial_spec, request.attempt, gateway_session)
             await in_thread_shielded(send_folder, self._channel, folder)

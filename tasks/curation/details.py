@@ -8,6 +8,7 @@ from urllib.parse import quote
 import duckdb
 
 from ownbench.schemas.records import TaskVersion, Trial
+from ownbench.tasks.runtime.text import read_text
 from ownbench.tasks.task_folder import KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder, left_out_in
 from ownbench.warehouse import query
 from ownbench.warehouse.query import Row
@@ -115,7 +116,3 @@ def trial_log_line(trial: Trial, folder: Path) -> str:
         f"`ownbench show {trial.trial_id}` has the rest.",
     )
     return "\n".join(map(str, filter(None, lines)))
-
-
-def read_text(path: Path) -> str:
-    return path.read_bytes().decode(errors="replace") if path.is_file() else ""

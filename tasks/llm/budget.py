@@ -4,26 +4,41 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 from ownbench.schemas.errors import ModelUnavailableError
 from ownbench.schemas.records import Call, now
 from ownbench.schemas.settings import BudgetSettings
 from ownbench.warehouse import store
+from ownbench.warehouse.analysis.format import dollars
 from ownbench.warehouse.load.compaction import spending
 from ownbench.warehouse.store.run_files import TRIALS, is_compact
 from ownbench.warehouse.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Cap:
+    """One limit of the `[budget]` settings, and how much of it is spent."""
+
+    setting: Literal["month_usd", "run_usd"]
+    limit_usd: float
+    spent_usd: float
+
+    def __str__(self) -> str:
+        return f"{dollars(self.spent_usd)} of the {dollars(self.limit_usd)} that `{self.setting}` allows"
 
 
 class Budget:
     """One build's or run's view of the ledger of calls. It holds the workspace's lock, so nobody else adds to it."""
 
     def __init__(
-        self, workspace: Workspace, caps: BudgetSettings, build_id: str, since: datetime | None = None
+        self, workspace: Workspace, caps: BudgetSettings, scope_id: str, since: datetime | None = None
     ) -> None:
-        """For a run, `build_id` is the run's id, and `since` when it first started."""
-        self.workspace, self.caps, self.build_id = workspace, caps, build_id
+        """For a run, `scope_id` is the run's id, and `since` when it first started."""
+        self.workspace, self.caps, self.scope_id = workspace, caps, scope_id
         self._own_usd = 0.0
         self._usd_by_month: dict[datetime, float] = defaultdict(float)
         self._reserved: list[float] = []
@@ -80,28 +95,25 @@ class Budget:
 
     def count(self, call: Call) -> None:
         self._usd_by_month[_month_of(call.recorded_at)] += call.counted_usd
-        if self.build_id in (call.build_id, call.run_id):
+        if self.scope_id in (call.build_id, call.run_id):
             self._own_usd += call.counted_usd
 
     def shortfall(self, usd: float) -> str | None:
-        """Which cap a call might pass, beside those in flight."""
-        for name, cap, spent in self._standing():
-            if spent + sum(self._reserved) + usd > cap:
-                return (
-                    f"the budget is spent (${spent:.2f} of `{name}` = {cap:g}, and the next call may cost ${usd:.2f})"
-                )
+        """Says which cap a call of this cost might exceed, counting the calls in flight."""
+        for cap in self._caps():
+            if cap.spent_usd + sum(self._reserved) + usd > cap.limit_usd:
+                return f"the budget is spent ({cap}, and the next call may cost {dollars(usd)})"
         return None
 
-    def reached(self) -> str | None:
-        """Which cap the calls that have ended have used up."""
-        spent_caps = (f"${spent:.2f} of `{name}` = {cap:g}" for name, cap, spent in self._standing() if spent >= cap)
-        return next(spent_caps, None)
+    def reached(self) -> Cap | None:
+        """Returns the cap that the finished calls have used up, if there is one."""
+        return next((cap for cap in self._caps() if cap.spent_usd >= cap.limit_usd), None)
 
-    def _standing(self) -> Iterator[tuple[str, float, float]]:
+    def _caps(self) -> Iterator[Cap]:
         if self.caps.month_usd is not None:
-            yield "month_usd", self.caps.month_usd, self._usd_by_month[_month_of(now())]
+            yield Cap("month_usd", self.caps.month_usd, self._usd_by_month[_month_of(now())])
         if self.caps.run_usd is not None:
-            yield "run_usd", self.caps.run_usd, self._own_usd
+            yield Cap("run_usd", self.caps.run_usd, self._own_usd)
 
 
 def _month_of(time: datetime) -> datetime:

@@ -48,7 +48,7 @@ class Model:
             call_id=uuid.uuid4().hex[:12],
             role=self.role,
             task_id=task_id,
-            build_id=self.budget.build_id,
+            build_id=self.budget.scope_id,
             requested_model=self.settings.model,
         )
         async with self.budget.reserving(ceiling or 0):

@@ -101,7 +101,7 @@ class NightlyPlan:
         approved.sort(key=lambda task: merged_at.get(task.task_id, datetime.min.replace(tzinfo=UTC)), reverse=True)
         return [task for task in approved[: self.settings.max_tasks] if task not in self.skipped]
 
-    def checkups(self) -> list[OracleCheck]:
+    def oracle_checks(self) -> list[OracleCheck]:
         catalog = Catalog.of(self.workspace)
         return [
             OracleCheck(self.workspace, task, self.sandboxes[0])

@@ -16,7 +16,7 @@ from ownbench.tasks.agents.baselines import BASELINE_AGENTS
 from ownbench.tasks.run.context import RunContext
 from ownbench.tasks.run.gateway_session import WAITED, GatewaySession
 from ownbench.tasks.trial.evidence import collect_evidence
-from ownbench.tasks.trial.executor import HERE
+from ownbench.tasks.trial.executor import LocalExecutor
 from ownbench.tasks.trial.git_remote import has_pushed
 from ownbench.tasks.trial.observations import Observations
 from ownbench.tasks.trial.outcome import Evidence, outcome_of
@@ -49,7 +49,7 @@ async def run_attempt(trial_spec: TrialSpec, context: RunContext | None = None) 
 
 
 async def _perform(trial_spec: TrialSpec, attempt: int, context: RunContext | None) -> TrialResult:
-    executor = context.executor if context else HERE
+    executor = context.executor if context else LocalExecutor()
     if context is None or trial_spec.config.harness in BASELINE_AGENTS:
         return await executor.execute(trial_spec, attempt, None)
     gateway_session = GatewaySession(context, trial_spec, attempt)

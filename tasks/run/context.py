@@ -11,7 +11,7 @@ from ownbench.schemas.records import Call, Config, Manifest, Role
 from ownbench.schemas.settings import BudgetSettings
 from ownbench.tasks.agents.harnesses import harness_for
 from ownbench.tasks.agents.resolve import ResolvedConfig
-from ownbench.tasks.llm.budget import Budget
+from ownbench.tasks.llm.budget import Budget, Cap
 from ownbench.tasks.llm.failures import Failure
 from ownbench.tasks.llm.gateway.grant import TrialGrant
 from ownbench.tasks.llm.gateway.preflight import CHECK_SECONDS, check_model, explained
@@ -20,7 +20,7 @@ from ownbench.tasks.run.shadow_push import ShadowPusher
 from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.sandbox.hide_secrets import secrets_hidden
 from ownbench.tasks.sandbox.remote import key_variables
-from ownbench.tasks.trial.executor import HERE, Executor
+from ownbench.tasks.trial.executor import Executor
 from ownbench.warehouse.workspace import Workspace
 
 MAX_FAULTS_IN_A_ROW = 9
@@ -35,7 +35,7 @@ class RunContext:
         resolved_configs: Sequence[ResolvedConfig],
         gateway: Gateway,
         shadow: ShadowPusher,
-        executor: Executor = HERE,
+        executor: Executor,
         public_url: str | None = None,
     ) -> None:
         self.run_id, self.gateway, self.shadow, self.executor = run_id, gateway, shadow, executor
@@ -56,11 +56,11 @@ class RunContext:
         """A trial waits for its provider's limit before it starts, so that the wait takes none of the agent's time."""
         return self._turns.get((config.model or "").partition("/")[0]) or nullcontext()
 
-    def spent_budget(self) -> str | None:
+    def spent_budget(self) -> Cap | None:
         spends = any(resolved_config.upstream for resolved_config in self.resolved_configs.values())
         return self.gateway.budget.reached() if spends else None
 
-    def ticket_for(
+    def grant_for(
         self, resolved_config: ResolvedConfig, journal: Callable[[Call], None], **facts: Any
     ) -> TrialGrant | None:
         if resolved_config.upstream is None:
@@ -74,9 +74,9 @@ class RunContext:
         return TrialGrant(resolved_config.upstream, models, call_template, journal, CHECK_SECONDS)
 
     def stop_config(self, resolved_config: ResolvedConfig, grant: TrialGrant) -> None:
-        if grant.deciding_setback and resolved_config.config.config_id not in self.stopped:
+        if grant.deciding_failure and resolved_config.config.config_id not in self.stopped:
             error = explained(
-                grant.deciding_setback, grant.upstream, resolved_config.config.name, resolved_config.config.model or ""
+                grant.deciding_failure, grant.upstream, resolved_config.config.name, resolved_config.config.model or ""
             )
             self.stopped[resolved_config.config.config_id] = error
             reporter.get().warn(error.cause)
@@ -106,7 +106,7 @@ class RunContext:
             self.gateway.budget.write(call)
             calls.append(call)
 
-        if (grant := self.ticket_for(resolved_config, keep, role=Role.CHECK)) is None:
+        if (grant := self.grant_for(resolved_config, keep, role=Role.CHECK)) is None:
             return None
         await check_model(
             self.gateway,
@@ -132,7 +132,7 @@ def run_context(
     run: Manifest,
     resolved_configs: Sequence[ResolvedConfig],
     caps: BudgetSettings,
-    executor: Executor = HERE,
+    executor: Executor,
 ) -> Iterator[RunContext]:
     settings, afar = (
         workspace.settings(),

@@ -26,50 +26,50 @@ WAITED = "waited-seconds.txt"
 
 class GatewaySession:
     def __init__(self, context: RunContext, trial_spec: TrialSpec, attempt: int) -> None:
-        self._rig, self._slot, self._folder = context, trial_spec, trial_spec.folder(attempt)
-        self._contender = resolved_config = context.resolved_configs[trial_spec.config.config_id]
-        self._ticket = context.ticket_for(
+        self._context, self._trial_spec, self._folder = context, trial_spec, trial_spec.folder(attempt)
+        self._resolved_config = resolved_config = context.resolved_configs[trial_spec.config.config_id]
+        self._grant = context.grant_for(
             resolved_config,
             partial(store.append, self._folder / JOURNAL),
             role=Role.AGENT,
             task_id=trial_spec.task.task_id,
             trial_id=trial_spec.trial_id(attempt),
         )
-        self.brief = AgentSetup(
+        self.setup = AgentSetup(
             resolved_config.config_spec,
             resolved_config.files,
             resolved_config.folder,
             context.shadow.picks(trial_spec.task.task_id),
         )
-        self.line: GatewayAddress | None = None
-        if self._ticket:
+        self.address: GatewayAddress | None = None
+        if self._grant:
             url = context.public_url if resolved_config.config_spec.is_remote else context.gateway.url
-            self.line = GatewayAddress(str(url).rstrip("/"), self._ticket.token)
+            self.address = GatewayAddress(str(url).rstrip("/"), self._grant.token)
 
     def open(self) -> None:
-        if self._ticket:
-            config = TaskFolder(self._slot.workspace.task_folder(self._slot.task)).config
+        if self._grant:
+            config = TaskFolder(self._trial_spec.workspace.task_folder(self._trial_spec.task)).config
             if seconds := TaskConfig.model_validate_toml(config.read_text(encoding="utf-8")).agent.timeout_sec:
-                self._ticket.agent_seconds = seconds
-            self._rig.gateway.admit(self._ticket)
+                self._grant.agent_seconds = seconds
+            self._context.gateway.admit(self._grant)
 
     async def close(self) -> None:
-        if self._ticket:
-            await self._rig.gateway.expire(self._ticket)
+        if self._grant:
+            await self._context.gateway.expire(self._grant)
 
     async def until_stopped(self) -> None:
-        await asyncio.shield(asyncio.wrap_future(self._ticket.stopped) if self._ticket else asyncio.Future())
+        await asyncio.shield(asyncio.wrap_future(self._grant.stopped) if self._grant else asyncio.Future())
 
     async def agent_ended(self) -> None:
-        if self._ticket:
-            await self._rig.gateway.expire(self._ticket, min(GRACE_SECONDS, 2 * self._ticket.patience_seconds))
+        if self._grant:
+            await self._context.gateway.expire(self._grant, min(GRACE_SECONDS, 2 * self._grant.patience_seconds))
 
     def report(self, seen: SandboxReport) -> None:
-        if (grant := self._ticket) and grant.waited_seconds:
+        if (grant := self._grant) and grant.waited_seconds:
             store.write_atomically(self._folder / WAITED, f"{grant.waited_seconds:.3f}\n")
         if grant and grant.refused_model:
             reporter.get().warn(
-                f"{self._slot.config.name} asked for {grant.refused_model}, which the gateway refused. To allow it, "
+                f"{self._trial_spec.config.name} asked for {grant.refused_model}, which the gateway refused. To allow it, "
                 f'add extra_models = ["{grant.upstream.provider}/{grant.refused_model}"] to its [[config]].'
             )
         self._witness(seen).keep(self._folder)
@@ -77,17 +77,19 @@ class GatewaySession:
     def _witness(self, seen: SandboxReport) -> Observations:
         pushes = seen.pushes
         hung = f"a push to the sandbox's remote failed: {HUNG}" if any(push.error == HUNG for push in pushes) else None
-        if (grant := self._ticket) is None:
+        if (grant := self._grant) is None:
             return Observations(fault=hung, pushes=pushes)
         stop, detail = grant.stopped.result() if grant.stopped.done() else (None, None)
         if stop is StopReason.CONFIG:
-            self._rig.stop_config(self._contender, grant)
+            self._context.stop_config(self._resolved_config, grant)
         cut_off = "the sandbox lost its way to the gateway" if seen.was_cut_off else None
         # From a remote sandbox, nothing else shows whether the gateway could be reached.
-        must_call = harness_for(self._contender.config_spec).always_calls or self._contender.config_spec.is_remote
+        must_call = (
+            harness_for(self._resolved_config.config_spec).always_calls or self._resolved_config.config_spec.is_remote
+        )
         never_began = must_call and not (stop or grant.answers or grant.call_failure)
         fault = grant.fault() or cut_off or hung or ("the agent never called its model" if never_began else None)
-        self._rig.count_fault(self._slot.config, fault)
+        self._context.count_fault(self._trial_spec.config, fault)
         return Observations(
             stop=stop,
             stop_detail=detail,

@@ -13,13 +13,11 @@ from ownbench.tasks.run.manifest_diff import changes_since, image_digests, route
 from ownbench.tasks.run.plan import RunPlan, earlier_runs, plan_run, require_same_versions
 from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.runtime.threads import in_thread
-from ownbench.tasks.trial.executor import HERE, Executor
+from ownbench.tasks.trial.executor import Executor, LocalExecutor
 from ownbench.warehouse.workspace import Workspace
 
 
-async def install_agents(
-    workspace: Workspace, plan: RunPlan, request: RunRequest, executor: Executor = HERE
-) -> RunPlan:
+async def install_agents(workspace: Workspace, plan: RunPlan, request: RunRequest, executor: Executor) -> RunPlan:
     """Gives the plan anew, since only an installed program can tell its version."""
     agents = [
         resolved_config.config_spec for resolved_config in plan.resolved_configs if resolved_config.config_spec.is_agent
@@ -45,8 +43,10 @@ async def check_conditions(workspace: Workspace, plan: RunPlan, context: RunCont
             else _obstacle(context, "ownbench run")
         )
     seen = {
-        "images": await in_thread(image_digests, workspace, plan.manifest) if context.executor is HERE else {},
-        "on_cluster": context.executor is not HERE,
+        "images": await in_thread(image_digests, workspace, plan.manifest)
+        if isinstance(context.executor, LocalExecutor)
+        else {},
+        "on_cluster": not isinstance(context.executor, LocalExecutor),
         "concurrency": dict(context.gateway.concurrency),
         "route": await in_thread(route_of, plan.resolved_configs, workspace.settings().egress_service),
         "answering_models": answering_models,
@@ -84,6 +84,8 @@ def cut_short_error(context: RunContext, trials_left: int) -> RunCutShortError:
 
 def _obstacle(context: RunContext, command: str) -> OwnbenchError:
     if spent := context.spent_budget():
-        how = "raise `month_usd` in ownbench.toml, then" if "month_usd" in spent else "give a higher --budget to"
+        how = (
+            "raise `month_usd` in ownbench.toml, then" if spent.setting == "month_usd" else "give a higher --budget to"
+        )
         return OwnbenchError(f"the budget is spent ({spent}).", f"{how} `{command}`")
     return next(iter(context.stopped.values()))

@@ -1,13 +1,13 @@
-"""Phrases that gates and probes share."""
+"""Turns files and file names into text that can be stored and printed."""
 
-from collections.abc import Iterable
-
-
-def count_of(tests: Iterable[str]) -> str:
-    number = len(list(tests))
-    return f"{number} test{'' if number == 1 else 's'}"
+from pathlib import Path
 
 
-def some(items: Iterable[str], shown: int = 3) -> str:
-    names = sorted(items)
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
+def without_surrogates(text: str) -> str:
+    """Replaces the characters that stand for bytes which were not UTF-8, since such text cannot be stored."""
+    return text.encode(errors="replace").decode()
+
+
+def read_text(path: Path) -> str:
+    """Reads a text file, or returns an empty string if there is none."""
+    return path.read_bytes().decode(errors="replace") if path.is_file() else ""

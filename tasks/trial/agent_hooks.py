@@ -41,8 +41,8 @@ class SandboxReport:
 class GatewayLink(Protocol):
     """The gateway's side, which may be on another machine."""
 
-    brief: AgentSetup
-    line: GatewayAddress | None
+    setup: AgentSetup
+    address: GatewayAddress | None
 
     async def until_stopped(self) -> None:
         """Returns if the gateway ends the trial."""
@@ -54,15 +54,15 @@ class GatewayLink(Protocol):
 
 class AgentHooks:
     def __init__(self, workspace: Workspace, gateway_link: GatewayLink) -> None:
-        self._workspace, self._liaison = workspace, gateway_link
-        self.agent = harness_for(gateway_link.brief.config_spec)
+        self._workspace, self._gateway_link = workspace, gateway_link
+        self.agent = harness_for(gateway_link.setup.config_spec)
         self._tunnel: Tunnel | None = None
         self._watcher: asyncio.Task[None] | None = None
 
     def agent_config(self) -> AgentConfig:
-        return self.agent.agent_config(self._liaison.line, self._liaison.brief.folder)
+        return self.agent.agent_config(self._gateway_link.address, self._gateway_link.setup.folder)
 
-    async def join(self, trial: HarborTrial) -> None:
+    async def attach(self, trial: HarborTrial) -> None:
         self._sandbox, self._folder = trial.agent_environment, trial.paths.trial_dir
         self._user = str(trial.task.config.agent.user or "root")
         # Another's task says for itself what is graded, and may need what the agent left running.
@@ -70,12 +70,12 @@ class AgentHooks:
         if isinstance(self._sandbox, DockerEnvironment):
             await self.agent.install_into(self._sandbox, trial.config.agent)
         _tolerate_unreadable_logs(trial)
-        if self._liaison.line:
-            extend_by_waits(trial, self._liaison.line)
+        if self._gateway_link.address:
+            extend_by_waits(trial, self._gateway_link.address)
         trial.add_hook(TrialEvent.AGENT_START, self._before_agent)
         trial.add_hook(TrialEvent.AGENT_END, self._after_agent)
 
-    async def leave(self) -> None:
+    async def detach(self) -> None:
         if self._watcher:
             self._watcher.cancel()
         if self._tunnel:
@@ -88,21 +88,21 @@ class AgentHooks:
         ):
             if ending is not None:
                 raise ending
-        if self._liaison.line:
+        if self._gateway_link.address:
             self._watcher = asyncio.create_task(self._end_agent_when_stopped())
 
     async def _open_remote(self) -> None:
         if self._is_ownbenchs:
             with self._workspace.scratch() as scratch:
-                await open_remote(self._sandbox, self._liaison.brief.files, scratch)
+                await open_remote(self._sandbox, self._gateway_link.setup.files, scratch)
 
     def _open_tunnel(self) -> None:
-        if (line := self._liaison.line) and isinstance(self._sandbox, DockerEnvironment):
-            self._tunnel = Tunnel(self._sandbox.container, urlsplit(line.url).port or 0)
+        if (address := self._gateway_link.address) and isinstance(self._sandbox, DockerEnvironment):
+            self._tunnel = Tunnel(self._sandbox.container, urlsplit(address.url).port or 0)
 
     async def _end_agent_when_stopped(self) -> None:
         """Agents retry a refusal for minutes."""
-        await self._liaison.until_stopped()
+        await self._gateway_link.until_stopped()
         await self._end_agent()
 
     async def _end_agent(self) -> None:
@@ -118,11 +118,11 @@ class AgentHooks:
             self._watcher.cancel()
         if self._is_ownbenchs:
             await self._end_agent()
-        await self._liaison.agent_ended()
+        await self._gateway_link.agent_ended()
         pushes: tuple[Push, ...] = ()
         if self._is_ownbenchs:
-            pushes = await close_remote(self._sandbox, self._folder, keep_bundle=self._liaison.brief.keeps_bundle)
-        self._liaison.report(SandboxReport(pushes, was_cut_off=bool(self._tunnel and not self._tunnel.is_open)))
+            pushes = await close_remote(self._sandbox, self._folder, keep_bundle=self._gateway_link.setup.keeps_bundle)
+        self._gateway_link.report(SandboxReport(pushes, was_cut_off=bool(self._tunnel and not self._tunnel.is_open)))
 
 
 def _tolerate_unreadable_logs(trial: HarborTrial) -> None:

@@ -1,4 +1,6 @@
-"""Where a run's trials take place: on this machine, unless a cluster takes them."""
+"""Defines what runs an attempt, and the executor that does so on this machine."""
+
+from typing import Protocol
 
 from harbor.models.trial.result import TrialResult
 
@@ -13,19 +15,27 @@ from ownbench.tasks.trial.spec import TrialSpec
 from ownbench.warehouse.workspace import Workspace
 
 
-class Executor:
-    """This machine, and the base of the cluster."""
+class Executor(Protocol):
+    """Runs attempts somewhere: on this machine, or on the workers of a cluster."""
 
     def check(self, sandbox: SandboxKind) -> None:
-        """Raises `SandboxUnavailableError` if no trial could start."""
+        """Raises `SandboxUnavailableError` if no trial could start in that sandbox."""
+
+    async def install(self, workspace: Workspace, config_spec: ConfigSpec) -> None:
+        """Installs a config's agent, after which its version is known."""
+
+    async def execute(self, trial_spec: TrialSpec, attempt: int, gateway_link: GatewayLink | None) -> TrialResult:
+        """Runs one attempt, and leaves its files in the attempt's folder."""
+
+
+class LocalExecutor(Executor):
+    """Runs attempts from this process."""
+
+    def check(self, sandbox: SandboxKind) -> None:
         PROVIDERS[sandbox].check()
 
     async def install(self, workspace: Workspace, config_spec: ConfigSpec) -> None:
-        """After this, the agent can tell its version."""
         await in_thread(harness_for(config_spec).install, workspace)
 
     async def execute(self, trial_spec: TrialSpec, attempt: int, gateway_link: GatewayLink | None) -> TrialResult:
         return await run_harbor_trial(trial_spec, attempt, gateway_link)
-
-
-HERE = Executor()

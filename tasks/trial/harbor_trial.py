@@ -38,7 +38,7 @@ async def run_harbor_trial(trial_spec: TrialSpec, attempt: int, gateway_link: Ga
             if gateway_link and hooks:
                 scratch, gateway = (
                     stack.enter_context(workspace.scratch()),
-                    gateway_link.line.url if gateway_link.line else None,
+                    gateway_link.address.url if gateway_link.address else None,
                 )
                 task = remote.with_network_allowlist(task, scratch, gateway, installs=hooks.agent.installs_itself)
         config = TrialConfig(
@@ -57,8 +57,8 @@ async def run_harbor_trial(trial_spec: TrialSpec, attempt: int, gateway_link: Ga
             trial = await HarborTrial.create(config)
         stack.callback(_forget, trial.logger)
         if hooks:
-            stack.push_async_callback(hooks.leave)
-            await hooks.join(trial)
+            stack.push_async_callback(hooks.detach)
+            await hooks.attach(trial)
         return await trial.run()
 
 

@@ -39,18 +39,20 @@ async def validate(
     """
     results = []
     with workspace.scratch() as scratch:
-        exam = ValidationSession.of(SandboxRunner(workspace, kind, task, scratch))
+        session = ValidationSession.of(SandboxRunner(workspace, kind, task, scratch))
         for gate in GATES:
-            verdict, result = await _run_gate(gate, exam)
+            verdict, result = await _run_gate(gate, session)
             if verdict.belongs_with_tests:
                 _move_to_hidden_tests(task, verdict.belongs_with_tests)
                 return await validate(workspace, kind, task, probes=probes)
             results.append(result)
             if not result.passed:
                 return ValidationResult(tuple(results), {})
-        expected, left_out = exam.expected()
+        expected, left_out = session.expected()
         # What the probes found in one sandbox holds in the other.
-        found = [] if exam.earlier else [*(await _probe(exam, expected) if probes else ()), *grading_probes(exam)]
+        found = (
+            [] if session.earlier else [*(await _probe(session, expected) if probes else ()), *grading_probes(session)]
+        )
     write_json(task.expected_file, expected)
     return ValidationResult(tuple(results), left_out, tuple(found))
 
@@ -62,20 +64,20 @@ def _move_to_hidden_tests(task: TaskFolder, paths: tuple[str, ...]) -> None:
     write_json(task.plan_file, task.plan().model_copy(update={"incidental_paths": ()}))
 
 
-async def _probe(exam: ValidationSession, expected: ExpectedTests) -> list[ProbeResult]:
-    task = exam.runner.task
+async def _probe(session: ValidationSession, expected: ExpectedTests) -> list[ProbeResult]:
+    task = session.runner.task
     return [
         *await in_thread(probe_instruction, task, expected),
-        no_copy_has_the_fix(await exam.runner.inventory(), task.reference.read_bytes()),
-        await every_hunk_is_tested(exam),
+        no_copy_has_the_fix(await session.runner.inventory(), task.reference.read_bytes()),
+        await every_hunk_is_tested(session),
     ]
 
 
-async def _run_gate(gate: Gate, exam: ValidationSession) -> tuple[GateOutcome, GateResult]:
-    runner, started = exam.runner, time.monotonic()
+async def _run_gate(gate: Gate, session: ValidationSession) -> tuple[GateOutcome, GateResult]:
+    runner, started = session.runner, time.monotonic()
     runner.log.clear()
     try:
-        verdict = await gate(exam)
+        verdict = await gate(session)
     except ScriptFailedError as error:
         verdict = GateOutcome(False, str(error))
     if not verdict.passed:
@@ -86,6 +88,7 @@ async def _run_gate(gate: Gate, exam: ValidationSession) -> tuple[GateOutcome, G
         gate=gate.__name__,
         passed=verdict.passed,
         detail=verdict.detail,
+        suspects_recipe=verdict.suspects_recipe,
         seconds=round(time.monotonic() - started, 3),
         log=keep_log(runner.workspace, "\n".join([*runner.log, f"#### {verdict.detail}\n"])),
     )

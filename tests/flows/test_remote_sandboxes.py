@@ -13,7 +13,7 @@ from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.run.attempt import run_attempt
 from ownbench.tasks.run.context import run_context
 from ownbench.tasks.run.plan import open_run, plan_run
-from ownbench.tasks.trial.executor import HERE
+from ownbench.tasks.trial.executor import LocalExecutor
 from support.cloud import Cloud
 from support.machine import closed_port
 from support.provider import KEY, KEY_VARIABLE, Answer, Provider
@@ -28,8 +28,8 @@ def test_each_of_harbors_sandboxes_can_be_named():
 def test_an_agent_in_a_remote_sandbox_is_metered_and_runs_only_where_it_can_be_sealed(new_site, monkeypatch):
     def attempt():
         plan = plan_run(site.workspace, RunRequest(k=1))
-        plan.require_sandboxes(site.workspace.settings(), HERE)
-        with run_context(site.workspace, plan.manifest, plan.resolved_configs, plan.caps) as context:
+        plan.require_sandboxes(site.workspace.settings(), LocalExecutor())
+        with run_context(site.workspace, plan.manifest, plan.resolved_configs, plan.caps, LocalExecutor()) as context:
             return asyncio.run(run_attempt(open_run(site.workspace, plan)[0], context))
 
     monkeypatch.setenv(KEY_VARIABLE, KEY)

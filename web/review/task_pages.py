@@ -6,7 +6,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import Status, TaskVersion
 from ownbench.tasks.curation.decisions import decide, find_task
-from ownbench.tasks.curation.details import read_text, task_details
+from ownbench.tasks.curation.details import task_details
+from ownbench.tasks.runtime.text import read_text
 from ownbench.tasks.task_folder import TaskFolder
 from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.store.catalog import Catalog

@@ -64,7 +64,7 @@ class TrialGrant:
     """For how long the gateway has held at least one of its calls back."""
     call_failure: CallFailure | None = None
     """The last failure, until a call that was sent after it succeeds."""
-    deciding_setback: CallFailure | None = None
+    deciding_failure: CallFailure | None = None
     """The same, but as it stood when the ticket was stopped."""
     _lost_seconds: float = 0
     _queued_seconds: float = 0
@@ -114,7 +114,7 @@ class TrialGrant:
         if call_failure or self._failed_at is None:
             self.call_failure = call_failure
         if not self.stopped.done():
-            self.deciding_setback = self.call_failure
+            self.deciding_failure = self.call_failure
         if call_failure is None or call_failure.failure.is_an_answer:
             self.answers, self._failures_in_a_row = self.answers + 1, 0
         elif call_failure.failure.stops_the_config:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ownbench.schemas.records import ProbeResult
 from ownbench.tasks.repo.patches import FilePatch, file_patches
 from ownbench.tasks.repo.paths import is_source
-from ownbench.tasks.runtime.text import some
+from ownbench.warehouse.analysis.format import some
 
 PROBE = "no_copy_has_the_fix"
 MIN_CHARACTERS = 8
@@ -58,7 +58,7 @@ def no_copy_has_the_fix(inventory: str, reference: bytes) -> ProbeResult:
         if posixpath.basename(other) == posixpath.basename(path) and signs.shown_by(lines)
     }
     if copies:
-        detail = f"The agent can read the fix in {some(copies)}. Keep that copy out of the set-up, or reject the task."
+        detail = f"The agent can read the fix in {some(sorted(copies))}. Keep that copy out of the set-up, or reject the task."
         return ProbeResult(probe=PROBE, passed=False, detail=detail)
     return ProbeResult(probe=PROBE, passed=True, detail="No other file of the same name has the reference's lines.")
 

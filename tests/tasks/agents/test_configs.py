@@ -23,7 +23,7 @@ from ownbench.tasks.run.manifest_diff import changes_since, route_of
 from ownbench.tasks.run.plan import open_run, plan_run
 from ownbench.tasks.run.preflight import install_agents
 from ownbench.tasks.sandbox.hide_secrets import secrets_hidden, without_secrets
-from ownbench.tasks.trial.executor import HERE
+from ownbench.tasks.trial.executor import LocalExecutor
 from ownbench.warehouse.store.dataset import archive
 from support.machine import closed_port
 from support.records import add_task
@@ -157,7 +157,7 @@ def test_a_costly_run_with_no_budget_asks_first_but_only_in_a_terminal(plan, wor
         raise OwnbenchError("it started", "")
 
     monkeypatch.setattr("ownbench.cli.progress.follow", start)
-    monkeypatch.setattr(HERE, "check", lambda _: None)
+    monkeypatch.setattr(LocalExecutor, "check", lambda *_: None)
     prices = "prices_per_mtok = { input_usd = 0, output_usd = 400 }"  # $6 for a trial
     plan(f'{COMMAND}model = "own/m"\nendpoint = "http://127.0.0.1:{closed_port()}"\n{prices}')
     assert [starts(typed=typed) for typed in (b"\n", b"y\n")] == [(False, True), (True, True)]
@@ -222,7 +222,7 @@ def test_the_egress_address_is_asked_only_of_a_service_that_is_named(plan, tmp_p
 def test_an_outage_stops_its_config_before_it_uses_up_every_trials_tries(plan, workspace):
     planned = plan(COMMAND)
     (config,) = planned.manifest.configs
-    with run_context(workspace, planned.manifest, planned.resolved_configs, planned.caps) as context:
+    with run_context(workspace, planned.manifest, planned.resolved_configs, planned.caps, LocalExecutor()) as context:
         for fault in ["down"] * 8 + [None] + ["down"] * 8:
             context.count_fault(config, fault)
         assert context.may_start(config)
@@ -270,7 +270,7 @@ def test_a_run_keeps_the_folder_that_it_started_with(plan, workspace, tmp_path):
     (program := tmp_path / "agent" / "run").parent.mkdir()
     program.write_text("first")
     planned = plan(COMMAND + 'folder = "../agent"', configs=("own",))
-    started = asyncio.run(install_agents(workspace, planned, RunRequest(configs=("own",))))
+    started = asyncio.run(install_agents(workspace, planned, RunRequest(configs=("own",)), LocalExecutor()))
     program.write_text("second")
     assert started.manifest.configs == planned.manifest.configs
     assert (started.resolved_configs[0].folder / "run").read_text() == "first"

@@ -22,10 +22,10 @@ from support.records import add_task
 def test_two_failures_retire_a_task_and_a_broken_sandbox_only_sets_it_aside(
     workspace, monkeypatch, rewards, finding, status
 ):
-    async def rehearse(*_):
+    async def run_baseline(*_):
         return rewards.pop(0), "the log"
 
-    monkeypatch.setattr(task_check, "rehearse", rehearse)
+    monkeypatch.setattr(task_check, "run_baseline", run_baseline)
     task = add_task(workspace, "t").ref
     found = asyncio.run(task_check.OracleCheck(workspace, task, "local").run())
     assert (type(found).__name__, Catalog.of(workspace).status(task), rewards) == (finding, status, [])

@@ -46,7 +46,7 @@ def test_transcripts_expire_and_results_patches_and_the_months_spending_stay(wor
     assert [len(list(run.glob("*/agent"))) for run in (old, unfinished, new)] == [0, 0, 5]
     assert [len(list(run.glob("*/trial.json"))) for run in (old, unfinished, new)] == [0, 5, 5]
     assert trial_files(old / "t-a-1-1-0")["patch"] == f"{KEPT_PATCH} of t-a-1-1-0"
-    assert Budget(workspace, BudgetSettings(month_usd=1), "next").reached().startswith("$30.00")
+    assert Budget(workspace, BudgetSettings(month_usd=1), "next").reached().spent_usd == pytest.approx(30)
     compact_runs(workspace, afresh=True)
     shutil.rmtree(workspace.root / "generations")
     assert answers(workspace) == before
@@ -110,7 +110,7 @@ def test_a_run_whose_folder_is_copied_or_renamed_counts_once(workspace, is_compa
         assert tables == before
         problem = f"it is a copy of runs/{original}; move it out of runs/"
         assert set_aside == [{"record": f"runs/{name}", "problem": problem} for name in copies]
-        assert Budget(workspace, BudgetSettings(month_usd=1), "next").reached().startswith("$10.00")
+        assert Budget(workspace, BudgetSettings(month_usd=1), "next").reached().spent_usd == pytest.approx(10)
         assert len(earlier_runs(workspace)) == 1
         shutil.rmtree(run, ignore_errors=True)
 
@@ -122,7 +122,7 @@ def test_a_finished_copy_does_not_finish_its_run_and_a_copied_trial_is_paid_for_
     shutil.copytree(run / "t-a-1-1-0", run / "t-a-1-1-0 copy")
     assert store.Reader(workspace).read(RunEnd) == {}
     assert [len(rows) for rows in answers(workspace)[:2]] == [5, 5]
-    assert Budget(workspace, BudgetSettings(run_usd=1), "run-0").reached().startswith("$10.00")
+    assert Budget(workspace, BudgetSettings(run_usd=1), "run-0").reached().spent_usd == pytest.approx(10)
 
 
 @pytest.mark.slow

@@ -131,6 +131,7 @@ def test_records_of_format_1_load_whole(workspace):
         "trials": 1,
         "calls": 1,
         "overrulings": 1,
+        "regrades": 0,
         "shadow_pushes": 1,
         "nights": 1,
         "alarms": 1,
