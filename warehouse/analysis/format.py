@@ -41,8 +41,14 @@ def amount(value: float | None, unit: str = "") -> str:
     return "-" if value is None else f"{value:,.0f}{unit}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """Writes a number with its noun, as in "1 task" and "1,200 tasks"."""
+    return f"{number:,} {agreeing(number, noun, plural or f'{noun}s')}"
+
+
+def agreeing(number: int, singular: str, plural: str) -> str:
+    """Chooses the form of a word that agrees with a number."""
+    return singular if number == 1 else plural
 
 
 def some(names: Sequence[str], limit: int = MAX_NAMES) -> str:
