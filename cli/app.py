@@ -1,16 +1,16 @@
-"""The `ownbench` command."""
+"""Defines the `ownbench` command, and turns errors into messages."""
 
 import errno
 import logging
 import os
 import shutil
 import sys
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import ownbench
 from ownbench.cli import output
 from ownbench.cli.accept import accept
 from ownbench.cli.approve import approve
@@ -26,6 +26,7 @@ from ownbench.cli.load import load
 from ownbench.cli.nightly import nightly
 from ownbench.cli.options import WORKSPACE_VARIABLE
 from ownbench.cli.overrule import overrule
+from ownbench.cli.progress import TerminalReporter
 from ownbench.cli.publish import publish
 from ownbench.cli.recommend import recommend
 from ownbench.cli.regrade import regrade
@@ -40,8 +41,9 @@ from ownbench.cli.sql import sql
 from ownbench.cli.tasks import tasks
 from ownbench.cli.try_ import try_
 from ownbench.schemas.errors import DiskFullError, OwnbenchError
+from ownbench.tasks.runtime.progress import reporter
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 for command in (
     try_,
@@ -76,16 +78,19 @@ for command in (
 
 def _print_version(asked: bool) -> None:
     if asked:
-        output.say(f"ownbench {version('ownbench')}")
+        output.say(f"ownbench {ownbench.__version__}")
         raise typer.Exit
 
 
 @app.callback()
 def _before_any_command(
     workspace: Annotated[Path | None, typer.Option(help="The folder that holds tasks and results.")] = None,
-    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
 ) -> None:
     """Find out which coding agent to pay for, measured on your own merged pull requests."""
+    reporter.set(TerminalReporter())
     if workspace:
         os.environ[WORKSPACE_VARIABLE] = str(workspace)
     if shutil.which("git") is None:
@@ -93,6 +98,7 @@ def _before_any_command(
 
 
 def main() -> None:
+    """Runs the command line, and exits with the status of any error."""
     # Prefect's logs still go to its server, and Harbor's to each trial's folder.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     logging.getLogger().addHandler(logging.NullHandler())
@@ -109,4 +115,4 @@ def _explain(error: OSError) -> OwnbenchError:
         return DiskFullError.at(error.filename or "the workspace")
     if error.filename:
         return OwnbenchError(f"{error.filename}: {error.strerror}.", "check that path and its permissions")
-    return OwnbenchError(f"{error}.", "`ownbench doctor` checks what ownbench needs")
+    return OwnbenchError(f"{error}.", "run `ownbench doctor` to check what ownbench needs")

@@ -1,9 +1,11 @@
-"""Shows a flow's progress and the time left: as a bar on a terminal, and as lines in a log."""
+"""Shows progress and the time left, as a bar in a terminal and as lines in a log."""
 
 import os
 import signal
+import sys
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -12,33 +14,41 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from ownbench.cli.output import err, next_step, remark, warn
-from ownbench.tasks.runtime.progress import ProgressReporter, reporter
+from ownbench.tasks.runtime.progress import ProgressReporter
 from ownbench.warehouse.workspace import Workspace
 
 SECONDS_BETWEEN_LINES = 15
 
 
-def listen() -> None:
-    """Shows notes and waits from here on, in a flow or outside one."""
-    if not isinstance(reporter.get(), TerminalListener):
-        reporter.set(TerminalListener())
+def can_ask() -> bool:
+    """Says whether someone is at a terminal, and so can answer a question."""
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
-def follow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    from ownbench.flows.hosting.session import run_flow
-
-    listen()
-    # Prefect passes a SIGTERM on to the handler that it found, and the default one would skip the clearing up.
+@contextmanager
+def stopping_cleanly() -> Iterator[None]:
+    """Makes Ctrl-C and SIGTERM end a flow with its sandboxes removed, and says how to continue it."""
+    # Prefect passes a SIGTERM on to the handler that it found, and the default handler would skip the clean-up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return run_flow(workspace, call)
+        yield
     except KeyboardInterrupt:
-        next_step("stopped, with all finished work kept; run the same command again to go on.")
-        # The sandboxes are gone by now. Python would still wait for a thread that is building an image.
+        next_step("the command was stopped, and all finished work is kept. Run it again to continue.")
+        # The sandboxes are gone by now, but Python would still wait for a thread that is building an image.
         os._exit(128 + signal.SIGINT)
 
 
-class TerminalListener(ProgressReporter):
+def follow[T](workspace: Workspace, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Runs a flow from a command."""
+    from ownbench.flows.hosting.session import run_flow
+
+    with stopping_cleanly():
+        return run_flow(workspace, call)
+
+
+class TerminalReporter(ProgressReporter):
+    """Prints progress to standard error. Each note and warning is printed once."""
+
     def __init__(self) -> None:
         self._noted: set[str] = set()
         self._countdown: Live | None = None

@@ -7,6 +7,7 @@ import typer
 
 from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkersOption, WorkspaceOption
+from ownbench.cli.progress import follow
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import now
 from ownbench.schemas.requests import default_workers
@@ -24,7 +25,7 @@ _REGRADED = """
 
 
 def regrade(
-    run: Annotated[str | None, typer.Option(help="Only this run's trials, and their tasks.")] = None,
+    run: Annotated[str | None, typer.Option(help="Regrade only this run's trials, and their tasks.")] = None,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
@@ -32,7 +33,6 @@ def regrade(
     """Give outdated tasks this release's grader, and grade their stored patches again. It calls no model."""
     opened, started_at = Workspace.open(workspace), now()
 
-    from ownbench.cli.progress import follow
     from ownbench.flows.regrade import regrade as regrade_flow
     from ownbench.tasks.grading.regrade import regrade_jobs, require_run, upgrade_jobs
 
@@ -46,17 +46,15 @@ def regrade(
         trials = query.rows(database, _REGRADED, [started_at])
     changed = [trial for trial in trials if trial["old_outcome"] != trial["outcome"]]
     if as_json:
-        output.document(
-            {"tasks": [asdict(build_result) for build_result in upgraded], "trials": len(trials), "changed": changed}
-        )
+        output.document({"tasks": [asdict(result) for result in upgraded], "trials": len(trials), "changed": changed})
     elif has_work:
-        _print_changes(sum(build_result.is_valid for build_result in upgraded), len(trials), changed)
+        _print_changes(sum(result.is_valid for result in upgraded), len(trials), changed)
     else:
         output.say("No task and no trial is waiting to be regraded.")
-    if problems := [build_result for build_result in (*upgraded, *graded) if not build_result.is_valid]:
+    if problems := [result for result in (*upgraded, *graded) if not result.is_valid]:
         first = problems[0]
         raise OwnbenchError(
-            f"{counted(len(problems), 'task')} could not be regraded whole. {first.task_id}: {first.detail}",
+            f"{counted(len(problems), 'task')} could not be fully regraded. {first.task_id}: {first.detail}",
             f"see `ownbench show {first.task_id}`; then regrade again, or reject the task to drop its old verdicts",
         )
     if trials:
@@ -75,4 +73,4 @@ def _print_changes(tasks: int, trials: int, changed: list[query.Row]) -> None:
         shown = ([trial["trial_id"], trial["old_outcome"], trial["outcome"]] for trial in changed[:MAX_CHANGES_SHOWN])
         output.table(["trial", "was", "is now"], shown)
     if changed[MAX_CHANGES_SHOWN:]:
-        output.say(f"... and {len(changed) - MAX_CHANGES_SHOWN} more, which the `regrades` table has.")
+        output.say(f"... and {len(changed) - MAX_CHANGES_SHOWN} more, which are in the `regrades` table.")

@@ -1,1 +1,1 @@
-"""Prefect flows and steps: order, fan-out, retries and artifacts."""
+"""Prefect flows, which hold the order of the work, its fan-out and its retries."""

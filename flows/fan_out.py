@@ -14,7 +14,7 @@ async def fan_out[T, R](
     workers: int,
     news: Callable[[R], str | None],
 ) -> list[R]:
-    """An error in one step stops the others, and is raised as it is."""
+    """Runs the step for each item, and reports `news` of each result. An error stops the other steps and is raised."""
     if not items:
         return []
     waiting, results = iter(items), []

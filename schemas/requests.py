@@ -1,4 +1,4 @@
-"""What a person asks of a flow. These are the flows' typed parameters."""
+"""Defines the requests that flows take as their parameters."""
 
 import os
 import uuid
@@ -23,7 +23,7 @@ class Selection(Frozen):
     """Which of a repository's pull requests to examine."""
 
     limit: int | None = Field(default=None, ge=1)
-    """How many candidates with both test and source changes, counted from the newest."""
+    """How many of the newest candidates, which change both tests and source, to examine."""
     numbers: tuple[int, ...] = ()
     since: date | None = None
     revision: str = "HEAD"
@@ -32,10 +32,12 @@ class Selection(Frozen):
 
 
 class BuildRequest(Frozen):
+    """What a build is asked to do."""
+
     build_id: str = Field(default_factory=lambda: uuid.uuid4().hex)
     """Ties together the model calls of one build, for the budget. Leave it out."""
     repos: tuple[str, ...] = ()
-    """None named, with `takes_imports` off, means all that the settings name."""
+    """The repositories to build. If this is empty and `takes_imports` is off, all of them are built."""
     selection: Selection = Selection(limit=BUILD_LIMIT)
     retry_failures: bool = False
     takes_imports: bool = False
@@ -45,23 +47,25 @@ class BuildRequest(Frozen):
 
 
 class RunRequest(Frozen):
+    """What a run is asked to do."""
+
     configs: tuple[str, ...] = ()
-    """None named means those in the settings or, if there are none, the baselines."""
+    """The configs to run. If this is empty, those in the settings run, or else the baselines."""
     task_ids: frozenset[str] | None = None
     k: int = Field(default=5, ge=1, le=MAX_REPEATS)
     sandbox: AnySandbox = SandboxKind.DOCKER
     workers: int = Field(default_factory=default_workers, ge=1, le=MAX_WORKERS)
-    """Left out, on a cluster it is the number of the cluster's threads."""
+    """How many trials run at a time. On a cluster, the default is its number of threads."""
     resume: bool = False
     run_id: str | None = None
     race: bool = False
     budget_usd: float | None = Field(default=None, ge=0)
-    """In place of `run_usd` in the settings."""
+    """The most that the run may spend. It overrides `run_usd` in the settings."""
     is_nightly: SkipJsonSchema[bool] = Field(default=False, exclude=True)
 
 
 class NightRequest(Frozen):
-    """What is left out is as `[nightly]` in the settings has it."""
+    """What a night is asked to do. A field that is left out takes its value from `[nightly]` in the settings."""
 
     configs: tuple[str, ...] = ()
     k: int | None = Field(default=None, ge=1, le=MAX_REPEATS)

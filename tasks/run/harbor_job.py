@@ -1,4 +1,4 @@
-"""The two files that make a run's folder a Harbor job, so that `harbor view` opens it."""
+"""Writes the two files that make a run's folder a Harbor job, so that `harbor view` opens it."""
 
 import contextlib
 import uuid

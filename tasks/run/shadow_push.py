@@ -1,4 +1,4 @@
-"""Copies what agents pushed to a real remote: from the host, in the background, and with no effect on any score."""
+"""Copies what agents pushed in their sandboxes to a real git remote, in the background. It affects no score."""
 
 import contextlib
 import os
@@ -18,17 +18,23 @@ from ownbench.tasks.registries import redact
 from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.task_folder import BUNDLE
 from ownbench.warehouse import store
+from ownbench.warehouse.analysis.format import counted
 from ownbench.warehouse.workspace import Workspace
 
 LIMIT_SECONDS = 20
 PAUSES = (0, 0.2, 0.4, 0.8)
 # Git passes on a server's refusal only as words.
 _TOO_LARGE = re.compile(r"exceeds?\b.*\b(size|limit)|too large|HTTP 413|GH001", re.IGNORECASE)
-_CAREFUL = ("core.hooksPath=/dev/null", "protocol.file.allow=never", "protocol.ext.allow=never", "push.gpgSign=false")
+_SAFE_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "protocol.file.allow=never",
+    "protocol.ext.allow=never",
+    "push.gpgSign=false",
+)
 
 
 class ShadowPusher:
-    """A trial's bundle waits in its folder until it is pushed, or refused for its size."""
+    """Pushes trials' git bundles. A bundle stays in its trial's folder until it is pushed, or refused as too large."""
 
     def __init__(self, workspace: Workspace, settings: ShadowSettings | None) -> None:
         self._workspace, self._settings = workspace, settings
@@ -50,14 +56,16 @@ class ShadowPusher:
         if self._failures:
             last = self._failures[-1]
             reporter.get().warn(
-                f"{len(self._failures)} shadow push(es) failed, which changes no score; "
-                f"all but those that are too large wait for the next run. Git said: {last.error}"
+                f"{counted(len(self._failures), 'shadow push', 'shadow pushes')} failed, which changes no score. The "
+                f"next run tries again, unless a push was too large. Git said: {last.error}"
             )
 
     def picks(self, task_id: str) -> bool:
+        """Says whether the settings ask for shadow pushes of this task."""
         return self._settings is not None and any(fnmatchcase(task_id, pattern) for pattern in self._settings.tasks)
 
     def send(self, trial: Trial) -> None:
+        """Queues the push of a trial's bundle, if it has one."""
         bundle = self._workspace.run_folder(trial.run_id) / trial.trial_id / BUNDLE
         if self._settings and self.picks(trial.task_id) and bundle.is_file():
             self._pusher.submit(self._push, bundle, trial.trial_id, self._settings.remote)
@@ -95,9 +103,9 @@ class ShadowPusher:
 
 
 def _git(repository: Path, *arguments: str) -> str | None:
-    """Gives what went wrong. It has the user's own settings, for their credentials."""
+    """Runs git with the user's own settings, for their credentials. Returns the error, or None if it succeeded."""
     with subprocess.Popen(
-        ["git", *(part for setting in _CAREFUL for part in ("-c", setting)), *arguments],
+        ["git", *(part for setting in _SAFE_SETTINGS for part in ("-c", setting)), *arguments],
         cwd=repository,
         env=os.environ | {"GIT_DIR": str(repository), "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
         stdin=subprocess.DEVNULL,

@@ -1,6 +1,7 @@
-"""Lets a caller follow a flow. Flows take only data as parameters, so the listener travels in the context."""
+"""Reports progress to the user. Flows take only data as parameters, so the reporter is a context variable."""
 
 import asyncio
+import logging
 import math
 import threading
 import time
@@ -8,40 +9,41 @@ from contextvars import ContextVar
 
 
 class ProgressReporter:
-    """Ignores everything; a terminal overrides it."""
+    """Receives progress. This default only logs warnings, and the command line replaces it with one that prints."""
 
     def note(self, text: str) -> None:
-        """Something that the person should know."""
+        """Reports something that the user should know."""
 
     def warn(self, text: str) -> None:
-        """Something that may make the results mean less."""
+        """Reports something that may make the results less reliable."""
+        logging.getLogger("ownbench").warning("%s", text)
 
     def begin(self, label: str, total: int) -> None:
-        """A batch of steps starts."""
+        """Reports that a batch of steps starts."""
 
     def advance(self, news: str | None) -> None:
-        """One step of the batch has ended."""
+        """Reports that one step of the batch has ended, with a line about it if there is one."""
 
     def end(self) -> None:
-        """The batch is over, whether or not it finished."""
+        """Reports that the batch is over, whether or not it finished."""
 
     def count_down(self, reason: str, seconds_left: int) -> None:
-        """Called each second of a wait, and with 0 however it ends."""
+        """Reports each second of a wait, and 0 when the wait ends for any reason."""
 
 
-reporter: ContextVar[ProgressReporter] = ContextVar("listener", default=ProgressReporter())  # noqa: B039  (it holds no state)
+reporter: ContextVar[ProgressReporter] = ContextVar("reporter", default=ProgressReporter())  # noqa: B039  (it holds no state)
 cancelled: ContextVar[threading.Event] = ContextVar("cancelled", default=threading.Event())  # noqa: B039  (never set)
 """Tells a thread that its step was cancelled, since Ctrl-C reaches only the main one."""
 
 
 def stop_if_cancelled() -> None:
-    """Ends a long loop in a thread, once its step is cancelled."""
+    """Raises if the step that started this thread was cancelled. Long loops call it."""
     if cancelled.get().is_set():
         raise asyncio.CancelledError
 
 
 def wait(reason: str, seconds: float) -> None:
-    """Sleeps in the listener's sight, until the time is up or the step is cancelled."""
+    """Sleeps while showing a countdown, until the time is up or the step is cancelled."""
     deadline = time.monotonic() + seconds
     try:
         while (left := deadline - time.monotonic()) > 0:

@@ -1,4 +1,4 @@
-"""Validates the tasks that a person has edited in `tasks/`. Such a task is theirs, and is never built again."""
+"""Validates the tasks that someone has edited in `tasks/`. An edited task is never rebuilt from its pull request."""
 
 import shutil
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from ownbench.tasks.curation.task_state import TaskState
 from ownbench.tasks.runtime.threads import in_thread_shielded
 from ownbench.tasks.task_folder import Draft, TaskFolder
 from ownbench.tasks.taskgen.from_pull_request import NOT_LOCALLY, REGRADE_FIRST
-from ownbench.tasks.taskgen.result import BuildResult, unexpected
+from ownbench.tasks.taskgen.result import BuildResult, rejection_for_error
 from ownbench.tasks.taskgen.upgrade import upgrade_grader
 from ownbench.tasks.validate.edited import BadEditError, ready_for_gates
 from ownbench.tasks.validate.validate import validate
@@ -24,6 +24,8 @@ from ownbench.warehouse.workspace import Workspace
 
 @dataclass(frozen=True)
 class EditedTaskJob:
+    """Validates one edited task, and records the edit as a new version."""
+
     task_state: TaskState
     version: TaskVersion
     new_edit: str | None
@@ -38,9 +40,9 @@ class EditedTaskJob:
         task_state, sandbox = self.task_state, self.request.sandbox
         if not task_state.may_run_in(sandbox):
             return BuildResult(task_state.task_id, False, NOT_LOCALLY)
-        standing = task_state.validation_in(sandbox, retry_failures=self.request.retry_failures)
-        if standing and not self.new_edit:
-            return BuildResult.after(standing, is_reused=True)
+        earlier = task_state.validation_in(sandbox, retry_failures=self.request.retry_failures)
+        if earlier and not self.new_edit:
+            return BuildResult.after(earlier, is_reused=True)
         if self.version.is_outdated and task_state.is_valid and not self.new_edit:
             return BuildResult(task_state.task_id, False, REGRADE_FIRST)
         task_state.workspace.require_space()
@@ -49,19 +51,21 @@ class EditedTaskJob:
                 task, edit_digest = self._copy_to(scratch / task_state.task_id)
                 if task.is_outdated:
                     await in_thread_shielded(upgrade_grader, task_state.workspace, self.version, task)
-                findings = await validate(task_state.workspace, sandbox, task)
+                checked = await validate(task_state.workspace, sandbox, task)
             except BadEditError as error:
                 folder = task_state.workspace.dataset / task_state.task_id
-                detail = f"the edit is not used, as {error}. Correct it in {folder}, or remove that folder to undo it."
+                detail = (
+                    f"the edit is not used, because {error}. Correct it in {folder}, or remove that folder to undo it."
+                )
                 return BuildResult(task_state.task_id, False, detail)
             except Exception as error:
-                fault = unexpected(error, sandbox)
+                fault = rejection_for_error(error, sandbox)
                 return BuildResult(task_state.task_id, False, f"the edit {fault.reason}. {fault.detail}")
             version = self.version
-            probes = findings.probes or (() if self.new_edit else version.probes)
+            probes = checked.probes or (() if self.new_edit else version.probes)
             draft = Draft(task, version.language, version.difficulty, version.warnings, probes)
             validation = task_state.record(
-                draft, version.settings_digest, sandbox, findings.gates, findings.left_out, edit_digest
+                draft, version.settings_digest, sandbox, checked.gates, checked.left_out, edit_digest
             )
         return BuildResult.after(validation, is_reused=False)
 
@@ -84,9 +88,9 @@ class EditedTaskJob:
 
 
 def edited_task_jobs(workspace: Workspace, request: BuildRequest) -> list[EditedTaskJob]:
-    """A job for each task that has an edit, new or old."""
+    """Returns a job for each task that has been edited, now or in the past."""
     digests = dataset_digests(workspace)
-    for version in list(_taken_back(Catalog.of(workspace), digests)):
+    for version in list(_restored_versions(Catalog.of(workspace), digests)):
         store.write(workspace, version.model_copy(update={"recorded_at": now()}))
     catalog, jobs = Catalog.of(workspace), []
     for task_id, version in sorted(catalog.current.items()):
@@ -98,8 +102,8 @@ def edited_task_jobs(workspace: Workspace, request: BuildRequest) -> list[Edited
     return jobs
 
 
-def _taken_back(catalog: Catalog, digests: dict[str, str]) -> Iterator[TaskVersion]:
-    """The versions that a person went back to, by restoring their files or by removing an edit that failed."""
+def _restored_versions(catalog: Catalog, digests: dict[str, str]) -> Iterator[TaskVersion]:
+    """Yields the earlier versions that someone went back to, by restoring their files or removing a failed edit."""
     for task_id, current in catalog.current.items():
         if current.edit_digest is None:
             continue
@@ -111,7 +115,7 @@ def _taken_back(catalog: Catalog, digests: dict[str, str]) -> Iterator[TaskVersi
 
 
 def _valid_versions(catalog: Catalog, task_id: str) -> list[TaskVersion]:
-    """Oldest first."""
+    """Returns a task's valid versions, oldest first."""
     versions = (version for ref, version in catalog.versions.items() if ref.task_id == task_id)
     return sorted((version for version in versions if catalog.valid_in(version.ref)), key=lambda v: v.recorded_at)
 

@@ -1,4 +1,4 @@
-"""Takes imported tasks through their gates in a build."""
+"""Validates the Harbor tasks that were imported."""
 
 from dataclasses import dataclass
 
@@ -9,12 +9,15 @@ from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.taskgen.result import BuildResult
 from ownbench.tasks.validate.imported import validate_imported
 from ownbench.warehouse import store
+from ownbench.warehouse.analysis.format import agreeing, counted
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class ImportedTaskJob:
+    """Validates one imported task in Docker, and records the result."""
+
     workspace: Workspace
     task: TaskRef
 
@@ -30,12 +33,16 @@ class ImportedTaskJob:
 
 
 def imported_task_jobs(workspace: Workspace, request: BuildRequest) -> list[ImportedTaskJob]:
-    """Up to the build's limit, and the approved first: each needs an image of its own."""
+    """Returns a job for each imported task that is not yet validated, the approved ones first.
+
+    Each task needs an image of its own, so there are no more jobs than the build's limit.
+    """
     catalog = Catalog.of(workspace)
     statuses = (Status.APPROVED, Status.PENDING, *[Status.INVALID] * request.retry_failures)
     imported = (task.ref for status in statuses for task in catalog.tasks(status) if task.is_imported)
     waiting = [task for task in imported if not catalog.valid_in(task)] if request.takes_imports else []
     chosen = waiting[: request.selection.limit] if request.sandbox is SandboxKind.DOCKER else []
     if left := len(waiting) - len(chosen):
-        reporter.get().note(f"{left} imported task(s) wait for another build in Docker; --limit takes more at once.")
+        tasks = f"{counted(left, 'imported task')} still {agreeing(left, 'needs', 'need')}"
+        reporter.get().note(f"{tasks} a build in Docker. A higher --limit validates more at once.")
     return [ImportedTaskJob(workspace, task) for task in chosen]

@@ -1,4 +1,4 @@
-"""Takes one candidate from its patches to a recorded task or a recorded reason."""
+"""Builds and validates the task of one pull request, and records either the task or the reason that there is none."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.runtime.progress import stop_if_cancelled
 from ownbench.tasks.runtime.threads import in_thread_shielded
 from ownbench.tasks.task_folder import Draft, TaskFolder
-from ownbench.tasks.taskgen.result import BuildResult, unexpected
+from ownbench.tasks.taskgen.result import BuildResult, rejection_for_error
 from ownbench.tasks.taskgen.search import CandidateBatch
 from ownbench.tasks.validate.validate import validate
 from ownbench.warehouse import store
@@ -30,7 +30,7 @@ from ownbench.warehouse.workspace import Workspace
 
 NO_TESTS = Rejection("changes no tests", "The author has written none that pass the gates.")
 
-OLD_SETTINGS = "it keeps the settings that it was decided on with, unless it is built with --retry"
+OLD_SETTINGS = "it keeps the settings with which it was approved or rejected, unless you build it with --retry"
 
 REGRADE_FIRST = "holds the grader of an earlier release; run `ownbench regrade`, and then build again"
 
@@ -39,6 +39,8 @@ NOT_LOCALLY = "holds tests or commands that a model wrote, which only the docker
 
 @dataclass(frozen=True)
 class PullRequestJob:
+    """Builds, validates and records the task of one candidate."""
+
     task_state: TaskState
     repository: RepoMirror
     change: Change
@@ -51,56 +53,66 @@ class PullRequestJob:
         return self.task_state.task_id
 
     async def run(self) -> BuildResult:
-        """Only a fault of the machine is raised; whatever else breaks becomes this candidate's reason."""
+        """Does the job. Only a fault of the machine is raised; any other error becomes the candidate's reason."""
         task_state = self.task_state
         remarks: list[str] = []
-        if self._kept and not task_state.may_run_in(self.sandbox):
+        if self._kept_version and not task_state.may_run_in(self.sandbox):
             return BuildResult(task_state.task_id, False, NOT_LOCALLY)
-        if self._kept and self._kept.is_outdated and task_state.is_valid and not self._standing:
+        if (
+            self._kept_version
+            and self._kept_version.is_outdated
+            and task_state.is_valid
+            and not self._earlier_validation
+        ):
             return BuildResult(task_state.task_id, False, REGRADE_FIRST)
-        notes = [OLD_SETTINGS] if self._kept and self._kept.settings_digest != self.change.settings_digest else []
+        notes = (
+            [OLD_SETTINGS]
+            if self._kept_version and self._kept_version.settings_digest != self.change.settings_digest
+            else []
+        )
         task_state.workspace.require_space()
         outcome: Validation | Rejection
         with task_state.workspace.scratch() as scratch:
             try:
-                outcome = await self._settle(scratch / task_state.task_id)
+                outcome = await self._build_and_validate(scratch / task_state.task_id)
             except UnbuildableError as error:
                 outcome = Rejection(error.reason, error.detail)
             except Exception as error:
-                return self._reject(unexpected(error, self.sandbox), [])
+                return self._reject(rejection_for_error(error, self.sandbox), [])
             if self.models:
-                outcome, remarks = await self._refine(outcome, scratch)
+                outcome, remarks = await self._author_and_review(outcome, scratch)
         if isinstance(outcome, Rejection):
             return self._reject(outcome, remarks)
-        build_result = BuildResult.after(outcome, is_reused=outcome in task_state.validations)
-        return replace(build_result, detail="; ".join([build_result.detail, *remarks, *notes]))
+        result = BuildResult.after(outcome, is_reused=outcome in task_state.validations)
+        return replace(result, detail="; ".join([result.detail, *remarks, *notes]))
 
     @property
-    def _standing(self) -> Validation | None:
+    def _earlier_validation(self) -> Validation | None:
         return self.task_state.validation_in(self.sandbox, retry_failures=self.retry_failures)
 
     @property
-    def _kept(self) -> TaskVersion | None:
+    def _kept_version(self) -> TaskVersion | None:
+        """The stored version, if it is to be used in place of a new build."""
         keeps = self.task_state.keeps_its_task(self.change.settings_digest, even_if_decided=not self.retry_failures)
         version = self.task_state.version
-        # One that never passed its gates can be written anew at no loss.
+        # An outdated version that never passed its gates can be built again at no loss.
         return version if keeps and version and (self.task_state.is_valid or not version.is_outdated) else None
 
-    async def _settle(self, path: Path) -> Validation:
+    async def _build_and_validate(self, path: Path) -> Validation:
         task_state, settings_digest, edit_digest = self.task_state, self.change.settings_digest, None
-        standing = self._standing
-        if kept := self._kept:
+        earlier = self._earlier_validation
+        if kept := self._kept_version:
             settings_digest, edit_digest = kept.settings_digest, kept.edit_digest
-        if not (standing and kept):
+        if not (earlier and kept):
             draft = await in_thread_shielded(self._draft, kept, path)
-            if not (standing and task_state.is_unchanged(draft)):
-                findings = await validate(task_state.workspace, self.sandbox, draft.folder)
-                draft = replace(draft, probes=findings.probes or draft.probes)
+            if not (earlier and task_state.is_unchanged(draft)):
+                validation = await validate(task_state.workspace, self.sandbox, draft.folder)
+                draft = replace(draft, probes=validation.probes or draft.probes)
                 return task_state.record(
-                    draft, settings_digest, self.sandbox, findings.gates, findings.left_out, edit_digest
+                    draft, settings_digest, self.sandbox, validation.gates, validation.left_out, edit_digest
                 )
         task_state.accept()
-        return standing
+        return earlier
 
     def _draft(self, kept: TaskVersion | None, path: Path) -> Draft:
         if kept:
@@ -111,21 +123,23 @@ class PullRequestJob:
         workspace = self.task_state.workspace
         return write_task(self.repository, self.change, path, workspace.cache, uv_runner(workspace, self.sandbox))
 
-    async def _refine(self, outcome: Validation | Rejection, scratch: Path) -> tuple[Validation | Rejection, list[str]]:
-        """The mined task is on record by now, so it stands whatever happens here."""
+    async def _author_and_review(
+        self, outcome: Validation | Rejection, scratch: Path
+    ) -> tuple[Validation | Rejection, list[str]]:
+        """Lets the author and the reviewer work on the task. The mined task is on record, so an error loses nothing."""
         task_state = self.task_state
         if isinstance(outcome, Validation) and outcome not in task_state.validations:
             task_state = task_state.reopened()
         draft_builder = DraftBuilder(
             task_state.workspace, self.repository, self.change, task_state.task_id, self.sandbox, scratch
         )
-        refinement = AuthorReviewLoop(self.models, draft_builder, task_state, outcome, self.retry_failures)
+        loop = AuthorReviewLoop(self.models, draft_builder, task_state, outcome, self.retry_failures)
         try:
-            await refinement.run()
+            await loop.run()
         except Exception as error:
-            fault = unexpected(error, self.sandbox)
-            refinement.remarks.append(f"authoring or review {fault.reason}. {fault.detail}")
-        return refinement.outcome, refinement.remarks
+            fault = rejection_for_error(error, self.sandbox)
+            loop.remarks.append(f"authoring or review {fault.reason}. {fault.detail}")
+        return loop.outcome, loop.remarks
 
     def _reject(self, rejection: Rejection, remarks: Sequence[str]) -> BuildResult:
         self.task_state.workspace.require_space()
@@ -134,12 +148,12 @@ class PullRequestJob:
         return BuildResult(self.task_state.task_id, False, f"{detail} ({'; '.join(remarks)})" if remarks else detail)
 
 
-def jobs_for(
-    workspace: Workspace, candidate_batches: Sequence[CandidateBatch], request: BuildRequest
+def pull_request_jobs(
+    workspace: Workspace, candidates: Sequence[CandidateBatch], request: BuildRequest
 ) -> list[PullRequestJob]:
-    """Records the pull requests that mining ruled out, and gives a job for each of the others."""
+    """Records the pull requests that mining ruled out, and returns a job for each of the others."""
     catalog, models = Catalog.of(workspace), models_for(workspace, request.build_id)
-    for found in candidate_batches:
+    for found in candidates:
         for batch in batched(found.rejections, batches.MAX_RECORDS):
             stop_if_cancelled()
             records = (TaskState.open(workspace, catalog, found.repo, pull).rejected(why) for pull, why in batch)
@@ -153,6 +167,6 @@ def jobs_for(
             retry_failures=request.retry_failures,
             models=models,
         )
-        for found in candidate_batches
+        for found in candidates
         for change in found.changes
     ]

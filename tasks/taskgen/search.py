@@ -1,14 +1,13 @@
-"""Looks over a repository before any code runs: its candidates, and what they will need."""
+"""Searches a repository's history for candidates, without running any of its code."""
 
 import contextlib
-import shutil
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ownbench.schemas.changes import Change, PullRequest, Rejection
-from ownbench.schemas.errors import OwnbenchError, SandboxUnavailableError, UnbuildableError, UsageError
+from ownbench.schemas.errors import OwnbenchError, UnbuildableError, UsageError
 from ownbench.schemas.records import Difficulty, RepoStats, SandboxKind, Status
 from ownbench.schemas.requests import Selection
 from ownbench.tasks.build.difficulty import difficulty_of
@@ -19,84 +18,108 @@ from ownbench.tasks.recipes.languages import recipes_at
 from ownbench.tasks.recipes.recipe import Recipe
 from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.runtime.progress import reporter
-from ownbench.tasks.sandbox import PROVIDERS
-from ownbench.tasks.sandbox.provider import missing_images
 from ownbench.tasks.taskgen.quota import DifficultyQuota
 from ownbench.warehouse import store
+from ownbench.warehouse.analysis.format import counted
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
 # A round that examines fewer pull requests than this is over too soon to need a progress bar.
 QUIET_ROUND = 100
-NOT_NEEDED = Rejection("was not needed for its tier", "Ask for more of that tier, or for this one with --pr.")
+NOT_NEEDED = Rejection(
+    "was not needed for its tier", "Ask for more tasks of that tier, or for this pull request with --pr."
+)
 
 
 @dataclass(frozen=True)
 class CandidateBatch:
+    """The candidates that one round of a search found, and the pull requests that it ruled out."""
+
     repo: str
     repository: RepoMirror
     changes: tuple[Change, ...]
     rejections: tuple[tuple[PullRequest, Rejection], ...]
 
     def recipes(self) -> Iterator[Recipe]:
+        """Yields the recipe of each project that a candidate changes."""
         for change in self.changes:
-            # Building records the reason.
+            # A candidate with no recipe is skipped here, and the build records why.
             with contextlib.suppress(UnbuildableError):
                 yield from (part.recipe for part in detect_projects(self.repository, change))
 
 
 class CandidateSearch:
-    """Hands out a repository's candidates: all at once, or with tiers to fill, in rounds."""
+    """Finds a repository's candidates: all at once, or in rounds if there are difficulty tiers to fill."""
 
     def __init__(
         self, workspace: Workspace, repo: str, selection: Selection, sandbox: SandboxKind | None = None
     ) -> None:
         self.repo = repo
         self._workspace, self._selection, self._sandbox = workspace, selection, sandbox
-        self._repository = open_repository(workspace, repo, selection.revision)
-        self._head = self._repository.resolve(selection.revision)
+        self.reasons: Counter[str] = Counter()
+        """How many pull requests were ruled out for each reason."""
+        self._fetched: tuple[RepoMirror, str] | None = None
         self._examined = self._examined_in_round = 0
         self._rejections: list[tuple[PullRequest, Rejection]] = []
-        self._changes = self._mine()
+        self._changes: Iterator[Change] = self._mine()
         self._quota = DifficultyQuota(selection.tiers, self._changes, difficulty_of)
         self._handed_out: set[str] = set()
 
+    def fetch(self) -> tuple[RepoMirror, str]:
+        """Fetches the repository on first use, and checks that its projects have recipes. Returns it and its head."""
+        if self._fetched is None:
+            workspace = self._workspace
+            if (settings := workspace.settings().repo.get(self.repo)) is None:
+                cause = f"{workspace.settings_file} names no repository {self.repo}."
+                raise UsageError(cause, "add it with `ownbench init REPO`")
+            repository = RepoMirror.fetch(workspace, settings.source)
+            recipes_at(repository, head := repository.resolve(self._selection.revision), settings.project)
+            self._fetched = repository, head
+        return self._fetched
+
+    def preview(self) -> CandidateBatch:
+        """Mines every candidate of a search that has no tiers, and keeps them for `next_round`."""
+        changes = tuple(self._changes)
+        self._end_progress()
+        self._changes = iter(changes)
+        return CandidateBatch(self.repo, self.fetch()[0], changes, tuple(self._rejections))
+
     def next_round(self, edited: Container[str] = ()) -> CandidateBatch:
-        """The search is over when this has no changes. A task that a person has edited is never built again."""
-        self._examined_in_round = 0
+        """Returns the next candidates, or none once the search is over. It leaves out the tasks that people edited."""
         try:
             while (drawn := self._draw()) and all(change.pull.task_id(self.repo) in edited for change in drawn):
                 pass
         finally:
-            if self._examined_in_round >= QUIET_ROUND:
-                reporter.get().end()
+            self._end_progress()
         if not drawn:
             known = Catalog.of(self._workspace).candidates
             passed_over = (change.pull for change in self._quota.passed_over())
             self._rejections += [(p, NOT_NEEDED) for p in passed_over if (self.repo, p.merge_commit) not in known]
         rejections, self._rejections = tuple(self._rejections), []
+        self.reasons.update(rejection.reason for _, rejection in rejections)
         changes = tuple(change for change in drawn if change.pull.task_id(self.repo) not in edited)
-        return CandidateBatch(self.repo, self._repository, changes, rejections)
+        return CandidateBatch(self.repo, self.fetch()[0], changes, rejections)
 
     def shortfalls(self) -> Iterator[str]:
+        """Yields a sentence for each tier that has fewer valid tasks than were asked for."""
         found = self._found()
         for tier, wanted in self._selection.tiers.items():
             if found[tier] < wanted:
-                yield f"{self.repo} gave {found[tier]} of the {wanted} {tier} tasks, and has no more candidates."
+                tasks = counted(wanted, f"{tier} task")
+                yield f"{self.repo} gave {found[tier]} of the {tasks} asked for, and has no more candidates."
 
     def record_repo_stats(self) -> None:
-        earlier = [
-            repo_stats
-            for repo_stats in store.Reader(self._workspace).read_log(RepoStats)
-            if repo_stats.repo == self.repo
-        ]
-        if not earlier or earlier[-1].head_commit != self._head:
-            merged = count_merged(self._history)
-            store.write(self._workspace, RepoStats(repo=self.repo, head_commit=self._head, merged_prs=merged))
+        """Records how many pull requests the repository has merged, unless that is on record for this head."""
+        _, head = self.fetch()
+        earlier = [stats for stats in store.Reader(self._workspace).read_log(RepoStats) if stats.repo == self.repo]
+        if not earlier or earlier[-1].head_commit != head:
+            store.write(
+                self._workspace, RepoStats(repo=self.repo, head_commit=head, merged_prs=count_merged(self._history))
+            )
 
     @cached_property
     def _history(self) -> list[Merged]:
-        return read_history(self._repository, self._head)
+        return read_history(*self.fetch())
 
     def _draw(self) -> list[Change]:
         drawn = self._quota.next_round(self._found()) if self._selection.tiers else list(self._changes)
@@ -116,8 +139,8 @@ class CandidateSearch:
     def _mine(self) -> Iterator[Change]:
         settings = self._workspace.settings()
         repo, needs_tests = settings.repo[self.repo], not settings.writes_tests
-        for pull, verdict in mine(
-            self._repository,
+        for pull, found in mine(
+            self.fetch()[0],
             repo.project,
             self._selection,
             needs_tests=needs_tests,
@@ -125,13 +148,18 @@ class CandidateSearch:
             history=self._history,
         ):
             self._show_progress()
-            if isinstance(verdict, Change):
-                yield verdict
+            if isinstance(found, Change):
+                yield found
             else:
-                self._rejections.append((pull, verdict))
+                self._rejections.append((pull, found))
+
+    def _end_progress(self) -> None:
+        if self._examined_in_round >= QUIET_ROUND:
+            reporter.get().end()
+        self._examined_in_round = 0
 
     def _show_progress(self) -> None:
-        """Counts towards the end of the history, though a search stops as soon as it has enough."""
+        """Advances a progress bar whose total is the whole history, though a search stops once it has enough."""
         self._examined += 1
         self._examined_in_round += 1
         if self._examined_in_round == QUIET_ROUND:
@@ -141,46 +169,17 @@ class CandidateSearch:
             reporter.get().advance(None)
 
 
-def open_repository(workspace: Workspace, repo: str, revision: str) -> RepoMirror:
-    """Fetches it, and checks that each of its projects has a recipe. The caller holds the workspace's lock."""
-    if (settings := workspace.settings().repo.get(repo)) is None:
-        raise UsageError(f"{workspace.settings_file} names no repository {repo}.", "add it with `ownbench init REPO`")
-    repository = RepoMirror.fetch(workspace, settings.source)
-    recipes_at(repository, repository.resolve(revision), settings.project)
-    return repository
-
-
 def survey(workspace: Workspace, repo: str, selection: Selection) -> CandidateBatch:
     return CandidateSearch(workspace, repo, selection).next_round()
 
 
-def no_candidates_error(candidate_batches: Sequence[CandidateBatch]) -> OwnbenchError:
-    reasons = Counter(rejection.reason for found in candidate_batches for _, rejection in found.rejections)
+def no_candidates_error(searches: Sequence[CandidateSearch]) -> OwnbenchError:
+    """Returns the error for a build that found no candidate, with the reasons why pull requests were ruled out."""
+    reasons = sum((search.reasons for search in searches), Counter[str]())
     tally = "; ".join(f"{reason}: {count}" for reason, count in reasons.most_common())
     return OwnbenchError(
-        f"{', '.join(found.repo for found in candidate_batches)} has no usable pull request among the {reasons.total()} "
-        f"examined{f' ({tally})' if tally else ''}.",
+        f"there is no usable pull request among the {reasons.total()} examined in "
+        f"{', '.join(search.repo for search in searches)}{f' ({tally})' if tally else ''}.",
         "a task needs a merged change to both source and tests; widen --pr or --since, read another branch with "
         "--rev, or try another repository",
-    )
-
-
-def require_sandbox(kind: SandboxKind, candidate_batches: Sequence[CandidateBatch], *, for_all: bool) -> None:
-    """With `for_all` off, one recipe that can run is enough: the other tasks will fail their first gate."""
-    PROVIDERS[kind].check()
-    recipes = [recipe for found in candidate_batches for recipe in found.recipes()]
-    if kind is SandboxKind.LOCAL:
-        lacks = [[name for name in recipe.programs if not shutil.which(name)] for recipe in recipes]
-    else:
-        absent = {image for image in {recipe.image for recipe in recipes} if not PROVIDERS[kind].can_have(image)}
-        lacks = [[recipe.image] if recipe.image in absent else [] for recipe in recipes]
-    missing = sorted({name for names in lacks for name in names})
-    if missing and (for_all or all(lacks)):
-        raise _missing_programs(missing) if kind is SandboxKind.LOCAL else missing_images(missing)
-
-
-def _missing_programs(names: Sequence[str]) -> SandboxUnavailableError:
-    return SandboxUnavailableError(
-        f"the local sandbox needs {' and '.join(names)}, which this machine does not have.",
-        "install that and put it on PATH, or use --sandbox docker",
     )

@@ -29,7 +29,7 @@ _HOW_TESTS_RUN = ("command", "id_style", "rest_arguments")
 
 
 def upgrade_grader(workspace: Workspace, version: TaskVersion, task: TaskFolder) -> None:
-    """Changes a copy of the version's files, or of an edit of them. It must then pass the gates again."""
+    """Replaces the grader in a copy of a version's files, or of an edit of them. The copy must then be validated."""
     catalog, old = Catalog.of(workspace), task.plan()
     candidate = catalog.candidates.get((version.repo, version.merge_commit or ""))
     merged_at = candidate.merged_at if candidate else version.recorded_at
@@ -73,7 +73,7 @@ def _commits_of(task: TaskFolder, repository: RepoMirror, day: datetime) -> list
     (repository.path / "info" / "attributes").write_text("* !diff -text -filter -ident -working-tree-encoding\n")
     repository.run("-C", str(tree), "--work-tree=.", "add", "--all", "--force")
     shutil.rmtree(tree)
-    # Recipes go by the day of a commit.
+    # Recipes choose versions by the commit's date.
     stamp = f"ownbench <upgrade@ownbench.invalid> {int(day.timestamp())} +0000"
     commits: list[str] = []
     for patch in (b"", task.reference.read_bytes(), task.hidden_tests.read_bytes()):
@@ -87,14 +87,14 @@ def _commits_of(task: TaskFolder, repository: RepoMirror, day: datetime) -> list
 
 
 def _projects(workspace: Workspace, version: TaskVersion, plan: VerifierPlan) -> tuple[ProjectSettings, ...]:
-    """Today's settings of the task's projects, in the order in which mining lists them."""
+    """Returns today's settings for the task's projects, in the order in which mining lists them."""
     repo, folders = workspace.settings().repo.get(version.repo), {suite.project for suite in plan.suites}
     listed = [project for project in (repo.project if repo else ()) if project.path in folders]
     return (*listed, *(ProjectSettings(path=path) for path in sorted(folders - {project.path for project in listed})))
 
 
 def _as_set_up(project: ProjectSettings, task: TaskFolder) -> ProjectSettings:
-    """Without `setup` commands that the task's own set-up never ran."""
+    """Returns a project's settings without the `setup` commands that this task's environment never ran."""
     if project.setup is None:
         return project
     script = (task.environment / "project" / "setup.sh").read_text(encoding="utf-8")
@@ -102,7 +102,7 @@ def _as_set_up(project: ProjectSettings, task: TaskFolder) -> ProjectSettings:
 
 
 def _mined_plan(workspace: Workspace, catalog: Catalog, version: TaskVersion) -> VerifierPlan | None:
-    """The plan from before any edit by a person."""
+    """Returns the task's verifier plan as it was before anyone edited it."""
     own = (it for it in catalog.versions.values() if it.task_id == version.task_id and it.edit_digest is None)
     earlier = [it for it in own if it.recorded_at <= version.recorded_at and it.is_outdated]
     if not earlier:
@@ -114,6 +114,7 @@ def _mined_plan(workspace: Workspace, catalog: Catalog, version: TaskVersion) ->
 def _with_edits(
     new: VerifierPlan, old: VerifierPlan, mined: VerifierPlan | None, has_same_settings: bool
 ) -> VerifierPlan:
+    """Carries over to the new verifier plan what someone changed in the old one."""
     old_suites, mined_suites = ({suite.project: suite for suite in plan.suites} for plan in (old, mined or old))
     suites, ignored = [], set(old.ignored_tests)
     for suite in new.suites:

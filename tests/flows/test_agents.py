@@ -13,7 +13,8 @@ from ownbench.schemas.example_models import GPT, OPUS, SONNET
 from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.run.attempt import run_attempt
 from ownbench.tasks.run.context import run_context
-from ownbench.tasks.run.plan import open_run, plan_run
+from ownbench.tasks.run.lifecycle import open_run
+from ownbench.tasks.run.plan import plan_run
 from ownbench.tasks.trial.executor import LocalExecutor
 from support import errors
 from support.machine import wait_for
@@ -213,7 +214,7 @@ def test_a_wait_for_a_cap_is_recorded_and_is_none_of_the_agents_time(new_site, m
         (trial_spec,) = open_run(site.workspace, plan)
         task = site.workspace.task_folder(trial_spec.task) / "task.toml"
         task.write_text(re.sub(r"(?s)(\[agent\].*?timeout_sec = )[\d.]+", r"\g<1>10", task.read_text(), count=1))
-        with run_context(site.workspace, plan.manifest, plan.resolved_configs, plan.caps, LocalExecutor()) as context:
+        with run_context(site.workspace, plan, LocalExecutor()) as context:
             trial = asyncio.run(run_attempt(trial_spec, context))
     timing = json.loads((trial_spec.folder(1) / "result.json").read_text())["agent_execution"]
     whole = datetime.fromisoformat(timing["finished_at"]) - datetime.fromisoformat(timing["started_at"])

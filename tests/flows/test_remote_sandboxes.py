@@ -1,6 +1,5 @@
 """Harbor's own sandboxes, chosen by name."""
 
-import asyncio
 import json
 
 import pytest
@@ -10,14 +9,12 @@ from harbor.models.environment_type import EnvironmentType
 from ownbench.schemas.errors import SandboxUnavailableError, UsageError
 from ownbench.schemas.records import REMOTE_SANDBOXES
 from ownbench.schemas.requests import RunRequest
-from ownbench.tasks.run.attempt import run_attempt
-from ownbench.tasks.run.context import run_context
-from ownbench.tasks.run.plan import open_run, plan_run
-from ownbench.tasks.trial.executor import LocalExecutor
+from ownbench.tasks.run.preflight import plan_and_check
 from support.cloud import Cloud
 from support.machine import closed_port
 from support.provider import KEY, KEY_VARIABLE, Answer, Provider
 from support.site import PRICES, SOLVE, containers
+from support.stages import attempt
 
 
 def test_each_of_harbors_sandboxes_can_be_named():
@@ -25,12 +22,11 @@ def test_each_of_harbors_sandboxes_can_be_named():
 
 
 @pytest.mark.slow
-def test_an_agent_in_a_remote_sandbox_is_metered_and_runs_only_where_it_can_be_sealed(new_site, monkeypatch):
-    def attempt():
-        plan = plan_run(site.workspace, RunRequest(k=1))
-        plan.require_sandboxes(site.workspace.settings(), LocalExecutor())
-        with run_context(site.workspace, plan.manifest, plan.resolved_configs, plan.caps, LocalExecutor()) as context:
-            return asyncio.run(run_attempt(open_run(site.workspace, plan)[0], context))
+def test_an_agent_in_a_remote_sandbox_is_metered_and_runs_only_where_its_network_can_be_restricted(
+    new_site, monkeypatch
+):
+    def run():
+        return attempt(site.workspace, plan_and_check(site.workspace, RunRequest(k=1)))
 
     monkeypatch.setenv(KEY_VARIABLE, KEY)
     with Provider() as provider:
@@ -38,11 +34,11 @@ def test_an_agent_in_a_remote_sandbox_is_metered_and_runs_only_where_it_can_be_s
         site.config("far", "command", "own/m", PRICES, sandbox="daytona", command=f"env; ask && {SOLVE}")
         provider.script("m", Answer(text="OK"))
         with pytest.raises(UsageError, match="has no way to the gateway"):
-            attempt()
+            run()
 
         site.set("[remote_sandbox]", f'gateway_url = "http://{address}"', f'gateway_listen = "{address}"')
         with pytest.raises(SandboxUnavailableError, match=r"daytona.*(install|DAYTONA_API_KEY)"):
-            attempt()
+            run()
 
         site.set(f"options = {{ workspace = {json.dumps(str(site.workspace.root))} }}")
         stand_in = factory._EnvEntry(Cloud.__module__, Cloud.__name__, None)
@@ -50,8 +46,8 @@ def test_an_agent_in_a_remote_sandbox_is_metered_and_runs_only_where_it_can_be_s
         with monkeypatch.context() as open_to_all:
             open_to_all.setattr(Cloud, "can_seal", False)
             with pytest.raises(SandboxUnavailableError, match="Harbor cannot use the daytona sandbox"):
-                attempt()
-        trial = attempt()
+                run()
+        trial = run()
 
     assert (trial.outcome, trial.error, trial.cost_usd) == ("pass", None, 1)
     assert [(policy.network_mode, policy.allowed_hosts) for policy in Cloud.policies] == [

@@ -7,6 +7,9 @@ import json
 import os
 import sys
 
+import ownbench.api.running
+import ownbench.flows.hosting.session
+import ownbench.flows.try_out  # noqa: F401
 from ownbench.cli.app import main
 
 for line in sys.stdin:

@@ -26,6 +26,11 @@ def missing(part):
     pytest.skip(f"needs {part}")
 
 
+def api_example():
+    """Returns the first example on the API's page of the docs."""
+    return (CHECKOUT / "docs/reference/api.md").read_text().split("```python\n")[1].partition("```")[0]
+
+
 def closed_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

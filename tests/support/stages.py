@@ -1,8 +1,10 @@
-"""Calls the stages as the flows do, without Prefect."""
+"""Runs the flows' own steps on generated repositories, with no Prefect server."""
 
 import asyncio
 import json
+from contextlib import contextmanager
 from dataclasses import replace
+from unittest import mock
 
 from ownbench.schemas.changes import Change
 from ownbench.schemas.records import SandboxKind
@@ -15,14 +17,30 @@ from ownbench.tasks.grading.grade_patch import grade_patch
 from ownbench.tasks.mine.candidates import mine
 from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.run.attempt import run_attempt
-from ownbench.tasks.run.plan import open_run, plan_run
+from ownbench.tasks.run.context import run_context
+from ownbench.tasks.run.lifecycle import open_run
+from ownbench.tasks.run.plan import plan_run
 from ownbench.tasks.task_folder import TaskFolder
-from ownbench.tasks.taskgen.from_edit import edited_task_jobs
-from ownbench.tasks.taskgen.from_pull_request import jobs_for
+from ownbench.tasks.taskgen.plan import plan_build
 from ownbench.tasks.taskgen.search import CandidateSearch
+from ownbench.tasks.trial.executor import LocalExecutor
 from ownbench.warehouse import query
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import sync_dataset
+
+
+@contextmanager
+def without_prefect():
+    """Makes each step of a flow a plain call."""
+    from prefect import Task
+    from prefect.logging import disable_run_logger
+
+    with mock.patch.object(Task, "__call__", lambda step, *arguments: step.fn(*arguments)), disable_run_logger():
+        yield
+
+
+def candidates(workspace, name, selection):
+    return CandidateSearch(workspace, name, selection).next_round()
 
 
 def mined(workspace, repo, projects=(), **selection):
@@ -31,7 +49,7 @@ def mined(workspace, repo, projects=(), **selection):
 
 
 def newest_change(workspace, repo):
-    return next(verdict for _, verdict in mined(workspace, repo, limit=1) if isinstance(verdict, Change))
+    return next(found for _, found in mined(workspace, repo, limit=1) if isinstance(found, Change))
 
 
 def draft(workspace, repo, path, sandbox=SandboxKind.LOCAL, **settings):
@@ -51,26 +69,25 @@ def configure(workspace, repo, **settings):
 
 
 def build(workspace, repo, sandbox=SandboxKind.LOCAL, limit=None, retry_failures=False, **settings):
-    """The fate of each candidate, by task id."""
+    """Returns the result of each candidate, by task id."""
     configure(workspace, repo, **settings)
     request = BuildRequest(
-        repos=("calc",), selection=Selection(limit=limit), sandbox=sandbox, retry_failures=retry_failures
+        repos=("calc",), workers=1, selection=Selection(limit=limit), sandbox=sandbox, retry_failures=retry_failures
     )
-    build_results = [asyncio.run(job.run()) for job in edited_task_jobs(workspace, request)]
-    found = CandidateSearch(workspace, "calc", request.selection).next_round(
-        {build_result.task_id for build_result in build_results}
-    )
-    build_results += [asyncio.run(job.run()) for job in jobs_for(workspace, [found], request)]
+    with without_prefect():
+        from ownbench.flows.build import build_all
+
+        results = asyncio.run(build_all(workspace, plan_build(workspace, request)))
     sync_dataset(workspace)
-    return {build_result.task_id: build_result for build_result in build_results}
+    return {result.task_id: result for result in results}
 
 
 def build_one(workspace, repo, sandbox=SandboxKind.LOCAL, **settings):
-    """The newest candidate's version, and its validation."""
-    (build_result,) = build(workspace, repo, sandbox, limit=1, **settings).values()
+    """Builds the newest candidate, and returns its version and its validation."""
+    (result,) = build(workspace, repo, sandbox, limit=1, **settings).values()
     catalog = Catalog.of(workspace)
-    assert build_result.task_id in catalog.current, build_result.detail
-    version = catalog.current[build_result.task_id]
+    assert result.task_id in catalog.current, result.detail
+    version = catalog.current[result.task_id]
     return version, catalog.validations[version.ref, sandbox]
 
 
@@ -83,8 +100,15 @@ def trial_specs(workspace, sandbox=SandboxKind.LOCAL, **request):
     return open_run(workspace, plan_run(workspace, RunRequest(sandbox=sandbox, **request)))
 
 
+def attempt(workspace, plan):
+    """Makes one attempt at the first trial that the plan has left."""
+    with run_context(workspace, plan, LocalExecutor()) as context:
+        return asyncio.run(run_attempt(open_run(workspace, plan)[0], context))
+
+
 def trial(workspace, config, sandbox=SandboxKind.LOCAL):
-    return asyncio.run(run_attempt(trial_specs(workspace, sandbox, configs=(config,), k=1)[0]))
+    approve_pending(workspace)
+    return attempt(workspace, plan_run(workspace, RunRequest(sandbox=sandbox, configs=(config,), k=1)))
 
 
 def ask(workspace, sql):

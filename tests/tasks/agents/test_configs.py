@@ -13,15 +13,17 @@ import pytest
 from ownbench.cli.app import app
 from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.schemas.example_models import GPT, OPUS
-from ownbench.schemas.records import Config, Limits, Manifest, Route, now
+from ownbench.schemas.records import Config, Limits, Manifest, Route, SandboxKind, now
 from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.agents.harnesses import GatewayAddress, harness_for
 from ownbench.tasks.curation.decisions import approve_pending
 from ownbench.tasks.llm.gateway.upstream import Api
-from ownbench.tasks.run.context import run_context
-from ownbench.tasks.run.manifest_diff import changes_since, route_of
-from ownbench.tasks.run.plan import open_run, plan_run
+from ownbench.tasks.run.conditions import route_of
+from ownbench.tasks.run.lifecycle import open_run
+from ownbench.tasks.run.manifest_diff import changes_since
+from ownbench.tasks.run.plan import plan_run
 from ownbench.tasks.run.preflight import install_agents
+from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.hide_secrets import secrets_hidden, without_secrets
 from ownbench.tasks.trial.executor import LocalExecutor
 from ownbench.warehouse.store.dataset import archive
@@ -30,7 +32,7 @@ from support.records import add_task
 
 CALC = '[repo.calc]\nsource = "/code/calc"\n'
 COMMAND = '[[config]]\nname = "own"\nharness = "command"\ncommand = "true"\n'
-LINE = GatewayAddress("http://127.0.0.1:8787", "token")
+ADDRESS = GatewayAddress("http://127.0.0.1:8787", "token")
 
 
 @pytest.fixture
@@ -156,8 +158,8 @@ def test_a_costly_run_with_no_budget_asks_first_but_only_in_a_terminal(plan, wor
     def start(*_):
         raise OwnbenchError("it started", "")
 
-    monkeypatch.setattr("ownbench.cli.progress.follow", start)
-    monkeypatch.setattr(LocalExecutor, "check", lambda *_: None)
+    monkeypatch.setattr("ownbench.flows.hosting.session.run_flow", start)
+    monkeypatch.setattr(PROVIDERS[SandboxKind.DOCKER], "check", lambda: None)
     prices = "prices_per_mtok = { input_usd = 0, output_usd = 400 }"  # $6 for a trial
     plan(f'{COMMAND}model = "own/m"\nendpoint = "http://127.0.0.1:{closed_port()}"\n{prices}')
     assert [starts(typed=typed) for typed in (b"\n", b"y\n")] == [(False, True), (True, True)]
@@ -183,22 +185,22 @@ def test_a_costly_run_with_no_budget_asks_first_but_only_in_a_terminal(plan, wor
 def test_a_model_is_checked_and_called_on_an_api_that_serves_it(plan, harness, model, api, told):
     table = COMMAND if harness == "command" else f'[[config]]\nharness = "{harness}"\n'
     agent = harness_for(plan(f'{table}model = "{model}"').resolved_configs[0].config_spec)
-    assert (agent.api, bool(agent.agent_config(LINE, None).model_api_format)) == (api, told)
+    assert (agent.api, bool(agent.agent_config(ADDRESS, None).model_api_format)) == (api, told)
 
 
 def test_an_endpoint_without_the_responses_api_can_be_held_to_chat(plan):
     options = 'options = { model_api_format = "openai_chat_completions" }'
-    (resolved_config,) = plan(f'[[config]]\nharness = "mini-swe-agent"\nmodel = "{GPT}"\n{options}').resolved_configs
-    assert harness_for(resolved_config.config_spec).api is Api.CHAT
+    (resolved,) = plan(f'[[config]]\nharness = "mini-swe-agent"\nmodel = "{GPT}"\n{options}').resolved_configs
+    assert harness_for(resolved.config_spec).api is Api.CHAT
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("version", ["", 'version = "0.2.205"', 'version = "2.1.358"'])
 def test_a_remote_sandbox_is_given_the_programs_version_and_not_its_packages(plan, version):
-    (resolved_config,) = plan(
+    (resolved,) = plan(
         f'[[config]]\nharness = "claude-code"\nmodel = "{OPUS}"\nsandbox = "e2b"\n{version}'
     ).resolved_configs
-    assert harness_for(resolved_config.config_spec).agent_config(LINE, None).kwargs["version"] == "2.1.358"
+    assert harness_for(resolved.config_spec).agent_config(ADDRESS, None).kwargs["version"] == "2.1.358"
 
 
 def test_the_route_holds_no_credential(plan, monkeypatch):
@@ -217,17 +219,6 @@ def test_the_egress_address_is_asked_only_of_a_service_that_is_named(plan, tmp_p
     unasked = route_of(resolved_configs, None)
     assert (asked.egress_address, unasked.egress_address) == ("203.0.113.7", None)
     assert asked.fingerprint != unasked.fingerprint
-
-
-def test_an_outage_stops_its_config_before_it_uses_up_every_trials_tries(plan, workspace):
-    planned = plan(COMMAND)
-    (config,) = planned.manifest.configs
-    with run_context(workspace, planned.manifest, planned.resolved_configs, planned.caps, LocalExecutor()) as context:
-        for fault in ["down"] * 8 + [None] + ["down"] * 8:
-            context.count_fault(config, fault)
-        assert context.may_start(config)
-        context.count_fault(config, "down")
-        assert not context.may_start(config)
 
 
 def test_each_change_since_the_last_run_is_named():
@@ -270,7 +261,7 @@ def test_a_run_keeps_the_folder_that_it_started_with(plan, workspace, tmp_path):
     (program := tmp_path / "agent" / "run").parent.mkdir()
     program.write_text("first")
     planned = plan(COMMAND + 'folder = "../agent"', configs=("own",))
-    started = asyncio.run(install_agents(workspace, planned, RunRequest(configs=("own",)), LocalExecutor()))
+    started = asyncio.run(install_agents(workspace, planned, LocalExecutor()))
     program.write_text("second")
     assert started.manifest.configs == planned.manifest.configs
     assert (started.resolved_configs[0].folder / "run").read_text() == "first"

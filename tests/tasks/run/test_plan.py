@@ -4,7 +4,8 @@ from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.records import Status
 from ownbench.schemas.requests import RunRequest
 from ownbench.tasks.curation.decisions import approve_pending, decide
-from ownbench.tasks.run.plan import close_run, open_run, plan_run
+from ownbench.tasks.run.lifecycle import close_run, open_run
+from ownbench.tasks.run.plan import plan_run
 from ownbench.warehouse.store.dataset import archive
 from support.records import add_task
 
@@ -35,7 +36,7 @@ def test_the_sample_is_run_only_while_it_is_alone(workspace):
 
 def test_only_the_same_request_resumes_and_only_until_the_run_is_closed(workspace):
     first = plan(workspace)
-    assert [trial_spec.repeat for trial_spec in open_run(workspace, first)] == sorted([1, 2, 3, 4, 5] * 3)
+    assert [spec.repeat for spec in open_run(workspace, first)] == sorted([1, 2, 3, 4, 5] * 3)
     assert plan(workspace).manifest == plan(workspace, resume=True, k=2).manifest == first.manifest
     assert not plan(workspace, k=2).is_resumed
     close_run(workspace, first.manifest)
@@ -52,5 +53,5 @@ def test_an_unknown_config_is_refused(workspace):
 def test_a_damaged_rejection_does_not_put_its_task_back(workspace):
     decide(workspace, ["calc-1"], Status.REJECTED, "unfair")
     max((workspace.root / "records/decisions").iterdir()).write_text("{")
-    with pytest.raises(OwnbenchError, match="unsure which tasks are approved"):
+    with pytest.raises(OwnbenchError, match="unknown which tasks are approved"):
         plan(workspace)

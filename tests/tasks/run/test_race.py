@@ -18,20 +18,18 @@ def test_a_race_drops_the_beaten_ends_with_one_left_and_lets_the_oracle_only_wat
     )
     rounds = []
     while due := (progress := remaining_trials(workspace, run)).due:
-        rounds.append(sorted({trial_spec.config.name for trial_spec in due}))
-        for trial_spec in due:
+        rounds.append(sorted({spec.config.name for spec in due}))
+        for spec in due:
             facts = {
                 "run_id": "run",
-                "config_id": trial_spec.config.config_id,
-                "repeat": trial_spec.repeat,
+                "config_id": spec.config.config_id,
+                "repeat": spec.repeat,
                 "started_at": now(),
             }
-            outcome = "pass" if int(trial_spec.task.task_id) < solved[trial_spec.config.name] else "fail"
+            outcome = "pass" if int(spec.task.task_id) < solved[spec.config.name] else "fail"
             store.write(
                 workspace,
-                Trial(
-                    trial_id=trial_spec.trial_id(1), attempt=1, outcome=outcome, **facts, **trial_spec.task.model_dump()
-                ),
+                Trial(trial_id=spec.trial_id(1), attempt=1, outcome=outcome, **facts, **spec.task.model_dump()),
             )
     assert rounds == [["best", "oracle", "poor", "second"], ["best", "oracle", "second"]]
     assert [(drop.config.name, drop.beaten_by.name) for drop in progress.drops] == [

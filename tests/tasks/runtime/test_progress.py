@@ -5,7 +5,7 @@ import threading
 import pytest
 from rich.console import Console
 
-from ownbench.cli.progress import TerminalListener
+from ownbench.cli.progress import TerminalReporter
 from ownbench.tasks.runtime.progress import wait
 from ownbench.tasks.runtime.threads import in_thread_shielded
 from support.github import Heard, listening
@@ -44,7 +44,7 @@ def test_a_countdown_ticks_on_a_terminal_and_is_a_few_lines_in_a_log(monkeypatch
     console = Console(file=io.StringIO(), force_terminal=is_terminal, _environ={})
     for module in ("progress", "output"):
         monkeypatch.setattr(f"ownbench.cli.{module}.err", console)
-    terminal = TerminalListener()
+    terminal = TerminalReporter()
     for seconds in range(40, -1, -1):
         terminal.count_down("Resting", seconds)
     shown = [seconds for seconds in range(41) if f"Resting: 0:00:{seconds:02} left" in console.file.getvalue()]

@@ -38,7 +38,7 @@ def test_a_search_goes_on_past_failed_and_rejected_tasks_until_history_runs_out(
     add_task(workspace, "calc-1")
     last = search.next_round()
     assert (numbers(last), [(pull.number, why) for pull, why in last.rejections]) == ([], [(4, NOT_NEEDED)])
-    assert list(search.shortfalls()) == ["calc gave 1 of the 2 easy tasks, and has no more candidates."]
+    assert list(search.shortfalls()) == ["calc gave 1 of the 2 easy tasks asked for, and has no more candidates."]
 
 
 def test_a_task_fills_a_place_only_in_the_sandbox_where_it_is_valid(workspace, repo):
