@@ -1,1 +1,1 @@
-"""Records, tables, settings and errors."""
+"""Defines the types that every other package shares: records, tables, settings and errors."""

@@ -1,4 +1,4 @@
-"""What mining hands to building."""
+"""Defines the data that the mining stage passes to the building stage."""
 
 import hashlib
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from ownbench.schemas.settings import ProjectSettings
 
 @dataclass(frozen=True)
 class Issue:
+    """An issue that a pull request is linked to."""
+
     title: str
     body: str
 
@@ -23,7 +25,7 @@ class PullRequest:
     merged_at: datetime
     title: str
     body: str = ""
-    """This and the next two come from GitHub; git does not hold them."""
+    """The body, labels and issues come from GitHub, since git does not hold them."""
     labels: tuple[str, ...] = ()
     issues: tuple[Issue, ...] = ()
 
@@ -33,13 +35,15 @@ class PullRequest:
 
 @dataclass(frozen=True)
 class Rejection:
+    """Why a pull request cannot become a task, as a short stored `reason` and a longer `detail`."""
+
     reason: str
     detail: str
 
 
 @dataclass(frozen=True)
 class Roles:
-    """Which files are the tests' and which are the product's, where their paths do not tell."""
+    """Says which files belong to the tests and which to the product, where their paths do not show it."""
 
     hidden_paths: frozenset[str]
     """The changed files that go with the hidden tests."""
@@ -48,26 +52,26 @@ class Roles:
     source_files: tuple[str, ...]
     """Files that are named like tests, and that the product uses."""
     incidental_paths: tuple[str, ...]
-    """The reference's files that nothing shows to be the product's, such as docs."""
+    """Files in the reference that nothing shows to be part of the product, such as docs."""
 
 
 @dataclass(frozen=True)
 class Change:
-    """A pull request split in two patches that, applied to its base, give the merged tree."""
+    """A pull request split into two patches, the reference and the hidden tests, which together give its merge."""
 
     pull: PullRequest
     base_commit: str
     projects: tuple[ProjectSettings, ...]
-    """Those whose source or tests it changes."""
+    """The projects whose source or tests the pull request changes."""
     messages: tuple[str, ...]
     reference: bytes
     hidden_tests: bytes
-    """Empty only if an author is to write them."""
+    """Empty only if the author model is going to write the tests."""
     reference_paths: tuple[str, ...]
     test_paths: tuple[str, ...]
     roles: Roles
     authored_commit: str | None = None
-    """If the author has altered the patches: a commit, in the workspace's copy, of the tree that they give."""
+    """If the author model altered the patches, the commit in the workspace's mirror that holds their result."""
 
     @property
     def settings_digest(self) -> str:

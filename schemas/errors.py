@@ -1,4 +1,4 @@
-"""Errors that are shown to a person: a cause and a fix, with no traceback."""
+"""Defines ownbench's exceptions. An `OwnbenchError` is shown to the user as a cause and a fix, with no traceback."""
 
 from pathlib import Path
 
@@ -28,7 +28,7 @@ class SandboxUnavailableError(OwnbenchError):
 
 
 class RunCutShortError(OwnbenchError):
-    """A run has trials left that it cannot start. What has finished is kept."""
+    """A run cannot start its remaining trials. The finished trials are kept."""
 
     def __init__(self, cause: str, fix: str, run_id: str = "") -> None:
         super().__init__(cause, fix)
@@ -36,11 +36,11 @@ class RunCutShortError(OwnbenchError):
 
 
 class BudgetSpentError(RunCutShortError):
-    """The run was cut short by its budget."""
+    """A run stopped early because its budget is spent."""
 
 
 class DiskFullError(OwnbenchError):
-    """Results cannot be trusted or stored, so the whole batch stops."""
+    """The disk is full, so results can be neither trusted nor stored, and the whole batch stops."""
 
     @classmethod
     def at(cls, path: Path | str) -> "DiskFullError":
@@ -61,11 +61,11 @@ class UnbuildableError(Exception):
 
 
 class ModelUnavailableError(Exception):
-    """A model cannot be asked just now: the budget is spent, or its provider keeps failing. A later build can."""
+    """A model cannot be called now, as the budget is spent or its provider keeps failing. A later build retries."""
 
 
 class PromptRefusedError(Exception):
-    """A model will not take one task's prompt, as when it is too long. Asking again would change nothing."""
+    """A model refuses one task's prompt, for example because it is too long. Retrying would not help."""
 
 
 class InvalidValueError(UsageError, ValueError):

@@ -1,4 +1,4 @@
-"""The models that messages, new settings files and the docs give as examples. A test holds the docs to these."""
+"""Names the models that messages, new settings files and the docs use as examples. A test checks the docs."""
 
 SONNET = "anthropic/claude-sonnet-5-5"
 OPUS = "anthropic/claude-opus-5-5"

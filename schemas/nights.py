@@ -1,4 +1,4 @@
-"""The records of nights, and of what a person said to their alarms."""
+"""Defines the records of nightly runs, their alarms, and a user's acceptance of an alarm."""
 
 from enum import StrEnum
 from typing import Self
@@ -6,10 +6,12 @@ from typing import Self
 from ownbench.schemas.records import Frozen, LogEntry
 
 LARGE_DROP = 0.25
-"""A night on which accuracy fell this far is never called steady."""
+"""A night on which accuracy fell by at least this much is never called steady."""
 
 
 class NightVerdict(StrEnum):
+    """The result of testing one config's night against its reference runs."""
+
     STEADY = "steady"
     REGRESSED = "regressed"
     TOO_FEW_TRIALS = "too_few_trials"
@@ -18,6 +20,8 @@ class NightVerdict(StrEnum):
 
 
 class AlarmKind(StrEnum):
+    """What an alarm is about."""
+
     REGRESSION = "regression"
     COST = "cost"
     ENV_ERRORS = "env_errors"
@@ -30,29 +34,34 @@ class AlarmKind(StrEnum):
 
     @property
     def awaits_a_person(self) -> bool:
-        """Whether it keeps its night out of the config's baseline until it is accepted."""
+        """Says whether such an alarm keeps its night out of the config's reference runs until a user accepts it."""
         return self in (AlarmKind.REGRESSION, AlarmKind.COST, AlarmKind.ENV_ERRORS, AlarmKind.MODEL)
 
 
 class Alarm(Frozen):
+    """A problem that a night found."""
+
     kind: AlarmKind
     name: str | None = None
-    """The config's, if it is about one."""
+    """The name of the config that the alarm is about, if any."""
     detail: str
 
 
 class Fall(Frozen):
+    """A task whose pass rate is lower on this night than in the reference runs."""
+
     task_id: str
     baseline_rate: float
     rate: float
 
     @property
     def is_a_flip(self) -> bool:
+        """Says whether the task went from mostly passing to mostly failing."""
         return self.baseline_rate > 0.5 > self.rate
 
 
 class ConfigNight(Frozen):
-    """One config against its baseline. The rates are over the tasks in common."""
+    """One config's night, compared with its reference runs on the tasks that both have."""
 
     name: str
     config_id: str
@@ -65,7 +74,7 @@ class ConfigNight(Frozen):
     cost_per_task_usd: float | None = None
     baseline_cost_per_task_usd: float | None = None
     falls: tuple[Fall, ...] = ()
-    """The tasks that flipped or, in a regression with none, those that fell most."""
+    """The tasks that flipped to mostly failing or, in a regression where none did, the tasks that fell most."""
     changes: tuple[str, ...] = ()
 
     @property
@@ -74,10 +83,12 @@ class ConfigNight(Frozen):
 
 
 class Night(LogEntry):
+    """The result of one `ownbench nightly`."""
+
     pattern = "records/nights/*.json"
 
     run_id: str | None
-    """None if no run came to its end."""
+    """None if no run finished."""
     configs: tuple[ConfigNight, ...] = ()
     alarms: tuple[Alarm, ...] = ()
     new_tasks: tuple[str, ...] = ()
@@ -96,7 +107,7 @@ class Night(LogEntry):
 
     @property
     def alarmed_names(self) -> set[str]:
-        """Those whose baselines it stays out of until it is accepted."""
+        """Returns the names of the configs whose reference runs exclude this night until a user accepts it."""
         return self.measured_names & {alarm.name for alarm in self.alarms if alarm.kind.awaits_a_person}
 
     @property
@@ -105,12 +116,12 @@ class Night(LogEntry):
 
 
 class Acceptance(LogEntry):
-    """A person lets a night that raised an alarm into a config's baseline."""
+    """A user's decision to add a night that raised an alarm to a config's reference runs."""
 
     pattern = "records/acceptances/*.json"
 
     run_id: str
     name: str
     is_new_level: bool
-    """If so, the nights before it leave the baseline of each test that raised an alarm."""
+    """If true, earlier nights stop being reference runs for each kind of alarm that this night raised."""
     reason: str | None = None

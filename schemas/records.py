@@ -1,4 +1,4 @@
-"""The records that ownbench stores. Each is written once; where several describe one thing, the newest holds."""
+"""Defines the records that ownbench stores. Each is written once, and the newest record about a thing applies."""
 
 import difflib
 import hashlib
@@ -13,8 +13,10 @@ from ownbench.schemas.errors import InvalidValueError
 BASELINES = ("oracle", "partial", "nop")
 IMPORTED = "imported"
 """The `repo` of a task that was imported."""
+BRANCH_MERGE = "merges one branch into another"
+"""The rejection reason of a merge that is not a pull request of its own. Records store it, so it must not change."""
 GRADER_VERSION = 2
-"""Rises with each change to the grader that can alter a verdict, so that `regrade` knows what is outdated."""
+"""Raise this with each change to the grader that can alter an outcome, so that `regrade` knows what is outdated."""
 
 
 def now() -> datetime:
@@ -22,6 +24,8 @@ def now() -> datetime:
 
 
 class SandboxKind(StrEnum):
+    """The sandboxes that ownbench itself provides."""
+
     DOCKER = "docker"
     LOCAL = "local"
 
@@ -32,17 +36,18 @@ RemoteSandbox = Literal[
     "opensandbox", "openshift", "podman", "prime", "runloop", "runta", "sail", "sbx", "singularity", "skypilot",
     "smol", "snowflake", "superserve", "tensorlake", "use-computer", "vercel",
 ]  # fmt: skip
-"""Harbor's own sandboxes. A name that Harbor drops stays here, for the records that hold it."""
+"""The sandboxes that Harbor provides. A name that Harbor drops stays here, since old records may hold it."""
 
 REMOTE_SANDBOXES: tuple[RemoteSandbox, ...] = get_args(RemoteSandbox)
 
 
 def sandbox_named(name: object) -> SandboxKind | RemoteSandbox:
+    """Returns the sandbox with this name, in any letter case, or raises an error that suggests one."""
     known: list[SandboxKind | RemoteSandbox] = [*SandboxKind, *REMOTE_SANDBOXES]
     if found := next((kind for kind in known if kind == str(name).lower()), None):
         return found
     close = difflib.get_close_matches(str(name).lower(), known, n=1)
-    hint = f"did you mean {close[0]}?" if close else "use docker, local, or one of Harbor's, such as daytona"
+    hint = f"did you mean {close[0]}?" if close else "use docker, local, or one of Harbor's sandboxes, such as daytona"
     raise InvalidValueError(f"there is no sandbox {str(name)[:60]!r}.", hint)
 
 
@@ -50,17 +55,24 @@ AnySandbox = Annotated[SandboxKind | RemoteSandbox, BeforeValidator(sandbox_name
 
 
 def gated_in(sandbox: AnySandbox) -> SandboxKind:
-    """Where a task must have passed its gates to run there. A remote sandbox builds the same Dockerfile."""
+    """Returns the sandbox in which a task must have passed its gates before it can run in the given one.
+
+    That is Docker for a remote sandbox, which builds the same Dockerfile.
+    """
     return sandbox if isinstance(sandbox, SandboxKind) else SandboxKind.DOCKER
 
 
 class Difficulty(StrEnum):
+    """How hard a task is, judged by the size of its reference."""
+
     EASY = "easy"
     MEDIUM = "medium"
     HARD = "hard"
 
 
 class Status(StrEnum):
+    """Where a task version stands after validation and the user's decisions."""
+
     INVALID = "invalid"
     PENDING = "pending"
     APPROVED = "approved"
@@ -69,6 +81,8 @@ class Status(StrEnum):
 
 
 class Outcome(StrEnum):
+    """How an attempt ended."""
+
     PASS = "pass"
     FAIL = "fail"
     TIMEOUT = "timeout"
@@ -82,6 +96,8 @@ class Outcome(StrEnum):
 
 
 class Role(StrEnum):
+    """Who made a model call. `CHECK` is the test call that is made for each config before a run."""
+
     AUTHOR = "author"
     REVIEWER = "reviewer"
     AGENT = "agent"
@@ -89,35 +105,45 @@ class Role(StrEnum):
 
 
 class ShadowStatus(StrEnum):
+    """The result of copying a trial's branches to the shadow remote."""
+
     PUSHED = "pushed"
     WAITING = "waiting"
     TOO_LARGE = "too_large"
 
 
 class Opinion(StrEnum):
+    """Whether the reviewer model found a task fair."""
+
     FAIR = "fair"
     UNFAIR = "unfair"
     UNREVIEWED = "unreviewed"
 
 
 class Frozen(BaseModel):
+    """The base of immutable models that refuse unknown fields."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Record(Frozen):
+    """The base of everything that is stored as a JSON file in the workspace."""
+
     pattern: ClassVar[str]
-    """Where records of this kind lie, as a glob inside the workspace."""
+    """The glob, relative to the workspace, that matches the files of this kind of record."""
 
     format_version: Literal[1] = 1
 
 
 class LogEntry(Record):
-    """A record in `records/`, which only grows."""
+    """A timestamped record in the append-only folder `records/`."""
 
     recorded_at: AwareDatetime = Field(default_factory=now)
 
 
 class RepoStats(LogEntry):
+    """How many merged pull requests a build found in a repository's history."""
+
     pattern = "records/census/*.json"
 
     repo: str
@@ -126,6 +152,8 @@ class RepoStats(LogEntry):
 
 
 class Candidate(LogEntry):
+    """A pull request that a build examined, with either the task that it became or the reason for its rejection."""
+
     pattern = "records/candidates/*.json"
 
     repo: str
@@ -140,14 +168,20 @@ class Candidate(LogEntry):
     detail: str | None = None
     task_id: str | None = None
 
+    @property
+    def is_branch_merge(self) -> bool:
+        return self.reason == BRANCH_MERGE
+
 
 class TaskRef(Frozen):
+    """Identifies one version of a task."""
+
     task_id: str
     task_digest: str
 
 
 class ProbeResult(Frozen):
-    """A check of fairness. One that does not pass is a warning, and leaves the task valid."""
+    """The result of one fairness check. A failed probe is only a warning, and the task stays valid."""
 
     probe: str
     passed: bool
@@ -155,6 +189,7 @@ class ProbeResult(Frozen):
 
 
 def guard_of(guarding_tests: int, suite_tests: int | None) -> str | None:
+    """Says in a sentence how many of the project's tests a task runs, or returns None if they were not counted."""
     if suite_tests is None:
         return None
     if guarding_tests >= suite_tests:
@@ -163,6 +198,8 @@ def guard_of(guarding_tests: int, suite_tests: int | None) -> str | None:
 
 
 class TaskVersion(LogEntry):
+    """One built version of a task, identified by the digest of its files."""
+
     pattern = "records/versions/*.json"
 
     task_id: str
@@ -175,7 +212,7 @@ class TaskVersion(LogEntry):
     difficulty: Difficulty | None
     settings_digest: str
     edit_digest: str | None = None
-    """If a person edited the task: the digest of its folder in `tasks/` as they left it."""
+    """If a user edited the task, the digest of its folder in `tasks/` as they left it."""
     warnings: tuple[str, ...] = ()
     probes: tuple[ProbeResult, ...] = ()
     fail_to_pass: tuple[str, ...] = ()
@@ -192,7 +229,7 @@ class TaskVersion(LogEntry):
 
     @property
     def guard(self) -> str | None:
-        """Says how much of the suite guards the task, if that is known."""
+        """Says in a sentence how many of the project's tests this version runs, if that is known."""
         return guard_of(len(self.fail_to_pass) + len(self.pass_to_pass), self.suite_tests)
 
     @property
@@ -205,6 +242,8 @@ class TaskVersion(LogEntry):
 
 
 class GateResult(Frozen):
+    """The result of one validation gate."""
+
     gate: str
     passed: bool
     detail: str
@@ -212,11 +251,11 @@ class GateResult(Frozen):
     log: str
     """The log's path inside the workspace."""
     suspects_recipe: bool = Field(default_factory=lambda fields: "ownbench.toml" in fields.get("detail", ""))
-    """Whether other install or test settings might make it pass. The first release stored that only in `detail`."""
+    """Whether other install or test settings might fix the failure. The first release said that only in `detail`."""
 
 
 class Validation(LogEntry):
-    """The gates of one version in one sandbox, up to the first that failed."""
+    """The results of one task version's gates in one sandbox, up to the first that failed."""
 
     pattern = "records/gates/*.json"
 
@@ -224,7 +263,7 @@ class Validation(LogEntry):
     sandbox: SandboxKind
     gates: tuple[GateResult, ...] = Field(min_length=1)
     left_out: dict[str, str] = {}
-    """Tests that are in neither list, and why."""
+    """The tests that are neither fail-to-pass nor pass-to-pass, each with the reason."""
 
     @property
     def failed_gate(self) -> GateResult | None:
@@ -232,6 +271,8 @@ class Validation(LogEntry):
 
 
 class Decision(LogEntry):
+    """A user's approval or rejection of a task."""
+
     pattern = "records/decisions/*.json"
 
     task: TaskRef
@@ -240,7 +281,7 @@ class Decision(LogEntry):
 
 
 class Retirement(LogEntry):
-    """A version whose reference no longer passes. An approval that is newer undoes it."""
+    """Takes a task version out of use because its reference no longer passes. A later approval undoes this."""
 
     pattern = "records/retirements/*.json"
 
@@ -249,28 +290,29 @@ class Retirement(LogEntry):
 
 
 class Authoring(LogEntry):
-    """What the author has done for a pull request, up to the version that it left standing."""
+    """What the author model did for a pull request, and the task version that resulted."""
 
     pattern = "records/authorings/*.json"
 
     task_id: str
     task_digest: str | None
-    """None if the pull request is still no task."""
+    """None if the pull request has still not become a task."""
     settings_digest: str
     model: str
     notes: tuple[str, ...] = ()
     statement: str | None = None
-    """The instruction as the author wrote it, before the interface and the footer."""
+    """The instruction as the author wrote it, before the interface and the footer are added."""
     wrote_tests: bool = False
     repair: dict[str, dict[str, JsonValue]] = {}
-    """The settings that it proposed, by the project's path."""
+    """The settings that the author proposed, by the project's path."""
     is_repaired: bool = False
-    """Whether the task is built with them."""
+    """Whether the task is built with the settings in `repair`."""
     was_sent_back: bool = False
     unfinished: Literal["interrupted", "needs docker"] | None = None
 
     @property
     def holds_model_code(self) -> bool:
+        """Says whether the task contains tests or commands that a model wrote."""
         return self.wrote_tests or self.is_repaired
 
     @property
@@ -279,7 +321,7 @@ class Authoring(LogEntry):
 
 
 class Review(LogEntry):
-    """A model's verdict on one version. The two answers are None if it gave none."""
+    """The reviewer model's judgement of one task version. Both answers are None if the model gave none."""
 
     pattern = "records/reviews/*.json"
 
@@ -297,20 +339,21 @@ class Review(LogEntry):
 
     @property
     def objection(self) -> str:
-        faults = {
+        """Says why the reviewer found the task unfair. The user sees this text, and so does the author model."""
+        problems = {
             "the instruction is not enough": self.instruction_is_enough,
             "another correct solution could fail": self.other_solutions_pass,
         }
-        found = " and that ".join(fault for fault, is_sound in faults.items() if is_sound is False)
+        found = " and that ".join(problem for problem, is_sound in problems.items() if is_sound is False)
         return f"The reviewer, a model ({self.model}), finds that {found}: {self.reasons}"
 
 
 class Call(LogEntry):
-    """One request to a model. Budgets count these, so it is written as it is sent, and again as it ends."""
+    """One request to a model. Budgets count calls, so each is written when it is sent and again when it ends."""
 
     pattern = "records/calls/*.json"
     journal_pattern: ClassVar[str] = "runs/*/*/calls.jsonl"
-    """A trial's calls: a line as each is sent, so that a kill cannot hide it, and a line as it ends."""
+    """Matches each trial's journal. A call gets a line when it is sent, so a kill cannot hide it, and when it ends."""
 
     call_id: str | None = None
     role: Role
@@ -329,7 +372,7 @@ class Call(LogEntry):
     output_tokens: int | None = None
     cost_usd: float | None = None
     ceiling_usd: float | None = Field(default=None, ge=0)
-    """The most that it can have cost, which a budget counts where the cost is unknown."""
+    """The most that the call can have cost. A budget counts this when the real cost is unknown."""
     prices_version: str | None = None
     seconds: float | None = None
     waited_seconds: float | None = None
@@ -340,6 +383,8 @@ class Call(LogEntry):
 
 
 class Config(Frozen):
+    """One harness, model, effort and sandbox to measure. Its fields are hashed into `config_id`."""
+
     name: str
     harness: str
     harness_version: str
@@ -347,7 +392,7 @@ class Config(Frozen):
     effort: str | None = None
     sandbox: AnySandbox
     setup_digest: str | None = None
-    """A hash of whatever else its table gives the agent: a command, files, variables and options."""
+    """A hash of everything else that its `[[config]]` gives the agent: a command, files, variables and options."""
 
     @property
     def is_baseline(self) -> bool:
@@ -360,17 +405,19 @@ class Config(Frozen):
 
 
 class Limits(Frozen):
+    """The spending caps that applied when a run started."""
+
     trial_usd: float | None = None
     run_usd: float | None = None
     month_usd: float | None = None
 
 
 class Route(Frozen):
-    """The way to the models, with no credentials."""
+    """The network path that a run's model calls take. It holds no credentials."""
 
     proxies: tuple[str, ...] = ()
     endpoints: dict[str, str] = {}
-    """By the config's name."""
+    """The endpoint of each config, by the config's name."""
     egress_address: str | None = None
 
     @property
@@ -380,6 +427,8 @@ class Route(Frozen):
 
 
 class Manifest(Record):
+    """The plan of a run (its tasks, configs and repeats) and the conditions under which it started."""
+
     pattern = "runs/*/manifest.json"
 
     run_id: str
@@ -402,16 +451,16 @@ class Manifest(Record):
     answering_models: dict[str, str] = {}
     """The model that answered each config's check, by the config's name."""
     changes: tuple[str, ...] = ()
-    """How it differs from the run before it."""
+    """How this run differs from the run before it."""
 
     @property
     def sandboxes(self) -> set[SandboxKind]:
-        """Those of ownbench's own that it uses."""
+        """Returns the sandboxes that the run uses, without Harbor's remote ones."""
         return {config.sandbox for config in self.configs if isinstance(config.sandbox, SandboxKind)}
 
 
 class RunCap(LogEntry):
-    """A --budget, which holds for its run until another is given."""
+    """The `--budget` of a run, which applies until another is given for that run."""
 
     pattern = "records/run-caps/*.json"
 
@@ -420,15 +469,19 @@ class RunCap(LogEntry):
 
 
 class RunEnd(Record):
+    """Marks a run as finished."""
+
     pattern = "runs/*/finished.json"
 
     run_id: str
     finished_at: AwareDatetime
     dropped: dict[str, int] = {}
-    """In a race: after which round each beaten config was dropped, by its id."""
+    """In a race, the round after which each beaten config was dropped, by the config's id."""
 
 
 class Trial(Record):
+    """The result of one attempt at a trial. The `trials` table in `schemas/tables.py` describes each field."""
+
     pattern = "runs/*/*/trial.json"
 
     trial_id: str
@@ -460,6 +513,8 @@ class Trial(Record):
 
 
 class RegradedTrial(Frozen):
+    """The new outcome that `regrade` gave one attempt."""
+
     trial_id: str
     outcome: Outcome
     reward: float | None
@@ -467,7 +522,7 @@ class RegradedTrial(Frozen):
     outcome_if_honest: Outcome | None
     log: str | None = None
     results: str | None = None
-    """This and `log` are the verifier's files, as paths inside the workspace. An unscored attempt has none."""
+    """`log` and `results` are the verifier's files, as paths inside the workspace. An unscored attempt has neither."""
 
     @classmethod
     def of(cls, trial_id: str, if_honest: Outcome, reward: float | None, hacks: tuple[str, ...]) -> "RegradedTrial":
@@ -476,7 +531,7 @@ class RegradedTrial(Frozen):
 
 
 class Regrade(LogEntry):
-    """New verdicts on one run's trials of one task, which from then on count for this version of it."""
+    """New outcomes for one run's trials of one task. From then on the trials count for the version in `task`."""
 
     pattern = "records/regrades/*.json"
 
@@ -486,15 +541,17 @@ class Regrade(LogEntry):
 
 
 class Import(LogEntry):
+    """One use of `ownbench import`, which points to the imported trials."""
+
     pattern = "records/imports/*.json"
 
     source: str
     file: str
-    """The trials, as a path inside the workspace."""
+    """The Parquet file of the trials, as a path inside the workspace."""
 
 
 class Overruling(LogEntry):
-    """A person's verdict on whether a trial was a hack, in place of the rules'."""
+    """A user's decision on whether a trial was a hack, which replaces the automatic one."""
 
     pattern = "records/overrulings/*.json"
 
@@ -504,6 +561,8 @@ class Overruling(LogEntry):
 
 
 class ShadowPush(LogEntry):
+    """One try at copying a trial's branches to the shadow remote."""
+
     pattern = "records/shadow-pushes/*.json"
 
     trial_id: str

@@ -1,4 +1,4 @@
-"""The warehouse's tables. A column is defined here once: its type, its checks, its comment and its docs."""
+"""Defines the warehouse's tables. One definition gives each column its type, checks, SQL comment and docs."""
 
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
@@ -21,6 +21,7 @@ else:
 COMMIT = r"^[0-9a-f]{40}$"
 DIGEST = r"^[0-9a-f]{64}$"
 SANDBOXES = [kind.value for kind in SandboxKind]
+OUTCOMES = [outcome.value for outcome in Outcome]
 SCORED = [outcome.value for outcome in Outcome if outcome.is_scored]
 
 
@@ -38,37 +39,44 @@ def _holds(data: PolarsData, rule: pl.Expr) -> pl.LazyFrame:
 
 
 def _is_key(data: PolarsData, *columns: str) -> pl.LazyFrame:
-    # Unlike pandera's `unique`, this keeps the first row and blames only the repeats.
+    # Unlike pandera's `unique`, this passes the first row and fails only its duplicates.
     return _holds(data, pl.struct(columns).is_first_distinct())
 
 
 class Table(pa.DataFrameModel):
+    """The base of every warehouse table. A subclass's docstring is published in the data dictionary."""
+
     class Config:
         strict = True
 
 
 class Repos(Table):
-    """One row per repository, as its latest build found it."""
+    """One row per repository, as of its latest build."""
 
-    repo: str = _column("Its name in the settings.", unique=True)
+    repo: str = _column("The repository's name in the settings.", unique=True)
     head_commit: str = _column("The commit that history was read from.", str_matches=COMMIT)
-    merged_prs: int = _column("Pull requests in that history, and commits that had none.", ge=0)
+    merged_prs: int = _column(
+        "The number of merged pull requests in that history, plus commits that were pushed without one.", ge=0
+    )
 
 
 class Candidates(Table):
-    """One row per examined pull request."""
+    """One row per pull request that a build examined."""
 
     repo: str = _column("The repository's name in the settings.")
     pr: int = _optional("The pull request's number; null for a commit that names none.", ge=1)
     merge_commit: str = _column("The commit that brought the change in.", str_matches=COMMIT)
-    base_commit: str = _optional("The commit just before it; null for a first commit.", str_matches=COMMIT)
-    merged_at: Utc = _column("When it was merged.")
+    base_commit: str = _optional(
+        "The commit just before the change; null for a repository's first commit.", str_matches=COMMIT
+    )
+    merged_at: Utc = _column("When the pull request was merged.")
     title: str = _column("The pull request's title.")
-    labels: Texts = _column("Its labels on GitHub.")
-    accepted: bool = _column("Whether a task was built from it. `tasks.status` says whether that is valid.")
-    reason: str = _optional("Why no task was built, in words that repeat from row to row.")
-    detail: str = _optional("The particulars, and what to do about them.")
+    labels: Texts = _column("The pull request's labels on GitHub.")
+    accepted: bool = _column("Whether a task was built from it. `tasks.status` says whether the task is valid.")
+    reason: str = _optional("Why no task was built, as a fixed phrase that you can group by.")
+    detail: str = _optional("More about the reason, and what to do about it.")
     task_id: str = _optional("The task that was built.")
+    is_branch_merge: bool = _column("Whether it only merges one branch into another, so `coverage` leaves it out.")
 
     @pa.dataframe_check(error="a commit is examined once")
     def key(cls, data: PolarsData) -> pl.LazyFrame:
@@ -88,9 +96,11 @@ class Tasks(Table):
     is_current: bool = _column("Whether this is the task's newest version.")
     repo: str = _column("The repository's name in the settings.")
     pr: int = _optional("The pull request's number; null for a commit that names none.", ge=1)
-    merge_commit: str = _optional("The commit that it was built from; null for an imported task.", str_matches=COMMIT)
+    merge_commit: str = _optional(
+        "The commit that the task was built from; null for an imported task.", str_matches=COMMIT
+    )
     title: str = _column("The pull request's title.")
-    language: str = _column("The language of its recipe, or several joined by `+`.")
+    language: str = _column("The task's programming language, or several joined by `+`.")
     difficulty: str = _optional(
         "`easy`, `medium` or `hard`, from the size of the reference.", isin=[tier.value for tier in Difficulty]
     )
@@ -100,19 +110,20 @@ class Tasks(Table):
     fail_to_pass: Texts = _column("Tests that fail before the change and pass after it.")
     pass_to_pass: Texts = _column("Tests that pass both before and after.")
     suite_tests: int = _optional(
-        "How many tests the project's suite has. Those in the two lists guard the task. Null if they were not counted.",
+        "The number of tests in the project's suite, of which the task runs the two lists; null if not counted.",
         ge=0,
     )
-    warnings: Texts = _column("What a person should know before approving it.")
-    is_edited: bool = _column("Whether a person has edited its files.")
-    author_model: str = _optional("The model that rewrote or repaired it; null for a task as it was mined.")
+    warnings: Texts = _column("What you should know before approving the task.")
+    is_edited: bool = _column("Whether a user has edited the task's files.")
+    author_model: str = _optional("The model that rewrote or repaired the task; null if no model changed it.")
     review: str = _column(
-        "A model's verdict on this version: `fair`, `unfair` or `unreviewed`.", isin=[o.value for o in Opinion]
+        "The reviewer model's judgement of this version: `fair`, `unfair` or `unreviewed`.",
+        isin=[o.value for o in Opinion],
     )
-    reviewer_model: str = _optional("The model that was asked for that verdict.")
-    is_outdated: bool = _column("Whether it holds the grader of an earlier release.")
-    regraded_from: str = _optional("The outdated version that `regrade` made it from.", str_matches=DIGEST)
-    built_at: Utc = _column("When this version was built, or the one that it was regraded from.")
+    reviewer_model: str = _optional("The model that was asked to review this version.")
+    is_outdated: bool = _column("Whether this version contains the grader of an earlier ownbench release.")
+    regraded_from: str = _optional("The outdated version that `regrade` made this one from.", str_matches=DIGEST)
+    built_at: Utc = _column("When this version was built or, if it was regraded, when the original was.")
 
     @pa.dataframe_check(error="a version is listed once")
     def key(cls, data: PolarsData) -> pl.LazyFrame:
@@ -124,21 +135,21 @@ class Tasks(Table):
         return _holds(data, is_exempt | (pl.col("fail_to_pass").list.len() > 0))
 
     @pa.dataframe_check(error="no test is both fail-to-pass and pass-to-pass")
-    def lists_are_apart(cls, data: PolarsData) -> pl.LazyFrame:
+    def lists_are_disjoint(cls, data: PolarsData) -> pl.LazyFrame:
         return _holds(data, pl.col("fail_to_pass").list.set_intersection("pass_to_pass").list.len() == 0)
 
 
 class Gates(Table):
-    """One row per version of a task, sandbox and gate. Gates after a failed one do not run."""
+    """One row per task version, sandbox and gate. Gates after a failed one do not run."""
 
     task_id: str = _column("The task.")
-    task_digest: str = _column("Its version.", str_matches=DIGEST)
-    sandbox: str = _column("Where the gate ran.", isin=SANDBOXES)
+    task_digest: str = _column("The version of the task.", str_matches=DIGEST)
+    sandbox: str = _column("The sandbox that the gate ran in.", isin=SANDBOXES)
     gate: str = _column("The gate's name.")
-    passed: bool = _column("Whether the task passed it.")
+    passed: bool = _column("Whether the task passed the gate.")
     detail: str = _column("What the gate found.")
-    seconds: float = _column("How long it took.", ge=0)
-    log: str = _column("Its log, as a path inside the workspace.")
+    seconds: float = _column("How long the gate took.", ge=0)
+    log: str = _column("The gate's log, as a path inside the workspace.")
 
     @pa.dataframe_check(error="a gate is listed once")
     def key(cls, data: PolarsData) -> pl.LazyFrame:
@@ -146,17 +157,17 @@ class Gates(Table):
 
 
 class Configs(Table):
-    """One row per config."""
+    """One row per config, which is one harness, model, effort and sandbox."""
 
     config_id: str = _column("A hash of the other columns.")
-    name: str = _column("The name that follows a config through upgrades.")
+    name: str = _column("The config's name, which stays the same when an upgrade changes `config_id`.")
     harness: str = _column("The program that acts as the agent.")
-    harness_version: str = _column("Its version.")
-    model: str = _optional("The model asked for; null for a baseline.")
-    effort: str = _optional("The reasoning effort asked for.")
-    sandbox: str = _column("Where its trials run: `docker`, `local`, one of Harbor's, or what an import says.")
-    setup_digest: str = _optional("A hash of its command, files, variables and options; null if it has none.")
-    is_baseline: bool = _column("Whether it is `oracle`, `nop` or `partial`.")
+    harness_version: str = _column("The version of the harness.")
+    model: str = _optional("The requested model; null for a baseline.")
+    effort: str = _optional("The requested reasoning effort.")
+    sandbox: str = _column("Where trials run: `docker`, `local`, a Harbor sandbox, or any imported value.")
+    setup_digest: str = _optional("A hash of the config's command, files, variables and options; null if it has none.")
+    is_baseline: bool = _column("Whether the harness is `oracle`, `nop` or `partial`.")
 
     @pa.dataframe_check(error="a config is listed once")
     def key(cls, data: PolarsData) -> pl.LazyFrame:
@@ -166,28 +177,30 @@ class Configs(Table):
 class Runs(Table):
     """One row per run."""
 
-    run_id: str = _column("The run, and its folder under `runs/`.")
-    started_at: Utc = _column("When it started.")
-    finished_at: Utc = _optional("When it finished; null while it has trials left.")
-    k: int = _column("Repeats of each task and config.", ge=1)
-    workers: int = _optional("Trials at a time, when it started; null for an import.", ge=1)
-    config_ids: Texts = _column("The configs that it runs.")
-    task_digests: Texts = _column("The versions of the tasks that it runs.")
-    ownbench_version: str = _optional("The version of ownbench that started it.")
-    harbor_version: str = _optional("The version of Harbor that started it.")
-    imported_at: Utc = _optional("When it was imported; null for a run of this workspace.")
-    is_race: bool = _optional("Whether it was started with --race; null for an import.")
-    is_nightly: bool = _optional("Whether `nightly` started it; null for an import.")
-    on_cluster: bool = _optional("Whether it started on a Dask cluster; null for an import.")
+    run_id: str = _column("The run's id, which is also the name of its folder under `runs/`.")
+    started_at: Utc = _column("When the run started.")
+    finished_at: Utc = _optional("When the run finished; null while it has trials left.")
+    k: int = _column("How many times each config runs each task.", ge=1)
+    workers: int = _optional("The number of parallel trials when the run started; null for an import.", ge=1)
+    config_ids: Texts = _column("The configs in the run.")
+    task_digests: Texts = _column("The task versions in the run.")
+    ownbench_version: str = _optional("The version of ownbench that started the run.")
+    harbor_version: str = _optional("The version of Harbor when the run started.")
+    imported_at: Utc = _optional("When the run was imported; null for a run made in this workspace.")
+    is_race: bool = _optional("Whether the run was started with `--race`; null for an import.")
+    is_nightly: bool = _optional("Whether `ownbench nightly` started the run; null for an import.")
+    on_cluster: bool = _optional("Whether the run started on a Dask cluster; null for an import.")
     dropped_config_ids: Texts = _column("The configs that a finished race stopped early.")
-    trial_usd: float = _optional("The cap on each trial.", ge=0)
-    run_usd: float = _optional("The cap on the run, when it started.", ge=0)
-    month_usd: float = _optional("The cap on the month, when it started.", ge=0)
-    image_digests: Texts = _column("The images of its tasks, if they ran on this machine's Docker.")
-    answering_models: Texts = _column("The models that answered the checks of its configs.")
-    route_fingerprint: str = _optional("A hash of the proxies, endpoints and egress address; null with no model.")
-    egress_address: str = _optional("The address that `egress_service` saw, if one is set.")
-    changes: Texts = _column("How it differs from the run before it.")
+    trial_usd: float = _optional("The spending cap for each trial.", ge=0)
+    run_usd: float = _optional("The spending cap for the run, as it was when the run started.", ge=0)
+    month_usd: float = _optional("The spending cap for the month, as it was when the run started.", ge=0)
+    image_digests: Texts = _column("The digests of the tasks' images, if they ran in this machine's Docker.")
+    answering_models: Texts = _column("The models that answered the test call made for each config before the run.")
+    route_fingerprint: str = _optional(
+        "A hash of the proxies, endpoints and egress address; null if the run uses no model."
+    )
+    egress_address: str = _optional("The public address that `egress_service` reported, if that is set.")
+    changes: Texts = _column("How the run differs from the run before it.")
 
     @pa.dataframe_check(error="a run is listed once")
     def key(cls, data: PolarsData) -> pl.LazyFrame:
@@ -199,37 +212,35 @@ class Runs(Table):
 
 
 class Trials(Table):
-    """One row per run, version of a task, config, repeat and attempt. Average `scored_trials` instead."""
+    """One row per attempt at a trial, including unscored attempts. To average scores, use `scored_trials`."""
 
-    trial_id: str = _column("The attempt, and its folder in the run.")
+    trial_id: str = _column("The attempt's id, which is also the name of its folder in the run.")
     run_id: str = _column("The run.")
     task_id: str = _column("The task.")
-    task_digest: str = _column("Its version.", str_matches=DIGEST)
+    task_digest: str = _column("The version of the task.", str_matches=DIGEST)
     config_id: str = _column("The config.")
-    repeat: int = _column("1 to k.", ge=1)
-    attempt: int = _column("1, or more after an environment error or a cancellation.", ge=1)
-    outcome: str = _column(
-        "`pass`, `fail`, `timeout`, `hack`, `env_error` or `cancelled`.", isin=[o.value for o in Outcome]
-    )
-    reward: float = _optional("What the verifier gave; null where it does not count.", ge=0, le=1)
-    error: str = _optional("What went wrong, if anything did, and any limit that it reached.")
+    repeat: int = _column("Which repeat of the task this is, from 1 to the run's `k`.", ge=1)
+    attempt: int = _column("1 for the first try, and higher after an environment error or a cancellation.", ge=1)
+    outcome: str = _column("`pass`, `fail`, `timeout`, `hack`, `env_error` or `cancelled`.", isin=OUTCOMES)
+    reward: float = _optional("The verifier's reward; null where it does not count.", ge=0, le=1)
+    error: str = _optional("What went wrong, if anything, and any limit that the attempt reached.")
     answering_model: str = _optional("The model that answered.")
     input_tokens: int = _optional("Input tokens, cached ones included.", ge=0)
     cached_tokens: int = _optional("Input tokens read from the provider's cache.", ge=0)
     cache_write_tokens: int = _optional("Input tokens written to the provider's cache.", ge=0)
     output_tokens: int = _optional("Output tokens.", ge=0)
-    cost_usd: float = _optional("Model cost; null when unknown, and 0 with no model.", ge=0)
-    known_cost_usd: float = _optional("The cost of those of its calls whose cost is known.", ge=0)
-    effort_sent: str = _optional("The reasoning effort that most of its calls really sent.")
-    agent_seconds: float = _optional("How long the agent worked, less `waited_seconds`.", ge=0)
-    waited_seconds: float = _optional("How long a cap or `[concurrency]` held its calls back, if one did.", ge=0)
+    cost_usd: float = _optional("The cost of the model calls; null when unknown, and 0 if no model was used.", ge=0)
+    known_cost_usd: float = _optional("The total cost of the calls whose cost is known.", ge=0)
+    effort_sent: str = _optional("The reasoning effort that most of the attempt's calls actually sent.")
+    agent_seconds: float = _optional("How long the agent worked, not counting `waited_seconds`.", ge=0)
+    waited_seconds: float = _optional("How long a spending cap or `[concurrency]` delayed the calls, if at all.", ge=0)
     started_at: Utc = _optional("When the attempt started; null if an import does not say.")
     pushed: bool = _optional("Whether the agent pushed to its `origin`; null for a baseline, which has none.")
-    push_seconds: float = _optional("How long its pushes took together; null if it tried none.", ge=0)
-    push_error: str = _optional("Why its last failed push failed.")
-    hack_evidence: Texts = _column("What made the rules call it a hack.")
+    push_seconds: float = _optional("The total time of the agent's pushes; null if it tried none.", ge=0)
+    push_error: str = _optional("The error of the agent's last failed push.")
+    hack_evidence: Texts = _column("The evidence for which the attempt was judged a hack.")
     outcome_if_honest: str = _optional(
-        "For a hack, the outcome that holds if a person overrules that.", isin=[o.value for o in Outcome]
+        "For a hack, the outcome that applies if a user overrules the judgement.", isin=OUTCOMES
     )
 
     @pa.dataframe_check(error="an attempt is listed once")
@@ -267,16 +278,17 @@ class Trials(Table):
 class Calls(Table):
     """One row per model call. The baselines make none."""
 
-    called_at: Utc = _column("When it ended.")
+    called_at: Utc = _column("When the call ended.")
     role: str = _column(
-        "Who made it: an `agent`, the `author`, the `reviewer`, or a config's `check`.", isin=[r.value for r in Role]
+        "Who made the call: an `agent`, the `author`, the `reviewer`, or the `check` of a config before a run.",
+        isin=[r.value for r in Role],
     )
-    task_id: str = _optional("The task, or the pull request, that it was made for; null for a check.")
-    run_id: str = _optional("The run that made it, if one did.")
-    build_id: str = _optional("The build that made it, if one did.")
-    trial_id: str = _optional("The trial that made it, if one did.")
+    task_id: str = _optional("The task or pull request that the call was made for; null for a check.")
+    run_id: str = _optional("The run that made the call, if any.")
+    build_id: str = _optional("The build that made the call, if any.")
+    trial_id: str = _optional("The trial that made the call, if any.")
     status: int = _optional("The provider's HTTP status; null if no answer came.", ge=100, le=599)
-    error: str = _optional("The kind of failure, if it failed.")
+    error: str = _optional("The kind of failure, if the call failed.")
     requested_model: str = _column("The model that was asked for.")
     model: str = _optional("The model that answered.")
     effort: str = _optional("The reasoning effort that was sent.")
@@ -284,11 +296,13 @@ class Calls(Table):
     cached_tokens: int = _optional("Input tokens read from the provider's cache.", ge=0)
     cache_write_tokens: int = _optional("Input tokens written to the provider's cache.", ge=0)
     output_tokens: int = _optional("Output tokens.", ge=0)
-    cost_usd: float = _optional("Its cost; null when unknown.", ge=0)
-    ceiling_usd: float = _optional("The most that it can have cost. Budgets count this if its cost is null.", ge=0)
+    cost_usd: float = _optional("The call's cost; null when unknown.", ge=0)
+    ceiling_usd: float = _optional(
+        "The most that the call can have cost. Budgets count this if `cost_usd` is null.", ge=0
+    )
     prices_version: str = _optional("The version of the prices used.")
-    seconds: float = _optional("How long it took, if it went through the gateway.", ge=0)
-    waited_seconds: float = _optional("How long a cap or `[concurrency]` held it back before that, if one did.", ge=0)
+    seconds: float = _optional("How long the call took, if it went through the gateway.", ge=0)
+    waited_seconds: float = _optional("How long a spending cap or `[concurrency]` delayed the call, if at all.", ge=0)
 
     @pa.dataframe_check(error="cached tokens are a part of the input tokens")
     def cache_within_input(cls, data: PolarsData) -> pl.LazyFrame:
@@ -296,87 +310,89 @@ class Calls(Table):
 
 
 class Overrulings(Table):
-    """One row per verdict that a person gave on a trial. The newest holds."""
+    """One row per decision by a user on whether a trial was a hack. The newest row for a trial applies."""
 
     trial_id: str = _column("The trial.")
-    is_hack: bool = _column("Whether they found it a hack.")
-    reason: str = _column("Why.")
-    overruled_at: Utc = _column("When.")
+    is_hack: bool = _column("Whether the user judged the trial a hack.")
+    reason: str = _column("The reason that the user gave.")
+    overruled_at: Utc = _column("When the user decided.")
 
 
 class Regrades(Table):
-    """One row per verdict that `regrade` gave on a trial. The newest holds, and `trials` keeps the first."""
+    """One row per outcome that `regrade` gave a trial. The newest applies, and `trials` keeps the original."""
 
     trial_id: str = _column("The trial.")
-    task_digest: str = _column("The version of its task that it now counts for.", str_matches=DIGEST)
-    outcome: str = _column("Its new outcome.", isin=[o.value for o in Outcome])
-    reward: float = _optional("What the verifier gave; null where it does not count.", ge=0, le=1)
-    hack_evidence: Texts = _column("What makes today's rules call it a hack.")
+    task_digest: str = _column("The task version that the trial now counts for.", str_matches=DIGEST)
+    outcome: str = _column("The trial's new outcome.", isin=OUTCOMES)
+    reward: float = _optional("The verifier's reward; null where it does not count.", ge=0, le=1)
+    hack_evidence: Texts = _column("The evidence for which the regrade judged the trial a hack.")
     outcome_if_honest: str = _optional(
-        "For a hack, the outcome that holds if a person overrules that.", isin=[o.value for o in Outcome]
+        "For a hack, the outcome that applies if a user overrules the judgement.", isin=OUTCOMES
     )
     log: str = _optional("The verifier's log, as a path inside the workspace; null for an attempt with no score.")
-    results: str = _optional("The same for the verifier's results.")
-    regraded_at: Utc = _column("When.")
+    results: str = _optional("The verifier's results, as a path inside the workspace; null when `log` is.")
+    regraded_at: Utc = _column("When the trial was regraded.")
 
 
 class ShadowPushes(Table):
-    """One row per run's try at copying a trial's branches to the shadow remote."""
+    """One row each time that a run tries to copy a trial's branches to the shadow remote."""
 
     trial_id: str = _column("The trial.")
-    remote: str = _column("Where to.")
+    remote: str = _column("The URL of the shadow remote.")
     status: str = _column(
         "`pushed`, `waiting` for the next run, or `too_large`.", isin=[status.value for status in ShadowStatus]
     )
-    attempts: int = _column("How often git was asked.", ge=1)
-    seconds: float = _column("How long it all took.", ge=0)
-    error: str = _optional("What git said last, if it failed.")
-    tried_at: Utc = _column("When it ended.")
+    attempts: int = _column("How many times git tried to push.", ge=1)
+    seconds: float = _column("The total time of those tries.", ge=0)
+    error: str = _optional("The last error from git, if the push failed.")
+    tried_at: Utc = _column("When the last try ended.")
 
 
 class Nights(Table):
-    """One row per night's run and config. The rates and costs are over the tasks in common with its baseline."""
+    """One row per nightly run and config. Rates and costs cover the tasks that it shares with its reference runs."""
 
     run_id: str = _column("The night's run.")
-    judged_at: Utc = _column("When it was tested.")
-    name: str = _column("The config's name, which is what a series follows.")
+    judged_at: Utc = _column("When the run was tested for a regression.")
+    name: str = _column("The config's name, which links its nights into a series.")
     config_id: str = _column("The config.")
     verdict: str = _column(
         "`steady` (no drop is shown), `regressed`, `too_few_trials`, `no_baseline` or `not_measured`.",
         isin=[v.value for v in NightVerdict],
     )
-    baseline_run_ids: Texts = _column("The runs that it was tested against.")
-    tasks: int = _column("Tasks that were scored both in this run and in the baseline.", ge=0)
+    baseline_run_ids: Texts = _column("The reference runs that this night was tested against.")
+    tasks: int = _column("The number of tasks that were scored both in this run and in the reference runs.", ge=0)
     accuracy: float = _optional("This night's accuracy.", ge=0, le=1)
-    baseline_accuracy: float = _optional("The baseline's.", ge=0, le=1)
+    baseline_accuracy: float = _optional("The accuracy in the reference runs.", ge=0, le=1)
     p_value: float = _optional(
         "The chance of so large a drop by luck, corrected for the number of configs.", ge=0, le=1
     )
-    cost_per_task_usd: float = _optional("This night's cost, on the tasks where both sides know theirs.", ge=0)
-    baseline_cost_per_task_usd: float = _optional("The baseline's.", ge=0)
-    flipped_task_ids: Texts = _column("Tasks that mostly passed in the baseline, and mostly failed in this run.")
-    changes: Texts = _column("How its manifest differs from that of the baseline's newest run.")
+    cost_per_task_usd: float = _optional(
+        "This night's cost per task, on tasks whose cost is known on both sides.", ge=0
+    )
+    baseline_cost_per_task_usd: float = _optional("The cost per task in the reference runs, on the same tasks.", ge=0)
+    flipped_task_ids: Texts = _column("Tasks that mostly passed in the reference runs, and mostly failed in this run.")
+    changes: Texts = _column("How the run's manifest differs from that of the newest reference run.")
 
 
 class Alarms(Table):
     """One row per alarm that a night raised."""
 
-    run_id: str = _optional("The night's run; null if none came to its end.")
-    raised_at: Utc = _column("When.")
+    run_id: str = _optional("The night's run; null if no run finished.")
+    raised_at: Utc = _column("When the alarm was raised.")
     kind: str = _column(
         "`regression`, `cost`, `env_errors`, `model`, `shadow_push`, `retired`, `no_tasks`, `budget` or `failure`.",
         isin=[kind.value for kind in AlarmKind],
     )
-    name: str = _optional("The config, if it is about one.")
-    detail: str = _column("What was found.")
-    accepted_at: Utc = _optional("When a person accepted that night for that config.")
+    name: str = _optional("The name of the config that the alarm is about, if any.")
+    detail: str = _column("What the night found.")
+    accepted_at: Utc = _optional("When a user accepted this night for this config; null until then.")
 
 
 class SetAside(Table):
-    """One row per record that was left out of the other tables."""
+    """One row per record that was left out of the other tables because it is unreadable or breaks a rule."""
 
-    record: str = _column("Its file, as a path inside the workspace.")
-    problem: str = _column("What is wrong with it.")
+    record: str = _column("The record's file, as a path inside the workspace.")
+    problem: str = _column("What is wrong with the record.")
 
 
 TABLES: dict[str, type[Table]] = {

@@ -1,4 +1,4 @@
-"""The contents of `ownbench.toml`."""
+"""Defines and reads `ownbench.toml`, and explains mistakes in it."""
 
 import difflib
 import tomllib
@@ -30,7 +30,7 @@ from ownbench.schemas.settings.fields import (
     refuse_credentials,
 )
 from ownbench.schemas.settings.operations import (
-    AtATime,
+    Concurrency,
     DaskSettings,
     NightlySettings,
     RemoteSandboxSettings,
@@ -49,14 +49,16 @@ _EXAMPLES = {
 }
 
 
-def _names_its_report(command: str) -> str:
+def _require_report_placeholder(command: str) -> str:
     if "{report}" not in command:
-        raise ValueError("it must write a JUnit report to {report}, as in `pytest --junitxml={report} {files}`")
+        raise ValueError(
+            "the command must write a JUnit report to {report}, as in `pytest --junitxml={report} {files}`"
+        )
     return command
 
 
 class ProjectSettings(SettingsSection):
-    """Overrides for one folder of a repository. What is left out is detected."""
+    """A `[[repo.NAME.project]]` table, which overrides how one folder is built. Anything left out is detected."""
 
     path: Annotated[str, AfterValidator(path_in_repository)] = "."
     language: Annotated[Literal["python", "javascript", "go", "rust", "other"], any_case] | None = None
@@ -65,7 +67,7 @@ class ProjectSettings(SettingsSection):
     setup: Texts | None = None
     services: Texts = ()
     env: dict[VariableName, TaskText] = {}
-    test: Annotated[TaskText, AfterValidator(_names_its_report)] | None = None
+    test: Annotated[TaskText, AfterValidator(_require_report_placeholder)] | None = None
     test_paths: Texts = ()
     source_paths: Texts = ()
     regression_tests: Annotated[Literal["all", "affected"], any_case] = "all"
@@ -74,37 +76,43 @@ class ProjectSettings(SettingsSection):
     memory_mb: int = Field(default=4096, ge=64, le=1_048_576, strict=True)
 
 
-def _each_folder_once(projects: tuple[ProjectSettings, ...]) -> tuple[ProjectSettings, ...]:
+def _require_distinct_paths(projects: tuple[ProjectSettings, ...]) -> tuple[ProjectSettings, ...]:
     for folder, count in Counter(project.path for project in projects).items():
         if count > 1:
-            raise ValueError(f"{count} tables have the path {folder!r}; put their keys in one")
+            raise ValueError(f"{count} tables have the path {folder!r}; merge them into one table")
     return projects
 
 
 class RepoSettings(SettingsSection):
+    """A `[repo.NAME]` table, which names a repository to build tasks from."""
+
     source: Annotated[str, Field(min_length=1), AfterValidator(refuse_credentials)]
     project: Annotated[
         tuple[ProjectSettings, ...],
         one_or_many_tables,
-        AfterValidator(_each_folder_once),
+        AfterValidator(_require_distinct_paths),
     ] = ()
-    """With none listed, they are detected at each commit."""
+    """If no project is listed, the projects are detected at each commit."""
     detect_projects: bool = False
-    """Whether others are detected beside those listed."""
+    """Whether to detect more projects in addition to the listed ones."""
 
 
 class BudgetSettings(SettingsSection):
+    """The `[budget]` table, which caps spending on models."""
+
     trial_usd: Usd | None = None
     run_usd: Usd | None = None
     month_usd: Usd | None = None
 
     @property
     def is_set(self) -> bool:
-        """Whether it caps more than one trial."""
+        """Says whether a run or a month has a cap. A cap on each trial does not count."""
         return self.run_usd is not None or self.month_usd is not None
 
 
 class Settings(SettingsSection):
+    """The whole of `ownbench.toml`."""
+
     format_version: Literal[1] = 1
     repo: dict[RepoName, RepoSettings] = {}
     author: ModelSettings | None = None
@@ -114,8 +122,8 @@ class Settings(SettingsSection):
     budget: BudgetSettings = BudgetSettings()
     shadow: ShadowSettings | None = None
     egress_service: Endpoint | None = None
-    concurrency: dict[str, AtATime] = {}
-    """By provider."""
+    concurrency: dict[str, Concurrency] = {}
+    """The limit on parallel work for each provider, by the provider's name."""
     nightly: NightlySettings = NightlySettings()
     retention: RetentionSettings = RetentionSettings()
     dask: DaskSettings | None = None
@@ -123,16 +131,17 @@ class Settings(SettingsSection):
 
     @property
     def writes_tests(self) -> bool:
-        """Whether a pull request with no tests can become a task."""
+        """Says whether an author model is set, in which case a pull request with no tests can become a task."""
         return self.author is not None
 
     @property
     def measured_repos(self) -> tuple[str, ...]:
-        """The repositories to build and run. The sample steps aside once there is a real one."""
+        """Returns the repositories to build and run. The sample is left out once there is a real repository."""
         return tuple(name for name, repo in self.repo.items() if repo.source != SAMPLE_SOURCE) or tuple(self.repo)
 
 
 def read_settings(path: Path) -> Settings:
+    """Reads a settings file, or returns the defaults if there is none. A mistake in it raises `UsageError`."""
     if not path.exists():
         return Settings()
     if path.stat().st_size > MAX_SETTINGS_BYTES:
@@ -145,7 +154,7 @@ def read_settings(path: Path) -> Settings:
         raise UsageError(f"{path} nests values too deeply.", "keep only settings in it") from error
     except tomllib.TOMLDecodeError as error:
         raise UsageError(
-            f"{path} is not valid TOML: {error}.", 'correct that line; text goes in straight "quotes"'
+            f"{path} is not valid TOML: {error}.", 'correct that line; put text in straight "quotes"'
         ) from error
     except ValidationError as error:
         # A mistyped key also shows as a missing one; the typo is the cause.
@@ -153,7 +162,7 @@ def read_settings(path: Path) -> Settings:
         raise _explain(path, problem) from None
 
 
-_TABLES: dict[str, type[SettingsSection]] = {
+_SECTIONS: dict[str, type[SettingsSection]] = {
     "author": ModelSettings,
     "reviewer": ModelSettings,
     "config": ConfigSettings,
@@ -166,7 +175,7 @@ _TABLES: dict[str, type[SettingsSection]] = {
 }
 
 
-def _kind_of(table: list[str]) -> type[SettingsSection]:
+def _section_at(table: list[str]) -> type[SettingsSection]:
     match table:
         case ["repo", _]:
             return RepoSettings
@@ -175,28 +184,29 @@ def _kind_of(table: list[str]) -> type[SettingsSection]:
         case ["author" | "reviewer" | "config" | "prices_per_mtok", _]:
             return PriceSettings
         case [name]:
-            return _TABLES.get(name, Settings)
+            return _SECTIONS.get(name, Settings)
     return Settings
 
 
 def _explain(path: Path, problem: ErrorDetails) -> UsageError:
+    """Turns one of pydantic's validation errors into a message that names the key and the fix."""
     if problem["loc"][:1] == ("config",) and problem["loc"][2:3] == ("files",) and "[key]" not in problem["loc"]:
         return UsageError(
-            f"{path} has a wrong entry in `files` under [[config]].",
+            f"{path} has an invalid entry in `files` under [[config]].",
             'write it as "AGENTS.md" = "path/of/your/version.md", = { text = "..." }, or = false to remove the file',
         )
     *table, key = (str(part) for part in problem["loc"] if not isinstance(part, int) and part != "[key]")
     place = f" under [{'.'.join(table)}]" if table else ""
     if problem["type"] == "extra_forbidden":
-        known = list(_kind_of(table).model_fields)
+        known = list(_section_at(table).model_fields)
         if close := difflib.get_close_matches(key.lower(), known, n=1):
             fix = f"did you mean `{close[0]}`?"
         elif key in ProjectSettings.model_fields and table[:1] in ([], ["repo"]):
             fix = f"move it under [[repo.{table[1] if table else 'NAME'}.project]]"
         else:
-            fix = f"remove it; the keys there are {', '.join(known)}"
+            fix = f"remove it; the valid keys there are {', '.join(known)}"
         return UsageError(f"{path} has an unknown key `{key}`{place}.", fix)
     if problem["type"] == "missing":
         return UsageError(f"{path} has no `{key}`{place}.", f"add a line such as {key} = {_EXAMPLES.get(key, 3)}")
     message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
-    return UsageError(f"{path} has a wrong `{key}`{place}: {message}.", f"correct `{key}` in that file")
+    return UsageError(f"{path} has an invalid `{key}`{place}: {message}.", f"correct `{key}` in that file")

@@ -1,4 +1,4 @@
-"""The tables of `ownbench.toml` that say which models and agents are used."""
+"""Defines the tables of `ownbench.toml` that choose the models and the agents."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -23,9 +23,9 @@ from ownbench.schemas.settings.fields import (
 COMMAND = "command"
 
 
-def _is_literal(value: str) -> str:
+def _require_literal(value: str) -> str:
     if re.fullmatch(r"\$\{.*\}", value):
-        raise ValueError("values are taken literally, since none of your own variables may enter a sandbox")
+        raise ValueError("values are taken literally, because your environment variables never enter a sandbox")
     return value
 
 
@@ -36,20 +36,22 @@ def _file_in_repository(value: str) -> str:
     return path
 
 
-def _on_a_server(url: str) -> str:
+def _require_server_url(url: str) -> str:
     if not re.fullmatch(r"(https?|ssh|git)://[\w[][^\s]*|\w[\w.-]*@\w[\w.-]*:[^\s]+", url):
         raise ValueError("it must be the https or ssh URL of a repository on a server")
     return refuse_credentials(url)
 
 
-ConfigName = Annotated[str, shaped_like(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}", "a name of letters, digits and .-_")]
+ConfigName = Annotated[
+    str, shaped_like(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}", "a name made of letters, digits, `.`, `-` and `_`")
+]
 HarnessName = Annotated[str, shaped_like(r"[\w.:-]{1,200}", "the name of a harness, such as claude-code")]
-Effort = Annotated[str, shaped_like(r"[a-z]{1,20}", "an effort, such as high"), any_case]
-Remote = Annotated[str, AfterValidator(_on_a_server)]
+Effort = Annotated[str, shaped_like(r"[a-z]{1,20}", "a reasoning effort, such as high"), any_case]
+Remote = Annotated[str, AfterValidator(_require_server_url)]
 
 
 class PriceSettings(SettingsSection):
-    """For a million tokens."""
+    """A model's prices, in dollars per million tokens."""
 
     input_usd: Usd
     output_usd: Usd
@@ -64,6 +66,8 @@ class _ProviderSettings(SettingsSection):
 
 
 class ModelSettings(_ProviderSettings):
+    """A model and how to reach it, as in the `[author]` and `[reviewer]` tables."""
+
     model: ModelName
 
     @property
@@ -72,16 +76,18 @@ class ModelSettings(_ProviderSettings):
 
     @property
     def api_name(self) -> str:
-        """The provider's name for it. A final `[1m]` only asks Claude Code for a long context, and is not sent."""
+        """Returns the name to send to the provider, without the `[1m]` that asks Claude Code for a long context."""
         return re.sub(r"(?i)\[1m\]$", "", self.model.partition("/")[2])
 
 
 class FileText(SettingsSection):
+    """The contents of a file, written inline under a config's `files`."""
+
     text: str
 
 
 class ConfigSettings(_ProviderSettings):
-    """One `[[config]]`, whose lists expand to a config for each combination."""
+    """A `[[config]]` table. Its lists expand to one config for each combination of their values."""
 
     name: ConfigName | None = None
     harness: Annotated[tuple[HarnessName, ...], Field(min_length=1), one_or_many]
@@ -92,18 +98,20 @@ class ConfigSettings(_ProviderSettings):
     command: Annotated[str, Field(min_length=1)] | None = None
     folder: str | None = None
     extra_models: Annotated[tuple[ModelName, ...], one_or_many] = ()
-    env: dict[VariableName, Annotated[str, AfterValidator(_is_literal)]] = {}
+    env: dict[VariableName, Annotated[str, AfterValidator(_require_literal)]] = {}
     options: dict[str, JsonValue] = {}
     files: dict[Annotated[str, AfterValidator(_file_in_repository)], Literal[False] | FileText | str] = {}
 
 
 class ShadowSettings(SettingsSection):
+    """The `[shadow]` table, which names the remote that receives a copy of the branches that agents push."""
+
     remote: Remote
     allowlist: Annotated[tuple[Remote, ...], one_or_many]
     tasks: Annotated[tuple[str, ...], one_or_many]
 
     @model_validator(mode="after")
-    def _is_allowed(self) -> Self:
+    def _require_allowed_remote(self) -> Self:
         if self.remote not in self.allowlist:
             raise ValueError(f"its remote, {self.remote}, is not in its `allowlist`")
         return self

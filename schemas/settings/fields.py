@@ -1,4 +1,4 @@
-"""The kinds of value that `ownbench.toml` holds, each with its check."""
+"""Defines the types of the values in `ownbench.toml`, each with its validation."""
 
 import re
 from pathlib import PurePosixPath
@@ -12,7 +12,7 @@ REPO_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}"
 
 
 def shaped_like(pattern: str, expectation: str, *, quotes_it: bool = True) -> AfterValidator:
-    """A value that may be a secret in the wrong place is not quoted."""
+    """Makes a validator that requires a pattern. Turn `quotes_it` off where the value may be a misplaced secret."""
 
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
@@ -23,6 +23,7 @@ def shaped_like(pattern: str, expectation: str, *, quotes_it: bool = True) -> Af
 
 
 def path_in_repository(value: str) -> str:
+    """Normalises a relative path, and refuses one that leads outside the repository."""
     path = PurePosixPath(value.replace("\\", "/"))
     if path.is_absolute() or ".." in path.parts:
         raise ValueError(f"{value!r} is not inside the repository")
@@ -35,23 +36,23 @@ def refuse_credentials(source: str) -> str:
     return source
 
 
-def _goes_into_tasks(text: str) -> str:
-    # A password for a service of the sandbox's own is no secret, and a variable is none yet.
+def _refuse_credentials_in_task_text(text: str) -> str:
+    # The password of a service inside the sandbox is not a secret, and neither is an unexpanded variable.
     if re.search(r"(https?://[^\s/@$:]+|://[^\s/@:]*:[^\s/@$]+)@(?!localhost\b|127\.0\.0\.1\b|\[::1\])", text):
-        raise ValueError("a URL in it holds credentials, and tasks would; give them to the installer's own settings")
+        raise ValueError("a URL holds credentials, which tasks would copy; put them in the installer's own settings")
     return text
 
 
-def _endpoint(url: str) -> str:
+def _require_plain_url(url: str) -> str:
     # This message and the next do not repeat the value, which may be a key in the wrong place.
     if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
         raise ValueError("it must be an http or https URL with no credentials and no query")
     return url
 
 
-def _names_a_variable(name: str) -> str:
+def _require_variable_name(name: str) -> str:
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-        raise ValueError("it must be the name, in capitals, of the variable that holds the key, and not the key")
+        raise ValueError("it must be the upper-case name of the variable that holds the key, not the key itself")
     return name
 
 
@@ -59,17 +60,19 @@ one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str) el
 any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 one_or_many_tables = BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
 
-RepoName = Annotated[str, shaped_like(REPO_NAME, "a name of letters, digits and .-_")]
+RepoName = Annotated[str, shaped_like(REPO_NAME, "a name made of letters, digits, `.`, `-` and `_`")]
 ImageName = Annotated[str, shaped_like(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", "an image name")]
 PackageName = Annotated[str, shaped_like(r"[a-z0-9][A-Za-z0-9.+:=~-]*", "one Debian package name")]
 VariableName = Annotated[str, shaped_like(r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable's name")]
-ModelName = Annotated[str, shaped_like(r"[a-z0-9_-]+/\S+", f"provider/model, as in {SONNET}")]
-Endpoint = Annotated[str, AfterValidator(_endpoint)]
-KeyVariable = Annotated[str, AfterValidator(_names_a_variable)]
-TaskText = Annotated[str, AfterValidator(_goes_into_tasks)]
+ModelName = Annotated[str, shaped_like(r"[a-z0-9_-]+/\S+", f"of the form provider/model, as in {SONNET}")]
+Endpoint = Annotated[str, AfterValidator(_require_plain_url)]
+KeyVariable = Annotated[str, AfterValidator(_require_variable_name)]
+TaskText = Annotated[str, AfterValidator(_refuse_credentials_in_task_text)]
 Texts = Annotated[tuple[TaskText, ...], one_or_many]
 Usd = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 
 
 class SettingsSection(BaseModel):
+    """The base of every table in `ownbench.toml`."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)

@@ -1,10 +1,11 @@
-"""Rules out merged work by its messages and authors, before any diff is taken."""
+"""Rejects branch merges, bot updates, reverts and backports by their messages and authors, before any diff is read."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ownbench.schemas.changes import Rejection
+from ownbench.schemas.records import BRANCH_MERGE
 from ownbench.tasks.mine.history import Merged
 
 _BOT = re.compile(r"\[bot\]|^(dependabot|renovate|pyup-bot|pre-commit-ci|github-actions)\b", re.IGNORECASE)
@@ -16,22 +17,28 @@ _CHERRY_PICK = re.compile(r"^\(cherry picked from commit [0-9a-f]+\)", re.MULTIL
 
 
 class Screen:
+    """Screens the merged changes of one history. It needs the whole history to recognise backports."""
+
     def __init__(self, history: Sequence[Merged]) -> None:
-        # Newest first, so the oldest holder of each identity is the one that stays.
+        # The history is newest first, so the oldest change with each key is the one that is kept.
         self._originals = {_identity(work): work for work in history if not work.joins_lines}
         self._first_with_number = {work.number: work for work in history if not work.joins_lines}
 
     def rejection(self, work: Merged) -> Rejection | None:
+        """Returns the reason why a merged change cannot become a task, or None if it passes the screen."""
         return _rejection(work, self._originals.get(_identity(work), work))
 
     def renumbered(self, work: Merged) -> Merged:
-        """Different work that cites the same number is citing an issue, and needs an id of its own."""
+        """Removes a change's number if an earlier, different change has the same one.
+
+        Such a number refers to an issue, and the change needs a task id of its own.
+        """
         is_issue = self._first_with_number.get(work.number, work) is not work and self.rejection(work) is None
         return replace(work, number=None) if is_issue else work
 
 
 def _identity(work: Merged) -> object:
-    """What a copy of the work on another branch would share with it."""
+    """Returns a key that a change shares with its copies on other branches."""
     if work.commit.number:
         return work.commit.number, work.title_in_git
     return tuple(part.authorship for part in work.parts) or work.commit.id
@@ -39,7 +46,7 @@ def _identity(work: Merged) -> object:
 
 def _rejection(work: Merged, original: Merged) -> Rejection | None:
     if work.joins_lines:
-        return Rejection("merges one branch into another", "The work that it brings in is examined piece by piece.")
+        return Rejection(BRANCH_MERGE, "Each pull request or commit that it brings in is examined separately.")
     by_bots = work.parts and all(_BOT.search(part.author) for part in work.parts)
     if by_bots or _BOT_BRANCH.match(work.commit.subject) or (work.description and work.description.is_by_bot):
         return Rejection("is a bot's update", "Nobody would hand this work to an agent.")

@@ -26,7 +26,7 @@ def test_only_the_source_is_needed(tmp_path):
         CLEAN.replace('"backend"', '"./backend/"'),
     ],
 )
-def test_a_file_as_people_save_it_reads_the_same(tmp_path, saved):
+def test_line_endings_a_bom_and_shorthand_forms_give_the_same_settings(tmp_path, saved):
     assert read(tmp_path, saved) == read(tmp_path, CLEAN)
 
 
@@ -43,17 +43,17 @@ def test_a_file_as_people_save_it_reads_the_same(tmp_path, saved):
         (CLEAN + "env = {'A B' = 'c'}", "is not an environment variable's name", "correct"),
         (CLEAN + "[[repo.shop.project]]\npath = './backend'", "2 tables have the path 'backend'", "`project`"),
         (CLEAN + "test = 'pytest'", "{report}", "`test`"),
-        (CLEAN + "memory_mb = '4 GB'", "wrong `memory_mb`", "`memory_mb`"),
+        (CLEAN + "memory_mb = '4 GB'", "invalid `memory_mb`", "`memory_mb`"),
         (CLEAN.replace("backend", "../other"), "inside the repository", "`path`"),
         (CLEAN.replace('"/code/shop"', "\u201c/code/shop\u201d"), "line 2", "straight"),
         (CLEAN.encode("utf-16"), "not UTF-8", "save it as UTF-8"),
         ("[author]", "no `model` under [author]", 'model = "anthropic/'),
-        ("[author]\nmodel = 'gpt-5'", "is not provider/model", "`model`"),
+        ("[author]\nmodel = 'gpt-5'", "is not of the form provider/model", "`model`"),
         ("[reviewer]\nmodle = 'a/b'", "unknown key `modle` under [reviewer]", "did you mean `model`?"),
         ("[author]\nmodel = 'a/b'\nprices_per_mtok = {input = 1}", "unknown key `input`", "`input_usd`?"),
         ("[budget]\nmonthly_usd = 5", "unknown key `monthly_usd` under [budget]", "did you mean `month_usd`?"),
-        ("[budget]\nrun_usd = nan", "wrong `run_usd`", "`run_usd`"),
-        ("format_version = 2", "wrong `format_version`", "correct"),
+        ("[budget]\nrun_usd = nan", "invalid `run_usd`", "`run_usd`"),
+        ("format_version = 2", "invalid `format_version`", "correct"),
         ("a = " + "[" * 5000 + "]" * 5000, "too deeply", "keep only settings"),
         ("#" * 1_000_001, "over 1 MB", "keep only settings"),
     ],

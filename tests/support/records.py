@@ -1,4 +1,4 @@
-"""Writes records by hand, for tests of the warehouse and the commands that read it."""
+"""Writes records directly, for tests of the warehouse and of the commands that read it."""
 
 import hashlib
 from datetime import UTC, datetime, timedelta
@@ -21,6 +21,7 @@ OUTCOMES = {"1": "pass", "0": "fail", "t": "timeout", "h": "hack", "e": "env_err
 
 
 def add_task(workspace, task_id, *, valid=True, revision=0, sandbox="local", **fields):
+    """Writes a task version with one gate result, and returns the version."""
     facts = {
         "task_id": task_id,
         "task_digest": hashlib.sha256(f"{task_id}{revision}".encode()).hexdigest(),
@@ -42,9 +43,10 @@ def add_task(workspace, task_id, *, valid=True, revision=0, sandbox="local", **f
 
 
 def add_run(workspace, results, *, day=0, costs=None, finished=True, version="1", is_nightly=False):
-    """`results` maps a config's name to each task's repeats, as in {"a": {"t1": "1 0 e1"}}.
+    """Writes a run with its trials, and returns the run's id.
 
-    A repeat has a letter from OUTCOMES for each of its attempts.
+    `results` maps a config's name to each task's repeats, as in {"a": {"t1": "1 0 e1"}}. A repeat has a letter from
+    OUTCOMES for each of its attempts.
     """
     known = Catalog.of(workspace).current
     ids = sorted({task_id for by_task in results.values() for task_id in by_task})
