@@ -1,4 +1,4 @@
-"""How `import` and `results` grow from 100,000 trials to ten times as many, beside DuckDB's own mean of the file."""
+"""Measures `import` and `results` on 100,000 and 1,000,000 trials, next to DuckDB averaging the same file."""
 
 import argparse
 import os
@@ -21,7 +21,7 @@ TRIALS = """
 
 
 def measure(*command: object) -> tuple[float, int]:
-    """Seconds, and peak megabytes."""
+    """Runs a command, and returns its time in seconds and its peak memory in megabytes."""
     started = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

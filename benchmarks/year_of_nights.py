@@ -1,4 +1,4 @@
-"""The size of a workspace after a year of nights, and the load of one more night beside a load of everything.
+"""Measures a workspace's size after a year of nights, and the time to load one more night against a full load.
 
 A night is 30 tasks, 4 configs and k = 5, with 20 calls in each trial. The records are generated.
 """
@@ -71,7 +71,7 @@ def copy_trials(workspace: Workspace, first: Manifest, run: Manifest) -> None:
     for name in FILES.values():
         frame = pl.read_parquet(workspace.run_folder(first.run_id) / name)
         frame = frame.with_columns(pl.col("run_id", "trial_id").str.replace(first.run_id, run.run_id))
-        # Or the nights would compress into one.
+        # Identical nights would compress far better than real ones do.
         frame = frame.with_columns(pl.col("^.*_usd$") * chance.random(), pl.col("^.*_tokens$") + chance.randrange(999))
         write_parquet(workspace.run_folder(run.run_id) / name, frame)
 

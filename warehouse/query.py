@@ -1,4 +1,4 @@
-"""Read-only questions to an up-to-date database."""
+"""Runs read-only queries on the warehouse."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,10 +11,20 @@ from ownbench.warehouse.load import load, open_database
 from ownbench.warehouse.workspace import Workspace
 
 type Row = dict[str, Any]
+"""One row of a query's result, by column name."""
+
+STANDINGS = "SELECT * EXCLUDE task_ids FROM board"
+_RESULT_TABLES = {
+    "rates": "task_rates_of($runs::VARCHAR[], $strict)",
+    "common_rates": "in_common('rates')",
+    "board": "standings_in('common_rates', $runs::VARCHAR[])",
+    "health": "task_health_in('rates')",
+}
 
 
 @contextmanager
 def connect(workspace: Workspace) -> Iterator[duckdb.DuckDBPyConnection]:
+    """Loads any new records, and then opens the database read-only."""
     load(workspace)
     try:
         database = open_database(workspace)
@@ -31,17 +41,35 @@ def rows(database: duckdb.DuckDBPyConnection, sql: str, parameters: Sequence[obj
     return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
 
 
+def select_runs(
+    database: duckdb.DuckDBPyConnection, run_ids: Sequence[str], *, errors_as_failures: bool
+) -> duckdb.DuckDBPyConnection:
+    """Returns a new cursor whose temporary tables hold the results of the given runs, or of each config's latest run.
+
+    The tables are `rates` (each config's pass rate on each task), `common_rates` (only the tasks that all configs
+    share), `board` (the leaderboard) and `health` (whether each task tells configs apart).
+    """
+    known = [row["run_id"] for row in rows(database, "FROM runs ORDER BY started_at DESC")] if run_ids else []
+    if unknown := [run_id for run_id in run_ids if run_id not in known]:
+        fix = f"name another; the latest runs are {', '.join(known[:3])}" if known else "start one with `ownbench run`"
+        raise UsageError(f"there is no run {unknown[0]}.", fix)
+    cursor = database.cursor()
+    cursor.execute("SET timezone = 'UTC'")
+    given = {"runs": list(run_ids), "strict": errors_as_failures}
+    for name, source in _RESULT_TABLES.items():
+        if run_ids:
+            used = {key: value for key, value in given.items() if f"${key}" in source}
+            cursor.execute(f"CREATE TEMP TABLE {name} AS FROM {source}", used)
+        else:
+            cursor.execute(f"CREATE TEMP VIEW {name} AS FROM latest.{name}{'_strict' * errors_as_failures}")
+    return cursor
+
+
 def standings(
     database: duckdb.DuckDBPyConnection, run_ids: Sequence[str] = (), *, errors_as_failures: bool = False
 ) -> list[Row]:
-    """The leaderboard, over the runs named or else over each config's latest."""
-    known = [row["run_id"] for row in rows(database, "SELECT run_id FROM runs ORDER BY started_at DESC")]
-    if unknown := [run_id for run_id in run_ids if run_id not in known]:
-        fix = f"the latest runs are {', '.join(known[:3])}" if known else "start one with `ownbench run`"
-        raise UsageError(f"there is no run {unknown[0]}.", fix)
-    return rows(
-        database, "SELECT * EXCLUDE task_ids FROM standings(?::VARCHAR[], ?)", [list(run_ids), errors_as_failures]
-    )
+    """Returns the leaderboard of the given runs, or of each config's latest run."""
+    return rows(select_runs(database, run_ids, errors_as_failures=errors_as_failures), STANDINGS)
 
 
 def coverage(database: duckdb.DuckDBPyConnection, repos: Sequence[str]) -> list[Row]:

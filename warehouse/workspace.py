@@ -1,4 +1,4 @@
-"""The one folder that holds everything ownbench knows."""
+"""Locates, creates and locks the workspace, which is the one folder where ownbench stores everything."""
 
 import hashlib
 import secrets
@@ -24,7 +24,7 @@ _OWN_ENTRIES = (
     "nightly.md", "prefect", "prefect-server", "ownbench-cache", "locks", "sample", "id",
 )  # fmt: skip
 UNFINISHED = ".*.tmp"
-# A person's decisions and imports may be written while a flow runs.
+# Decisions and imports are not listed, since a user may be writing one while a flow runs.
 _WRITTEN_BY_FLOWS = (
     "census", "candidates", "versions", "gates", "logs", "authorings", "reviews", "calls", "run-caps", "shadow-pushes",
     "retirements", "nights", "regrades",
@@ -33,10 +33,13 @@ _WRITTEN_BY_FLOWS = (
 
 @dataclass(frozen=True)
 class Workspace:
+    """Gives the paths, settings and locks of one workspace folder."""
+
     root: Path
 
     @classmethod
     def open(cls, path: Path) -> "Workspace":
+        """Opens an existing workspace, or raises `UsageError` if the folder is not one."""
         workspace = cls(path.expanduser().resolve())
         if not workspace.exists:
             raise UsageError(
@@ -48,6 +51,7 @@ class Workspace:
 
     @classmethod
     def create(cls, path: Path) -> "Workspace":
+        """Creates a workspace in a new or empty folder, or opens the one that is already there."""
         workspace = cls(path.expanduser().resolve())
         ignore_file = workspace.root / ".gitignore"
         if workspace.exists or (ignore_file.is_file() and ignore_file.read_bytes() == IGNORE_EVERYTHING):
@@ -68,8 +72,8 @@ class Workspace:
 
     @property
     def id(self) -> str:
-        """Marks the containers, images and temporary folders that belong to this workspace."""
-        # Workspaces on two machines, or in two containers, can have one path and one engine.
+        """Returns the id that labels this workspace's containers, images and temporary folders."""
+        # Workspaces on two machines, or in two containers, can share a path and a Docker engine.
         own = self.root / "id"
         return hashlib.sha256(bytes(self.root) + (own.read_bytes() if own.is_file() else b"")).hexdigest()[:10]
 
@@ -83,7 +87,7 @@ class Workspace:
 
     @property
     def cache(self) -> Path:
-        """What can be made again, and so what `clean` removes."""
+        """Returns the folder for files that can be made again, which `ownbench clean` removes."""
         return self.root / "ownbench-cache"
 
     @property
@@ -116,14 +120,14 @@ class Workspace:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A temporary folder on the workspace's disk, so that its contents can be renamed into place."""
+        """Yields a temporary folder on the workspace's disk, so that its contents can be renamed into place."""
         (self.cache / "scratch").mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.cache / "scratch") as folder:
             yield Path(folder)
 
     def sweep_scratch(self) -> None:
-        """Removes what a kill has left half made. The caller holds the workspace's lock."""
-        with self.lock("dataset"):  # the one user of scratch space that does not
+        """Removes the temporary files that a killed command left behind. The caller must be inside `exclusively`."""
+        with self.lock("dataset"):  # syncing the dataset uses scratch space outside `exclusively`
             shutil.rmtree(self.cache / "scratch", ignore_errors=True)
         with self.lock("load"):
             for place in ("runs/*", *(f"records/{kind}" for kind in _WRITTEN_BY_FLOWS)):
@@ -132,12 +136,12 @@ class Workspace:
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
-        """Keeps a second build, run or clean out. The system frees the lock when its holder dies."""
+        """Locks out any other build, run or clean. The operating system frees the lock if its holder dies."""
         try:
             held = self.lock("work").acquire(blocking=False)
         except Timeout as error:
             raise OwnbenchError(
-                f"another ownbench command is at work in {self.root}.", "wait for it to end, or stop it"
+                f"another ownbench command is running in {self.root}.", "wait for it to finish, or stop it"
             ) from error
         with held:
             try:
@@ -146,12 +150,13 @@ class Workspace:
                 self._hide_from_git()
 
     def require_space(self) -> None:
+        """Raises `DiskFullError` if the workspace's disk or the temporary disk is nearly full."""
         for folder in (self.root, tempfile.gettempdir()):
             if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
                 raise DiskFullError.at(folder)
 
     def _hide_from_git(self) -> None:
-        """Writes the `.gitignore` files that are missing, as after a restore. One of the user's own is left to rule."""
+        """Writes any missing `.gitignore` files, for example after a restore. A user's own file is left alone."""
         with suppress(OSError):  # a workspace that is only read need not be writable
             ignore_file = self.root / ".gitignore"
             if not ignore_file.exists():
@@ -159,7 +164,7 @@ class Workspace:
                 by_name = _IGNORE_HEADING + "".join(f"/{name}\n" for name in _OWN_ENTRIES).encode()
                 ignore_file.write_bytes(by_name if is_shared else IGNORE_EVERYTHING)
             if ignore_file.read_bytes().startswith(_IGNORE_HEADING):
-                # These two are often copied on their own, and then take their rule with them.
+                # These folders are often copied on their own, so each needs its own ignore file.
                 for folder in (self.root / "records", self.root / "runs"):
                     if folder.is_dir() and not (folder / ".gitignore").exists():
                         (folder / ".gitignore").write_bytes(IGNORE_EVERYTHING)

@@ -1,5 +1,4 @@
 import random
-from importlib.resources import files
 from math import sqrt
 from statistics import mean, stdev
 
@@ -7,9 +6,10 @@ import duckdb
 import pytest
 from pytest import approx  # noqa: PT013
 
+from ownbench.schemas.records import Candidate
 from ownbench.tasks.curation.decisions import decide
-from ownbench.warehouse import query
-from support.records import add_run, add_task
+from ownbench.warehouse import query, read_sql, store
+from support.records import START, add_run, add_task
 from support.stages import ask
 
 
@@ -104,7 +104,7 @@ def test_the_frontier_leaves_out_the_beaten_the_unpriced_and_the_baselines(works
 @pytest.mark.parametrize("shape", [(0.3, 0.3), (0.9, 0.1), (2, 2)])
 def test_the_task_interval_covers_the_truth(tasks, shape):
     chance, database = random.Random(1), duckdb.connect()
-    database.execute((files("ownbench.warehouse") / "sql/statistics.sql").read_text())
+    database.execute(read_sql("statistics"))
     shares = [chance.binomialvariate(5, chance.betavariate(*shape)) / 5 for _ in range(1000 * tasks)]
     (coverage,) = database.execute(
         """
@@ -138,3 +138,14 @@ def test_every_version_of_a_rejected_task_leaves_the_results_until_it_is_approve
         assert ask(workspace, f"SELECT DISTINCT task_id FROM {view}") == [{"task_id": "fair"}]
     decide(workspace, ["unfair"], "approved")
     assert board(workspace)["a"]["accuracy"] == 0.5
+
+
+def test_a_stored_branch_merge_is_in_the_funnel_but_is_not_counted_as_a_pull_request(workspace):
+    add_task(workspace, "t", merge_commit="0" * 40)
+    reasons = [None, "merges one branch into another", "is a revert", "is a revert"]
+    for number, reason in enumerate(reasons):
+        pull = {"pr": None, "merge_commit": str(number) * 40, "base_commit": None, "merged_at": START, "title": ""}
+        result = {"accepted": False, "reason": reason} if reason else {"accepted": True, "task_id": "t"}
+        store.write(workspace, Candidate(repo="calc", **pull, **result))
+    assert ask(workspace, "SELECT tasks, examined_prs FROM coverage") == [{"tasks": 1, "examined_prs": 3}]
+    assert [row["reason"] for row in ask(workspace, "FROM funnel")] == ["valid task", "is a revert", reasons[1]]

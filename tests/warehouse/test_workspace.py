@@ -1,4 +1,4 @@
-"""Backing a workspace up as the docs say, and restoring it inside a repository."""
+"""Tests backing up a workspace as the docs describe, and restoring it inside a repository."""
 
 import re
 import shutil
@@ -51,7 +51,7 @@ def test_a_workspace_that_has_lost_its_ignore_files_gets_them_back(used, repo, o
     assert untracked(repo) == []
 
 
-def test_other_files_in_the_folder_stay_in_sight_and_a_users_own_rules_stand(workspace, repo):
+def test_other_files_in_the_folder_are_not_ignored_and_a_users_own_gitignore_is_kept(workspace, repo):
     add_task(workspace, "calc-1")
     restore(workspace, ["ownbench.toml", "records"], repo.path)
     repo.write({"new.py": ""})

@@ -1,13 +1,18 @@
-"""How a figure is written for a person."""
+"""Formats numbers, money and lists of names for display."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from ownbench.warehouse.query import Row
+if TYPE_CHECKING:  # that module imports DuckDB, which is slow
+    from ownbench.warehouse.query import Row
 
 MAX_NAMES = 3
 
 
 def label(row: Row) -> str:
+    """Returns a config's name, marked with its id if a newer config has taken over the name."""
     return f"{row['name']} (earlier, {row['config_id']})" if row["is_superseded"] else str(row["name"])
 
 
@@ -16,14 +21,17 @@ def percent(share: float | None) -> str:
 
 
 def points(share: float) -> str:
+    """Writes a share as percentage points, so 0.042 becomes "4.2"."""
     return f"{100 * share:.1f}"
 
 
 def margin(row: Row) -> str:
+    """Writes how many points a config's accuracy could move if the same tasks were run again."""
     return "-" if row["rerun_margin"] is None else f"±{points(row['rerun_margin'])}"
 
 
 def interval(row: Row) -> str:
+    """Writes the 95% interval for a config's accuracy on other tasks of the same kind."""
     return "-" if row["accuracy"] is None else f"{percent(row['task_low'])} to {percent(row['task_high'])}"
 
 
@@ -32,6 +40,7 @@ def dollars(usd: float | None) -> str:
 
 
 def cost(row: Row) -> str:
+    """Writes a config's cost per task and, if some trials have no known cost, the share that do."""
     is_partial = row["cost_per_task_usd"] is not None and row["cost_coverage"] < 1
     known_for = f" (known for {min(max(row['cost_coverage'], 0.01), 0.99):.0%})" if is_partial else ""
     return dollars(row["cost_per_task_usd"]) + known_for
@@ -52,19 +61,21 @@ def agreeing(number: int, singular: str, plural: str) -> str:
 
 
 def some(names: Sequence[str], limit: int = MAX_NAMES) -> str:
+    """Joins names as in "a, b and c", and shortens a long list as in "a, b, c and 4 more"."""
     shown = [*names[:limit], f"{len(names) - limit} more"] if len(names) > limit + 1 else list(names)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def guard_share(guarding_tests: int, suite_tests: int | None) -> str:
-    """How much of its suite guards a task, for a table's cell."""
+    """Says how many of the project's tests a task runs, briefly enough for a table."""
     if suite_tests is None:
         return "-"
     return "whole suite" if guarding_tests >= suite_tests else f"{guarding_tests:,} of {suite_tests:,} tests"
 
 
 def regrade_advice(task_ids: Sequence[str]) -> str:
+    """Warns that these tasks have an outdated grader, and names the command that fixes them."""
     return (
-        f"{some(sorted(task_ids))} {'holds' if len(task_ids) == 1 else 'hold'} the grader of an earlier release, whose "
-        "verdicts can be wrong. `ownbench regrade` corrects them, with no model call."
+        f"{some(sorted(task_ids))} {agreeing(len(task_ids), 'uses', 'use')} the grader of an earlier release, whose "
+        "outcomes can be wrong. `ownbench regrade` corrects them without calling a model."
     )

@@ -1,4 +1,4 @@
-"""The trials that an answer rests on: the runs named, or else each config's latest."""
+"""Selects the trials that a result is based on: those of the given runs, or of each config's latest run."""
 
 import difflib
 import shlex
@@ -8,22 +8,17 @@ from dataclasses import dataclass
 import duckdb
 
 from ownbench.schemas.errors import UsageError
-from ownbench.warehouse.analysis.format import regrade_advice
-from ownbench.warehouse.query import Row, rows
+from ownbench.warehouse import query, read_sql
+from ownbench.warehouse.analysis.format import counted, regrade_advice
+from ownbench.warehouse.query import Row
 
 WORTH_ACTING_ON = 0.05
 MAX_RUNS_NAMED = 10
-_STEPS = {
-    "rates": "task_rates_of($runs::VARCHAR[], $strict)",
-    "common_rates": "in_common('rates')",
-    "board": "standings_in('common_rates', $runs::VARCHAR[])",
-    "health": "task_health_in('rates')",
-}
 
 
 @dataclass(frozen=True)
 class Scope:
-    """Its connection has `rates`, `common_rates`, `board` and `health`, which `sql/` defines."""
+    """Queries the results of a selection of runs. `query.select_runs` describes the tables that it can read."""
 
     database: duckdb.DuckDBPyConnection
     run_ids: tuple[str, ...] = ()
@@ -33,31 +28,24 @@ class Scope:
     def of(
         cls, database: duckdb.DuckDBPyConnection, run_ids: Sequence[str] = (), *, errors_as_failures: bool = False
     ) -> "Scope":
-        _require_runs(database, run_ids)
-        database = database.cursor()  # with temporary tables of its own
-        database.execute("SET timezone = 'UTC'")
-        given = {"runs": list(run_ids), "strict": errors_as_failures}
-        for name, source in _STEPS.items():
-            if run_ids:
-                used = {key: value for key, value in given.items() if f"${key}" in source}
-                database.execute(f"CREATE TEMP TABLE {name} AS FROM {source}", used)
-            else:
-                database.execute(f"CREATE TEMP VIEW {name} AS FROM latest.{name}{'_strict' * errors_as_failures}")
-        return cls(database, tuple(run_ids), errors_as_failures)
+        """Selects the given runs or, if none is given, each config's latest run."""
+        cursor = query.select_runs(database, run_ids, errors_as_failures=errors_as_failures)
+        return cls(cursor, tuple(run_ids), errors_as_failures)
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
-        return rows(self.database, sql, parameters)
+        return query.rows(self.database, sql, parameters)
 
     def standings(self) -> list[Row]:
-        return self.rows("SELECT * EXCLUDE task_ids FROM board")
+        return self.rows(query.STANDINGS)
 
     def coverage(self) -> list[Row]:
+        """Returns, for each repository, the share of its pull requests that the ranked tasks represent."""
         ranked = "SELECT list(DISTINCT task_id) FROM common_rates"
         has_any = self.rows("SELECT 1 FROM candidates LIMIT 1")
         return self.rows(f"FROM coverage_of(({ranked})) WHERE tasks > 0") if has_any else []
 
     def cautions(self) -> Iterator[str]:
-        """What makes any answer from these runs partial."""
+        """Yields a warning for each thing that makes the results of these runs incomplete or unreliable."""
         used = "(run_id IN (SELECT run_id FROM board) OR list_contains(?::VARCHAR[], run_id))"
         for run in self.rows(f"FROM runs WHERE finished_at IS NULL AND {used} ORDER BY run_id", list(self.run_ids)):
             yield f"run {run['run_id']} is unfinished; `ownbench run --resume {run['run_id']}` completes it."
@@ -65,38 +53,25 @@ class Scope:
             "SELECT DISTINCT task_id FROM rates JOIN tasks USING (task_id, task_digest) WHERE is_outdated"
         ):
             yield regrade_advice([row["task_id"] for row in old])
-        split = self.rows(
-            "SELECT name, list(runs.run_id ORDER BY started_at) AS ids FROM board "
-            "JOIN (SELECT *, unnest(config_ids) AS config_id FROM runs) AS runs USING (config_id) "
-            "WHERE imported_at IS NOT NULL AND runs.run_id NOT LIKE 'import-%' "
-            "GROUP BY config_id, name HAVING count(*) > 1 ORDER BY name"
-        )
-        if split and not self.run_ids:
-            pooled = " ".join(f"--run {shlex.quote(run_id)}" for run_id in split[0]["ids"][-MAX_RUNS_NAMED:])
+        repeated = self.rows(read_sql("queries/repeated_imports"))
+        if repeated and not self.run_ids:
+            options = " ".join(f"--run {shlex.quote(run_id)}" for run_id in repeated[0]["run_ids"][-MAX_RUNS_NAMED:])
             yield (
-                f"{len(split)} config(s) have several imported runs, of which only the latest counts. "
-                f"For {split[0]['name']}, {pooled} pools them."
+                f"{counted(len(repeated), 'config has', 'configs have')} several imported runs, of which only the "
+                f"latest counts. To combine the runs of {repeated[0]['name']}, add {options}."
             )
 
-    def narrow(self, config_ids: Sequence[str], difficulties: Sequence[str] = ()) -> str:
-        """Makes a table of these configs' rates on the tasks that they have in common, and gives its name."""
-        self.database.execute(
-            """
-            CREATE OR REPLACE TEMP TABLE narrowed AS
-            WITH chosen AS (
-                SELECT rates.* FROM rates LEFT JOIN tasks USING (task_id, task_digest)
-                WHERE list_contains($configs::VARCHAR[], config_id)
-                    AND (len($tiers::VARCHAR[]) = 0 OR list_contains($tiers::VARCHAR[], difficulty))
-            )
-            FROM in_common('chosen')
-            WHERE is_common AND len($configs::VARCHAR[]) = (SELECT count(DISTINCT config_id) FROM chosen)
-            """,
-            {"configs": list(config_ids), "tiers": list(difficulties)},
-        )
-        return "narrowed"
+    def narrow(self, config_ids: Sequence[str], difficulties: Sequence[str] = ()) -> list[Row]:
+        """Returns the accuracy and cost of these configs on the tasks that they share, the most accurate first.
+
+        It also replaces the temporary table `narrowed` with their pass rates on those tasks, for further queries.
+        """
+        parameters = {"configs": list(config_ids), "difficulties": list(difficulties)}
+        self.database.execute(read_sql("queries/narrow"), parameters)
+        return self.rows(read_sql("queries/narrowed_standings"))
 
     def config(self, name: str) -> Row:
-        """By its id or, where upgrades have given several configs one name, the one that ran last."""
+        """Finds a config by id or name. If upgrades have given several configs one name, the last to run is chosen."""
         known = self.rows(
             "SELECT configs.*, run_id, tasks + tasks_left_out AS own_tasks, workers, trial_usd FROM board "
             "JOIN configs USING (config_id) JOIN runs USING (run_id) ORDER BY is_superseded, started_at DESC"
@@ -104,15 +79,8 @@ class Scope:
         found = [row for row in known if name in (row["config_id"], row["name"])]
         if not found:
             close = difflib.get_close_matches(name, {row["name"] for row in known}, n=3, cutoff=0)
-            fix = f"the closest are {', '.join(close)}" if close else "make some with `ownbench run`, or import some"
+            fix = f"did you mean {' or '.join(close)}?" if close else "use `ownbench run` or `ownbench import` first"
             raise UsageError(f"there are no results for a config `{name}`.", fix)
-        if len(namesakes := [row["config_id"] for row in found if row["run_id"] == found[0]["run_id"]]) > 1:
-            raise UsageError(f"several configs are named {name}.", f"give one of their ids: {', '.join(namesakes)}")
+        if len(ids := [row["config_id"] for row in found if row["run_id"] == found[0]["run_id"]]) > 1:
+            raise UsageError(f"several configs are named {name}.", f"give one of their ids: {', '.join(ids)}")
         return found[0]
-
-
-def _require_runs(database: duckdb.DuckDBPyConnection, run_ids: Sequence[str]) -> None:
-    known = [row["run_id"] for row in rows(database, "FROM runs ORDER BY started_at DESC")] if run_ids else []
-    if unknown := [run_id for run_id in run_ids if run_id not in known]:
-        fix = f"the latest runs are {', '.join(known[:3])}" if known else "start one with `ownbench run`"
-        raise UsageError(f"there is no run {unknown[0]}.", fix)

@@ -1,4 +1,4 @@
-"""Rows to checked frames. A record that breaks a rule is left out whole, and the rest go on."""
+"""Turns rows into validated data frames. A record that breaks a rule is left out whole, and the others still load."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,7 +19,7 @@ def checked_frames(
     imported: dict[str, pl.DataFrame] | None = None,
     compacted: dict[str, pl.DataFrame] | None = None,
 ) -> dict[str, pl.DataFrame]:
-    """A frame for every table, `set_aside` included."""
+    """Returns a validated frame for every table, with the records that were left out in `set_aside`."""
     problems = dict(unreadable)
     frames: dict[str, pl.DataFrame] = {}
     for name, model in TABLES.items():
@@ -29,13 +29,13 @@ def checked_frames(
         for orphans, problem in _orphans(name, frame, frames):
             problems |= dict.fromkeys(orphans[ORIGIN], problem)
         if imported and name in imported:
-            frame = pl.concat([frame, _not_there_yet(name, imported[name], frame)], how="diagonal")
+            frame = pl.concat([frame, _without_known_configs(name, imported[name], frame)], how="diagonal")
         frames[name] = _without_bad_rows(model, frame, problems)
     frames["set_aside"] = pl.DataFrame(sorted(problems.items()), schema=frames["set_aside"].schema, orient="row")
     return frames
 
 
-def _not_there_yet(name: str, imported: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
+def _without_known_configs(name: str, imported: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
     return imported.join(own, on="config_id", how="anti") if name == "configs" else imported
 
 
@@ -44,6 +44,7 @@ def types_of(model: type[Table]) -> dict[str, Any]:
 
 
 def frame_of(model: type[Table], rows: list[SourcedRow], problems: dict[str, str]) -> pl.DataFrame:
+    """Builds a table's frame from rows, and adds to `problems` any record with a number too large to store."""
     for origin, row in rows:
         if oversized := [name for name, value in row.items() if isinstance(value, int) and abs(value) >= 2**63]:
             problems[origin] = f"{oversized[0]} is too large a number"
@@ -56,7 +57,7 @@ def frame_of(model: type[Table], rows: list[SourcedRow], problems: dict[str, str
 
 
 def _orphans(name: str, frame: pl.DataFrame, earlier: dict[str, pl.DataFrame]) -> list[tuple[pl.DataFrame, str]]:
-    """Rows that refer to something which no table holds."""
+    """Finds the rows that refer to a task, config, run or repeat that does not exist, each with its problem."""
     if name not in ("gates", "trials"):
         return []
     orphans = [(frame.join(earlier["tasks"], on=VERSION, how="anti"), "no record describes its task")]
@@ -80,7 +81,7 @@ def _without_bad_rows(model: type[Table], frame: pl.DataFrame, problems: dict[st
 
 
 def broken_rules(model: type[Table], frame: pl.DataFrame) -> Iterator[tuple[int, str]]:
-    """With the index of the row that breaks each."""
+    """Yields the index of each row that breaks one of a table's rules, with a description of the rule."""
     try:
         model.validate(frame, lazy=True)
     except SchemaErrors as errors:

@@ -1,4 +1,4 @@
-"""A generation of the database has its checksum in its name, so that damage is found before any query meets it."""
+"""Puts a checksum in each database file's name, so that damage is found before any query reads the file."""
 
 import zlib
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A finished run's trials and calls, as two Parquet files, so that nothing need read its folders again."""
+"""Compacts a finished run's trials and calls into two Parquet files, so that its folders need not be read again."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -28,24 +28,27 @@ class UnreadableError(Exception):
 
 
 def compact_runs(workspace: Workspace, *, afresh: bool = False) -> None:
-    """A run with a bad record stays as it is, so that the load goes on naming that record."""
+    """Compacts each finished run that is not compact yet or, with `afresh`, each one that has not expired.
+
+    A run with a bad record is skipped, so that each load keeps reporting that record.
+    """
     with workspace.lock("load"):
         for run in Reader(workspace).runs:
             is_due = (run / FINISHED).exists() and not (is_expired(run) if afresh else is_compact(run))
-            if is_due and (frames := _sound_frames(workspace, run)) and not _would_lose_trials(run, frames["trials"]):
+            if is_due and (frames := _valid_frames(workspace, run)) and not _would_lose_trials(run, frames["trials"]):
                 for table, name in FILES.items():
                     write_parquet(run / name, frames[table])
 
 
 def _would_lose_trials(run: Path, trials: pl.DataFrame) -> bool:
-    """Someone may have removed folders to free the disk, and then the file is all that is left of them."""
+    """Says whether the existing Parquet file holds trials whose folders are gone, as when a user freed disk space."""
     try:
         return not set(read_parquet(run / TRIALS)["trial_id"]).issubset(trials["trial_id"])
     except UnreadableError:
         return is_compact(run) and trials.is_empty()
 
 
-def _sound_frames(workspace: Workspace, run: Path) -> dict[str, pl.DataFrame] | None:
+def _valid_frames(workspace: Workspace, run: Path) -> dict[str, pl.DataFrame] | None:
     reader = Reader(workspace)
     frames = {table: pl.DataFrame(schema=types_of(TABLES[table])) for table in FILES}
     for folders in batched(sorted(run.glob("*/")), FOLDERS_AT_A_TIME):
@@ -67,11 +70,14 @@ def read_parquet(path: Path) -> pl.DataFrame:
                 raise UnreadableError(NEWER_FORMAT)
         return pl.read_parquet(path, glob=False)
     except (OSError, pl.exceptions.PolarsError) as error:
-        advice = "restore it" if is_expired(path.parent) else "`ownbench load --rebuild` makes it again"
+        advice = (
+            "restore it from a backup" if is_expired(path.parent) else "run `ownbench load --rebuild` to recreate it"
+        )
         raise UnreadableError(f"it cannot be read ({error}); {advice}") from error
 
 
 def compacted_frames(reader: Reader, runs: Iterable[Path]) -> dict[str, pl.DataFrame]:
+    """Reads the trials and calls of compacted runs, and adds any unreadable file to the reader's problems."""
     parts = {table: [pl.DataFrame(schema=types_of(TABLES[table]) | {ORIGIN: pl.String})] for table in FILES}
     for run in runs:
         for table, name in FILES.items():
@@ -88,21 +94,22 @@ def compacted_frames(reader: Reader, runs: Iterable[Path]) -> dict[str, pl.DataF
 
 
 def spending(run: Path) -> Iterator[tuple[datetime, float]]:
-    """What a budget counts for a compact run, by the first moment of each month."""
+    """Returns the spending that a budget counts for a compacted run, as pairs of a month's start and an amount."""
     if is_copy(run):
         return iter(())
     try:
         calls = read_parquet(run / CALLS)
     except UnreadableError as error:
         raise OwnbenchError(
-            f"the month's spending is unknown, for {run / CALLS}: {error}.", "mend that file, or take off `month_usd`"
+            f"the month's spending is unknown because of {run / CALLS}: {error}.",
+            "repair that file, or remove `month_usd` from [budget]",
         ) from error
     counted = pl.coalesce("cost_usd", "ceiling_usd", 0).sum()
     return calls.group_by(pl.col("called_at").dt.truncate("1mo")).agg(counted).iter_rows()
 
 
 def kept_files(folder: Path) -> dict[str, bytes]:
-    """What is left of an attempt whose run has expired, by its path in the folder."""
+    """Returns the files that were kept from an attempt after its run expired, by their path in its folder."""
     work = folder.with_name(WORK)
     return _kept_of_run(work, stamp(work)).get(folder.name, {})
 

@@ -1,15 +1,15 @@
-"""Writes a new generation of the database and swaps it in, so that no reader ever blocks a load."""
+"""Writes each load to a new database file (a generation) and swaps it in, so that no reader ever blocks a load."""
 
 import shutil
 import uuid
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 import duckdb
 import polars as pl
 
 from ownbench.schemas.tables import TABLES
+from ownbench.warehouse import read_sql
 from ownbench.warehouse.load.checksum import name_after_checksum
 from ownbench.warehouse.workspace import Workspace
 
@@ -24,8 +24,8 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Carried:
-    """The runs whose trials and calls a new generation keeps from an earlier one, of which it starts as a copy."""
+class ReusedRuns:
+    """The runs whose trials and calls a new generation keeps, by starting as a copy of an earlier generation."""
 
     generation: Path
     run_ids: list[str]
@@ -39,16 +39,17 @@ class ArrowStream:
 
 
 def replace_database(
-    workspace: Workspace, frames: dict[str, pl.DataFrame], source: str, carried: Carried | None = None
+    workspace: Workspace, frames: dict[str, pl.DataFrame], source: str, reused: ReusedRuns | None = None
 ) -> None:
+    """Writes the frames to a new generation, links `warehouse.duckdb` to it, and removes the older ones."""
     # A new name each time: a file renamed over the old one could pick up that one's write-ahead log.
     generation = workspace.root / "generations" / f"warehouse-{uuid.uuid4().hex[:12]}.duckdb"
     generation.parent.mkdir(exist_ok=True)
     link = generation.with_suffix(".link")
     try:
-        if carried:
-            shutil.copyfile(carried.generation, generation)
-        _write(generation, frames, source, carried)
+        if reused:
+            shutil.copyfile(reused.generation, generation)
+        _write(generation, frames, source, reused)
         generation = name_after_checksum(generation)
     except BaseException:
         generation.unlink(missing_ok=True)
@@ -60,15 +61,15 @@ def replace_database(
             old.unlink()
 
 
-def _write(path: Path, frames: dict[str, pl.DataFrame], source: str, carried: Carried | None) -> None:
+def _write(path: Path, frames: dict[str, pl.DataFrame], source: str, reused: ReusedRuns | None) -> None:
     with duckdb.connect(path, config={"storage_compatibility_version": "v1.0.0"}) as database:
         database.execute("SET timezone = 'UTC'")
         for name, model in TABLES.items():
             database.register("frame", ArrowStream(frames[name]))
-            if carried and name in ("trials", "calls"):
+            if reused and name in ("trials", "calls"):
                 # A call with no trial, such as a config's check, has a record of its own.
                 stale = "trial_id IS NULL OR run_id IS NULL OR run_id NOT IN (SELECT unnest(?::VARCHAR[]))"
-                database.execute(f"DELETE FROM {name} WHERE {stale}", [carried.run_ids])
+                database.execute(f"DELETE FROM {name} WHERE {stale}", [reused.run_ids])
                 database.execute(f"INSERT INTO {name} BY NAME SELECT * FROM frame")
             else:
                 database.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT * FROM frame")
@@ -81,7 +82,7 @@ def _write(path: Path, frames: dict[str, pl.DataFrame], source: str, carried: Ca
             [FORMAT_VERSION, source],
         )
         for name in SQL_FILES:
-            database.execute((files("ownbench.warehouse") / "sql" / f"{name}.sql").read_text(encoding="utf-8"))
+            database.execute(read_sql(name))
         database.execute("CHECKPOINT")
 
 

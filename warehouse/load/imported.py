@@ -1,4 +1,4 @@
-"""Trials that were imported: a Parquet file for each import, with the columns of `trials` and `configs`."""
+"""Stores and reads imported trials. Each import is one Parquet file with the columns of `trials` and `configs`."""
 
 import uuid
 from pathlib import Path
@@ -15,7 +15,7 @@ COLUMNS = types_of(Trials) | types_of(Configs)
 
 
 def keep_import(workspace: Workspace, trials: pl.DataFrame, source: str) -> Path:
-    """The record is written last, so an import that is cut short has not happened."""
+    """Stores imported trials. The record is written last, so an interrupted import has no effect."""
     record = Import(source=source, file=f"records/imports/{uuid.uuid4().hex[:12]}.parquet")
     (workspace.root / record.file).parent.mkdir(parents=True, exist_ok=True)
     trials.select(*COLUMNS).write_parquet(workspace.root / record.file)
@@ -23,6 +23,7 @@ def keep_import(workspace: Workspace, trials: pl.DataFrame, source: str) -> Path
 
 
 def imported_frames(reader: store.Reader) -> dict[str, pl.DataFrame]:
+    """Reads every import, and returns the rows that they add to `trials`, `configs` and `runs`."""
     parts = []
     for path, record in reader.read(Import).items():
         try:

@@ -1,4 +1,4 @@
-"""Lets a load take the rows of compact runs, checked already, from the database before it."""
+"""Lets a load reuse the already validated rows of compacted runs from the previous database."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,13 +14,13 @@ from ownbench.warehouse.store.run_files import CALLS, MANIFEST, TRIALS, is_compa
 from ownbench.warehouse.workspace import Workspace
 
 
-class Receipt(Frozen):
-    """Lies beside a generation of the database, and says which runs it holds whole."""
+class LoadState(Frozen):
+    """Lists the runs that a database file holds completely. It is stored beside that file."""
 
     format_version: Literal[1] = 1
     code: str
     database: str
-    """A client may have written to it since."""
+    """The stamp of the database file, which shows whether a client has written to it since the load."""
     runs: dict[str, str]
 
     @classmethod
@@ -32,33 +32,36 @@ class Receipt(Frozen):
 
 
 def run_stamps(workspace: Workspace) -> dict[str, str]:
+    """Returns, for each compacted run, text that changes when its files do."""
     compact = filter(is_compact, Reader(workspace).runs)
     return {run.name: ", ".join(stamp(run / name) for name in (MANIFEST, TRIALS, CALLS)) for run in compact}
 
 
 def unchanged_runs(workspace: Workspace, code: str, stamps: Mapping[str, str]) -> list[str]:
+    """Returns the runs whose rows can be reused, because neither they, the database nor the code have changed."""
     generation = workspace.database.resolve()
-    receipt = Receipt.of(generation)
-    if receipt is None or (receipt.code, receipt.database) != (code, _stamp_with_log(generation)):
+    state = LoadState.of(generation)
+    if state is None or (state.code, state.database) != (code, _stamp_with_log(generation)):
         return []
     if not is_intact(generation):
         return []
-    return [run_id for run_id, found in stamps.items() if receipt.runs.get(run_id) == found]
+    return [run_id for run_id, found in stamps.items() if state.runs.get(run_id) == found]
 
 
-def are_described(run_ids: list[str], frames: Mapping[str, pl.DataFrame]) -> bool:
-    """Whether the tables still hold those runs and all of their tasks."""
+def have_their_records(run_ids: list[str], frames: Mapping[str, pl.DataFrame]) -> bool:
+    """Says whether the new frames still hold these runs and all of their tasks."""
     runs = frames["runs"].filter(pl.col("run_id").is_in(run_ids))
     digests = {digest for listed in runs["task_digests"].to_list() for digest in listed}
     return len(runs) == len(run_ids) and digests.issubset(frames["tasks"]["task_digest"])
 
 
-def leave_receipt(workspace: Workspace, code: str, stamps: Mapping[str, str], set_aside: pl.Series) -> None:
+def write_load_state(workspace: Workspace, code: str, stamps: Mapping[str, str], set_aside: pl.Series) -> None:
+    """Records which compacted runs the current database holds with no record set aside."""
     flawed = {record.split("/")[1] for record in set_aside if record.startswith("runs/")}
     generation = workspace.database.resolve()
     whole = {run_id: found for run_id, found in stamps.items() if run_id not in flawed}
-    receipt = Receipt(code=code, database=_stamp_with_log(generation), runs=whole)
-    write_atomically(generation.with_suffix(".json"), receipt.model_dump_json())
+    state = LoadState(code=code, database=_stamp_with_log(generation), runs=whole)
+    write_atomically(generation.with_suffix(".json"), state.model_dump_json())
 
 
 def _stamp_with_log(generation: Path) -> str:

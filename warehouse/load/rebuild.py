@@ -1,4 +1,4 @@
-"""Reads what the database lacks, checks it, and writes the next generation."""
+"""Reads the records that the database lacks, validates them, and writes a new database file."""
 
 import contextlib
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ import polars as pl
 from ownbench.warehouse.load import incremental
 from ownbench.warehouse.load.checks import checked_frames
 from ownbench.warehouse.load.compaction import compacted_frames
-from ownbench.warehouse.load.database import Carried, replace_database
+from ownbench.warehouse.load.database import ReusedRuns, replace_database
 from ownbench.warehouse.load.imported import imported_frames
 from ownbench.warehouse.load.rows import read_rows
 from ownbench.warehouse.store import Reader
@@ -17,22 +17,22 @@ from ownbench.warehouse.workspace import Workspace
 
 
 def reload(workspace: Workspace, code: str, source: str, *, rebuild: bool) -> None:
-    """The caller holds the lock for loading."""
+    """Writes a new database, reusing the rows of unchanged runs unless `rebuild` is set. Hold the `load` lock."""
     stamps = incremental.run_stamps(workspace)
-    carried = [] if rebuild else incremental.unchanged_runs(workspace, code, stamps)
+    reused = [] if rebuild else incremental.unchanged_runs(workspace, code, stamps)
     frames = None
-    if carried and incremental.are_described(carried, partial := _frames(workspace, stamps, carried)):
+    if reused and incremental.have_their_records(reused, partial := _frames(workspace, stamps, reused)):
         # If the earlier database cannot be used, the files are read after all.
         with contextlib.suppress(duckdb.Error):
-            replace_database(workspace, partial, source, Carried(workspace.database.resolve(), carried))
+            replace_database(workspace, partial, source, ReusedRuns(workspace.database.resolve(), reused))
             frames = partial
     if frames is None:
         replace_database(workspace, frames := _frames(workspace, stamps, []), source)
-    incremental.leave_receipt(workspace, code, stamps, frames["set_aside"]["record"])
+    incremental.write_load_state(workspace, code, stamps, frames["set_aside"]["record"])
 
 
-def _frames(workspace: Workspace, compact: Mapping[str, str], carried: list[str]) -> dict[str, pl.DataFrame]:
+def _frames(workspace: Workspace, compact: Mapping[str, str], reused: list[str]) -> dict[str, pl.DataFrame]:
     reader = Reader(workspace)
     rows = read_rows(reader, [run for run in reader.runs if run.name not in compact])
-    compacted = compacted_frames(reader, map(workspace.run_folder, sorted(compact.keys() - carried)))
+    compacted = compacted_frames(reader, map(workspace.run_folder, sorted(compact.keys() - reused)))
     return checked_frames(rows, reader.problems, imported_frames(reader), compacted)

@@ -1,4 +1,4 @@
-"""Records to rows. Each row is paired with the file that it came from, so that a bad one can be named."""
+"""Turns records into table rows. Each row is paired with its source file, so that a bad record can be reported."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,16 +14,19 @@ type SourcedRow = tuple[str, dict[str, object]]
 
 
 def read_rows(reader: Reader, runs: Sequence[Path] | None = None) -> dict[str, list[SourcedRow]]:
-    """The rows of each table, unchecked. Given the folders of some runs, it reads only their trials."""
+    """Returns the unvalidated rows of each table. If run folders are given, only their trials are read."""
     # Trials are read first: whatever they refer to was written before them, even while a run goes on.
     runs = reader.runs if runs is None else runs
     of_trials = trial_rows(reader, [folder for run in runs for folder in sorted(run.glob("*/"))])
     manifests = reader.read(Manifest)
     catalog, nights = Catalog.read(reader), reader.read(Night)
-    repos = {repo_stats.repo: repo_stats for repo_stats in reader.read_log(RepoStats)}
+    repos = {stats.repo: stats for stats in reader.read_log(RepoStats)}
     return {
-        "repos": [(reader.file_of(repo_stats), repo_stats.model_dump()) for repo_stats in repos.values()],
-        "candidates": [(reader.file_of(record), record.model_dump()) for record in catalog.candidates.values()],
+        "repos": [(reader.file_of(stats), stats.model_dump()) for stats in repos.values()],
+        "candidates": [
+            (reader.file_of(record), record.model_dump() | {"is_branch_merge": record.is_branch_merge})
+            for record in catalog.candidates.values()
+        ],
         "tasks": list(_tasks(reader, catalog)),
         "gates": list(_gates(reader, catalog)),
         "configs": list(_configs(manifests)),
@@ -39,7 +42,7 @@ def read_rows(reader: Reader, runs: Sequence[Path] | None = None) -> dict[str, l
 
 
 def trial_rows(reader: Reader, folders: Sequence[Path]) -> dict[str, list[SourcedRow]]:
-    """From the folders of attempts."""
+    """Returns the rows of `trials` and `calls` from the given attempt folders."""
     trials = reader.read_files(Trial, filter(os.path.lexists, (folder / TRIAL_RECORD for folder in folders)))
     return {
         "trials": [(path, trial.model_dump()) for path, trial in trials.items()],
@@ -102,10 +105,8 @@ def _runs(manifests: dict[str, Manifest], ends: dict[str, RunEnd]) -> Iterator[S
 def _regrades(regrades: dict[str, Regrade]) -> Iterator[SourcedRow]:
     for path, regrade in regrades.items():
         for trial in regrade.trials:
-            yield (
-                path,
-                trial.model_dump() | {"task_digest": regrade.task.task_digest, "regraded_at": regrade.recorded_at},
-            )
+            derived = {"task_digest": regrade.task.task_digest, "regraded_at": regrade.recorded_at}
+            yield path, trial.model_dump() | derived
 
 
 def _nights(nights: dict[str, Night]) -> Iterator[SourcedRow]:

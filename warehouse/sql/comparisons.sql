@@ -1,4 +1,4 @@
--- One row per pair of configs, the more accurate as `a`: a paired t-test over the tasks that `in_common` gave.
+-- One row per pair of configs, with the more accurate as `a`: a paired t-test on the tasks from `in_common`.
 CREATE OR REPLACE MACRO comparisons_in(common_rates, worth) AS TABLE
 WITH vectors AS (
     SELECT
@@ -25,7 +25,7 @@ differences AS (
         round((a.total - b.total) / a.tasks, 12) AS difference,
         greatest(0, a.squares + b.squares - 2 * list_dot_product(a.rates, b.rates) - a.tasks * difference ** 2)
             AS scatter,
-        -- As if at least one task had gone wholly the other way. Or a few tasks that agree would seem to be proof.
+        -- The floor of 1 acts as if one task had gone wholly the other way, so a few agreeing tasks are not proof.
         sqrt(greatest(scatter, 1) / nullif(a.tasks - 1, 0) / a.tasks) AS standard_error
     FROM vectors AS a
     JOIN vectors AS b ON a.place < b.place
@@ -50,6 +50,7 @@ corrected AS (
 
 SELECT
     * EXCLUDE (scatter, standard_error, scaled),
+    -- `ComparisonVerdict` in analysis/compare.py has the same four values.
     CASE
         WHEN holm_p_value < 0.05 AND difference >= worth THEN 'better'
         WHEN holm_p_value < 0.05 THEN 'better, but by less than is worth acting on'
@@ -57,14 +58,15 @@ SELECT
         ELSE 'cannot tell yet'
     END AS verdict,
     high < worth AS b_is_good_enough,
-    -- For a chance of 80% to leave 0 or `worth` outside the interval, whichever is further, if the difference holds.
-    CASE WHEN verdict = 'cannot tell yet' THEN greatest(1, ceil(greatest(
+    -- If there is no verdict yet: the extra tasks that give an 80% chance that the interval excludes 0 or `worth`,
+    -- whichever is further from the difference, assuming that the difference stays as it is.
+    CASE WHEN holm_p_value >= 0.05 AND high >= worth THEN greatest(1, ceil(greatest(
         (2.8 / greatest(difference, worth - difference)) ** 2 * scatter / greatest(tasks - 1, 1),
         2.8 / greatest(difference, worth - difference) + 2
     )) - tasks)::BIGINT END AS more_tasks
 FROM corrected;
 
--- One row per config. A group runs down the ranking until a config is shown to be worse than the group's first.
+-- One row per config. A tie group continues down the ranking until a config is shown to be worse than its first.
 CREATE OR REPLACE MACRO groups_in(pairs) AS TABLE
 WITH RECURSIVE first_beaten AS (
     SELECT a_place AS place, min(b_place) AS next_place FROM query_table(pairs) WHERE holm_p_value < 0.05 GROUP BY 1

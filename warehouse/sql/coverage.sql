@@ -1,4 +1,4 @@
--- One row per repository: the share of its merged pull requests that the given tasks stand for.
+-- One row per repository: the share of its merged pull requests that the given tasks represent.
 CREATE OR REPLACE MACRO coverage_of(task_ids) AS TABLE
 WITH examined AS (
     SELECT
@@ -9,7 +9,7 @@ WITH examined AS (
         min(merged_at) AS first_merged_at,
         max(merged_at) AS last_merged_at
     FROM candidates
-    WHERE reason IS DISTINCT FROM 'merges one branch into another'
+    WHERE NOT is_branch_merge
     GROUP BY repo
 )
 
@@ -23,6 +23,6 @@ FROM examined
 LEFT JOIN repos USING (repo)
 ORDER BY repo;
 
--- The same for the valid tasks that nobody has rejected.
+-- One row per repository, for the valid tasks that nobody has rejected.
 CREATE OR REPLACE VIEW coverage AS
 FROM coverage_of((SELECT list(task_id) FROM tasks WHERE is_current AND status IN ('pending', 'approved')));

@@ -1,11 +1,11 @@
--- One row per config: what it gives and costs to try it first, and the strong config only where it fails.
+-- One row per config: the accuracy and cost of trying it first, and using the strong config only where it fails.
 CREATE OR REPLACE MACRO escalations_in(common_rates, strong_id) AS TABLE
 WITH costs AS (
     SELECT
         config_id,
         task_id,
         p,
-        -- A task whose cost is unknown is taken to cost what the config's others do.
+        -- A task whose cost is unknown is given the mean cost of the config's other tasks.
         coalesce(cost_usd, avg(cost_usd) OVER (PARTITION BY config_id)) AS usd
     FROM query_table(common_rates)
     WHERE is_common

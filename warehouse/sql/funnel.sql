@@ -1,4 +1,4 @@
--- One row per repository and reason: where its examined pull requests ended.
+-- One row per repository and reason: how many of the examined pull requests ended that way.
 CREATE OR REPLACE VIEW funnel AS
 WITH failed_gates AS (
     SELECT task_id, task_digest, min(gate) AS gate
@@ -7,13 +7,15 @@ WITH failed_gates AS (
     GROUP BY task_id, task_digest
 ),
 
-fates AS (
+results AS (
     SELECT
         candidates.repo,
+        coalesce(tasks.merge_commit <> candidates.merge_commit, false) AS is_replaced,
+        coalesce(tasks.status IN ('pending', 'approved') AND NOT is_replaced, false) AS is_valid,
         CASE
             WHEN NOT candidates.accepted THEN candidates.reason
-            WHEN tasks.merge_commit <> candidates.merge_commit THEN 'replaced by a rewritten commit'
-            WHEN tasks.status IN ('pending', 'approved') THEN 'valid task'
+            WHEN is_replaced THEN 'replaced by a rewritten commit'
+            WHEN is_valid THEN 'valid task'
             WHEN tasks.status = 'rejected' THEN 'rejected by a person'
             WHEN tasks.status = 'retired' THEN 'retired, as its reference no longer passes'
             ELSE coalesce('failed the gate ' || failed_gates.gate, 'its records were set aside')
@@ -25,6 +27,6 @@ fates AS (
 )
 
 SELECT repo, reason, count(*) AS candidates, count(*) / sum(count(*)) OVER (PARTITION BY repo) AS share
-FROM fates
-GROUP BY repo, reason
-ORDER BY repo, reason <> 'valid task', candidates DESC, reason;
+FROM results
+GROUP BY repo, reason, is_valid
+ORDER BY repo, is_valid DESC, candidates DESC, reason;

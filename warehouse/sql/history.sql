@@ -28,7 +28,7 @@ over_trials AS (
     GROUP BY run_id, config_id
 ),
 
--- What was spent on a withdrawn task is still spent.
+-- The total cost includes what was spent on withdrawn tasks.
 spending AS (
     SELECT run_id, config_id, sum(coalesce(cost_usd, known_cost_usd)) AS total_cost_usd FROM trials GROUP BY ALL
 )

@@ -1,6 +1,6 @@
 -- One row per attempt, with its outcome after any regrade and any overruling.
 CREATE OR REPLACE VIEW judged_trials AS
-WITH verdicts AS (
+WITH newest_overrulings AS (
     SELECT trial_id, arg_max(is_hack, overruled_at) AS is_hack FROM overrulings GROUP BY trial_id
 )
 
@@ -13,7 +13,8 @@ SELECT
         END AS outcome
     )
 FROM regraded_trials
-LEFT JOIN verdicts USING (trial_id);
+LEFT JOIN newest_overrulings USING (trial_id);
 
+-- 1 for a pass, 0 for any other scored outcome, and null for an outcome that is not scored.
 CREATE OR REPLACE MACRO score_of(outcome) AS
     CASE WHEN outcome IN ('pass', 'fail', 'timeout', 'hack') THEN (outcome = 'pass')::DOUBLE END;

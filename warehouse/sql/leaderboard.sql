@@ -1,4 +1,5 @@
--- What is asked most is worked out once, at the load. A name that ends in `_strict` scores errors as failures.
+-- The results of each config's latest run are computed once, at load time, since most commands read them.
+-- A table whose name ends in `_strict` scores environment errors as failures.
 CREATE SCHEMA IF NOT EXISTS latest;
 CREATE OR REPLACE TABLE latest.rates AS FROM task_rates_of([]::VARCHAR[], false);
 CREATE OR REPLACE TABLE latest.common_rates AS FROM in_common('latest.rates');

@@ -1,8 +1,8 @@
--- One row per attempt that an earlier release's grader judged, and that `ownbench regrade` has not taken up.
+-- One row per attempt that an earlier release's grader judged, and that `ownbench regrade` has not yet regraded.
 CREATE OR REPLACE VIEW outdated_trials AS
 SELECT
     trial_id, run_id, task_id, task_digest, outcome, outcome_if_honest, hack_evidence, error, sandbox, is_baseline,
-    -- The first release did not grade such work, and gave the repeat up after three attempts.
+    -- The first release did not grade an attempt that ended with this exception, and gave up after three of them.
     attempt >= 3 AND starts_with(error, 'CommandNotFoundError') AND attempt = max(attempt) OVER (
         PARTITION BY run_id, task_id, config_id, "repeat"
     ) AS ended_on_a_missing_program

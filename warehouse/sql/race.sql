@@ -11,7 +11,7 @@ SELECT
     a_id,
     b_id,
     a_place,
-    -- One repeat does not show that noise, and then the paired test, which allows for more, stands in.
+    -- That noise is unknown after a single repeat, so the more cautious paired t-test is used then.
     coalesce(
         t_tails(difference / sqrt(a.variance + b.variance + 1 / least(a.repeats, b.repeats) / tasks ** 2), tasks - 1),
         p_value

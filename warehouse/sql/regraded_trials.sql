@@ -1,4 +1,4 @@
--- One row per attempt, with the version of its task and its verdict as the newest regrade has them.
+-- One row per attempt, with the task version and the outcome from its newest regrade, if it has one.
 CREATE OR REPLACE VIEW regraded_trials AS
 WITH newest AS (
     FROM regrades QUALIFY row_number() OVER (PARTITION BY trial_id ORDER BY regraded_at DESC) = 1

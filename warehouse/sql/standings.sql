@@ -1,4 +1,4 @@
--- One row per config, from its attempts in the runs named and its rates as `in_common` gave them.
+-- One row per config, from its attempts in the given runs and its pass rates from `in_common`.
 CREATE OR REPLACE MACRO standings_in(common_rates, run_ids) AS TABLE
 WITH rates AS (
     SELECT *, quantile_disc(k, 0.5) OVER (PARTITION BY config_id) AS usual_k FROM query_table(common_rates)
@@ -15,8 +15,8 @@ over_tasks AS (
         task_low_95(p) AS task_low,
         task_high_95(p) AS task_high,
         sum(hacks) / sum(k) AS hack_rate,
-        sum(cost_usd * priced) / nullif(sum(priced), 0) AS cost_per_task_usd,
-        sum(priced) / sum(k) AS cost_coverage,
+        cost_per_task_of(cost_usd, priced) AS cost_per_task_usd,
+        cost_coverage_of(priced, k) AS cost_coverage,
         any_value(usual_k) AS k,
         avg(1 - all_among(k - passes, k, least(k, usual_k))) AS pass_at_k,
         avg(all_among(passes, k, least(k, usual_k))) AS pass_all_k
@@ -41,7 +41,7 @@ over_attempts AS (
     GROUP BY config_id
 ),
 
--- A name follows a config through upgrades, and only its latest can still be run.
+-- An upgrade gives a config a new id under the same name. Only the latest can still be run.
 described AS (
     SELECT *, recency < max(recency) OVER (PARTITION BY name) AS is_superseded
     FROM over_attempts
@@ -50,7 +50,7 @@ described AS (
 
 ranked_pairs AS MATERIALIZED (FROM comparisons_in(common_rates, 0.05)),
 
--- Of its own kind, baseline or not, those that a config is not shown to beat.
+-- The rivals that each config is not shown to beat. Baselines are rivals only of other baselines.
 unbeaten AS (
     SELECT own.config_id, count(*) AS rivals, min_by(other.name, place, 3) AS closest_rivals
     FROM (
@@ -123,7 +123,7 @@ ORDER BY
     sandbox,
     config_id;
 
--- The same over the runs named or, given none, over each config's latest run.
+-- One row per config, over the given runs or, if the list is empty, over each config's latest run.
 CREATE OR REPLACE MACRO standings(run_ids, errors_as_failures) AS TABLE
 WITH chosen_rates AS MATERIALIZED (FROM task_rates_of(run_ids, errors_as_failures)),
 

@@ -8,7 +8,7 @@ WITH pooled AS (
         sum(passes) / sum(k) AS pass_rate,
         min(p) AS lowest,
         max(p) AS highest,
-        -- Pearson's chi-squared, for the hypothesis that each config passes it equally often.
+        -- Pearson's chi-squared, for the hypothesis that each config passes the task equally often.
         (sum(k * p * p) - sum(k) * pass_rate ** 2) / nullif(pass_rate * (1 - pass_rate), 0) AS chi_squared,
         2 / 9 / nullif(count(*) - 1, 0) AS shrink
     FROM query_table(rates)
@@ -21,7 +21,7 @@ SELECT
     CASE
         WHEN lowest = 1 THEN 'every config passes'
         WHEN highest = 0 THEN 'no config passes'
-        -- Wilson and Hilferty's approximation of its 95th percentile.
+        -- Wilson and Hilferty's approximation of chi-squared's 95th percentile.
         WHEN chi_squared > (configs - 1) * (1 - shrink + 1.645 * sqrt(shrink)) ** 3 THEN 'tells configs apart'
         ELSE 'mixed'
     END AS health

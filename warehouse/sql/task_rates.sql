@@ -1,7 +1,7 @@
--- One row per attempt in the runs named or, given none, in each config's latest run.
+-- One row per attempt in the given runs or, if the list is empty, in each config's latest run.
 CREATE OR REPLACE MACRO attempts_of(run_ids) AS TABLE
 WITH run_tasks AS (
-    -- A version that has been regraded stands for the one that it became.
+    -- A version that has been regraded counts as the version that it became.
     SELECT run_id, list(coalesce(tasks.task_digest, digest)) AS task_digests
     FROM (SELECT run_id, unnest(task_digests) AS digest FROM runs)
     LEFT JOIN tasks ON regraded_from = digest
@@ -9,7 +9,7 @@ WITH run_tasks AS (
 ),
 
 config_runs AS (
-    -- A table that named no runs takes the place of any that was imported before it.
+    -- Trials that were imported without a run id (`import-...`) are ordered by import time, so the newest import wins.
     SELECT config_id, name, run_id, is_nightly, task_digests, dense_rank() OVER (
         ORDER BY if(run_id LIKE 'import-%', imported_at, started_at), imported_at, length(run_id), run_id
     ) AS recency
@@ -23,7 +23,8 @@ nights AS (
     SELECT recency, list(name) AS names, any_value(task_digests) AS tasks FROM config_runs WHERE is_nightly GROUP BY ALL
 ),
 
--- A config that the nights have left behind would hold all the others to the tasks of its day.
+-- Old runs that lack some of the newest night's tasks, if that night ran a config of the same name or seven nights
+-- have passed. Keeping such a run would limit every config to its older set of tasks.
 outdated AS (
     SELECT config_id, run_id
     FROM config_runs AS own
@@ -64,7 +65,7 @@ WITH versions AS (
     GROUP BY config_id, task_id, task_digest
 ),
 
--- Versions of one task are never pooled: of those in a config's runs, the latest stands.
+-- Versions of one task are never pooled: only the latest version in a config's runs counts.
 latest AS (
     FROM versions
     QUALIFY row_number() OVER (PARTITION BY config_id, task_id ORDER BY recency DESC, k DESC, task_digest) = 1
@@ -75,7 +76,7 @@ FROM latest
 ANTI JOIN withdrawn_tasks USING (task_id, task_digest)
 WHERE k > 0;
 
--- The rows of the tasks that all the configs have. If there is none, each config keeps its own.
+-- One row per config and task that all the configs share. If they share none, each config keeps its own tasks.
 CREATE OR REPLACE MACRO in_common(rates) AS TABLE
 WITH marked AS (
     SELECT

@@ -1,4 +1,4 @@
--- One row per run, config and task that has an attempt, withdrawn tasks apart.
+-- One row per run, config and task that has an attempt. Withdrawn tasks are left out.
 CREATE OR REPLACE VIEW task_results AS
 SELECT
     run_id,

@@ -1,7 +1,7 @@
 -- One row per version of a task whose trials count in no result.
 CREATE OR REPLACE VIEW withdrawn_tasks AS
 WITH awaiting_a_rerun AS (
-    -- A task whose commit was rewritten counts as an earlier version does, until its replacement has run.
+    -- A task whose commit was rewritten still counts, like any earlier version, until its replacement has run.
     SELECT old.task_id
     FROM tasks AS old
     JOIN candidates USING (repo, merge_commit)

@@ -1,4 +1,4 @@
-"""Reads and writes records. Files are the truth; everything else is derived from them."""
+"""Reads and writes records. These files are the source of truth, and everything else is derived from them."""
 
 import hashlib
 import os
@@ -50,8 +50,8 @@ from ownbench.warehouse.store.run_files import (
 from ownbench.warehouse.workspace import Workspace
 
 RECORD_KINDS = (
-    RepoStats, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial, Overruling,
-    RunCap, ShadowPush, Import, Retirement, Night, Acceptance, Regrade,
+    RepoStats, Candidate, TaskVersion, Validation, Decision, Authoring, Review, Call, Manifest, RunEnd, Trial,
+    Overruling, RunCap, ShadowPush, Import, Retirement, Night, Acceptance, Regrade,
 )  # fmt: skip
 WATCHED_FILES = 1000
 NEWER_FORMAT = "its format is newer than this ownbench; upgrade ownbench"
@@ -59,7 +59,7 @@ NEWER_FORMAT = "its format is newer than this ownbench; upgrade ownbench"
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """What is written appears at the path whole, or not at all."""
+    """Opens a file for writing that replaces the path atomically, and only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -78,6 +78,7 @@ def write_atomically(path: Path, content: str) -> None:
 
 
 def write(workspace: Workspace, record: Record) -> Path:
+    """Writes a record to the file that its kind and ids determine, and returns the path."""
     match record:
         case LogEntry():
             wildcards = [f"{record.recorded_at:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}"]
@@ -97,12 +98,13 @@ def write_batch(workspace: Workspace, records: Sequence[LogEntry]) -> None:
 
 
 def append(journal: Path, call: Call) -> None:
+    """Adds a model call to a trial's journal, as one line of JSON."""
     with journal.open("ab") as file:
         file.write(call.model_dump_json(exclude_none=True).encode() + b"\n")
 
 
 def keep_log(workspace: Workspace, text: str) -> str:
-    """Stores a log under its hash, and gives its path inside the workspace."""
+    """Stores a log under its hash, and returns its path inside the workspace."""
     path = f"records/logs/{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}.log"
     write_atomically(workspace.root / path, text)
     return path
@@ -110,14 +112,14 @@ def keep_log(workspace: Workspace, text: str) -> str:
 
 @dataclass
 class Reader:
-    """Reads records, and remembers the files that it could not read."""
+    """Reads records, and collects in `problems` the files that it could not read."""
 
     workspace: Workspace
     problems: dict[str, str] = field(default_factory=dict)
     _files: dict[tuple[type, datetime], str] = field(default_factory=dict)
 
     def read[R: Record](self, kind: type[R]) -> dict[str, R]:
-        """The records of one kind, by their path inside the workspace."""
+        """Returns the records of one kind, by their path inside the workspace."""
         folder, _, rest = kind.pattern.partition("/*/")
         if folder == "runs":
             return self.read_files(kind, (path for run in self.runs for path in sorted(run.glob(rest))))
@@ -125,7 +127,7 @@ class Reader:
 
     @property
     def runs(self) -> list[Path]:
-        """The folders of the runs. A copy of one is a problem, and is left out."""
+        """Returns the folders of the runs. A copy of a run's folder is left out, and reported in `problems`."""
         originals = {run: original_of(run) for run in self.workspace.run_folders()}
         for run, original in originals.items():
             if original != run:
@@ -154,13 +156,13 @@ class Reader:
         return None
 
     def read_log[R: LogEntry](self, kind: type[R]) -> list[R]:
-        """The records of one kind, oldest first."""
+        """Returns the records of one kind, oldest first."""
         records = self.read(kind)
         self._files |= {(type(record), record.recorded_at): name for name, record in records.items()}
         return sorted(records.values(), key=lambda record: record.recorded_at)
 
     def read_calls(self, since: datetime | None = None) -> dict[str, Call]:
-        """The ledger, less the calls of compact runs, and the files that were last written before a time."""
+        """Returns the model calls, except those of compacted runs and those in files last written before `since`."""
 
         def recent(paths: Iterable[Path]) -> list[Path]:
             return sorted(path for path in paths if not since or path.lstat().st_mtime >= since.timestamp())
@@ -172,7 +174,7 @@ class Reader:
         return calls
 
     def read_journal(self, journal: Path) -> dict[str, Call]:
-        """Each call as its last line has it, by path and line. A line with no end is still being written."""
+        """Returns the latest state of each call in a journal, by `path:line`. An unfinished last line is skipped."""
         calls, name = {}, self._name(journal)
         for number, line in enumerate(journal.read_bytes().split(b"\n")[:-1] if journal.is_file() else (), start=1):
             try:
@@ -186,6 +188,7 @@ class Reader:
         return dict(calls.values())
 
     def file_of(self, record: LogEntry) -> str:
+        """Returns the file of a record that `read_log` returned."""
         return self._files[type(record), record.recorded_at]
 
     def _name(self, path: Path) -> str:
@@ -193,7 +196,7 @@ class Reader:
 
 
 def _is_in_a_copy(path: Path, trial_id: str | None) -> bool:
-    """Whether a trial's file lies in a copy of its folder, beside the original."""
+    """Says whether a file is in a copy of a trial's folder, while the original folder still exists."""
     return trial_id not in (None, path.parent.name) and Path(f"{path.parents[1]}/{trial_id}", path.name).exists()
 
 
@@ -206,7 +209,10 @@ def _describe(error: ValidationError) -> str:
 
 
 def fingerprint(workspace: Workspace) -> str:
-    """Changes whenever a record is added or removed, or one is altered that is not among finished runs' trials."""
+    """Returns a hash that changes when a record is added, removed or altered.
+
+    To save time, it does not look at the trial files of older finished runs.
+    """
     patterns = [kind.pattern for kind in RECORD_KINDS if kind is not Trial]
     patterns += ["records/imports/*.parquet", f"runs/*/{TRIALS}", f"runs/*/{CALLS}"]
     digest = hashlib.sha256()

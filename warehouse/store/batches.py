@@ -1,4 +1,4 @@
-"""Many records of one kind in one file, as a JSON list. A long history has too many rejections for a file each."""
+"""Stores many records of one kind as one JSON list, since a long history has too many rejections for a file each."""
 
 import uuid
 from collections.abc import Mapping, Sequence
@@ -20,17 +20,17 @@ def is_batch(path: Path) -> bool:
 
 
 def path_for(records: Sequence[LogEntry]) -> str:
-    """A new path inside the workspace, among the single records of the same kind."""
+    """Returns a new path for a batch, inside the workspace and beside the single records of the same kind."""
     return records[0].pattern.replace("*", f"{records[0].recorded_at:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}{_MARK}")
 
 
 def text_of(records: Sequence[LogEntry]) -> str:
-    """Record N is on line N."""
+    """Writes records as a JSON list in which record N is on line N."""
     return "[" + ",\n".join(record.model_dump_json() for record in records) + "]\n"
 
 
 def read[R: Record](kind: type[R], path: Path, name: str) -> Mapping[str, R]:
-    """The records by `name:line`. A file is parsed again only if it has changed."""
+    """Returns a batch's records by `name:line`. A file is parsed again only if it has changed."""
     return _parsed(kind, path, name, stamp(path))
 
 

@@ -1,4 +1,4 @@
-"""What the records say about each candidate and task today."""
+"""Works out the current state of each candidate and task from the records."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -23,15 +23,17 @@ from ownbench.warehouse.workspace import Workspace
 
 @dataclass(frozen=True)
 class Catalog:
+    """The newest record of each kind for every candidate and task version."""
+
     candidates: dict[tuple[str, str], Candidate]
-    """By repository and merge commit."""
+    """The candidates, by repository and merge commit."""
     versions: dict[TaskRef, TaskVersion]
     current: dict[str, TaskVersion]
     validations: dict[tuple[TaskRef, SandboxKind], Validation]
     decisions: dict[TaskRef, Decision]
     last_decisions: dict[str, Decision]
     authorings: dict[tuple[str, str | None], Authoring]
-    """By task and digest, which is None for a pull request that is still no task."""
+    """The author's work, by task id and digest. The digest is None if the pull request has not become a task."""
     reviews: dict[TaskRef, Review]
     retirements: dict[TaskRef, Retirement] = field(default_factory=dict)
 
@@ -62,7 +64,7 @@ class Catalog:
         return [found.sandbox for found in self.validations_of(task) if found.failed_gate is None]
 
     def decision(self, task: TaskRef) -> Decision | None:
-        """An approval is for one version; a rejection holds for every version until it is reversed."""
+        """Returns the user's decision. An approval covers one version, and a rejection covers all until reversed."""
         last = self.last_decisions.get(task.task_id)
         return last if last and last.status is Status.REJECTED else self.decisions.get(task)
 
@@ -76,7 +78,7 @@ class Catalog:
         return decision.status if decision else Status.PENDING
 
     def retirement(self, task: TaskRef) -> Retirement | None:
-        """A person's later decision overrides it."""
+        """Returns the retirement that applies to a task version, unless a later decision by a user overrides it."""
         found, decision = self.retirements.get(task), self.decision(task)
         if candidate := self._replaced_candidate(task):
             reason = f"its commit was rewritten, and {candidate.task_id} replaces it"
@@ -84,7 +86,7 @@ class Catalog:
         return None if found and decision and decision.recorded_at > found.recorded_at else found
 
     def replacement(self, task: TaskRef) -> str | None:
-        """The id of the task that was built from the same work after its commit was rewritten."""
+        """Returns the id of the task that was built from the same change after its commit was rewritten."""
         return candidate.task_id if (candidate := self._replaced_candidate(task)) else None
 
     def _replaced_candidate(self, task: TaskRef) -> Candidate | None:
@@ -94,7 +96,7 @@ class Catalog:
 
     @cached_property
     def unnumbered_commits(self) -> dict[str, frozenset[str]]:
-        """By repository, the commits of the tasks in force that are named after their commit."""
+        """Returns, by repository, the commits of the valid, unretired tasks that have no pull request number."""
         found = [task for task in self.tasks(Status.PENDING, Status.APPROVED, Status.REJECTED) if task.pr is None]
         return {
             repo: frozenset(task.merge_commit for task in found if task.repo == repo and task.merge_commit)
@@ -102,16 +104,16 @@ class Catalog:
         }
 
     def reason(self, task: TaskRef) -> str | None:
-        """Why it was retired, rejected or approved."""
+        """Returns the reason why a task version was retired, rejected or approved."""
         cause = self.retirement(task) or self.decision(task)
         return cause.reason if cause else None
 
     def outdated(self, tasks: Iterable[TaskRef]) -> list[str]:
-        """The ids of those that hold the grader of an earlier release."""
+        """Returns the ids of the given tasks that contain the grader of an earlier release."""
         return [task.task_id for task in tasks if task in self.versions and self.versions[task].is_outdated]
 
     def successor(self, task: TaskRef) -> TaskVersion | None:
-        """The valid version that `regrade` made from this one."""
+        """Returns the valid version that `regrade` made from this one."""
         made = (
             it for it in self.versions.values() if (it.task_id, it.regraded_from) == (task.task_id, task.task_digest)
         )
@@ -121,15 +123,15 @@ class Catalog:
         return self.authorings.get((task.task_id, task.task_digest))
 
     def opinion(self, task: TaskRef) -> Opinion:
-        """The reviewer's, which holds only for the version that it saw."""
+        """Returns the reviewer model's opinion, which applies only to the version that it saw."""
         return self.reviews[task].opinion if task in self.reviews else Opinion.UNREVIEWED
 
     def warnings(self, task: TaskRef) -> list[str]:
-        """What a person should know before approving it."""
+        """Returns what a user should know before approving a task version."""
         version = self.versions[task]
         objections = [self.reviews[task].objection] if self.opinion(task) is Opinion.UNFAIR else []
         return [*version.warnings, *(probe.detail for probe in version.probes if not probe.passed), *objections]
 
     def tasks(self, *statuses: Status) -> list[TaskVersion]:
-        """The current versions that have one of these statuses."""
+        """Returns the current task versions that have one of these statuses."""
         return [task for _, task in sorted(self.current.items()) if self.status(task.ref) in statuses]

@@ -1,4 +1,4 @@
-"""Task folders: their digests, their archive in `records/`, and the Harbor dataset in `tasks/`."""
+"""Hashes task folders, archives them in `records/`, and keeps the Harbor dataset in `tasks/` up to date."""
 
 import hashlib
 import shutil
@@ -13,21 +13,21 @@ LITTER = ("__pycache__", "*.pyc", ".DS_Store", "*.swp", "*.swo", "*~")
 
 
 def folder_digest(folder: Path) -> str:
-    """A hash of the names and contents of a folder's files; for a task, the one that Harbor computes."""
+    """Hashes the names and contents of a folder's files. For a task, Harbor computes the same digest."""
     names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     digest = hashlib.sha256()
-    for name in sorted(name.as_posix() for name in names if not any(map(_is_litter, name.parts))):
+    for name in sorted(name.as_posix() for name in names if not any(map(_is_ignored, name.parts))):
         with (folder / name).open("rb") as file:
             digest.update(f"{name}\0{hashlib.file_digest(file, 'sha256').hexdigest()}\n".encode())
     return digest.hexdigest()
 
 
-def _is_litter(name: str) -> bool:
+def _is_ignored(name: str) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in LITTER)
 
 
 def archive(workspace: Workspace, task_id: str, folder: Path) -> TaskRef:
-    """Moves a folder from the workspace's scratch space into the records."""
+    """Moves a task's folder from the workspace's scratch space into the records."""
     task = TaskRef(task_id=task_id, task_digest=folder_digest(folder))
     destination = workspace.task_folder(task)
     if not destination.exists():
@@ -37,12 +37,12 @@ def archive(workspace: Workspace, task_id: str, folder: Path) -> TaskRef:
 
 
 def dataset_digests(workspace: Workspace) -> dict[str, str]:
-    """By task id."""
+    """Returns the digest of each folder in `tasks/`, by task id."""
     return {folder.name: folder_digest(folder) for folder in workspace.dataset.glob("*/")}
 
 
 def is_edit(catalog: Catalog, task_id: str, digest: str) -> bool:
-    """Whether a folder in `tasks/` holds a person's work that no valid version has taken up."""
+    """Says whether a folder in `tasks/` holds a user's edit that has not yet become a valid version."""
     current = catalog.current.get(task_id)
     if current is None or current.edit_digest == digest:
         return current is None or not catalog.valid_in(current.ref)
@@ -52,7 +52,7 @@ def is_edit(catalog: Catalog, task_id: str, digest: str) -> bool:
 
 
 def sync_dataset(workspace: Workspace) -> list[str]:
-    """Makes `tasks/` hold the current valid tasks. Folders that a person changed are left, and returned."""
+    """Updates `tasks/` to hold the current valid tasks. Folders that a user edited are kept, and their ids returned."""
     with workspace.lock("dataset"):
         catalog = Catalog.of(workspace)
         wanted = {task.ref for task in catalog.tasks(Status.PENDING, Status.APPROVED)}

@@ -1,4 +1,4 @@
-"""The files that tell how far a run's folder has come: finished, then compact, then expired."""
+"""Names the files in a run's folder, which show whether the run is finished, compacted or expired."""
 
 import contextlib
 import json
@@ -8,23 +8,25 @@ MANIFEST = "manifest.json"
 FINISHED = "finished.json"
 TRIALS, CALLS = "trials.parquet", "calls.parquet"
 WORK = "work.parquet"
-"""What is kept of the attempts' folders when they expire."""
+"""The file that holds what is kept from the attempts' folders after they expire."""
 
 TRIAL_RECORD, JOURNAL = "trial.json", "calls.jsonl"
 
 
 def is_compact(run: Path) -> bool:
+    """Says whether a run's trials and calls have been written to Parquet files."""
     return (run / TRIALS).exists() or is_expired(run)
 
 
 def is_expired(run: Path) -> bool:
+    """Says whether the retention period has removed a run's attempt folders."""
     return (run / WORK).exists()
 
 
 def original_of(run: Path) -> Path:
-    """The folder that counts for the run in this one: itself, unless it is a copy.
+    """Returns the original of a run's folder, which is the folder itself unless it is a copy.
 
-    That is the folder named after the run or, if it was renamed, the first that holds the run.
+    The original is the folder that is named after the run or, if that was renamed, the first that holds the run.
     """
     run_id = _run_id_in(run)
     if run_id in (None, run.name):
@@ -45,7 +47,7 @@ def _run_id_in(run: Path) -> str | None:
 
 
 def stamp(path: Path) -> str:
-    """Changes when the file does."""
+    """Returns a file's size and modification time, as text that changes when the file does."""
     try:
         status = path.lstat()
     except FileNotFoundError:

@@ -15,7 +15,7 @@ from ownbench.tasks.importing import import_path
 from ownbench.warehouse import query
 from ownbench.warehouse.analysis.compare import compare
 from ownbench.warehouse.analysis.headlines import headline
-from ownbench.warehouse.analysis.power import _calculator, beaten, detectable_gap
+from ownbench.warehouse.analysis.power import _statistics_database, beaten, detectable_gap
 from ownbench.warehouse.analysis.recommend import recommend_configs
 from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.workspace import Workspace
@@ -25,13 +25,13 @@ from support.stages import ask
 
 
 def tasks(*groups):
-    """From pairs of a count and the repeats of each of that many tasks."""
+    """Builds a config's results from pairs of a number of tasks and the repeats that each of them has."""
     return {f"t{n:03}": repeats for n, repeats in enumerate(r for count, r in groups for _ in range(count))}
 
 
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
-    """60 easy tasks, then 12 hard ones."""
+    """Returns a workspace with one run of 60 easy tasks and 12 hard ones."""
     made = Workspace.create(tmp_path_factory.mktemp("answers") / "workspace")
     for n in range(72):
         add_task(made, f"t{n:03}", difficulty="easy" if n < 60 else "hard")
@@ -64,7 +64,9 @@ def scope(workspace, request):
     ],
 )
 def test_students_t_agrees_with_the_tables(df, t_95, t_99):
-    found = _calculator().execute(f"SELECT t_95({df}), t_tails({t_95}, {df}), t_tails(-{t_99}, {df})").fetchone()
+    found = (
+        _statistics_database().execute(f"SELECT t_95({df}), t_tails({t_95}, {df}), t_tails(-{t_99}, {df})").fetchone()
+    )
     assert found == approx((t_95, 0.05, 0.01), rel=2e-3)
 
 
@@ -88,9 +90,10 @@ def test_a_comparison_is_a_paired_t_test_whichever_side_is_named_first(scope):
         ("cheap", "twin", 0.01, "cannot tell yet"),
     ],
 )
-def test_each_verdict(scope, a, b, worth, verdict):
+def test_the_verdict_depends_on_the_gap_that_is_worth_acting_on(scope, a, b, worth, verdict):
     found = compare(scope, a, b, worth)
     assert (found.verdict, found.more_tasks) == (verdict, 210 if verdict == "cannot tell yet" else None)
+    assert found.winner == ("strong" if a == "strong" else None)
 
 
 def test_many_comparisons_are_corrected_and_no_winner_is_named_without_one(workspace, scope):
@@ -99,17 +102,17 @@ def test_many_comparisons_are_corrected_and_no_winner_is_named_without_one(works
     assert [pair["holm_p_value"] for pair in pairs] == approx(holm)
     groups = {row["name"]: row["tie_group"] for row in scope.standings()}
     assert groups == {"oracle": 1, "strong": 2, "cheap": 2, "twin": 2, "weak": 3}
-    assert headline(scope.standings()).startswith("No winner yet: strong has 90.3% on 72 task(s), but cannot be told")
+    assert headline(scope.standings()).startswith("No winner yet: strong scores 90.3% on 72 tasks, but cannot be told")
 
 
-def test_retries_and_cost_per_solved_task(scope):
+def test_the_leaderboard_gives_pass_at_k_and_the_cost_per_solved_task(scope):
     weak = next(row for row in scope.standings() if row["name"] == "weak")
     assert (weak["k"], weak["pass_at_k"], weak["pass_all_k"]) == (2, approx(40 / 72), approx(20 / 72))
     assert weak["cost_per_solved_usd"] == approx(0.5 / (30 / 72))
     assert scope.rows("SELECT all_among(7, 10, 5) AS chance") == [{"chance": approx(comb(7, 5) / comb(10, 5))}]
 
 
-def test_breakdowns_and_the_health_of_the_tasks(scope):
+def test_results_are_broken_down_by_dimension_and_each_task_has_a_health(scope):
     hard = scope.rows(
         "SELECT name, tasks, accuracy FROM breakdown_in('common_rates', 'difficulty') WHERE value = 'hard'"
     )
@@ -132,7 +135,7 @@ def test_the_advice_has_three_tiers_an_escalation_and_a_break_even(scope):
 
 
 @pytest.mark.slow
-def test_the_commands_say_it_in_a_sentence_first(workspace, cli):
+def test_each_command_opens_with_its_conclusion(workspace, cli):
     def first_line(*arguments):
         return cli(*arguments, "--workspace", workspace.root).stdout.strip().splitlines()[0]
 
@@ -149,7 +152,7 @@ def test_a_comparison_warns_of_what_else_differs_and_needs_a_task_in_common(tmp_
         found = compare(scope := Scope.of(database), "a", "b", 0.05)
         assert (found.verdict, found.warnings) == (
             "cannot tell yet",
-            ["they ran 2 and 1 tasks; only the 1 scored for both count."],
+            ["the configs ran 2 and 1 tasks, and are compared only on the 1 task scored for both."],
         )
         for other, said in (("c", "no scored version of a task in common"), ("d", "no results for a config `d`")):
             with pytest.raises(OwnbenchError, match=said):
