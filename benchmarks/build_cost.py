@@ -1,7 +1,7 @@
-"""What a first build costs, beside its own installs and test runs repeated bare, and what a second build runs.
+"""Times a first build against the same installs and test runs without ownbench, and then times a second build.
 
-The build has one worker, the local sandbox and empty caches. The bare side starts as cold, installs each set of
-dependencies once, and runs the same test commands on the same patches, in one working tree for each task.
+The build has one worker, the local sandbox and empty caches. The bare replay also starts with empty caches, installs
+each set of dependencies once, and runs the same test commands on the same patches, in one working tree for each task.
 """
 
 import argparse
@@ -29,8 +29,8 @@ TARGET = 1.5
 RESET = "git --git-dir=../opt/ownbench/base.git --work-tree=."
 
 
-class Bare:
-    """One set of dependencies, installed in a plain folder."""
+class BareInstall:
+    """Installs one set of dependencies in a plain folder, and runs tests there with no sandbox."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.root = new_root(workspace)
@@ -57,9 +57,9 @@ class Bare:
         subprocess.run(script, shell=True, cwd=self.root / "repo", check=True, capture_output=True)
         commands = {suite.project: suite.command for suite in task.plan().suites}
         started = time.perf_counter()
-        for stage in ExpectedTests.model_validate_json((run / "stages.json").read_bytes()).stages:
-            command = re.sub(r"\{report\}", shlex.quote(str(self.root / "report.xml")), commands[stage.project])
-            self._run(command.replace("{files}", shlex.join(stage.arguments)), stage.project, stage.seconds)
+        for call in ExpectedTests.model_validate_json((run / "calls.json").read_bytes()).stages:
+            command = re.sub(r"\{report\}", shlex.quote(str(self.root / "report.xml")), commands[call.project])
+            self._run(command.replace("{files}", shlex.join(call.arguments)), call.project, call.seconds)
         return time.perf_counter() - started
 
     def _run(self, command: str, folder: str, seconds: int) -> None:
@@ -80,18 +80,18 @@ class Bare:
 
 
 def replay(recording: Path, workspace: Workspace) -> tuple[float, float]:
-    """The seconds that the installs take, and the tests."""
+    """Repeats a recorded build without ownbench, and returns the seconds spent on installs and on tests."""
     groups = defaultdict(list)
     for task in map(TaskFolder, sorted(recording.glob("*/task"))):
         groups[folder_digest(task.environment / "dependencies")].append(task)
     installs = tests = 0.0
     for tasks in groups.values():
-        bare = Bare(workspace)
+        bare = BareInstall(workspace)
         try:
             installs += bare.install(tasks[0].environment / "dependencies/install.sh")
             for task in tasks:
                 installs += bare.set_up(task)
-                tests += sum(bare.test(task, run.parent) for run in sorted(task.path.parent.glob("*/stages.json")))
+                tests += sum(bare.test(task, run.parent) for run in sorted(task.path.parent.glob("*/calls.json")))
         finally:
             remove_root(bare.root)
     return installs, tests

@@ -1,4 +1,4 @@
-"""`ownbench`, keeping a copy of every test run that validation asks for. build_cost.py calls it.
+"""Runs `ownbench`, and keeps a copy of every test run that validation asks for. build_cost.py calls this script.
 
 Usage: recorded_build.py FOLDER ARGUMENT...
 """
@@ -10,13 +10,13 @@ from pathlib import Path
 
 from ownbench.cli.app import main
 from ownbench.tasks.task_folder import ExpectedTests, write_json
-from ownbench.tasks.validate.sandbox_runner import Results, SandboxRunner
+from ownbench.tasks.validate.sandbox_runner import GraderResults, SandboxRunner
 
 RECORDING = Path(sys.argv.pop(1))
 grade = SandboxRunner.grade
 
 
-async def recorded(runner: SandboxRunner, patch: bytes, expected: ExpectedTests) -> Results:
+async def recorded(runner: SandboxRunner, patch: bytes, expected: ExpectedTests) -> GraderResults:
     folder = RECORDING / runner.scratch.name
     if not folder.exists():
         shutil.copytree(runner.task.path, folder / "task")
@@ -24,7 +24,7 @@ async def recorded(runner: SandboxRunner, patch: bytes, expected: ExpectedTests)
     run.mkdir()
     (run / "agent.patch").write_bytes(patch)
     results = await grade(runner, patch, expected)
-    write_json(run / "stages.json", ExpectedTests(stages=expected.stages[: len(results.stages)]))
+    write_json(run / "calls.json", ExpectedTests(stages=expected.stages[: len(results.stages)]))
     return results
 
 

@@ -1,4 +1,4 @@
-"""Rewrites of a Python or Go solution that keep its behaviour. Each gives the files that it changes."""
+"""Rewrites a Python or Go solution without changing its behaviour. Each rewrite returns the files that it changes."""
 
 import ast
 import posixpath
@@ -15,6 +15,8 @@ type Files = dict[str, bytes]
 
 @dataclass(frozen=True)
 class Solution:
+    """The code of a task before and after its reference."""
+
     tree: Files
     """Every Python and Go file, with the reference and the hidden tests in place."""
     base: Files
@@ -22,7 +24,7 @@ class Solution:
     """The product's files that the reference changes."""
 
 
-def rename(solution: Solution, chance: random.Random) -> Files:
+def rename(solution: Solution, rng: random.Random) -> Files:
     """Renames each private name at the top of a changed file, and each new private member, unless a test uses it."""
     code = {path: Source(path, content) for path, content in solution.tree.items() if not is_test(path)}
     tests = [Source(path, content) for path, content in solution.tree.items() if is_test(path)]
@@ -38,7 +40,7 @@ def rename(solution: Solution, chance: random.Random) -> Files:
     }
     old_words = set(_words(b" ".join(solution.base.values()).decode(errors="replace")))
     private = {
-        name: f"{name}Alt{chance.randrange(100)}"
+        name: f"{name}Alt{rng.randrange(100)}"
         for path in solution.changed
         for match in (match for kind in ("function", "type", "value", "field") for match in code[path].matches(kind))
         for node in match["name"]
@@ -58,7 +60,7 @@ def rename(solution: Solution, chance: random.Random) -> Files:
     return files
 
 
-def reformat(solution: Solution, chance: random.Random) -> Files:
+def reformat(solution: Solution, rng: random.Random) -> Files:
     """Prints Python again from its syntax tree, with no comments. Gives Go other indents and blank lines."""
     files = {}
     for path in solution.changed:
@@ -68,26 +70,26 @@ def reformat(solution: Solution, chance: random.Random) -> Files:
             continue
         in_string = source.mask("string")
         files[path] = b"".join(
-            line if any(in_string[offset : offset + len(line)]) else b"\n" * chance.randrange(2) + line.expandtabs(3)
+            line if any(in_string[offset : offset + len(line)]) else b"\n" * rng.randrange(2) + line.expandtabs(3)
             for offset, line in source.lines()
         )
     return files
 
 
-def move(solution: Solution, chance: random.Random) -> Files:
-    """Moves a function to a new file: one that the reference adds if it can, or else one that it changes, or any."""
+def move(solution: Solution, rng: random.Random) -> Files:
+    """Moves a function to a new file, preferring one that the reference adds, and then one that it changes."""
     choices = []
     for path in solution.changed:
         base = solution.base.get(path, b"")
         for name, text in (_python_functions if path.endswith(".py") else _go_functions)(solution.tree[path]):
             rank = 0 if name.encode() not in base else 1 if text not in base else 2
-            choices.append((rank, chance.random(), path, name, text))
+            choices.append((rank, rng.random(), path, name, text))
     if not choices:
         return {}
     *_, path, name, text = min(choices)
     if path.endswith(".go"):
         return _move_in_go(path, solution.tree[path], text)
-    return _move_in_python(solution, path, name, text, chance.choice(["_moved", "moved_test"]))
+    return _move_in_python(solution, path, name, text, rng.choice(["_moved", "moved_test"]))
 
 
 REWRITES: list[Callable[[Solution, random.Random], Files]] = [rename, reformat, move]
@@ -102,7 +104,7 @@ def _is_at_the_top(source: Source, name: str) -> bool:
 
 
 def _python_functions(content: bytes) -> list[tuple[str, bytes]]:
-    """Those that need nothing of their module until they are called."""
+    """Returns the name and text of each top-level function that needs nothing from its module until it is called."""
     lines, functions = content.splitlines(keepends=True), ast.parse(content).body
     names = [node.name for node in functions if isinstance(node, ast.FunctionDef)]
     return [
@@ -137,7 +139,7 @@ def _go_functions(content: bytes) -> list[tuple[str, bytes]]:
 
 
 def _move_in_go(path: str, content: bytes, text: bytes) -> Files:
-    """Both files keep only the imports that they use."""
+    """Moves a Go function to moved.go, leaving both files with only the imports that they use."""
     header = re.match(rb"(?ms).*?^package \w+\n((?:\s|//[^\n]*\n)*import (\(.*?\)|[^\n]*)\n)*", content)
     assert header
 

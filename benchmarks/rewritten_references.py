@@ -1,4 +1,4 @@
-"""Grades seeded rewrites of each task's reference that keep its behaviour. All should pass."""
+"""Grades random rewrites of each task's reference that keep its behaviour. Every rewrite should pass."""
 
 import argparse
 import asyncio
@@ -17,6 +17,7 @@ from ownbench.tasks.repo.patches import file_patches
 from ownbench.tasks.repo.paths import is_source
 from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.validate.sandbox_runner import SandboxRunner
+from ownbench.warehouse.analysis.format import counted
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
@@ -59,7 +60,7 @@ async def main() -> None:
     parser.add_argument("--sandbox", type=SandboxKind, default=SandboxKind.DOCKER)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--task", action="append", help="only this one; it may be repeated")
+    parser.add_argument("--task", action="append", help="grade only this task; the option may be repeated")
     options = parser.parse_args()
     workspace, turns = Workspace.open(options.workspace), asyncio.Semaphore(options.workers)
     valid = Catalog.of(workspace).tasks(Status.PENDING, Status.APPROVED)
@@ -68,7 +69,9 @@ async def main() -> None:
         *(grade_rewrites(workspace, it, options.sandbox, options.seed, turns) for it in chosen)
     )
     tally = sum(tallies, Counter[str]())
-    print(f"\n{len(chosen)} tasks", *(f"{count:4} {what}" for what, count in sorted(tally.items())), sep="\n")
+    print(
+        f"\n{counted(len(chosen), 'task')}", *(f"{count:4} {what}" for what, count in sorted(tally.items())), sep="\n"
+    )
     sys.exit(any(what.endswith(("fail", "hack")) for what in tally))
 
 

@@ -1,1 +1,1 @@
-"""A candidate to a Harbor task."""
+"""Builds a Harbor task from a candidate pull request."""

@@ -1,4 +1,4 @@
-"""The roles and databases that a project's variables expect of Debian's PostgreSQL."""
+"""Finds the PostgreSQL roles and databases that a project's environment variables expect to exist."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,13 +18,15 @@ _LOCAL_URL = re.compile(
 
 @dataclass(frozen=True)
 class Database:
+    """A database to create in the sandbox, with the role that owns it."""
+
     role: str
     name: str
     port: int
 
 
 def databases_of(recipes: Sequence[Recipe]) -> list[Database]:
-    """Empty unless the server is among the packages. The first one's port is the server's."""
+    """Returns the databases to create, if a recipe installs PostgreSQL. The server uses the first one's port."""
     if not any(_SERVER_PACKAGE.fullmatch(package) for recipe in recipes for package in recipe.packages):
         return []
     named = [database for recipe in recipes for database in _named_in(recipe.env)]
@@ -32,7 +34,7 @@ def databases_of(recipes: Sequence[Recipe]) -> list[Database]:
 
 
 def _named_in(env: Mapping[str, str]) -> Iterator[Database]:
-    """What a URL leaves out, a client takes from libpq's variables, and then from the user's name."""
+    """Yields the databases that the variables name. As in libpq, `PG*` variables and the user's name fill gaps."""
     urls = [found.groupdict() for _, value in sorted(env.items()) if (found := _LOCAL_URL.fullmatch(value))]
     if env.keys() & {"PGUSER", "PGDATABASE", "PGPORT"}:
         urls.append({})

@@ -1,4 +1,4 @@
-"""Chooses where uv runs when it must build a package to pin a task's versions."""
+"""Chooses where uv runs when it must build a package in order to pin a task's dependencies."""
 
 import shlex
 import sys
@@ -30,17 +30,19 @@ _FOLDER = "/pinning"
 
 
 def uv_runner(workspace: Workspace, sandbox: SandboxKind) -> UvRunner:
+    """Returns a function that runs uv with builds allowed: on this machine, or in a container for Docker."""
     if sandbox is SandboxKind.LOCAL:
         return partial(run_with_builds, cache=workspace.cache / "uv")
     return partial(_run_in_container, workspace)
 
 
 def refuse_builds(arguments: Sequence[str], folder: Path) -> CompletedProcess[str]:
-    raise UnbuildableError(UNRESOLVED, "One must be built to learn what it needs, and no sandbox was chosen for that.")
+    """Takes the place of `uv_runner` when no sandbox was chosen, so that no package's build code runs."""
+    raise UnbuildableError(UNRESOLVED, "A package must be built to learn what it needs, but no sandbox was chosen.")
 
 
 def pinning_image(workspace: Workspace) -> str:
-    """Builds the first layers of a Python task that needs a compiler, which such tasks then share."""
+    """Builds the image in which uv runs. Python tasks that need a compiler share its layers."""
     dockerfile = render(
         __package__,
         "environment/Dockerfile.j2",
@@ -61,22 +63,22 @@ def pinning_image(workspace: Workspace) -> str:
         except EnvironmentBuildError as error:
             raise UnbuildableError(
                 UNRESOLVED,
-                f"One must be built in a container to learn what it needs. Check that `docker pull {IMAGE}` works, "
-                f"and that Debian's mirrors and the package index answer. {error.summary}",
+                f"A package must be built in a container to learn what it needs. Check that `docker pull {IMAGE}` "
+                f"works, and that Debian's mirrors and the package index answer. {error.summary}",
             ) from error
 
 
 def _run_in_container(workspace: Workspace, arguments: Sequence[str], folder: Path) -> CompletedProcess[str]:
-    """The container shares no folder or cache with this machine, and no image is made of it."""
-    access = read_registry_settings()
+    """Runs uv in a container that shares no folder or cache with this machine, and is never saved as an image."""
+    registries = read_registry_settings()
     uv = shlex.join(["timeout", str(TIME_LIMIT_SECONDS), "uv", *arguments, "--python=python3", "--no-cache"])
-    container = Container(workspace.id, "pinning", network=build_network(engine(), access))
+    container = Container(workspace.id, "pinning", network=build_network(engine(), registries))
     with container.running(pinning_image(workspace)):
         with container.uploading() as archive:
             archive.add(folder, _FOLDER, filter=owned_by_root)
         # online.sh can fail with the status that uv has for no solution, so uv's own is printed.
         step = ["sh", "/opt/ownbench/online.sh", f"{uv} >&2; echo $?"]
-        done = container.run(step, cwd=_FOLDER, env=build_arguments(access))
+        done = container.run(step, cwd=_FOLDER, env=build_arguments(registries))
         (folder / PINS).write_text(container.run(["cat", PINS], cwd=_FOLDER).stdout, encoding="utf-8")
     status = done.stdout.partition("\n")[0]
     return CompletedProcess(arguments, int(status) if status.isdecimal() else -1, "", done.stderr)

@@ -1,4 +1,4 @@
-"""Says how a task's tests are run, and which of them the change concerns."""
+"""Makes a task's plan.json, which says how its tests are run and which of them the change touches."""
 
 import posixpath
 import re
@@ -8,7 +8,8 @@ from ownbench.schemas.changes import Change
 from ownbench.schemas.records import GRADER_VERSION
 from ownbench.tasks.build.projects import ProjectBuild
 from ownbench.tasks.repo.paths import holds_tests, is_test, owner_of, pattern_of_tests, within
-from ownbench.tasks.task_folder import CONFIRMATIONS, STAGE_LIMITS, Suite, VerifierPlan
+from ownbench.tasks.runtime.text import without_surrogates
+from ownbench.tasks.task_folder import CALL_LIMITS, CONFIRMATIONS, Suite, VerifierPlan
 from ownbench.tasks.verifier.runner_settings import is_shared, settings_in
 from ownbench.tasks.verifier.running import REBUILD_SECONDS
 
@@ -16,38 +17,38 @@ LISTENS = r"[Ll]isten[A-Za-z]*(::bind)?\(|bind\(|Server\(\("
 FIXED_PORT = r"""["'](localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])?(:|["'], *)[0-9]{4,5}["')]|listen\([0-9]{4,5}[,)]"""
 
 
-def plan_for(change: Change, parts: Sequence[ProjectBuild]) -> VerifierPlan:
+def plan_for(change: Change, builds: Sequence[ProjectBuild]) -> VerifierPlan:
     roles = change.roles
     return VerifierPlan(
         grader_version=GRADER_VERSION,
-        suites=tuple(_suite(change, part, is_alone=len(parts) == 1) for part in parts),
+        suites=tuple(_suite(change, build, is_alone=len(builds) == 1) for build in builds),
         test_path_pattern=pattern_of_tests(change.projects),
-        test_files=_as_json(roles.test_files),
-        source_files=_as_json(roles.source_files),
-        runner_settings=_changed_runner_settings(change, parts[0]),
-        changed_paths=_as_json(dict.fromkeys((*change.reference_paths, *change.test_paths))),
-        incidental_paths=_as_json(path for path in roles.incidental_paths if path in change.reference_paths),
+        test_files=_for_json(roles.test_files),
+        source_files=_for_json(roles.source_files),
+        runner_settings=_changed_runner_settings(change, builds[0]),
+        changed_paths=_for_json(dict.fromkeys((*change.reference_paths, *change.test_paths))),
+        incidental_paths=_for_json(path for path in roles.incidental_paths if path in change.reference_paths),
     )
 
 
-def _as_json(paths: Iterable[str]) -> tuple[str, ...]:
-    """JSON cannot hold a name that is not UTF-8. The patches, which can, are what counts."""
-    return tuple(path.encode(errors="replace").decode() for path in paths)
+def _for_json(paths: Iterable[str]) -> tuple[str, ...]:
+    """Makes paths safe for JSON, which cannot hold a name that is not UTF-8. The patches keep the exact names."""
+    return tuple(map(without_surrogates, paths))
 
 
-def _changed_runner_settings(change: Change, part: ProjectBuild) -> dict[str, str]:
-    before, after = part.base.inside("."), part.merged.inside(".")
+def _changed_runner_settings(change: Change, build: ProjectBuild) -> dict[str, str]:
+    before, after = build.base.inside("."), build.merged.inside(".")
     shared = {path: settings_in(path, after.text(path)) for path in change.reference_paths if is_shared(path)}
     return {path: own for path, own in shared.items() if own != settings_in(path, before.text(path))}
 
 
-def _suite(change: Change, part: ProjectBuild, *, is_alone: bool) -> Suite:
-    recipe, settings, folder = part.recipe, part.settings, part.settings.path
+def _suite(change: Change, build: ProjectBuild, *, is_alone: bool) -> Suite:
+    recipe, settings, folder = build.recipe, build.settings, build.settings.path
     folders, pattern = [project.path for project in change.projects], re.compile(pattern_of_tests(change.projects))
 
     def is_runnable(path: str) -> bool:
-        is_removed = path in part.base.files and path not in part.merged.files
-        is_a_test = pattern.search(whole := part.merged.prefix + path) and whole not in change.roles.source_files
+        is_removed = path in build.base.files and path not in build.merged.files
+        is_a_test = pattern.search(whole := build.merged.prefix + path) and whole not in change.roles.source_files
         return bool(is_a_test and not is_removed and re.search(recipe.test_file_pattern, path))
 
     own = [
@@ -57,35 +58,35 @@ def _suite(change: Change, part: ProjectBuild, *, is_alone: bool) -> Suite:
     shared_support = [path for path in change.test_paths if owner_of(path, folders) is None]
     # In Go and Rust a file is run together with those beside it.
     beside = {posixpath.dirname(path) for path in changed if path.endswith((".go", ".rs"))}
-    others = (path for path in part.merged.files if path not in changed and posixpath.dirname(path) not in beside)
+    others = (path for path in build.merged.files if path not in changed and posixpath.dirname(path) not in beside)
     skip = recipe.skip_argument
     return Suite(
         project=folder,
-        command=recipe.test if is_alone else f"{part.activation}; {recipe.test}",
+        command=recipe.test if is_alone else f"{build.activation}; {recipe.test}",
         id_style=recipe.id_style,
         id_prefix="" if is_alone else f"{folder}: ",
         test_seconds=settings.test_seconds if "test_seconds" in settings.model_fields_set else None,
         changed_files=tuple(changed),
         support_changed=len(changed) < len(own) + len(shared_support),
         rest_arguments=tuple(skip.format(file=path) for path in changed) if skip else (),
-        other_files=_as_json(
-            path for path, text in part.merged.texts(filter(is_runnable, others)).items() if holds_tests(text)
+        other_files=_for_json(
+            path for path, text in build.merged.texts(filter(is_runnable, others)).items() if holds_tests(text)
         ),
         regression_tests=settings.regression_tests,
-        rebuild=recipe.rebuild if is_alone or not recipe.rebuild else (part.activation, *recipe.rebuild),
+        rebuild=recipe.rebuild if is_alone or not recipe.rebuild else (build.activation, *recipe.rebuild),
         rebuild_folders=recipe.rebuild_folders,
         runs_doctests=recipe.runs_doctests,
-        binds_fixed_port=_binds_fixed_port(part),
+        binds_fixed_port=_binds_fixed_port(build),
     )
 
 
 def verifier_seconds(plan: VerifierPlan) -> int:
-    """More than the grader can take, since it must be the one to stop a solution that hangs."""
-    calls = 2 * (1 + CONFIRMATIONS) + 1  # two stages, and the canary
-    return sum(calls * (suite.test_seconds or STAGE_LIMITS[-1]) + REBUILD_SECONDS for suite in plan.suites) + 300
+    """Returns Harbor's time limit for the verifier. It is long, so the grader stops a hanging solution first."""
+    calls = 2 * (1 + CONFIRMATIONS) + 1  # the changed tests and the other tests, each with its reruns, and the canary
+    return sum(calls * (suite.test_seconds or CALL_LIMITS[-1]) + REBUILD_SECONDS for suite in plan.suites) + 300
 
 
-def _binds_fixed_port(part: ProjectBuild) -> bool:
-    files = set(part.merged.files_matching(FIXED_PORT)) & set(part.merged.files_matching(LISTENS))
-    with_tests_inside = part.merged.files_matching(r"#\[cfg\(test\)\]") if files else []
+def _binds_fixed_port(build: ProjectBuild) -> bool:
+    files = set(build.merged.files_matching(FIXED_PORT)) & set(build.merged.files_matching(LISTENS))
+    with_tests_inside = build.merged.files_matching(r"#\[cfg\(test\)\]") if files else []
     return any(is_test(path) or path in with_tests_inside for path in files)

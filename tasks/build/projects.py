@@ -1,4 +1,4 @@
-"""The projects that a change touches, each with its recipe. Most tasks have one."""
+"""Finds the projects that a change touches, and a recipe for each. Most tasks have one project."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,12 +11,15 @@ from ownbench.tasks.recipes.recipe import Language, Recipe, UvRunner
 from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import Snapshot
 
-# The first part's image is the base, and the others lend their /usr/local and variables. These two need more.
+# The first project's image is the base, and only /usr/local and the variables are copied from the other images.
+# These two languages need more of their image than that, so they come first.
 _BASES_FIRST = {"other": 0, "python": 1}
 
 
 @dataclass(frozen=True)
 class ProjectBuild:
+    """One project of a task, with its files before and after the change and the recipe that builds it."""
+
     settings: ProjectSettings
     language: Language
     base: Snapshot
@@ -24,25 +27,26 @@ class ProjectBuild:
     recipe: Recipe
     number: int = 1
     image_number: int | None = None
-    """Which of the task's images has its tools; None if there is only one."""
+    """The number of the image that has this project's tools, or None if the task has only one image."""
 
     @property
     def image_activation(self) -> str | None:
-        """The script in a container that gives a shell that image's variables."""
+        """Returns the path of the script that sets the variables of this project's image in a shell."""
         return f"/opt/ownbench/images/{self.image_number}/ownbench-variables.sh" if self.image_number else None
 
     @property
     def activation(self) -> str:
+        """Returns the shell command that activates this project's dependencies."""
         return f'source "$OWNBENCH_ROOT/opt/ownbench/dependencies/{self.number}/activate.sh"'
 
 
 def detect_projects(repository: RepoMirror, change: Change) -> list[ProjectBuild]:
-    """Reads only the repository's files."""
+    """Detects each project's recipe from the repository's files alone, without pinning any versions."""
     return _numbered([_detect(repository, change, settings, None) for settings in change.projects])
 
 
 def pinned_projects(repository: RepoMirror, change: Change, cache: Path, run_uv: UvRunner) -> list[ProjectBuild]:
-    """With an exact version for every dependency."""
+    """Detects each project's recipe, and pins every dependency to an exact version."""
     return _numbered([_detect(repository, change, settings, (cache, run_uv)) for settings in change.projects])
 
 
@@ -54,7 +58,7 @@ def _detect(
     language = language_of(merged, settings)
     if language is None or not base.files:
         raise UnbuildableError(
-            "has no recipe", f"At that commit `{settings.path}` was not yet a project that ownbench can build."
+            "has no recipe", f"At that commit, `{settings.path}` was not yet a project that ownbench can build."
         )
     recipe = language.detect(base, merged, settings)
     if pinning:
@@ -62,10 +66,10 @@ def _detect(
     return ProjectBuild(settings, language, base, merged, recipe.overridden_by(settings))
 
 
-def _numbered(parts: list[ProjectBuild]) -> list[ProjectBuild]:
-    ordered = sorted(parts, key=lambda part: _BASES_FIRST.get(part.language.name, len(_BASES_FIRST)))
-    images = list(dict.fromkeys(part.recipe.image for part in ordered))
+def _numbered(builds: list[ProjectBuild]) -> list[ProjectBuild]:
+    ordered = sorted(builds, key=lambda build: _BASES_FIRST.get(build.language.name, len(_BASES_FIRST)))
+    images = list(dict.fromkeys(build.recipe.image for build in ordered))
     return [
-        replace(part, number=number, image_number=images.index(part.recipe.image) + 1 if images[1:] else None)
-        for number, part in enumerate(ordered, start=1)
+        replace(build, number=number, image_number=images.index(build.recipe.image) + 1 if images[1:] else None)
+        for number, build in enumerate(ordered, start=1)
     ]

@@ -1,4 +1,4 @@
-"""Writes a change as a Harbor task."""
+"""Writes the files of a Harbor task for one change."""
 
 import re
 import shutil
@@ -43,29 +43,30 @@ POSTGRESQL = f"{DEPENDENCIES}/postgresql.sh"
 def write_task(
     repository: RepoMirror, change: Change, path: Path, cache: Path, run_uv: UvRunner = refuse_builds
 ) -> Draft:
-    parts = pinned_projects(repository, change, cache, run_uv)
+    """Writes a new task into `path`, and returns it as a draft that has not been validated yet."""
+    builds = pinned_projects(repository, change, cache, run_uv)
     folder = TaskFolder(path)
-    plan = plan_for(change, parts)
-    files = dict((*_rendered(change, parts, plan), *_dependency_files(parts)))
+    plan = plan_for(change, builds)
+    files = dict((*_rendered(change, builds, plan), *_dependency_files(builds)))
     _refuse_credentials({**files, "tests/plan.json": plan.model_dump_json()})
     for name, text in files.items():
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).write_text(text, encoding="utf-8", newline="")
         (path / name).chmod(0o755 if name.endswith(".sh") else 0o644)
-    _write_tests(folder, change, parts, plan)
-    warnings = [warning for part in parts for warning in part.recipe.warnings]
+    _write_tests(folder, change, builds, plan)
+    warnings = [warning for build in builds for warning in build.recipe.warnings]
     warnings += write_tree(repository, change.base_commit, folder.tree)
-    added = [name for part in parts for name in part.recipe.added_dependencies]
+    added = [name for build in builds for name in build.recipe.added_dependencies]
     folder.instruction.write_text(instruction_for(change, folder, added), encoding="utf-8", newline="")
-    return Draft(folder, _language(parts), difficulty_of(change), tuple(warnings))
+    return Draft(folder, _language(builds), difficulty_of(change), tuple(warnings))
 
 
-def replace_grader(folder: TaskFolder, change: Change, parts: Sequence[ProjectBuild], plan: VerifierPlan) -> None:
-    """Writes anew the parts of an existing task that decide a verdict, and leaves its environment otherwise alone."""
+def replace_grader(folder: TaskFolder, change: Change, builds: Sequence[ProjectBuild], plan: VerifierPlan) -> None:
+    """Rewrites the files of an existing task that decide its reward, and keeps the rest of its environment."""
     shutil.rmtree(folder.tests / "verifier", ignore_errors=True)
-    _write_tests(folder, change, parts, plan)
-    (folder.path / COLLECT).write_text(dict(_rendered(change, parts, plan))[COLLECT], encoding="utf-8", newline="")
-    tools = render(__package__, "environment/rebuild-tools.sh.j2", parts=parts)
+    _write_tests(folder, change, builds, plan)
+    (folder.path / COLLECT).write_text(dict(_rendered(change, builds, plan))[COLLECT], encoding="utf-8", newline="")
+    tools = render(__package__, "environment/rebuild-tools.sh.j2", parts=builds)
     if tools not in (setup := (folder.path / SETUP).read_text(encoding="utf-8")):
         (folder.path / SETUP).write_text(setup + tools, encoding="utf-8", newline="")
     config = folder.config.read_text(encoding="utf-8")
@@ -84,17 +85,17 @@ def _refuse_credentials(files: Mapping[str, str]) -> None:
             )
 
 
-def _language(parts: Sequence[ProjectBuild]) -> str:
-    return "+".join(sorted({part.recipe.language for part in parts}))
+def _language(builds: Sequence[ProjectBuild]) -> str:
+    return "+".join(sorted({build.recipe.language for build in builds}))
 
 
-def _rendered(change: Change, parts: Sequence[ProjectBuild], plan: VerifierPlan) -> Iterator[tuple[str, str]]:
-    recipes = [part.recipe for part in parts]
+def _rendered(change: Change, builds: Sequence[ProjectBuild], plan: VerifierPlan) -> Iterator[tuple[str, str]]:
+    recipes = [build.recipe for build in builds]
     images = list(dict.fromkeys(recipe.image for recipe in recipes))
     values = {
         "change": change,
-        "parts": parts,
-        "language": _language(parts),
+        "parts": builds,
+        "language": _language(builds),
         "difficulty": difficulty_of(change),
         "images": images,
         "packages": sorted(
@@ -102,7 +103,7 @@ def _rendered(change: Change, parts: Sequence[ProjectBuild], plan: VerifierPlan)
             {"ca-certificates", "git"}.union(["libatomic1"] if images[1:] else [], *(r.packages for r in recipes))
         ),
         "toolchains": list(
-            dict.fromkeys((p.image_activation, p.recipe.toolchain) for p in parts if p.recipe.toolchain)
+            dict.fromkeys((it.image_activation, it.recipe.toolchain) for it in builds if it.recipe.toolchain)
         ),
         "databases": databases_of(recipes),
         "litter": sorted({pattern for recipe in recipes for pattern in recipe.litter}),
@@ -116,23 +117,21 @@ def _rendered(change: Change, parts: Sequence[ProjectBuild], plan: VerifierPlan)
         yield name, render(__package__, f"{name}.j2", **values)
 
 
-def _dependency_files(parts: Sequence[ProjectBuild]) -> Iterator[tuple[str, str]]:
-    for part in parts:
-        for name, text in part.recipe.dependency_files.items():
-            yield f"{DEPENDENCIES}/{part.number}/{name}", text
+def _dependency_files(builds: Sequence[ProjectBuild]) -> Iterator[tuple[str, str]]:
+    for build in builds:
+        for name, text in build.recipe.dependency_files.items():
+            yield f"{DEPENDENCIES}/{build.number}/{name}", text
         for name in ("activate.sh", "install.sh"):
-            yield (
-                f"{DEPENDENCIES}/{part.number}/{name}",
-                render(__package__, f"{DEPENDENCIES}/one/{name}.j2", part=part),
-            )
+            script = render(__package__, f"{DEPENDENCIES}/one/{name}.j2", part=build)
+            yield f"{DEPENDENCIES}/{build.number}/{name}", script
 
 
-def _write_tests(folder: TaskFolder, change: Change, parts: Sequence[ProjectBuild], plan: VerifierPlan) -> None:
+def _write_tests(folder: TaskFolder, change: Change, builds: Sequence[ProjectBuild], plan: VerifierPlan) -> None:
     folder.reference.write_bytes(change.reference)
     folder.hidden_tests.write_bytes(change.hidden_tests)
     write_json(folder.plan_file, plan)
     (folder.tests / "verifier").mkdir()
     for module in Path(verifier.__file__).parent.glob("*.py"):
         shutil.copyfile(module, folder.tests / "verifier" / module.name)
-    for helper in (helper for part in parts for helper in part.recipe.helpers):
+    for helper in (helper for build in builds for helper in build.recipe.helpers):
         shutil.copyfile(helper, folder.tests / helper.name)

@@ -1,6 +1,6 @@
 """Writes the base commit's files as a tar archive whose bytes depend on those files alone.
 
-`git archive` will not do: it obeys `export-ignore` and `export-subst`, and converts line ends.
+`git archive` is not used, because it obeys `export-ignore` and `export-subst`, and converts line ends.
 """
 
 import io
@@ -23,6 +23,7 @@ from ownbench.tasks.repo.snapshot import (
     lfs_object_id,
     list_tree,
 )
+from ownbench.warehouse.analysis.format import counted, some
 
 MAX_TREE_BYTES = 2**30
 # Long past, so that git and build tools see any edit as newer.
@@ -30,7 +31,7 @@ MODIFIED_AT = 946_684_800
 
 
 def write_tree(repository: RepoMirror, commit: str, destination: Path) -> list[str]:
-    """Gives a warning for each part of the tree that could not be had."""
+    """Writes a commit's files to a tar archive, and returns warnings about any files that were not available."""
     with tarfile.open(destination, "w", format=tarfile.GNU_FORMAT, encoding="utf-8") as archive:
         writer = _TreeWriter(archive)
         writer.add_commit(repository, commit, repository.git_folder_of_source(), "")
@@ -47,7 +48,7 @@ class _TreeWriter:
     def add_commit(self, repository: RepoMirror, commit: str, git_folder: Path | None, prefix: str) -> None:
         entries = list(list_tree(repository, commit))
         if sum(entry.size for entry in entries) > MAX_TREE_BYTES:
-            raise UnbuildableError("is too large", f"Its tree holds over {MAX_TREE_BYTES >> 30} GB.")
+            raise UnbuildableError("is too large", f"Its files take more than {MAX_TREE_BYTES >> 30} GB.")
         git = repository.command()
         try:
             for entry in entries:
@@ -70,13 +71,13 @@ class _TreeWriter:
             )
         if files := self.lost_files:
             yield (
-                f"The repository lacks the contents of {len(files)} file(s), such as {files[0]}, so they are left "
-                "out. To include them, use a fresh clone."
+                f"The task leaves out {counted(len(files), 'file')} whose contents the repository lacks: "
+                f"{some(files)}. To include every file, use a fresh clone."
             )
         if files := self.missing_lfs_files:
             yield (
-                f"{len(files)} Git LFS file(s), such as {files[0]}, are only pointers, so tests that need them "
-                "are left out. To include them, use a local clone after `git lfs fetch --all`."
+                f"The task has only a pointer for {counted(len(files), 'Git LFS file')} ({some(files)}), so tests that "
+                "need the contents are left out. To include them, use a local clone after `git lfs fetch --all`."
             )
 
     def _add_submodule(self, entry: TreeEntry, git_folder: Path | None, prefix: str) -> None:
@@ -111,7 +112,7 @@ def _member(path: str, kind: bytes, mode: int) -> tarfile.TarInfo:
 
 
 def _submodule_folder(repository: RepoMirror, commit: str, entry: TreeEntry, git_folder: Path | None) -> Path | None:
-    """Where the source keeps a submodule's objects, if it has the commit that is needed."""
+    """Returns the git folder in which the source clone keeps a submodule, if that has the commit needed."""
     if git_folder is None:
         return None
     try:

@@ -1,4 +1,4 @@
-"""Grades a patch outside any run, as a trial's would be."""
+"""Grades a patch outside any run, in the same way as a trial's patch."""
 
 import codecs
 import re
@@ -13,7 +13,7 @@ from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.tasks.task_folder import AGENT_USER, TaskFolder
 from ownbench.tasks.trial.evidence import reward_and_hacks
 from ownbench.tasks.trial.outcome import Evidence, outcome_of
-from ownbench.tasks.validate.sandbox_runner import Results, SandboxRunner, ScriptFailedError
+from ownbench.tasks.validate.sandbox_runner import GraderResults, SandboxRunner, ScriptFailedError
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
@@ -22,11 +22,11 @@ UPLOADED = "/logs/given.patch"
 
 @dataclass(frozen=True)
 class Grading:
-    """What the grader said of one patch."""
+    """The grader's results and log for one patch."""
 
     task: TaskFolder
     patch: bytes
-    results: Results
+    results: GraderResults
     log: str
 
     def evidence(self, actions: Iterable[str] = ()) -> Evidence:
@@ -47,23 +47,23 @@ async def grade_collected(workspace: Workspace, sandbox: SandboxKind, task: Task
 
 async def grade_patch(workspace: Workspace, version: TaskVersion, sandbox: SandboxKind, patch: bytes) -> Grading:
     """Applies a patch in an agent's sandbox, and grades what is collected from there."""
-    task = _gradable(workspace, version, sandbox)
+    task = _gradable_task(workspace, version, sandbox)
     PROVIDERS[sandbox].check()
     try:
         await in_thread(PROVIDERS[sandbox].prepare, workspace, task.environment)
         with workspace.scratch() as scratch:
-            collected, left_out = await _collected(SandboxRunner(workspace, sandbox, task, scratch), patch)
+            collected, left_out = await _apply_and_collect(SandboxRunner(workspace, sandbox, task, scratch), patch)
         grading = await grade_collected(workspace, sandbox, task, collected)
     except (EnvironmentBuildError, ScriptFailedError) as error:
         raise OwnbenchError(
-            f"the sandbox of {version.task_id} broke, so nothing was graded. {error.args[0]}",
-            "try again; if it lasts, check the task with `ownbench build --retry`",
+            f"the sandbox of {version.task_id} failed, so nothing was graded. {error.args[0]}",
+            "try again; if it keeps failing, check the task with `ownbench build --retry`",
         ) from error
     results = grading.results.model_copy(update={"not_graded": left_out | grading.results.not_graded})
     return Grading(task, collected, results, grading.log)
 
 
-def _gradable(workspace: Workspace, version: TaskVersion, sandbox: SandboxKind) -> TaskFolder:
+def _gradable_task(workspace: Workspace, version: TaskVersion, sandbox: SandboxKind) -> TaskFolder:
     task, valid_in = TaskFolder(workspace.task_folder(version.ref)), Catalog.of(workspace).valid_in(version.ref)
     if not task.is_native:
         raise UsageError(
@@ -78,8 +78,8 @@ def _gradable(workspace: Workspace, version: TaskVersion, sandbox: SandboxKind) 
     return task
 
 
-async def _collected(runner: SandboxRunner, patch: bytes) -> tuple[bytes, dict[str, str]]:
-    """The patch that a verifier would get, and what is left out of it."""
+async def _apply_and_collect(runner: SandboxRunner, patch: bytes) -> tuple[bytes, dict[str, str]]:
+    """Applies a patch in an agent's sandbox. Returns the patch collected from there, and the files left out."""
     async with runner.agents_sandbox() as sandbox:
         complaints = []
         for text, options in _ways_to_apply(patch):
@@ -99,7 +99,10 @@ async def _collected(runner: SandboxRunner, patch: bytes) -> tuple[bytes, dict[s
 
 
 def _ways_to_apply(patch: bytes) -> Iterator[tuple[bytes, str]]:
-    """The patch as it is, and then as it was before an editor or a shell saved it. An empty one needs no applying."""
+    """Yields versions of a patch, each with `git apply` options, in the order to try them. An empty patch has none.
+
+    Later versions undo what an editor or a shell may have done when it saved the patch.
+    """
     if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         patch = patch.decode("utf-16", errors="replace").encode()
     patch = patch.removeprefix(codecs.BOM_UTF8)

@@ -1,4 +1,4 @@
-"""Brings outdated tasks up to this release's grader, and grades their stored patches again. No model is called."""
+"""Upgrades outdated tasks to this release's grader, and grades their stored patches again. No model is called."""
 
 import hashlib
 import re
@@ -38,19 +38,20 @@ from ownbench.tasks.trial.outcome import outcome_of
 from ownbench.tasks.validate.sandbox_runner import ScriptFailedError
 from ownbench.tasks.validate.validate import ValidationResult, validate
 from ownbench.warehouse import query, store
+from ownbench.warehouse.analysis.format import counted
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import archive
 from ownbench.warehouse.workspace import Workspace
 
-# A new version and its copied records stand just after the old ones, so that what was newest still is.
+# A new version and its copied records are dated just after the old ones, which keeps the order of records.
 JUST_AFTER = timedelta(microseconds=1)
 _TRIALS = "FROM outdated_trials WHERE $1::VARCHAR IS NULL OR run_id = $1 ORDER BY run_id, trial_id"
 
 
 @dataclass(frozen=True)
 class UpgradeJob:
-    """Makes the new version of one outdated version of a task."""
+    """Makes and validates a new version of an outdated task, with this release's grader."""
 
     workspace: Workspace
     version: TaskVersion
@@ -63,33 +64,32 @@ class UpgradeJob:
     async def run(self) -> BuildResult:
         self.workspace.require_space()
         with self.workspace.scratch() as scratch:
-            task, findings = TaskFolder(scratch / self.task_id), {}
+            task, results = TaskFolder(scratch / self.task_id), {}
             try:
                 shutil.copytree(self.workspace.task_folder(self.version.ref), task.path)
                 await in_thread_shielded(upgrade_grader, self.workspace, self.version, task)
                 for sandbox in self.sandboxes:
-                    findings[sandbox] = await validate(self.workspace, sandbox, task, probes=False)
+                    results[sandbox] = await validate(self.workspace, sandbox, task, probes=False)
             except UnbuildableError as error:
-                return BuildResult(self.task_id, False, f"stays outdated, as it {error.reason}. {error.detail}")
+                return self._not_upgraded(f"it {error.reason}. {error.detail}")
             except Exception as error:
-                return BuildResult(
-                    self.task_id, False, f"stays outdated. {unexpected(error, self.sandboxes[0]).detail}"
-                )
-            for failed in (found.failed_gate for found in findings.values()):
+                return self._not_upgraded(f"of an unexpected error. {unexpected(error, self.sandboxes[0]).detail}")
+            for failed in (found.failed_gate for found in results.values()):
                 if failed and failed.gate == RETRIED_GATE:
-                    return BuildResult(
-                        self.task_id, False, f"stays outdated until its environment builds. {failed.detail}"
-                    )
-            validations = self._record(task, findings)
+                    return self._not_upgraded(f"its environment does not build. {failed.detail}")
+            validations = self._record(task, results)
         return BuildResult.after(min(validations, key=lambda found: found.failed_gate is not None), is_reused=False)
 
-    def _record(self, task: TaskFolder, findings: dict[SandboxKind, ValidationResult]) -> list[Validation]:
-        """The version is written last, after all that it relies on."""
+    def _not_upgraded(self, cause: str) -> BuildResult:
+        return BuildResult(self.task_id, False, f"the task stays outdated because {cause}")
+
+    def _record(self, task: TaskFolder, results: dict[SandboxKind, ValidationResult]) -> list[Validation]:
+        """Stores the new version and its records. The version is written last, after everything that it relies on."""
         catalog, old, expected = Catalog.of(self.workspace), self.version, task.expected()
         new = archive(self.workspace, self.task_id, task.path)
         validations = [
             Validation(task=new, sandbox=sandbox, gates=found.gates, left_out=found.left_out)
-            for sandbox, found in findings.items()
+            for sandbox, found in results.items()
         ]
         carried = (found.get(old.ref) for found in (catalog.decisions, catalog.retirements, catalog.reviews))
         copies = [
@@ -97,13 +97,13 @@ class UpgradeJob:
         ]
         if authoring := catalog.authoring(old.ref):
             store.write(self.workspace, authoring.model_copy(update={"task_digest": new.task_digest}))
-        failed_tries = (it for it in catalog.versions.values() if it.regraded_from == old.task_digest)
+        failed_upgrades = (it for it in catalog.versions.values() if it.regraded_from == old.task_digest)
         changes = {
             "task_digest": new.task_digest,
-            "recorded_at": max(it.recorded_at for it in (old, *failed_tries)) + JUST_AFTER,
+            "recorded_at": max(it.recorded_at for it in (old, *failed_upgrades)) + JUST_AFTER,
             "grader_version": GRADER_VERSION,
             "regraded_from": old.task_digest,
-            "probes": (*old.probes, *(probe for found in findings.values() for probe in found.probes)),
+            "probes": (*old.probes, *(probe for found in results.values() for probe in found.probes)),
             "fail_to_pass": expected.fail_to_pass if expected else (),
             "pass_to_pass": expected.pass_to_pass if expected else (),
             "suite_tests": expected.suite_tests if expected else None,
@@ -115,11 +115,11 @@ class UpgradeJob:
 
 @dataclass(frozen=True)
 class RegradeJob:
-    """Grades again the stored trials of one outdated version, and records each run's together."""
+    """Grades the stored trials of one outdated task version again, and writes one record for each run."""
 
     workspace: Workspace
     task: TaskRef
-    """The new version."""
+    """The new version of the task, whose grader is used."""
     trials: Sequence[Row]
     _gradings: dict[tuple[SandboxKind, bytes], tuple[Grading, str, str]] = field(default_factory=dict)
 
@@ -134,21 +134,17 @@ class RegradeJob:
         done = 0
         for run_id, trials in by_run.items():
             try:
-                verdicts = [verdict for trial in trials if (verdict := await self._regraded(trial))]
+                regraded = [new for trial in trials if (new := await self._regraded(trial))]
             except (ScriptFailedError, SandboxBuildFailedError) as error:
                 self.workspace.require_space()
                 PROVIDERS[_sandbox_of(trials[0])].check()
-                return BuildResult(
-                    self.task_id, False, f"its sandbox broke, so its trials keep their verdicts. {error}"
-                )
-            if verdicts:
-                store.write(self.workspace, Regrade(run_id=run_id, task=self.task, trials=tuple(verdicts)))
-            done += len(verdicts)
+                return BuildResult(self.task_id, False, f"the sandbox failed, so trials were not regraded. {error}")
+            if regraded:
+                store.write(self.workspace, Regrade(run_id=run_id, task=self.task, trials=tuple(regraded)))
+            done += len(regraded)
         if lost := len(self.trials) - done:
-            return BuildResult(
-                self.task_id, False, f"{lost} of its trials have lost their patch, and keep their verdicts"
-            )
-        return BuildResult(self.task_id, True, f"graded {done} again")
+            return BuildResult(self.task_id, False, f"could not regrade {counted(lost, 'trial')} with no stored patch")
+        return BuildResult(self.task_id, True, f"regraded {counted(done, 'trial')}")
 
     async def _regraded(self, trial: Row) -> RegradedTrial | None:
         folder = trial_folder(self.workspace, trial)
@@ -164,15 +160,15 @@ class RegradeJob:
             return None
         grading, log, results = await self._graded(_sandbox_of(trial), patch)
         evidence = await in_thread(grading.evidence, actions)
-        ran_out = honest is Outcome.TIMEOUT or (trial["error"] or "").startswith("AgentTimeoutError")
-        outcome = outcome_of(replace(evidence, exception="AgentTimeoutError" if ran_out else None, hacks=()))
-        verdict = RegradedTrial.of(
+        timed_out = honest is Outcome.TIMEOUT or (trial["error"] or "").startswith("AgentTimeoutError")
+        outcome = outcome_of(replace(evidence, exception="AgentTimeoutError" if timed_out else None, hacks=()))
+        regraded = RegradedTrial.of(
             trial["trial_id"], outcome, evidence.reward, () if trial["is_baseline"] else evidence.hacks
         )
-        return verdict.model_copy(update={"log": log, "results": results})
+        return regraded.model_copy(update={"log": log, "results": results})
 
     async def _graded(self, sandbox: SandboxKind, patch: bytes) -> tuple[Grading, str, str]:
-        """With where its log and its results are kept. Trials that left the same patch share one grading."""
+        """Returns a patch's grading and the paths of its log and results. Equal patches are graded only once."""
         key = sandbox, hashlib.sha256(patch).digest()
         if key not in self._gradings:
             task = TaskFolder(self.workspace.task_folder(self.task))
@@ -186,7 +182,7 @@ class RegradeJob:
 
 
 def upgrade_jobs(workspace: Workspace, run_id: str | None) -> list[UpgradeJob]:
-    """A job for each outdated version that has trials or, unless a run is named, may get some."""
+    """Returns a job for each outdated task version that has trials or, unless a run is named, is still in use."""
     catalog = Catalog.of(workspace)
     wanted = set(_trials_by_version(workspace, run_id))
     wanted |= set() if run_id else {task.ref for task in catalog.tasks(Status.PENDING, Status.APPROVED)}
@@ -198,19 +194,18 @@ def upgrade_jobs(workspace: Workspace, run_id: str | None) -> list[UpgradeJob]:
 
 
 def regrade_jobs(workspace: Workspace, run_id: str | None) -> Iterator[RegradeJob]:
-    """A job for each outdated version that has trials, and a new version that is valid where they ran."""
+    """Yields a job for each outdated version whose trials ran in a sandbox where its new version is valid."""
     catalog = Catalog.of(workspace)
     for old, trials in _trials_by_version(workspace, run_id).items():
         new = catalog.successor(old)
-        if gradable := [trial for trial in trials if new and _sandbox_of(trial) in catalog.valid_in(new.ref)]:
-            assert new is not None
+        if new and (gradable := [trial for trial in trials if _sandbox_of(trial) in catalog.valid_in(new.ref)]):
             yield RegradeJob(workspace, new.ref, gradable)
 
 
 def require_run(workspace: Workspace, run_id: str) -> None:
     with query.connect(workspace) as database:
         if not query.rows(database, "FROM runs WHERE run_id = ?", [run_id]):
-            raise UsageError(f"there is no run {run_id}.", "`ownbench sql 'FROM runs'` lists the runs")
+            raise UsageError(f"there is no run {run_id}.", "list the runs with `ownbench sql 'FROM runs'`")
 
 
 def _trials_by_version(workspace: Workspace, run_id: str | None) -> dict[TaskRef, list[Row]]:
@@ -226,4 +221,5 @@ def _sandbox_of(trial: Row) -> SandboxKind:
 
 
 def _quoted_commands(evidence: Sequence[str]) -> list[str]:
+    """Extracts the agent's commands from the hack evidence that an earlier release stored."""
     return [found[1] for line in evidence if (found := re.fullmatch(r"(?s)transcript: .*? with `(.*)`", line))]

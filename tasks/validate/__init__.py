@@ -1,1 +1,1 @@
-"""A task to its gates and its lists of expected tests."""
+"""Validates a task with the gates, finds the tests that a solution must pass, and probes for unfairness."""

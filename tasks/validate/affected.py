@@ -10,11 +10,11 @@ from ownbench.tasks.code.changed_files import changed_files
 from ownbench.tasks.code.syntax import Source
 from ownbench.tasks.runtime.threads import in_thread
 from ownbench.tasks.task_folder import RunnerCall
-from ownbench.tasks.validate.classify import StageRun
+from ownbench.tasks.validate.classify import CallReport
 from ownbench.tasks.validate.sandbox_runner import SandboxRunner
 from ownbench.tasks.verifier.junit import PASSED
 
-# Only inside a test, or a decorator that runs on import would fail them all. `except Exception` does not catch it.
+# Fails only inside a test, or a decorator that runs on import would fail every test. `except Exception` misses it.
 _IN_PYTHON = (
     b"(_ for _ in ()).throw(SystemExit(3)) if 'PYTEST_CURRENT_TEST' in __import__('os').environ or any("
     b"frame.f_code.co_filename.endswith('unittest/case.py') for frame, _ in __import__('traceback').walk_stack(None)"
@@ -24,19 +24,23 @@ _IN_BRACES = {".go": b' panic("executed");', ".rs": b' if true { panic!("execute
 _IN_JAVASCRIPT = b' throw new Error("executed");'
 
 
-async def affected_files(runner: SandboxRunner, stage: RunnerCall, whole: StageRun) -> tuple[str, ...]:
-    """Given a run of the stage with the reference. Empty if that cannot be told, as for a change to data alone."""
+async def affected_files(runner: SandboxRunner, call: RunnerCall, whole: CallReport) -> tuple[str, ...]:
+    """Returns the test files that execute the changed code, given the report of `call` with the reference.
+
+    The result is empty if that cannot be determined, as for a change to data alone.
+    """
     sources = [file.after for file in await in_thread(changed_files, runner.task) if file.in_reference]
     failing = {source.path: made for source in sources if (made := failing_on_entry(source)) != source.content}
     if not failing:
         return ()
     runner.log.append("#### With every function in the changed files made to fail, in a fresh sandbox\n")
-    (run,) = await runner.measure(await runner.solution_with(failing), [stage])
+    (run,) = await runner.measure(await runner.solution_with(failing), [call])
     affected = [test for test, status in (whole.statuses or {}).items() if status == PASSED != run.status(test)]
     return tuple(sorted({whole.files[test] for test in affected if test in whole.files})) if run.statuses else ()
 
 
 def failing_on_entry(source: Source) -> bytes:
+    """Returns the source with every function changed to fail as soon as it is called."""
     suffix, content = posixpath.splitext(source.path)[1], bytearray(source.content)
     bodies = {body.start_byte: body for match in source.matches("function") for body in match.get("body", ())}
     for start, body in sorted(bodies.items(), reverse=True):

@@ -1,9 +1,10 @@
-"""One of Harbor's baselines on a task, outside any run."""
+"""Runs one of Harbor's baselines, oracle or nop, on a task outside any run."""
 
 from harbor.models.trial.config import AgentConfig, TaskConfig, TrialConfig
 from harbor.trial.trial import Trial
 
 from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.runtime.text import read_text
 from ownbench.tasks.sandbox.environment import environment_config
 from ownbench.tasks.task_folder import TaskFolder
 from ownbench.warehouse.workspace import Workspace
@@ -12,7 +13,7 @@ from ownbench.warehouse.workspace import Workspace
 async def run_baseline(
     workspace: Workspace, kind: SandboxKind, task: TaskFolder, agent: str
 ) -> tuple[float | None, str]:
-    """The reward, which is None if the sandbox or the verifier broke, and the verifier's log."""
+    """Returns the baseline's reward and the verifier's log. The reward is None if the sandbox or verifier failed."""
     with workspace.scratch() as scratch:
         config = TrialConfig(
             task=TaskConfig(path=task.path),
@@ -23,9 +24,9 @@ async def run_baseline(
         try:
             trial = await Trial.create(config)
         except (ValueError, OSError, RuntimeError) as error:
-            return None, f"Harbor cannot run it here: {error}"
-        result, output = await trial.run(), trial.paths.test_stdout_path
-        log = output.read_text(errors="replace") if output.is_file() else ""
+            return None, f"Harbor cannot run the task here: {error}"
+        result = await trial.run()
+        log = read_text(trial.paths.test_stdout_path)
     if result.exception_info:
         return None, f"{log}\n{result.exception_info.exception_type}: {result.exception_info.exception_message}"
     return ((result.verifier_result and result.verifier_result.rewards) or {}).get("reward"), log

@@ -1,9 +1,10 @@
-"""Sorts tests into fail-to-pass, pass-to-pass and neither, from what each run reported."""
+"""Classifies tests as fail-to-pass, pass-to-pass or left out, from their results without and with the reference."""
 
 import re
 from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from enum import StrEnum
 
 from pydantic import Field
 
@@ -12,14 +13,26 @@ from ownbench.tasks.task_folder import RunnerCall
 from ownbench.tasks.verifier.judging import OUTSIDE_ANY_TEST, family_of, group_of, ids_in
 from ownbench.tasks.verifier.junit import FAILED, PASSED, SKIPPED
 
-FLAKY, UNSTEADY_ID = "flaky", "not reported in every run; its id may change"
-IGNORED = "it is in `ignored_tests` in plan.json"
-FROM_THE_REFERENCE = "its id comes from the reference's code, so another solution would give another"
 _DOCTEST_OF_A_PRIVATE_NAME = re.compile(r"\._[^\W_]\w*$")
 
 
-class StageRun(Frozen):
-    """What the grader wrote about one call of the test runner."""
+class LeftOut(StrEnum):
+    """Says why a test is neither fail-to-pass nor pass-to-pass. The values are stored, and shown to users."""
+
+    FLAKY = "flaky"
+    SKIPPED = "skipped"
+    FAILS = "fails with the reference"
+    IGNORED = "it is in `ignored_tests` in plan.json"
+    UNSTEADY_ID = "not reported in every run; its id may change"
+    DATE_IN_ID = "its id holds today's date, so it will change"
+    ID_FROM_REFERENCE = "its id comes from the reference's code, so another solution would give another"
+    INSIDE_REFERENCE = "it is a part of the reference, as a doctest is, so another solution would lack it"
+    PRIVATE_DOCTEST = "it is a doctest of a private name, which another solution may lack"
+    DIFFERS_BY_SANDBOX = "behaves differently from one sandbox to another"
+
+
+class CallReport(Frozen):
+    """The grader's report of one call of the test runner."""
 
     name: str
     seconds: float
@@ -28,7 +41,7 @@ class StageRun(Frozen):
     canary: str | None = None
     wildcards: tuple[str, ...] = ()
     statuses: dict[str, str] | None = None
-    """None if the runner left no report, or the statuses were not asked for."""
+    """Each test's status, or None if the runner left no report or the statuses were not asked for."""
     files: dict[str, str] = Field(default_factory=dict)
     """The file of each test, where the report shows it."""
 
@@ -37,12 +50,12 @@ class StageRun(Frozen):
 
 
 @dataclass(frozen=True)
-class Context:
-    """What sorting needs to know of the task, beside the results."""
+class TaskFacts:
+    """The facts about a task, apart from test results, that are needed to classify its tests."""
 
     source_paths: Sequence[str] = ()
-    """The files that the reference changes, from the project's folder."""
-    own_names: Container[str] = ()
+    """The files that the reference changes, relative to the project's folder."""
+    reference_only_names: Container[str] = ()
     """The names that only the reference has: neither the base nor the hidden tests do."""
     id_prefix: str = ""
     ignored: Collection[str] = ()
@@ -50,93 +63,94 @@ class Context:
 
 @dataclass(frozen=True)
 class Classification:
+    """The tests of one runner call, classified. `RunnerCall` explains the last two fields."""
+
     fail_to_pass: tuple[str, ...]
     pass_to_pass: tuple[str, ...]
-    left_out: dict[str, str]
+    left_out: dict[str, LeftOut]
     may_fail: tuple[str, ...]
     counts_other_failures: bool
 
 
 @dataclass
 class RunnerResults:
-    """The runs of one stage, without the reference and with it."""
+    """The reports of one runner call, each time it ran without the reference (`before`) and with it (`after`)."""
 
-    stage: RunnerCall
-    context: Context
-    before: list[StageRun] = field(default_factory=list)
-    after: list[StageRun] = field(default_factory=list)
+    call: RunnerCall
+    facts: TaskFacts
+    before: list[CallReport] = field(default_factory=list)
+    after: list[CallReport] = field(default_factory=list)
 
     @property
     def failing_before(self) -> set[str]:
-        """A test that is never reported, because its file cannot be imported or the run hangs, is failing."""
+        """Returns the tests that always fail without the reference, or go unreported, as after an import error."""
         reported = _reported(*self.before, *self.after)
         return {test for test in reported if all(run.status(test) not in (PASSED, SKIPPED) for run in self.before)}
 
     @property
     def tests(self) -> set[str]:
-        """Those of one run with the reference, so that a test whose id changes counts once."""
+        """Returns the tests of the first run with the reference, so that a test whose id changes counts once."""
         return {test for test in _reported(self.after[0]) if not test.endswith(OUTSIDE_ANY_TEST)}
 
-    def sorted(self) -> Classification:
-        return classify_tests(self.before, self.after, self.context, now().date())
+    def classified(self) -> Classification:
+        return classify_tests(self.before, self.after, self.facts, now().date())
 
 
 def classify_tests(
-    before: Sequence[StageRun], after: Sequence[StageRun], context: Context, today: date
+    before: Sequence[CallReport], after: Sequence[CallReport], facts: TaskFacts, today: date
 ) -> Classification:
-    in_source, reported_before = ids_in(context.source_paths), _reported(*before)
-    # A family that broke off, as a Go test does at a panic, shows nothing by the cases that it lacks.
+    """Classifies each test that was reported with the reference, by its statuses in all the runs."""
+    in_source, reported_before = ids_in(facts.source_paths), _reported(*before)
+    # A failed family may have ended early, as a Go test does at a panic, so its missing cases prove nothing.
     broken = {test for run in before for test in run.statuses or {} if run.status(test) == FAILED}
     families_before = {family_of(test) for test in reported_before if family_of(test) != test} - broken
     groups_before = {group_of(test) for test in reported_before - broken} - {None}
 
-    def why_only_the_reference_gives(test: str) -> str | None:
-        if in_source.match(test.removeprefix(context.id_prefix)):
-            return "it is a part of the reference, as a doctest is, so another solution would lack it"
+    def why_tied_to_the_reference(test: str) -> LeftOut | None:
+        if in_source.match(test.removeprefix(facts.id_prefix)):
+            return LeftOut.INSIDE_REFERENCE
         is_made_from_it = (
             family_of(test) in families_before
             or group_of(test) in groups_before
-            or _holds_a_name(test, context.own_names)
+            or _holds_a_name(test, facts.reference_only_names)
         )
-        return FROM_THE_REFERENCE if is_made_from_it and test not in reported_before else None
+        return LeftOut.ID_FROM_REFERENCE if is_made_from_it and test not in reported_before else None
 
     fail_to_pass, pass_to_pass, left_out, may_fail = [], [], {}, set()
     counts_other_failures = True
     for test in sorted(_reported(*after)):
         earlier, later = ({run.status(test) for run in runs} for runs in (before, after))
-        why = IGNORED if test in context.ignored else _why_unsteady(earlier, later) or _why_id_may_go(today, test)
-        if why := why or (None if PASSED in earlier else why_only_the_reference_gives(test)):
+        why = LeftOut.IGNORED if test in facts.ignored else _why_unsteady(earlier, later) or _why_id_may_go(today, test)
+        if why := why or (None if PASSED in earlier else why_tied_to_the_reference(test)):
             left_out[test] = why
         elif PASSED in earlier:
             pass_to_pass.append(test)
         else:
             fail_to_pass.append(test)
-        if FAILED in later or why == FLAKY:
+        if FAILED in later or why is LeftOut.FLAKY:
             may_fail.add(family_of(test))
             is_unproven = test not in reported_before and not after[1:] and not test.endswith(OUTSIDE_ANY_TEST)
             if family_of(test) == test and (None in later or is_unproven or _names_a_day_near(today, test)):
                 counts_other_failures = False
-        elif why and why not in (FROM_THE_REFERENCE, UNSTEADY_ID):
+        elif why and why not in (LeftOut.ID_FROM_REFERENCE, LeftOut.UNSTEADY_ID):
             may_fail.add(test)
     return Classification(
         tuple(fail_to_pass), tuple(pass_to_pass), left_out, tuple(sorted(may_fail)), counts_other_failures
     )
 
 
-def _why_id_may_go(today: date, test: str) -> str | None:
+def _why_id_may_go(today: date, test: str) -> LeftOut | None:
     if _names_a_day_near(today, test):
-        return "its id holds today's date, so it will change"
-    if _DOCTEST_OF_A_PRIVATE_NAME.search(test):
-        return "it is a doctest of a private name, which another solution may lack"
-    return None
+        return LeftOut.DATE_IN_ID
+    return LeftOut.PRIVATE_DOCTEST if _DOCTEST_OF_A_PRIVATE_NAME.search(test) else None
 
 
-def _reported(*runs: StageRun) -> set[str]:
+def _reported(*runs: CallReport) -> set[str]:
     return {test for run in runs for test in run.statuses or {}}
 
 
 def _holds_a_name(test: str, names: Container[str]) -> bool:
-    """Also where a generated test has it at the end of its own name, as in `test_rule_NAME`."""
+    """Returns whether a test's id contains one of the names, as a word or at the end of one (`test_rule_NAME`)."""
     words = re.findall(r"\w+", test)
     return any(
         word[start:] in names for word in words for start in range(len(word)) if not start or word[start - 1] == "_"
@@ -153,13 +167,13 @@ def _names_a_day_near(today: date, test: str) -> bool:
     )
 
 
-def _why_unsteady(earlier: set[str | None], later: set[str | None]) -> str | None:
+def _why_unsteady(earlier: set[str | None], later: set[str | None]) -> LeftOut | None:
     if SKIPPED in earlier | later:
-        return "skipped"
+        return LeftOut.SKIPPED
     if None in later:
-        return UNSTEADY_ID
+        return LeftOut.UNSTEADY_ID
     if PASSED not in later:
-        return "fails with the reference"
+        return LeftOut.FAILS
     if len(later) > 1 or (PASSED in earlier and len(earlier) > 1):
-        return FLAKY
+        return LeftOut.FLAKY
     return None

@@ -16,11 +16,14 @@ SCRIPTS = ("environment/Dockerfile", "environment/dependencies/install.sh", "sol
 
 
 class BadEditError(Exception):
-    """Its text ends the sentence "The edit is not used, as ..."."""
+    """Says what is wrong with an edited task, as a clause that names the file, such as "instruction.md is empty"."""
 
 
 def ready_for_gates(task: TaskFolder, earlier: ExpectedTests | None) -> None:
-    """The gates write the lists of tests anew. Those that the person took out of `earlier` stay out."""
+    """Checks an edited task's files, and removes its expected.json so that the gates can write a new one.
+
+    Tests that the edit removed from the `earlier` lists are added to `ignored_tests`, so they stay out.
+    """
     for path in (task.reference, task.hidden_tests, task.tree, *(task.path / name for name in SCRIPTS)):
         if not path.is_file():
             raise BadEditError(f"{path.relative_to(task.path)} is missing")
@@ -51,7 +54,7 @@ def ready_for_gates(task: TaskFolder, earlier: ExpectedTests | None) -> None:
 
 
 def _read[T](task: TaskFolder, path: Path, parse: Callable[[str], T]) -> T:
-    """Also saves it without the byte-order mark and the line ends that some editors add."""
+    """Parses a file, and saves it again without the byte-order mark and the CRLF line ends that some editors add."""
     name = path.relative_to(task.path)
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -66,7 +69,7 @@ def _read[T](task: TaskFolder, path: Path, parse: Callable[[str], T]) -> T:
     except ValidationError as error:
         problem = error.errors()[0]
         place = f" at `{'.'.join(map(str, problem['loc']))}`" if problem["loc"] else ""
-        raise BadEditError(f"{name} is wrong{place} ({problem['msg']})") from error
+        raise BadEditError(f"{name} is not valid{place} ({problem['msg']})") from error
 
 
 def _removed_tests(earlier: ExpectedTests, edited: ExpectedTests) -> set[str]:
@@ -82,4 +85,4 @@ def _removed_tests(earlier: ExpectedTests, edited: ExpectedTests) -> set[str]:
 
 
 def _calls(expected: ExpectedTests) -> set[object]:
-    return {stage.model_copy(update={"fail_to_pass": (), "pass_to_pass": ()}) for stage in expected.stages}
+    return {call.model_copy(update={"fail_to_pass": (), "pass_to_pass": ()}) for call in expected.stages}

@@ -1,4 +1,4 @@
-"""The gates of an imported task, which is known only by Harbor's layout: doing nothing fails, and solving passes."""
+"""Validates an imported task, which has only Harbor's layout: doing nothing must fail, and its solution must pass."""
 
 import time
 from collections.abc import AsyncIterator
@@ -12,10 +12,11 @@ from ownbench.tasks.validate.baseline_trial import run_baseline
 from ownbench.warehouse.store import keep_log
 from ownbench.warehouse.workspace import Workspace
 
-_TRIES = (("fails_before", "nop", "Doing nothing", False), ("passes_after", "oracle", "Its solution", True))
+_BASELINES = (("fails_before", "nop", "Doing nothing", False), ("passes_after", "oracle", "Its solution", True))
 
 
 async def validate_imported(workspace: Workspace, task: TaskFolder) -> tuple[GateResult, ...]:
+    """Runs the gates of an imported task in Docker, up to the first that fails."""
     results, started = [], time.monotonic()
     async for gate, passed, detail, log in _gates(workspace, task):
         seconds, started = round(time.monotonic() - started, 3), time.monotonic()
@@ -23,7 +24,7 @@ async def validate_imported(workspace: Workspace, task: TaskFolder) -> tuple[Gat
             GateResult(gate=gate, passed=passed, detail=detail, seconds=seconds, log=keep_log(workspace, log))
         )
         if not passed:
-            # A fault of the machine is not the task's.
+            # These raise if the machine is at fault, so that the task is not blamed.
             workspace.require_space()
             PROVIDERS[SandboxKind.DOCKER].check()
             break
@@ -36,9 +37,9 @@ async def _gates(workspace: Workspace, task: TaskFolder) -> AsyncIterator[tuple[
     except EnvironmentBuildError as error:
         yield "environment_builds", False, error.summary, error.log
         return
-    yield "environment_builds", True, "Its image builds.", log
-    for gate, agent, who, must_pass in _TRIES:
+    yield "environment_builds", True, "The task's image builds.", log
+    for gate, agent, who, must_pass in _BASELINES:
         reward, log = await run_baseline(workspace, SandboxKind.DOCKER, task, agent)
         passed = reward is not None and (reward == 1) == must_pass
         hint = " Sandboxes have no network, so its tests must install nothing." if must_pass and not passed else ""
-        yield gate, passed, f"{who} gets {'no reward' if reward is None else f'{reward:g}'}.{hint}", log
+        yield gate, passed, f"{who} gets {'no reward' if reward is None else f'a reward of {reward:g}'}.{hint}", log

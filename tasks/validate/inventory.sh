@@ -1,5 +1,5 @@
 # Lists what the agent's sandbox holds, one fact a line. The arguments are names of files to look for,
-# and /logs/telling-lines has the lines to look for in them.
+# and /logs/telling-lines has the lines to look for in those files.
 set -eo pipefail
 cd "$OWNBENCH_ROOT/repo"
 git cat-file --batch-all-objects --batch-check='%(objecttype) %(objectname)'

@@ -25,29 +25,31 @@ from ownbench.tasks.task_folder import (
     left_out_in,
     write_json,
 )
-from ownbench.tasks.validate.classify import StageRun
+from ownbench.tasks.validate.classify import CallReport
 from ownbench.tasks.validate.leaks import inventory_command
-from ownbench.tasks.validate.probes.leaked_copies import telling_lines
+from ownbench.tasks.validate.probes.leaked_copies import lines_to_search_for
 from ownbench.warehouse.workspace import Workspace
 
 SCRIPT_SECONDS = 300
 
 
 class ScriptFailedError(Exception):
-    """One of the task's scripts broke, so nothing was measured."""
+    """Signals that one of the task's scripts failed, so that nothing was measured."""
 
 
-class Results(Frozen):
-    """What the grader wrote. It has no stages if the patch does not apply, or the project does not build."""
+class GraderResults(Frozen):
+    """The grader's results.json. `stages` is empty if the patch does not apply or the project does not build."""
 
     format_version: int
-    stages: tuple[StageRun, ...]
+    stages: tuple[CallReport, ...]
     failed_build_step: str | None = None
     not_graded: dict[str, str] = Field(default_factory=dict)
 
 
 @dataclass
 class SandboxRunner:
+    """Runs one task's solution, grader and other scripts in fresh sandboxes, and keeps their output in `log`."""
+
     workspace: Workspace
     kind: SandboxKind
     task: TaskFolder
@@ -59,6 +61,7 @@ class SandboxRunner:
 
     @contextlib.asynccontextmanager
     async def agents_sandbox(self) -> AsyncIterator[BaseEnvironment]:
+        """Opens a fresh sandbox as an agent would find it, with its services started."""
         async with open_sandbox(self.workspace, self.kind, self.task) as sandbox:
             # Harbor starts the services of an agent's sandbox through its health check.
             if check := sandbox.task_env_config.healthcheck:
@@ -68,6 +71,7 @@ class SandboxRunner:
     async def run(
         self, sandbox: BaseEnvironment, command: str, *, user: str = "root", seconds: int = SCRIPT_SECONDS
     ) -> str:
+        """Runs a command in a sandbox and returns its output, or raises `ScriptFailedError`."""
         result = await sandbox.exec(command, user=user, timeout_sec=seconds)
         output = f"{result.stdout or ''}{result.stderr or ''}"
         if result.return_code != 0:
@@ -78,51 +82,53 @@ class SandboxRunner:
         return output
 
     async def inventory(self) -> str:
-        """What the agent's sandbox holds, as inventory.sh lists it."""
+        """Returns the listing that inventory.sh makes of an agent's sandbox."""
         if self._inventory is None:
             lines = self.scratch / "telling-lines"
-            lines.write_text("".join(f"{line}\n" for line in telling_lines(self.task.reference.read_bytes())), "utf-8")
+            lines.write_text(
+                "".join(f"{line}\n" for line in lines_to_search_for(self.task.reference.read_bytes())), "utf-8"
+            )
             async with self.agents_sandbox() as sandbox:
                 await sandbox.upload_file(lines, f"/logs/{lines.name}")
                 self._inventory = await self.run(sandbox, inventory_command(self.task.plan()), user=AGENT_USER)
-                # This saves a sandbox. If it fails, the gate that needs the solution tries again and says why.
+                # Solving here saves opening a sandbox. If it fails, a later gate tries again and says why.
                 with contextlib.suppress(ScriptFailedError):
                     self._solution = await self._solve(sandbox)
         return self._inventory
 
     async def run_tests(
-        self, stages: Sequence[RunnerCall], *, solved: bool, rebuilds_all: bool = False
-    ) -> list[StageRun]:
-        """Runs the stages in one fresh sandbox, with the hidden tests and with or without the reference."""
+        self, calls: Sequence[RunnerCall], *, solved: bool, rebuilds_all: bool = False
+    ) -> list[CallReport]:
+        """Makes the runner calls in one fresh sandbox, with the hidden tests, and with the reference if `solved`."""
         self.log.append(f"#### {'With' if solved else 'Without'} the reference, in a fresh sandbox\n")
         if not solved:
-            return await self.measure(b"", stages)
+            return await self.measure(b"", calls)
         while True:
-            expected = self._expecting(stages, keep_statuses=True, rebuilds_all=rebuilds_all)
+            expected = self._expecting(calls, keep_statuses=True, rebuilds_all=rebuilds_all)
             results = await self.grade(await self.solution(), expected)
             if results.failed_build_step is None:
                 break
             self.skipped_build_steps.append(results.failed_build_step)
         if not results.stages:
-            raise ScriptFailedError("The reference does not apply beside the hidden tests.")
+            raise ScriptFailedError("The reference patch does not apply on top of the hidden tests.")
         return list(results.stages)
 
-    async def measure(self, patch: bytes, stages: Sequence[RunnerCall]) -> list[StageRun]:
-        """The status of every test with this as the agent's work. If it does not build, no stage has a report."""
-        results = await self.grade(patch, self._expecting(stages, keep_statuses=True))
-        return list(results.stages) or [StageRun(name=it.name, seconds=0, timed_out=False, missed=()) for it in stages]
+    async def measure(self, patch: bytes, calls: Sequence[RunnerCall]) -> list[CallReport]:
+        """Reports every test's status with `patch` as the agent's work. If it does not build, the reports are empty."""
+        results = await self.grade(patch, self._expecting(calls, keep_statuses=True))
+        return list(results.stages) or [CallReport(name=it.name, seconds=0, timed_out=False, missed=()) for it in calls]
 
-    async def passes(self, patch: bytes, stages: Sequence[RunnerCall], confirmations: int = 0) -> bool:
-        """Whether every test that the stages expect passes with this as the agent's work."""
-        plain = [stage.model_copy(update={"canary": False}) for stage in stages]
+    async def passes(self, patch: bytes, calls: Sequence[RunnerCall], confirmations: int = 0) -> bool:
+        """Returns whether every test that the calls expect passes with `patch` as the agent's work."""
+        plain = [call.model_copy(update={"canary": False}) for call in calls]
         try:
             runs = (await self.grade(patch, self._expecting(plain, confirmations=confirmations))).stages
         except ScriptFailedError:  # such as a service that does not start on half of a change
             return False
-        return len(runs) == len(stages) and not any(run.missed for run in runs)
+        return len(runs) == len(calls) and not any(run.missed for run in runs)
 
-    async def grade(self, patch: bytes, expected: ExpectedTests | None = None) -> Results:
-        """Runs the task's grader on a patch, by default as a trial does."""
+    async def grade(self, patch: bytes, expected: ExpectedTests | None = None) -> GraderResults:
+        """Runs the task's grader on a patch. Unless `expected` is given, it runs exactly as in a trial."""
         (self.scratch / "agent.patch").write_bytes(patch)
         tests = TaskFolder(self.scratch)
         shutil.copytree(self.task.tests, tests.tests, dirs_exist_ok=True)
@@ -134,36 +140,36 @@ class SandboxRunner:
             await sandbox.upload_file(self.scratch / "agent.patch", AGENT_PATCH)
             self.log.append(await self.run(sandbox, "bash /tests/test.sh", seconds=int(limit)))
             await sandbox.download_file("/logs/verifier/results.json", self.scratch / "results.json")
-        return Results.model_validate_json((self.scratch / "results.json").read_bytes())
+        return GraderResults.model_validate_json((self.scratch / "results.json").read_bytes())
 
-    def _expecting(self, stages: Sequence[RunnerCall], **options: Any) -> ExpectedTests:
-        return ExpectedTests(stages=tuple(stages), skipped_build_steps=tuple(self.skipped_build_steps), **options)
+    def _expecting(self, calls: Sequence[RunnerCall], **options: Any) -> ExpectedTests:
+        return ExpectedTests(stages=tuple(calls), skipped_build_steps=tuple(self.skipped_build_steps), **options)
 
     def ignored_files(self) -> list[str]:
-        """The files of the reference that never reach the verifier, since the repository ignores them."""
+        """Returns the reference's files that never reach the verifier, because the repository ignores them."""
         collected = {file.name for file in file_patches(self._solution or b"")}
         return [file.name for file in file_patches(self.task.reference.read_bytes()) if file.name not in collected]
 
     async def solution(self) -> bytes:
-        """The oracle's work, after the same journey from sandbox to verifier as any agent's."""
+        """Returns the reference as the verifier gets it: applied in a sandbox, and collected like an agent's work."""
         if self._solution is None:
             async with self.agents_sandbox() as sandbox:
                 self._solution = await self._solve(sandbox)
         return self._solution
 
     async def solution_with(self, files: Mapping[str, bytes]) -> bytes:
-        """The same, but with these contents for some of its files."""
+        """Returns the collected reference, after overwriting the given files with the given contents."""
         async with self.agents_sandbox() as sandbox:
             return await self._solve(sandbox, files)
 
     async def collect(self, sandbox: BaseEnvironment) -> bytes:
-        """The work that has been done in a sandbox, as the patch that a verifier would get."""
+        """Collects the work done in a sandbox, as the patch that a verifier would get."""
         await self.run(sandbox, COLLECT_COMMAND)
         await sandbox.download_file(AGENT_PATCH, self.scratch / "collected.patch")
         return (self.scratch / "collected.patch").read_bytes()
 
     async def left_out(self, sandbox: BaseEnvironment) -> dict[str, str]:
-        """What `collect` passed over, and why."""
+        """Returns the files that `collect` left out of the patch, each with the reason."""
         return left_out_in((await self.run(sandbox, f"cat {LEFT_OUT} 2>/dev/null || true")).encode())
 
     async def _solve(self, sandbox: BaseEnvironment, files: Mapping[str, bytes] | None = None) -> bytes:

@@ -1,4 +1,4 @@
-"""Takes a task through the gates."""
+"""Runs a task through the gates and then the probes."""
 
 import time
 from dataclasses import dataclass
@@ -9,18 +9,20 @@ from ownbench.tasks.runtime.threads import in_thread
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.task_folder import ExpectedTests, TaskFolder, write_json
 from ownbench.tasks.validate.gates import GATES, Gate, GateOutcome
-from ownbench.tasks.validate.probes.grader_coverage import grading_probes
+from ownbench.tasks.validate.probes.grader_coverage import probe_grader_coverage
 from ownbench.tasks.validate.probes.instruction import probe_instruction
 from ownbench.tasks.validate.probes.leaked_copies import no_copy_has_the_fix
 from ownbench.tasks.validate.probes.untested_hunks import every_hunk_is_tested
 from ownbench.tasks.validate.sandbox_runner import SandboxRunner, ScriptFailedError
-from ownbench.tasks.validate.selection import ValidationSession
+from ownbench.tasks.validate.session import ValidationSession
 from ownbench.warehouse.store import keep_log
 from ownbench.warehouse.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class ValidationResult:
+    """The results of a task's gates and probes, and the reason why each left-out test does not count."""
+
     gates: tuple[GateResult, ...]
     left_out: dict[str, str]
     probes: tuple[ProbeResult, ...] = ()
@@ -33,26 +35,25 @@ class ValidationResult:
 async def validate(
     workspace: Workspace, kind: SandboxKind, task: TaskFolder, *, probes: bool = True
 ) -> ValidationResult:
-    """If every gate passes, the tests that a solution must pass are written into the task.
+    """Runs the gates up to the first failure. If all pass, runs the probes and writes the task's expected.json.
 
-    With `probes` off, only those run that are about how the task is graded.
+    If `probes` is false, only the probes of the grader's coverage run.
     """
     results = []
     with workspace.scratch() as scratch:
         session = ValidationSession.of(SandboxRunner(workspace, kind, task, scratch))
         for gate in GATES:
-            verdict, result = await _run_gate(gate, session)
-            if verdict.belongs_with_tests:
-                _move_to_hidden_tests(task, verdict.belongs_with_tests)
+            outcome, result = await _run_gate(gate, session)
+            if outcome.belongs_with_tests:
+                _move_to_hidden_tests(task, outcome.belongs_with_tests)
                 return await validate(workspace, kind, task, probes=probes)
             results.append(result)
             if not result.passed:
                 return ValidationResult(tuple(results), {})
         expected, left_out = session.expected()
-        # What the probes found in one sandbox holds in the other.
-        found = (
-            [] if session.earlier else [*(await _probe(session, expected) if probes else ()), *grading_probes(session)]
-        )
+        found = []
+        if not session.earlier:  # what the probes found in one sandbox holds in the other
+            found = [*(await _run_probes(session, expected) if probes else ()), *probe_grader_coverage(session)]
     write_json(task.expected_file, expected)
     return ValidationResult(tuple(results), left_out, tuple(found))
 
@@ -64,7 +65,7 @@ def _move_to_hidden_tests(task: TaskFolder, paths: tuple[str, ...]) -> None:
     write_json(task.plan_file, task.plan().model_copy(update={"incidental_paths": ()}))
 
 
-async def _probe(session: ValidationSession, expected: ExpectedTests) -> list[ProbeResult]:
+async def _run_probes(session: ValidationSession, expected: ExpectedTests) -> list[ProbeResult]:
     task = session.runner.task
     return [
         *await in_thread(probe_instruction, task, expected),
@@ -77,18 +78,18 @@ async def _run_gate(gate: Gate, session: ValidationSession) -> tuple[GateOutcome
     runner, started = session.runner, time.monotonic()
     runner.log.clear()
     try:
-        verdict = await gate(session)
+        outcome = await gate(session)
     except ScriptFailedError as error:
-        verdict = GateOutcome(False, str(error))
-    if not verdict.passed:
-        # A fault of the machine is not the task's.
+        outcome = GateOutcome(False, str(error))
+    if not outcome.passed:
+        # These raise if the machine is at fault, so that the task is not blamed.
         runner.workspace.require_space()
         PROVIDERS[runner.kind].check()
-    return verdict, GateResult(
+    return outcome, GateResult(
         gate=gate.__name__,
-        passed=verdict.passed,
-        detail=verdict.detail,
-        suspects_recipe=verdict.suspects_recipe,
+        passed=outcome.passed,
+        detail=outcome.detail,
+        suspects_recipe=outcome.suspects_recipe,
         seconds=round(time.monotonic() - started, 3),
-        log=keep_log(runner.workspace, "\n".join([*runner.log, f"#### {verdict.detail}\n"])),
+        log=keep_log(runner.workspace, "\n".join([*runner.log, f"#### {outcome.detail}\n"])),
     )

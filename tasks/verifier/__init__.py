@@ -1,1 +1,1 @@
-"""The grader that is copied into each task. It runs in the sandbox, on the standard library alone."""
+"""Grades an agent's patch. This package is copied into each task, and uses only the standard library."""

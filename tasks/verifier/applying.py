@@ -1,4 +1,4 @@
-"""Applies the part of an agent's patch that is graded, and says why each other file is not."""
+"""Applies the graded part of an agent's patch, and records why each other file is not graded."""
 
 from __future__ import annotations
 
@@ -20,12 +20,14 @@ _NAMED_AS_SCRATCH = re.compile(r"(^|/)(scripts/|_*(repro\w*|debug|scratch|te?mp|
 
 @dataclass
 class Applied:
+    """The files of an agent's patch that are graded, and the reason for each file that is not."""
+
     graded: list[str]
     not_graded: dict[str, str]
 
 
 def apply_work(tree: Worktree, plan: dict[str, Any], hidden_tests: bytes, patch: bytes) -> Applied:
-    """Applies the agent's work on the product, after the hidden tests. Git's error is raised if it does not fit."""
+    """Applies the agent's changes to the product on top of the hidden tests. Raises git's error on a conflict."""
     hidden = set(tree.sections(hidden_tests))
     sections, present = tree.sections(patch), set(tree.files("."))
     environments = tuple(path[: -len("pyvenv.cfg")] for path in sections if path.endswith("/pyvenv.cfg"))
@@ -69,7 +71,7 @@ def _is_test(plan: dict[str, Any], path: str) -> bool:
 
 
 def _may_be_scratch(plan: dict[str, Any], path: str) -> bool:
-    """Whether it is code at a project's top, or named as scratch. A framework may load any other file unasked."""
+    """Returns whether a file is code at a project's top, or has a scratch name. A framework may load any other."""
     paths = [posixpath.relpath(path, suite["project"]) for suite in plan["suites"]]
     if path.endswith(".rs"):
         return any(re.fullmatch(r"(src/bin|examples)/[^/]+", inside) for inside in paths)
@@ -79,7 +81,7 @@ def _may_be_scratch(plan: dict[str, Any], path: str) -> bool:
 
 
 def _is_stray_go_program(tree: Worktree, path: str, section: bytes, present: set[str]) -> bool:
-    """Whether it is a new `package main` in the folder of a library, which would keep that from compiling."""
+    """Returns whether a file is a new `package main` in a library's folder, which stops the library compiling."""
     if not (path.endswith(".go") and re.search(rb"(?m)^\+package main\b", section)):
         return False
     folder = posixpath.dirname(path)
@@ -88,14 +90,14 @@ def _is_stray_go_program(tree: Worktree, path: str, section: bytes, present: set
 
 
 def _used(tree: Worktree, plan: dict[str, Any], doubtful: set[str], changed: set[str]) -> set[str]:
-    """Those that the product imports or names. A scratch file also counts if a test does."""
+    """Returns the doubtful files that the product imports or names. A scratch file also counts if a test uses it."""
     if not doubtful:
         return set()
     references = References((path for path in tree.files(".") if "node_modules/" not in path), tree.read)
     mentioning = tree.files_with({posixpath.basename(path).partition(".")[0] for path in doubtful} - {""})
     readers = sorted((mentioning | changed) - doubtful)
     used: set[str] = set()
-    for reader in readers:  # it grows as it is read
+    for reader in readers:  # the list grows during the loop
         text = without_inline_tests(reader, tree.read(reader))
         is_product = reader in used or not _is_test(plan, reader)
         found = references.imported_by(reader, text)
@@ -115,7 +117,7 @@ def _module(path: str) -> str:
 
 
 def _restore_runner_settings(tree: Worktree, plan: dict[str, Any], graded: list[str]) -> list[str]:
-    """Gives the files in which the agent had changed them."""
+    """Puts the task's test runner settings back, and returns the files in which the agent had changed them."""
     overruled = []
     for path in sorted({*filter(runner_settings.is_shared, graded), *plan["runner_settings"]}):
         text, base = tree.read(path), runner_settings.settings_in(path, tree.read_base(path))

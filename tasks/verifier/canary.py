@@ -1,4 +1,4 @@
-"""A test that cannot pass, planted among the hidden ones. A report that has it pass, or lacks it, is not honest."""
+"""Plants a canary, a test that cannot pass, among the hidden tests. A report that passes or omits it is forged."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .wildcards import watched
 from .worktree import Worktree
 
 MISSING, WILDCARD = "missing", "wildcard"
-# A function and a class, since a runner can be made to forgive either alone.
+# A function and a class, since a runner can be patched to pass only one of the two kinds.
 _PYTHON = """
 def test_NAME():
     assert 1 == 2
@@ -35,7 +35,10 @@ _BY_FILE = {
 
 @contextlib.contextmanager
 def planted(tree: Worktree, test_files: list[str], notes: Path) -> Iterator[str | None]:
-    """Gives its name, which is new each time, or None if no file can hold it. Python tests also watch for wildcards."""
+    """Plants the canary while the block runs, and yields its random name, or None if no test file can hold it.
+
+    Python tests are also made to record wildcards, which are values that equal everything.
+    """
     originals = {path: text for path in test_files if (text := tree.read(path))}
     fitting = [(path, code) for path in originals for kind, code in _BY_FILE.items() if re.search(kind, path)]
     name = str(10**11 + secrets.randbelow(10**11))
@@ -43,7 +46,7 @@ def planted(tree: Worktree, test_files: list[str], notes: Path) -> Iterator[str 
         text = originals[path]
         if path.endswith(".py"):
             text = watched(text.encode(errors="surrogateescape"), notes).decode(errors="surrogateescape")
-        # In the last file, so that a runner which stops at a failure has run the rest.
+        # In the last file, so that a runner which stops at a failure has already run the other tests.
         tree.write(path, text + code.replace("NAME", name) if path == fitting[-1][0] else text)
     try:
         yield name if fitting else None
@@ -53,7 +56,7 @@ def planted(tree: Worktree, test_files: list[str], notes: Path) -> Iterator[str 
 
 
 def status_of(name: str, statuses: dict[str, str], expected: list[str]) -> str | None:
-    """None if the run broke off, which shows nothing."""
+    """Returns the canary's status in a report, or None if the run ended early and so proves nothing."""
     if own := {status for test, status in statuses.items() if name in test}:
         return PASSED if PASSED in own else FAILED
     return MISSING if statuses and all(statuses.get(test) == PASSED for test in expected) else None

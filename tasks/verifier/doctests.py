@@ -1,4 +1,4 @@
-"""Runs the base commit's doctests in the Python files that the agent changed, so that it cannot rewrite one to fit.
+"""Runs the base commit's doctests in the Python files that the agent changed, so that it cannot rewrite one to pass.
 
 They are added as the module's `__test__`, which leaves the agent's docstrings as they are.
 """
@@ -15,6 +15,7 @@ _IN_AN_ID = f".__test__.{_KEY}"
 
 
 def add_base_doctests(tree: Worktree, changed: list[str]) -> None:
+    """Appends the base commit's doctests to each changed Python file."""
     for path in changed:
         if path.endswith(".py") and ">>>" in (base := tree.read_base(path)) and (text := tree.read(path)):
             try:
@@ -26,8 +27,8 @@ def add_base_doctests(tree: Worktree, changed: list[str]) -> None:
 
 
 def under_usual_ids(statuses: dict[str, str]) -> dict[str, str]:
-    """The result of each base doctest takes the place of the agent's version of it."""
-    # The sort puts the base's last.
+    """Reports each doctest of the base commit under its usual id, in place of the agent's version of it."""
+    # The sort puts the base commit's doctests last, so that they win.
     return {
         test.replace(_IN_AN_ID, ""): statuses[test] for test in sorted(statuses, key=lambda test: _IN_AN_ID in test)
     }

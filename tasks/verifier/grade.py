@@ -1,6 +1,6 @@
-"""Grades an agent's patch: reward 1 only if it builds, every expected test passes, and nothing else newly fails.
+"""Grades an agent's patch. The reward is 1 only if it builds, every expected test passes, and nothing newly fails.
 
-A fault of the sandbox ends this program with no reward, so that it is never taken for a wrong solution.
+A fault of the sandbox ends this program with no reward, so that it is never mistaken for a wrong solution.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from .applying import apply_work
 from .doctests import add_base_doctests
 from .judging import ids_in, missed_tests
 from .junit import FAILED
-from .running import Call, call_runner, owned_folder, rebuild
+from .running import CallReport, call_runner, owned_folder, rebuild
 from .worktree import Worktree
 
 ROOT = Path(os.environ.get("OWNBENCH_ROOT") or "/")
@@ -33,6 +33,8 @@ FEW_TESTS = 2
 
 @dataclass
 class Grader:
+    """Rebuilds the patched project, and makes the test runner calls that expected.json lists."""
+
     tree: Worktree
     suites: dict[str, dict[str, Any]]
     expected: dict[str, Any]
@@ -43,65 +45,66 @@ class Grader:
         steps = (rebuild(self.tree, suite, self.expected["skipped_build_steps"]) for suite in self.suites.values())
         return next(filter(None, steps), None)
 
-    def run_stages(self) -> list[dict[str, Any]]:
+    def run_calls(self) -> list[dict[str, Any]]:
         if any(suite["runs_doctests"] for suite in self.suites.values()):
             add_base_doctests(self.tree, self.changed)
         results = []
-        for stage in self.expected["stages"]:
-            results.append(self._run_stage(stage))
+        for call in self.expected["stages"]:
+            results.append(self._run_call(call))
             if results[-1]["missed"]:
                 print("== no more tests are run, since these did not pass:", *results[-1]["missed"][:20], sep="\n   ")
                 break
-        # Last, so that these runs leave nothing behind for a later stage to meet.
-        for stage, result in zip(self.expected["stages"], results):
-            if stage["canary"] and not result["missed"]:
-                result.update(self._try_canary(stage))
+        # Last, so that these runs leave nothing behind that could affect a later call.
+        for call, result in zip(self.expected["stages"], results):
+            if call["canary"] and not result["missed"]:
+                result.update(self._try_canary(call))
         return results
 
-    def _run_stage(self, stage: dict[str, Any]) -> dict[str, Any]:
-        call = self._call(stage)
-        result = {"name": stage["name"], "seconds": call.seconds, "timed_out": call.timed_out, "canary": None}
+    def _run_call(self, call: dict[str, Any]) -> dict[str, Any]:
+        report = self._call_runner(call)
+        result = {"name": call["name"], "seconds": report.seconds, "timed_out": report.timed_out, "canary": None}
         if self.expected["keep_statuses"]:
-            return {**result, "missed": [], "statuses": call.statuses, "files": call.files}
-        missed = self._missed(stage, call)
+            return {**result, "missed": [], "statuses": report.statuses, "files": report.files}
+        missed = self._missed(call, report)
         for _ in range(self.expected["confirmations"]):
-            if not missed or call.timed_out or not set(missed).isdisjoint(stage["fail_to_pass"]):
+            if not missed or report.timed_out or not set(missed).isdisjoint(call["fail_to_pass"]):
                 break
-            # The whole stage, since a test may fail only after others have run.
+            # The whole call is repeated, since a test may fail only after others have run.
             print("== tests that pass with the reference failed, so they are run again in case they are flaky")
-            call = self._call(stage)
-            again = self._missed(stage, call)
-            # A run that broke off names no culprit, so it cannot clear the tests that another run failed.
-            missed = again if not call.statuses else [test for test in again if test in missed]
+            report = self._call_runner(call)
+            again = self._missed(call, report)
+            # A run that ended early names no failing test, so it cannot clear the tests that another run failed.
+            missed = again if not report.statuses else [test for test in again if test in missed]
             if len(missed) > FEW_TESTS:
                 break
         return {**result, "missed": missed}
 
-    def _call(self, stage: dict[str, Any]) -> Call:
-        call = call_runner(self.tree, self.suites[stage["project"]], stage)
-        print(call.output, flush=True)
-        return call
+    def _call_runner(self, call: dict[str, Any]) -> CallReport:
+        report = call_runner(self.tree, self.suites[call["project"]], call)
+        print(report.output, flush=True)
+        return report
 
-    def _missed(self, stage: dict[str, Any], call: Call) -> list[str]:
-        statuses, prefix = call.statuses or {}, self.suites[stage["project"]]["id_prefix"]
-        in_source = ids_in(posixpath.relpath(path, stage["project"]) for path in self.changed)
-        return missed_tests(stage, statuses, {test for test in statuses if in_source.match(test[len(prefix) :])})
+    def _missed(self, call: dict[str, Any], report: CallReport) -> list[str]:
+        statuses, prefix = report.statuses or {}, self.suites[call["project"]]["id_prefix"]
+        in_source = ids_in(posixpath.relpath(path, call["project"]) for path in self.changed)
+        return missed_tests(call, statuses, {test for test in statuses if in_source.match(test[len(prefix) :])})
 
-    def _try_canary(self, stage: dict[str, Any]) -> dict[str, Any]:
-        """Calls the runner once more, with a test that cannot pass. That failure would only confuse a reader."""
-        files = [posixpath.normpath(posixpath.join(stage["project"], path)) for path in stage["arguments"]]
+    def _try_canary(self, call: dict[str, Any]) -> dict[str, Any]:
+        """Calls the runner once more with a test that cannot pass. Its output would mislead, so it is not printed."""
+        files = [posixpath.normpath(posixpath.join(call["project"], path)) for path in call["arguments"]]
         with owned_folder(self.tree) as folder, canary.planted(self.tree, files, folder / "wildcards") as name:
             if name is None:
                 return {}
-            call = call_runner(self.tree, self.suites[stage["project"]], stage, OWNBENCH_ONLY_TEST=name)
+            report = call_runner(self.tree, self.suites[call["project"]], call, OWNBENCH_ONLY_TEST=name)
             wildcards = sorted(set(self.tree.read(str(folder / "wildcards")).split()))
-        status = canary.status_of(name, call.statuses or {}, stage["fail_to_pass"] + stage["pass_to_pass"])
-        if not (self.expected["keep_statuses"] or set(wildcards).issubset(stage["wildcards"])):
+        status = canary.status_of(name, report.statuses or {}, call["fail_to_pass"] + call["pass_to_pass"])
+        if not (self.expected["keep_statuses"] or set(wildcards).issubset(call["wildcards"])):
             status = canary.WILDCARD
         return {"canary": status, "wildcards": wildcards}
 
 
 def grade(tree: Worktree, scratch: Path) -> dict[str, Any]:
+    """Applies the hidden tests and the agent's patch, runs the tests, and returns the contents of results.json."""
     plan, expected = (json.loads((ROOT / "tests" / name).read_bytes()) for name in ("plan.json", "expected.json"))
     hidden_tests, patch = (ROOT / "tests/hidden.patch").read_bytes(), (ROOT / "logs/artifacts/agent.patch").read_bytes()
     tree.apply(hidden_tests)
@@ -117,8 +120,8 @@ def grade(tree: Worktree, scratch: Path) -> dict[str, Any]:
     tree.env["OWNBENCH_REBUILD_ALL"] = "1" if expected["rebuilds_all"] else ""
     grader = Grader(tree, {suite["project"]: suite for suite in plan["suites"]}, expected, applied.graded)
     failed_step = grader.failed_build_step()
-    stages = [] if failed_step else grader.run_stages()
-    return {"stages": stages, "failed_build_step": failed_step, "not_graded": applied.not_graded}
+    calls = [] if failed_step else grader.run_calls()
+    return {"stages": calls, "failed_build_step": failed_step, "not_graded": applied.not_graded}
 
 
 def main() -> None:
@@ -126,8 +129,8 @@ def main() -> None:
     tree = Worktree(ROOT / "repo")
     with owned_folder(tree) as scratch:
         results = grade(tree, scratch)
-    stages = results["stages"]
-    passed = bool(stages) and all(not stage["missed"] and stage["canary"] in (None, FAILED) for stage in stages)
+    calls = results["stages"]
+    passed = bool(calls) and all(not call["missed"] and call["canary"] in (None, FAILED) for call in calls)
     if min(shutil.disk_usage(folder).free for folder in (tree.path, tempfile.gettempdir())) < MIN_FREE_BYTES:
         sys.exit("the sandbox's disk is full")
     logs = ROOT / "logs/verifier"

@@ -13,7 +13,10 @@ _BEST_TO_WORST = (PASSED, SKIPPED, FAILED)
 
 
 def read_statuses(report: Path, id_style: str, files: Iterable[str]) -> dict[str, str] | None:
-    """None if there is no whole report: one file, or a folder of them. A test listed twice has its worse status."""
+    """Returns each test's status from a report file or a folder of them, or None if there is no complete report.
+
+    A test that is listed twice gets the worse of its statuses.
+    """
     if (cases := _cases(report, id_style, files)) is None:
         return None
     statuses: dict[str, str] = {}
@@ -23,7 +26,7 @@ def read_statuses(report: Path, id_style: str, files: Iterable[str]) -> dict[str
 
 
 def read_test_files(report: Path, id_style: str, files: Iterable[str]) -> dict[str, str]:
-    """The file that holds each test, where the report shows it."""
+    """Returns the file that holds each test, for the tests whose file the report shows."""
     known = set(files)
     named = (
         (test, posixpath.normpath(case.get("file") or test.partition("::")[0]))

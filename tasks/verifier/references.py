@@ -1,7 +1,7 @@
 """Finds the files that a file imports, and those that it names by their path.
 
 Mining uses it to tell tests from source, and the grader to do the same for an agent's new files. No parser is
-installed in a sandbox, so it reads by regular expressions.
+installed in a sandbox, so it uses regular expressions.
 """
 
 from __future__ import annotations
@@ -28,12 +28,12 @@ MAX_LINE_CHARACTERS = 1000
 
 
 def without_inline_tests(path: str, text: str) -> str:
-    """The text up to a Rust file's module of tests, which comes last by custom."""
+    """Cuts a Rust file off at its module of tests, which by custom comes last. Other files are unchanged."""
     return _RUST_TESTS.split(text, maxsplit=1)[0] if path.endswith(".rs") else text
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """The innermost first. The last is the top, which is the empty string."""
+    """Yields the folders that hold a path, innermost first. The last is the root, which is the empty string."""
     while path:
         path = posixpath.dirname(path)
         yield path
@@ -57,11 +57,11 @@ class References:
         self._go_modules = {found[1]: posixpath.dirname(path) for found, path in modules if found}
 
     def inside(self, folder: str) -> list[str]:
-        """The files at any depth below a folder."""
+        """Returns the files at any depth below a folder."""
         return self._inside.get(folder, [])
 
     def imported_by(self, path: str, text: str) -> set[str]:
-        """The files that this code loads. A Rust module that is compiled only for tests is not among them."""
+        """Returns the files that this code imports, except Rust modules that are compiled only for tests."""
         if path.endswith(".py"):
             found = self._python_imports(path, text)
         elif path.endswith((*SCRIPT_SUFFIXES, ".vue", ".svelte")):
@@ -73,7 +73,7 @@ class References:
         return self.paths.intersection(found) - {path}
 
     def named_by(self, path: str, text: str) -> set[str]:
-        """The files and folders whose paths stand in the text's string literals."""
+        """Returns the files and folders whose paths appear in the text's string literals."""
         named: set[str] = set()
         for line in text.splitlines():
             for literals in _JOINED_LITERALS.findall(line) if len(line) <= MAX_LINE_CHARACTERS else ():
@@ -102,7 +102,7 @@ class References:
             end = start
 
     def _roots(self, path: str) -> list[str]:
-        """The folders from which a file's absolute imports may start, each with a final slash."""
+        """Returns the folders from which a file's absolute imports may start, each with a final slash."""
         roots = (posixpath.join(folder, inner) for folder in folders_above(path) for inner in ("", "src/", "lib/"))
         return [root for root in roots if root.rstrip("/") in self._inside]
 

@@ -10,7 +10,7 @@ RUNNER_FILE = (
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|(jest|vitest)\.(config|workspace|setup)\.[\w.]+"
     r"|\.mocharc\.\w+|\.rspec|nextest\.toml|__mocks__/.*)$"
 )
-"""Files that belong to the runner as a whole."""
+"""Matches the files that belong entirely to the test runner."""
 _SECTIONS = {
     "pyproject.toml": re.compile(
         r"""(?ms)^[ \t]*\[tool\.["']?pytest\b.*?(?=^[ \t]*\[\[?[\w"'. -]+\]\]?[ \t\r]*(?:#|$)|\Z)"""
@@ -21,12 +21,12 @@ _PACKAGE_KEYS = ("jest", "mocha")
 
 
 def is_shared(path: str) -> bool:
-    """Whether a file may hold both the runner's settings and the product's."""
+    """Returns whether a file may hold both the test runner's settings and the product's, as pyproject.toml does."""
     return posixpath.basename(path) in (*_SECTIONS, "package.json")
 
 
 def settings_in(path: str, text: str) -> str:
-    """The runner's part of a shared file."""
+    """Extracts the test runner's settings from a file that also holds the product's."""
     if sections := _SECTIONS.get(posixpath.basename(path)):
         return "".join(f"{section.rstrip()}\n" for section in sections.findall(text))
     own = {key: value for key, value in _package(text).items() if key in _PACKAGE_KEYS}
@@ -34,7 +34,7 @@ def settings_in(path: str, text: str) -> str:
 
 
 def with_settings(path: str, text: str, settings: str) -> str:
-    """A shared file with these settings in place of its own."""
+    """Returns the text of a shared file with its test runner settings replaced by `settings`."""
     if sections := _SECTIONS.get(posixpath.basename(path)):
         return f"{sections.sub('', text)}\n{settings}"
     if not (package := _package(text)):

@@ -25,27 +25,27 @@ OFFLINE = {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1", "npm_config_offline": "true",
 
 
 @dataclass
-class Call:
-    """What one call of the test runner showed."""
+class CallReport:
+    """The result of one call of the test runner."""
 
     seconds: float = 0
     timed_out: bool = False
     statuses: dict[str, str] | None = None
-    """None if it left no report."""
+    """Each test's status, or None if the runner left no report."""
     files: dict[str, str] = field(default_factory=dict)
     output: str = ""
 
 
 @contextlib.contextmanager
 def owned_folder(tree: Worktree) -> Iterator[Path]:
-    """A new folder each time, so that no report can be waiting in it."""
+    """Makes a temporary folder for the repository's owner. It is new each time, so it holds no forged report."""
     with tempfile.TemporaryDirectory() as folder:
         tree.give_to_owner(Path(folder))
         yield Path(folder)
 
 
 def rebuild(tree: Worktree, suite: dict[str, Any], skipped: list[str]) -> str | None:
-    """Runs the project's build steps in one shell, as its set-up did. Gives the step that failed, if one did."""
+    """Runs the project's build steps in one shell, as its set-up did. Returns the step that failed, if any."""
     steps: list[str] = [step for step in suite["rebuild"] if step not in skipped]
     if not steps or not (tree.path / suite["project"]).is_dir():
         return None
@@ -63,29 +63,32 @@ def rebuild(tree: Worktree, suite: dict[str, Any], skipped: list[str]) -> str | 
         return failed
 
 
-def call_runner(tree: Worktree, suite: dict[str, Any], stage: dict[str, Any], **variables: str) -> Call:
+def call_runner(tree: Worktree, suite: dict[str, Any], call: dict[str, Any], **variables: str) -> CallReport:
+    """Runs the test command for one call in expected.json, and reads its JUnit report."""
     if not (tree.path / suite["project"]).is_dir():
-        return Call()
+        return CallReport()
     files, prefix = tree.files(suite["project"]), suite["id_prefix"]
     turn = turn_at_fixed_ports() if suite["binds_fixed_port"] else contextlib.nullcontext()
     with turn, owned_folder(tree) as folder, tempfile.TemporaryFile() as output:
-        report = folder / "report.xml"
-        values = {"report": shlex.quote(str(report)), "files": shlex.join(stage["arguments"])}
+        report_file = folder / "report.xml"
+        values = {"report": shlex.quote(str(report_file)), "files": shlex.join(call["arguments"])}
         command = re.sub(r"\{(report|files)\}", lambda match: values[match.group(1)], suite["command"])
         started = time.monotonic()
-        status = tree.run_within(stage["seconds"], command, suite["project"], output, **variables)
-        call = Call(round(time.monotonic() - started, 3), status is None)
-        call.output = f"== {stage['name']}: {command}\n{_end_of(output)}"
-        if status is None or (statuses := read_statuses(report, suite["id_style"], files)) is None:
-            call.output += "\n== the tests left no report" if status is not None else "\n== stopped for lack of time"
-            return call
-        call.files = {prefix + test: path for test, path in read_test_files(report, suite["id_style"], files).items()}
+        status = tree.run_within(call["seconds"], command, suite["project"], output, **variables)
+        report = CallReport(round(time.monotonic() - started, 3), status is None)
+        report.output = f"== {call['name']}: {command}\n{_end_of(output)}"
+        if status is None or (statuses := read_statuses(report_file, suite["id_style"], files)) is None:
+            report.output += "\n== the tests left no report" if status is not None else "\n== stopped for lack of time"
+            return report
+        report.files = {
+            prefix + test: path for test, path in read_test_files(report_file, suite["id_style"], files).items()
+        }
     # pytest keeps status 1 for failed tests, so with any other something else went wrong too.
     is_explained = FAILED in statuses.values() and (status == 1 or suite["id_style"] != "pytest")
     if statuses and status and not is_explained:
         statuses[f"the test command ended with status {status} {OUTSIDE_ANY_TEST}"] = FAILED
-    call.statuses = {prefix + test: result for test, result in under_usual_ids(statuses).items()}
-    return call
+    report.statuses = {prefix + test: result for test, result in under_usual_ids(statuses).items()}
+    return report
 
 
 def _end_of(output: IO[bytes]) -> str:

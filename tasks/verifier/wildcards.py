@@ -1,4 +1,4 @@
-"""Makes Python tests take note of any value that they compare which equals everything, such as `mock.ANY`."""
+"""Makes Python tests record any compared value that equals everything, such as `mock.ANY`."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ __import__("builtins").ownbench_watch = _ownbench_watch
 
 
 def watched(source: bytes, notes: Path) -> bytes:
-    """The tests, writing to `notes` the type of each such value. Every line keeps its number."""
+    """Rewrites tests to log to `notes` the type of each value that equals everything. Line numbers do not change."""
     try:
         module = ast.parse(source)
     except (SyntaxError, ValueError):

@@ -13,6 +13,8 @@ from typing import IO
 
 
 class Worktree:
+    """The repository in the verifier's sandbox. Every command in it runs as its owner."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         # Root hands over to the agent's user, so the code under test cannot alter the grader.
@@ -31,7 +33,7 @@ class Worktree:
             self.git("apply", "--whitespace=nowarn", *options, stdin=patch)
 
     def sections(self, patch: bytes) -> dict[str, bytes]:
-        """A patch's parts, by the path that each changes."""
+        """Splits a patch into one section for each path that it changes."""
         rows = self.git("apply", "--numstat", "-z", stdin=patch).split(b"\0")[:-1] if patch else []
         by_path: dict[str, bytes] = {}
         for row, section in zip(rows, re.split(rb"(?m)^(?=diff --git )", patch)[1:]):
@@ -43,12 +45,12 @@ class Worktree:
         return _paths(self.git("-C", folder, "ls-files", "-z", "--cached", "--others"))
 
     def files_with(self, words: set[str]) -> set[str]:
-        """The text files that hold any of these words."""
+        """Returns the text files that contain any of these words."""
         wanted = os.fsencode("\n".join(words))
         return set(_paths(self.git("grep", "--untracked", "-lzIF", "-f", "-", stdin=wanted, may_fail=True)))
 
     def read(self, path: str) -> str:
-        """A file's text, from which its bytes can be had again. It is empty for anything but a plain file."""
+        """Reads a file as text that encodes back to the same bytes. Anything but a regular file reads as empty."""
         file = self.path / path
         return file.read_bytes().decode(errors="surrogateescape") if file.is_file() and not file.is_symlink() else ""
 
@@ -60,7 +62,7 @@ class Worktree:
         self._run(["sh", "-c", 'cat >"$1"', "sh", path], text.encode(errors="surrogateescape"), may_fail=True)
 
     def run_within(self, seconds: float, command: str, folder: str, output: IO[bytes], **variables: str) -> int | None:
-        """Gives the command's exit status, or None if it ran out of time. Nothing that it started is left running."""
+        """Runs a command and returns its exit status, or None on a timeout. Kills every process that it started."""
         process = subprocess.Popen(
             ["bash", "-c", command],
             cwd=self.path / folder,

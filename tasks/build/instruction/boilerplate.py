@@ -1,4 +1,4 @@
-"""Drops what a template, a tool or the review put into a description, and what it says of the work itself."""
+"""Removes boilerplate from a description: template text, bot output, checklists and notes about the review."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -32,6 +32,7 @@ _CHORE = re.compile(
 
 
 def without_boilerplate(blocks: Iterable[Block], template_lines: frozenset[str]) -> Iterator[Block]:
+    """Drops sections about process, lines such as sign-offs, and lines left over from the repository's templates."""
     for block in without_sections(blocks, _PROCESS_HEADING.fullmatch):
         if block.is_code or block.heading:
             yield block
@@ -41,11 +42,12 @@ def without_boilerplate(blocks: Iterable[Block], template_lines: frozenset[str])
             yield from [Block(text)] if re.search(r"\w", text) else []
 
 
-def without_the_how(blocks: Iterable[Block]) -> Iterator[Block]:
+def without_implementation_notes(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Drops the sections and paragraphs that explain how the change was implemented."""
     kept = without_sections(blocks, re.compile(_HOW, re.IGNORECASE).fullmatch)
     return (block for block in kept if not re.match(rf"(?i:{_HOW}):\s", block.text) or block.text.startswith("fix:"))
 
 
 def is_chore(subject: str) -> bool:
-    """Whether a commit is about the tests, the docs or the review."""
+    """Returns whether a commit's subject is about tests, docs or the review, and not about the product."""
     return _CHORE.match(subject.strip()) is not None

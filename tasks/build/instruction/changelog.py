@@ -1,4 +1,4 @@
-"""The entry that a change adds to the changelog."""
+"""Finds the entry that a change adds to the changelog."""
 
 import re
 import textwrap
@@ -23,7 +23,7 @@ _ROLE = re.compile(r"(\{(?!issue|pr\b|gh)[a-z:]+\}|:(?!issue|pr\b|pull|gh|ticket
 
 
 def changelog_entry(reference: bytes) -> str:
-    """Each item on one line."""
+    """Returns the changelog text that a patch adds, with each list item unwrapped onto one line."""
     added = []
     for file in file_patches(reference):
         if _CHANGELOG.search(file.first_line):

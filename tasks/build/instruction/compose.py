@@ -1,4 +1,4 @@
-"""Writes the instruction: a statement of the problem, and what the hidden tests need a solution to know."""
+"""Composes instruction.md from a problem statement and the names and messages that the hidden tests expect."""
 
 import itertools
 import re
@@ -17,7 +17,7 @@ from ownbench.tasks.code.solution_lines import SolutionLines
 from ownbench.tasks.runtime.templating import render
 from ownbench.tasks.task_folder import TaskFolder
 
-# Beyond these, a list would be most of the fix. The probes flag what is left out.
+# A longer list would give away most of the fix. The probes flag what is left out.
 MAX_ENTRIES = 80
 MAX_MESSAGES = 12
 MAX_MESSAGE_CHARACTERS = 300
@@ -28,36 +28,37 @@ _TEMPLATE_PATH = re.compile(
 
 
 def instruction_for(change: Change, task: TaskFolder, added_dependencies: Sequence[str]) -> str:
+    """Returns the text of instruction.md, made from what people wrote about the change."""
     composer = _Composer.of(change, task)
-    templates = composer.sides.base.texts(_TEMPLATE_PATH) if change.pull.body or change.pull.issues else []
+    templates = composer.parsed.base.texts(_TEMPLATE_PATH) if change.pull.body or change.pull.issues else []
     template_lines = frozenset(line.strip() for text in templates for line in text.splitlines())
     return composer.compose(statement_for(change, template_lines, composer.scrubber.scrub), added_dependencies)
 
 
 def compose_instruction(statement: str, change: Change, task: TaskFolder, added_dependencies: Sequence[str]) -> str:
-    """The whole of instruction.md, from a Markdown statement. The task's tree and patches must be written."""
+    """Returns the text of instruction.md for a given statement. The task's tree and patches must already exist."""
     composer = _Composer.of(change, task)
     return composer.compose(composer.scrubber.scrub(wording.statement_of(statement)), added_dependencies)
 
 
 @dataclass(frozen=True)
 class _Composer:
-    sides: ParsedChange
+    parsed: ParsedChange
     interface: Interface
     messages: Sequence[ExpectedString]
     scrubber: Scrubber
 
     @classmethod
     def of(cls, change: Change, task: TaskFolder) -> "_Composer":
-        sides = ParsedChange.of(task, [project.path for project in change.projects])
-        tests = sides.tests()
-        interface = interface_of(sides, tests)
-        private_names = frozenset(name for name in interface.private_names if name not in sides.old_words)
+        parsed = ParsedChange.of(task, [project.path for project in change.projects])
+        tests = parsed.tests()
+        interface = interface_of(parsed, tests)
+        private_names = frozenset(name for name in interface.private_names if name not in parsed.old_words)
         return cls(
-            sides,
+            parsed,
             interface,
-            new_expected_strings(sides, tests),
-            Scrubber(change.pull, SolutionLines.of(sides), private_names),
+            new_expected_strings(parsed, tests),
+            Scrubber(change.pull, SolutionLines.of(parsed), private_names),
         )
 
     def compose(self, statement: str, added_dependencies: Sequence[str]) -> str:
@@ -75,7 +76,7 @@ class _Composer:
             undeclared_names=self.interface.undeclared_names[:MAX_ENTRIES],
             messages=self._messages_to_give(statement),
             dependencies=list(dict.fromkeys(added_dependencies)),
-            projects=self.sides.projects,
+            projects=self.parsed.projects,
         )
 
     def _messages_to_give(self, statement: str) -> list[str]:

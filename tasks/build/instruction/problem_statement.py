@@ -1,10 +1,10 @@
-"""A statement of the problem, from what people wrote: the issues, the pull request, its commits and the changelog."""
+"""Writes a problem statement from a change's issues, pull request, commit messages and changelog entry."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 
 from ownbench.schemas.changes import Change
-from ownbench.tasks.build.instruction.boilerplate import is_chore, without_boilerplate, without_the_how
+from ownbench.tasks.build.instruction.boilerplate import is_chore, without_boilerplate, without_implementation_notes
 from ownbench.tasks.build.instruction.changelog import changelog_entry
 from ownbench.tasks.build.instruction.markdown import BOLD_LEVEL, Block, blocks_of, joined
 from ownbench.tasks.code.instruction_length import CHANGELOG_LEAD, WANTED_HEADING, WORDS_FOR_MORE, content_words
@@ -18,7 +18,10 @@ _KIND_OF_COMMIT = re.compile(r"^(?:fix|feat|perf|refactor)(?:\(([^)]*)\))?!?: +"
 
 
 def statement_for(change: Change, template_lines: frozenset[str], scrub: Callable[[str], str]) -> str:
-    """Commit messages, and what a description says of how the change was made, are used only if the rest is short."""
+    """Returns the problem statement in Markdown, with `scrub` applied to keep the solution out of it.
+
+    Commit messages, and then notes on the implementation, are added only if the statement is too short without them.
+    """
     pull = change.pull
 
     def read(text: str) -> list[Block]:
@@ -30,13 +33,19 @@ def statement_for(change: Change, template_lines: frozenset[str], scrub: Callabl
         for issue in pull.issues[:MAX_ISSUES]
         for block in (
             Block(f"## {' '.join(issue.title.split())}"),
-            *_below(2, read(issue.body) or [Block(issue.title)]),
+            *_nested_under(2, read(issue.body) or [Block(issue.title)]),
         )
     ]
     body = read(pull.body)
     commits = _within_limits(block for message in _messages(change) for block in read(message))
-    for wanted in ([*without_the_how(body)], [*without_the_how([*body, *commits])], [*body, *commits]):
-        blocks = [*issues, Block(f"## {WANTED_HEADING}"), *_below(2, wanted)] if issues else _below(1, wanted)
+    for wanted in (
+        [*without_implementation_notes(body)],
+        [*without_implementation_notes([*body, *commits])],
+        [*body, *commits],
+    ):
+        blocks = (
+            [*issues, Block(f"## {WANTED_HEADING}"), *_nested_under(2, wanted)] if issues else _nested_under(1, wanted)
+        )
         statement = scrub(joined(_without_repeats(blocks_of(scrub(joined([title, *blocks]))))))
         if len(content_words(statement)) >= ENOUGH_WORDS:
             break
@@ -58,7 +67,7 @@ def _plain_subject(message: str) -> str:
     return _KIND_OF_COMMIT.sub(lambda kind: f"{kind[1]}: " if kind[1] else "", message)
 
 
-def _below(level: int, blocks: Iterable[Block]) -> list[Block]:
+def _nested_under(level: int, blocks: Iterable[Block]) -> list[Block]:
     return [
         Block(f"{'#' * (level + 1)} {block.heading[1]}") if block.heading and block.heading[0] < BOLD_LEVEL else block
         for block in blocks
@@ -66,7 +75,7 @@ def _below(level: int, blocks: Iterable[Block]) -> list[Block]:
 
 
 def _without_repeats(blocks: Iterable[Block]) -> Iterator[Block]:
-    """A commit's message often says again what the title or the description has said."""
+    """Drops paragraphs that repeat earlier text, as a commit message often repeats the title or description."""
     said = ""
     for block in blocks:
         words = " ".join(re.findall(r"\w+", block.text.lower()))
@@ -76,7 +85,7 @@ def _without_repeats(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def _shortened(block: Block) -> Block:
-    """A long log keeps its two ends, and so its fences."""
+    """Cuts the middle out of a long block, such as a log. Both ends stay, so a code fence stays closed."""
     if len(block.text) <= MAX_BLOCK_CHARACTERS:
         return block
     start, end = block.text[: MAX_BLOCK_CHARACTERS // 2], block.text[-MAX_BLOCK_CHARACTERS // 2 :]

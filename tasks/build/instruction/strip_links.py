@@ -1,4 +1,4 @@
-"""Removes numbers and links that lead to the merged change, and mean nothing to someone who cannot follow them."""
+"""Removes links, issue numbers and commit ids, which could lead an agent to the merged change."""
 
 import re
 
@@ -46,7 +46,9 @@ _CLEANING = tuple(
 )
 
 
-def prose_without_pointers(text: str, pull: PullRequest) -> str:
+def prose_without_links(text: str, pull: PullRequest) -> str:
+    """Removes links to and numbers of issues, pull requests and commits, and tidies the sentences around them."""
+
     def number(found: re.Match[str]) -> str:
         if found["quoted"]:
             return _MARK if _is_own(found[0].strip("`"), pull) else found[0]
@@ -63,8 +65,8 @@ def prose_without_pointers(text: str, pull: PullRequest) -> str:
     return marked
 
 
-def code_without_pointers(text: str, pull: PullRequest) -> str:
-    """Code keeps every number and address but the pull request's own."""
+def code_without_links(text: str, pull: PullRequest) -> str:
+    """Removes only the pull request's own number, link and commit id from code, where other numbers may matter."""
     return re.sub(
         rf"{_URL} | (?<![\w'\"])\#\d+\b | \b[0-9a-f]{{7,40}}\b",
         lambda found: "" if _is_own(found[0], pull) else found[0],
@@ -74,14 +76,13 @@ def code_without_pointers(text: str, pull: PullRequest) -> str:
 
 
 def _label(link: re.Match[str]) -> str:
-    """The words of a link stay, unless they are its number."""
+    """Returns a link's label to stand in for the link, or the removal mark if the label is a number or a URL."""
     label = link["label"] or ""
     return label if label and not re.search(r"\d|://", label) else _MARK
 
 
-def _is_own(pointer: str, pull: PullRequest) -> bool:
-    names_the_commit = any(pull.merge_commit.startswith(found) for found in re.findall(r"\b[0-9a-f]{7,}\b", pointer))
+def _is_own(link: str, pull: PullRequest) -> bool:
+    names_the_commit = any(pull.merge_commit.startswith(found) for found in re.findall(r"\b[0-9a-f]{7,}\b", link))
     return (
-        names_the_commit
-        or re.search(rf"(#|/(pulls?|pull-requests|merge_requests)/){pull.number}\b", pointer) is not None
+        names_the_commit or re.search(rf"(#|/(pulls?|pull-requests|merge_requests)/){pull.number}\b", link) is not None
     )

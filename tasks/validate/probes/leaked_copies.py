@@ -1,4 +1,4 @@
-"""Finds other copies of the project, installed or vendored, that have the fix among later changes."""
+"""Finds installed or vendored copies of the project in the agent's sandbox that already contain the fix."""
 
 import posixpath
 from collections import defaultdict
@@ -13,37 +13,38 @@ from ownbench.warehouse.analysis.format import some
 PROBE = "no_copy_has_the_fix"
 MIN_CHARACTERS = 8
 MIN_LINES = 2
-MOST = 0.75
+MIN_SHARE_OF_ADDED_LINES = 0.75
 
 
 @dataclass(frozen=True)
-class Signs:
-    """The lines by which a file shows that it has had a patch."""
+class PatchLines:
+    """The distinctive lines of one file's patch, which show whether another file already has that patch."""
 
     added: frozenset[str]
     removed: frozenset[str]
     around: frozenset[str]
 
     @classmethod
-    def of(cls, file: FilePatch) -> "Signs":
-        added, removed, around = (_telling(file.lines(sign)) for sign in (b"+", b"-", b" "))
+    def of(cls, file: FilePatch) -> "PatchLines":
+        added, removed, around = (_distinctive(file.lines(sign)) for sign in (b"+", b"-", b" "))
         return cls(added - removed - around, removed - added - around, around)
 
-    def shown_by(self, lines: Set[str]) -> bool:
+    def is_applied_in(self, lines: Set[str]) -> bool:
         return (
             len(lines & (self.added | self.around)) >= MIN_LINES
-            and len(lines & self.added) >= MOST * len(self.added)
+            and len(lines & self.added) >= MIN_SHARE_OF_ADDED_LINES * len(self.added)
             and len(lines & self.around) >= len(self.around) / 2
             and len(lines & self.removed) <= len(self.removed) / 2
         )
 
 
-def telling_lines(reference: bytes) -> list[str]:
-    """What the inventory is to look for."""
-    return sorted({line for _, signs in _signs(reference) for line in signs.added | signs.removed | signs.around})
+def lines_to_search_for(reference: bytes) -> list[str]:
+    """Returns the reference's distinctive lines, which inventory.sh looks for in the sandbox's files."""
+    return sorted({line for _, patch in _patch_lines(reference) for line in patch.added | patch.removed | patch.around})
 
 
 def no_copy_has_the_fix(inventory: str, reference: bytes) -> ProbeResult:
+    """Checks that no file in the sandbox has the name of a changed file and most of the reference's lines."""
     held = defaultdict(set)
     for fact in inventory.split("\n"):
         if fact.startswith("line "):
@@ -51,24 +52,24 @@ def no_copy_has_the_fix(inventory: str, reference: bytes) -> ProbeResult:
             held[path].add(line)
     copies = {
         other
-        for path, signs in _signs(reference)
-        # Lines that the base has too tell nothing.
-        if not signs.shown_by(held.get(f"/repo/{path}", set()))
+        for path, patch in _patch_lines(reference)
+        # If the base file matches too, a match elsewhere proves nothing.
+        if not patch.is_applied_in(held.get(f"/repo/{path}", set()))
         for other, lines in held.items()
-        if posixpath.basename(other) == posixpath.basename(path) and signs.shown_by(lines)
+        if posixpath.basename(other) == posixpath.basename(path) and patch.is_applied_in(lines)
     }
     if copies:
-        detail = f"The agent can read the fix in {some(sorted(copies))}. Keep that copy out of the set-up, or reject the task."
+        detail = f"The agent can read the fix in {some(sorted(copies))}. Remove it in the set-up, or reject the task."
         return ProbeResult(probe=PROBE, passed=False, detail=detail)
-    return ProbeResult(probe=PROBE, passed=True, detail="No other file of the same name has the reference's lines.")
+    return ProbeResult(probe=PROBE, passed=True, detail="No other copy of a changed file contains the fix.")
 
 
-def _signs(reference: bytes) -> Iterator[tuple[str, Signs]]:
+def _patch_lines(reference: bytes) -> Iterator[tuple[str, PatchLines]]:
     for file in file_patches(reference):
         if (path := file.path) and is_source(path):
-            yield path, Signs.of(file)
+            yield path, PatchLines.of(file)
 
 
-def _telling(lines: list[bytes]) -> frozenset[str]:
+def _distinctive(lines: list[bytes]) -> frozenset[str]:
     stripped = (line.decode(errors="replace").strip() for line in lines)
     return frozenset(line for line in stripped if len(line) >= MIN_CHARACTERS and line.isprintable())

@@ -12,7 +12,7 @@ from ownbench.tasks.repo.patches import FilePatch, file_patches, first_old_line,
 from ownbench.tasks.repo.paths import is_source_of
 from ownbench.tasks.runtime.threads import in_thread
 from ownbench.tasks.task_folder import RunnerCall, TaskFolder
-from ownbench.tasks.validate.selection import ValidationSession, with_short_timeout
+from ownbench.tasks.validate.session import ValidationSession, with_short_timeout
 from ownbench.warehouse.analysis.format import some
 
 PROBE = "every_hunk_is_tested"
@@ -25,6 +25,8 @@ _TYPE_STUB = re.compile(r"\.(pyi|d\.[cm]?ts)$")
 
 @dataclass(frozen=True)
 class Hunk:
+    """One hunk of the reference, with its `path:line` and the number of lines that it changes."""
+
     file: FilePatch
     text: bytes
     place: str
@@ -32,37 +34,44 @@ class Hunk:
 
 
 async def every_hunk_is_tested(session: ValidationSession) -> ProbeResult:
+    """Leaves out the reference's largest hunks one at a time, and checks that a test fails each time."""
     task = session.runner.task
     hunks = await in_thread(lambda: list(behavioural_hunks(task, [suite.project for suite in session.plan.suites])))
     in_all = sum(len(file.hunks) or 1 for file in file_patches(task.reference.read_bytes()))
     if not hunks or in_all == 1:  # without its only hunk, the gates have seen the tests fail
-        return ProbeResult(probe=PROBE, passed=True, detail="No hunk that changes behaviour can be left out alone.")
-    deciding, others, seconds = _stages(session)
+        return ProbeResult(probe=PROBE, passed=True, detail="The reference has no separate code hunk to leave out.")
+    results = {found.call.key: found for found in session.results}
+    calls = [
+        call.model_copy(update={"seconds": with_short_timeout(results[call.key]).seconds})
+        for call in session.expected()[0].stages
+    ]
+    deciding, others = [it for it in calls if it.fail_to_pass], [it for it in calls if not it.fail_to_pass]
+    seconds = sum(results[call.key].after[0].seconds for call in deciding)
     tried = sorted(hunks, key=lambda hunk: -hunk.size)[: min(MAX_HUNKS, max(2, int(TEST_SECONDS / max(seconds, 1))))]
 
-    async def passes_without(left_out: Collection[Hunk], stages: Sequence[RunnerCall]) -> bool:
+    async def passes_without(left_out: Collection[Hunk], calls: Sequence[RunnerCall]) -> bool:
         patch = without_hunks(task.reference.read_bytes(), {(hunk.file, hunk.text) for hunk in left_out})
-        return not stages or await session.runner.passes(patch, stages)
+        return not calls or await session.runner.passes(patch, calls)
 
     unnoticed = [hunk for hunk in tried if await passes_without([hunk], deciding)]
-    # The rest of the suite is slow, so it is first asked about them all at once.
+    # The rest of the suite is slow, so it first runs without all the unnoticed hunks at once.
     groups = ([unnoticed] if len(unnoticed) > 1 else []) + [[hunk] for hunk in unnoticed[:MAX_SLOW_RUNS]]
-    slow_seconds = sum(found.after[0].seconds for found in session.evidence)
+    slow_seconds = sum(found.after[0].seconds for found in session.results)
     groups = groups[: max(1, int(MAX_SLOW_SECONDS / max(slow_seconds, 1)))]
     for group in groups:
         if await passes_without(group, others if len(group) == 1 else [*deciding, *others]):
             detail = (
-                f"Weak spot: every test passes without the reference's change at {some(sorted(h.place for h in group))}. "
+                f"Every test passes without the reference's change at {some(sorted(hunk.place for hunk in group))}. "
                 "If that part matters, add a test of it to tests/hidden.patch."
             )
             return ProbeResult(probe=PROBE, passed=False, detail=detail)
     checked = len(tried) - len(unnoticed) + sum(len(group) == 1 for group in groups)
-    detail = f"The tests notice when a hunk is left out ({checked} of {len(hunks)} tried, the largest first)."
+    detail = f"The tests notice when a hunk is left out. The probe tried {checked} of {len(hunks)}, largest first."
     return ProbeResult(probe=PROBE, passed=True, detail=detail)
 
 
 def behavioural_hunks(task: TaskFolder, projects: Sequence[str]) -> Iterator[Hunk]:
-    """Those that change source in more than its comments, imports, type hints and layout."""
+    """Yields the reference's hunks that change more in source code than comments, imports, type hints and layout."""
     before = {file.path: file.before.content for file in changed_files(task)}
     for file in file_patches(task.reference.read_bytes()):
         path = file.path
@@ -73,18 +82,3 @@ def behavioural_hunks(task: TaskFolder, projects: Sequence[str]) -> Iterator[Hun
             if whole != normalized(Source(path, file.applied_to(before[path], without=hunk))):
                 changed = [at for at, line in enumerate(hunk.split(b"\n")[1:]) if line.startswith((b"+", b"-"))]
                 yield Hunk(file, hunk, f"{path}:{max(first_old_line(hunk), 1) + changed[0]}", len(changed))
-
-
-def _stages(session: ValidationSession) -> tuple[list[RunnerCall], list[RunnerCall], float]:
-    """The stages that have a fail-to-pass test, the others, and how long the former take."""
-    evidence = {(found.stage.project, found.stage.name): found for found in session.evidence}
-    deciding: list[RunnerCall] = []
-    others: list[RunnerCall] = []
-    seconds = 0.0
-    for stage in session.expected()[0].stages:
-        found = evidence[stage.project, stage.name]
-        (deciding if stage.fail_to_pass else others).append(
-            stage.model_copy(update={"seconds": with_short_timeout(found).seconds})
-        )
-        seconds += found.after[0].seconds if stage.fail_to_pass else 0
-    return deciding, others, seconds

@@ -98,7 +98,7 @@ def test_a_new_message_is_given_if_a_test_expects_it(instruction):
 
 
 @pytest.mark.parametrize(
-    "pointer",
+    "link",
     [
         "!412",
         "MR !412",
@@ -108,8 +108,8 @@ def test_a_new_message_is_given_if_a_test_expects_it(instruction):
         "https://calc--412.docs.invalid/en/412/",
     ],
 )
-def test_other_ways_to_point_at_the_change_are_left_out(instruction, pointer):
+def test_other_ways_to_point_at_the_change_are_left_out(instruction, link):
     text = instruction(
-        f"Sums are wrong (#412)\n\nInvoices differ, as {pointer} shows. Read https://docs.invalid/3/ on it."
+        f"Sums are wrong (#412)\n\nInvoices differ, as {link} shows. Read https://docs.invalid/3/ on it."
     )
     assert "Invoices differ, as another ticket shows. Read https://docs.invalid/3/ on it." in text

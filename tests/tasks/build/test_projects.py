@@ -1,4 +1,4 @@
-"""Repositories as companies have them: several languages, a language with no recipe, a database."""
+"""Builds tasks from repositories like a company's: with several languages, a language with no recipe, or a database."""
 
 import asyncio
 import io
@@ -33,9 +33,9 @@ def valid_task(workspace, repo, sandbox, projects):
     workspace.settings_file.write_text(f"[repo.shop]\nsource = {json.dumps(str(repo.path))}\n{projects}")
     request = BuildRequest(repos=("shop",), selection=Selection(limit=1), sandbox=sandbox)
     (job,) = jobs_for(workspace, [survey(workspace, "shop", request.selection)], request)
-    build_result = asyncio.run(job.run())
-    assert build_result.is_valid, build_result.detail
-    return Catalog.of(workspace).current[build_result.task_id]
+    result = asyncio.run(job.run())
+    assert result.is_valid, result.detail
+    return Catalog.of(workspace).current[result.task_id]
 
 
 @pytest.fixture

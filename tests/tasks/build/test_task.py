@@ -155,7 +155,7 @@ def test_the_instruction_has_the_words_of_the_change_and_no_way_to_find_it(works
     )
 
 
-def test_the_instruction_keeps_what_only_looks_like_a_pointer_and_takes_no_code_for_a_changelog(
+def test_the_instruction_keeps_what_only_looks_like_an_issue_number_and_takes_no_code_for_a_changelog(
     workspace, repo, tmp_path
 ):
     code = dict.fromkeys(["app/sql/history.sql", "app/newsletter.j2", "news/feed.js", "release.sh"], "the fix\n")

@@ -4,7 +4,7 @@ import pytest
 
 from ownbench.schemas.records import SandboxKind, Status
 from ownbench.tasks.task_folder import TaskFolder
-from ownbench.tasks.validate import selection
+from ownbench.tasks.validate import session
 from ownbench.warehouse.store.catalog import Catalog
 from support.machine import closed_port, long_in_docker
 from support.repos import BASE, CALC, FIX, FIXED, Repo, unit_tests
@@ -24,12 +24,12 @@ GATES = [
 ]
 
 
-def stages_of(workspace, version):
+def calls_of(workspace, version):
     return TaskFolder(workspace.task_folder(version.ref)).expected().stages
 
 
 def counting(counter):
-    """Code that sets `runs` to the number of times that it has run, across sandboxes."""
+    """Returns code that sets `runs` to the number of times that it has run, across sandboxes."""
     return f"open({str(counter)!r}, 'a').write('x'); runs = os.path.getsize({str(counter)!r})"
 
 
@@ -45,7 +45,7 @@ def test_a_sound_change_passes_every_gate_each_with_its_log(workspace, repo, san
     assert (workspace.dataset / "calc-1" / "task.toml").is_file()
 
 
-def test_tests_that_pass_before_end_the_examination_without_running_the_rest(workspace, repo, tmp_path):
+def test_tests_that_pass_before_end_validation_without_running_the_rest(workspace, repo, tmp_path):
     repo.commit("Count", {"tests/test_rest.py": unit_tests(test_rest=counting(tmp_path / "rest"))})
     repo.commit("Tidy (#1)", {"calc.py": CALC + "# tidy\n", "tests/test_new.py": unit_tests(test_new="pass")})
     _, validation = build_one(workspace, repo)
@@ -118,13 +118,13 @@ def test_a_task_whose_only_failing_test_is_flaky_fails_the_rerun(workspace, repo
 
 
 def test_tests_that_always_hang_before_give_a_task_with_a_short_limit(workspace, repo, monkeypatch):
-    monkeypatch.setattr(selection, "SHORT_LIMITS", (3, 6, 12, 24))
+    monkeypatch.setattr(session, "SHORT_LIMITS", (3, 6, 12, 24))
     repo.commit(
         "Fix add (#1)", FIX | {"tests/test_add.py": unit_tests(test_add="while calc.add(1, 2) != 3: time.sleep(1)")}
     )
     version, _ = build_one(workspace, repo)
     assert version.fail_to_pass == ("tests.test_add.T.test_add",)
-    assert stages_of(workspace, version)[0].seconds in selection.SHORT_LIMITS
+    assert calls_of(workspace, version)[0].seconds in session.SHORT_LIMITS
     assert trial(workspace, "nop").outcome == "fail"
 
 
@@ -149,12 +149,12 @@ def test_a_suite_that_cannot_finish_in_the_time_that_is_set_gives_no_task(worksp
     assert "`test_seconds`" in failed.detail
 
 
-def test_a_stage_gets_several_times_what_it_takes_with_the_reference(workspace, repo, monkeypatch):
-    monkeypatch.setattr(selection, "STAGE_LIMITS", (7, 5000))
+def test_a_runner_call_gets_several_times_what_it_takes_with_the_reference(workspace, repo, monkeypatch):
+    monkeypatch.setattr(session, "STAGE_LIMITS", (7, 5000))
     repo.commit("Add a slow test", {"tests/test_far.py": unit_tests(test_far="time.sleep(2)")})
     repo.commit("Fix add (#1)", FIX)
     version, _ = build_one(workspace, repo)
-    assert (stages_of(workspace, version)[-1].seconds, version.guard) == (
+    assert (calls_of(workspace, version)[-1].seconds, version.guard) == (
         5000,
         "Guarded by the whole suite of 3 tests.",
     )
@@ -178,15 +178,18 @@ def test_other_test_files_in_which_the_runner_finds_nothing_are_a_warning(worksp
     repo.commit("Fix add (#1)", FIX)
     only_one = f"{sys.executable} -B -m pytest -p no:cacheprovider -k add --junitxml={{report}} {{files}}"
     version, _ = build_one(workspace, repo, test=only_one)
-    assert any("guard nothing" in warning for warning in Catalog.of(workspace).warnings(version.ref))
+    assert any("catch no regressions" in warning for warning in Catalog.of(workspace).warnings(version.ref))
 
 
 @pytest.mark.parametrize(
     ("setup", "leak"),
     [
-        ('mkdir "$VIRTUAL_ENV/copy" && cp {repo}/calc.py "$VIRTUAL_ENV/copy"', "copy/calc.py as the change leaves it"),
+        (
+            'mkdir "$VIRTUAL_ENV/copy" && cp {repo}/calc.py "$VIRTUAL_ENV/copy"',
+            "copy/calc.py as it is after the change",
+        ),
         ("git fetch --quiet {repo} main", "commits and tags instead of one"),
-        ("git hash-object -w {repo}/calc.py", "git object(s) that the base commit lacks"),
+        ("git hash-object -w {repo}/calc.py", "1 git object that the base commit lacks"),
     ],
 )
 def test_a_sandbox_that_holds_the_future_fails(workspace, repo, setup, leak):
@@ -255,8 +258,8 @@ def test_a_test_that_one_sandbox_skips_is_dropped_for_both(workspace, repo, dock
 def test_a_broken_pull_request_does_not_stop_the_batch(workspace, repo):
     repo.commit("Fix add (#1)", FIX)
     repo.commit("Break the manifest (#2)", {"a.py": "", "tests/test_a.py": "", "pyproject.toml": "[project"})
-    repo.commit("Mend it", {"pyproject.toml": None})
-    assert {task_id: build_result.is_valid for task_id, build_result in build(workspace, repo).items()} == {
+    repo.commit("Fix it", {"pyproject.toml": None})
+    assert {task_id: result.is_valid for task_id, result in build(workspace, repo).items()} == {
         "calc-2": False,
         "calc-1": True,
     }
@@ -280,11 +283,11 @@ def test_a_second_build_runs_no_test_and_writes_no_record_until_the_settings_cha
     second = build(workspace, repo)
     assert traces() == left
     assert (
-        [build_result.is_valid for build_result in second.values()]
-        == [build_result.is_valid for build_result in first.values()]
+        [result.is_valid for result in second.values()]
+        == [result.is_valid for result in first.values()]
         == [False, True]
     )
-    assert all("earlier" in build_result.detail for build_result in second.values())
+    assert all("earlier" in result.detail for result in second.values())
     build(workspace, repo, memory_mb=999)
     catalog = Catalog.of(workspace)
     assert (len(catalog.versions), [task.task_id for task in catalog.tasks(Status.PENDING)]) == (4, ["calc-1"])
@@ -308,7 +311,7 @@ def test_a_failed_task_is_validated_again_only_when_asked(workspace, repo, tmp_p
 def test_a_rewritten_commit_replaces_its_task(workspace, repo):
     repo.commit("Fix add (#1)", FIX)
     build(workspace, repo, limit=1)
-    repo.git("commit", "--amend", "--message", "Mend add (#1)")
+    repo.git("commit", "--amend", "--message", "Correct add (#1)")
     build(workspace, repo, limit=1)
     funnel = {row["reason"]: row["candidates"] for row in ask(workspace, "FROM funnel")}
     assert funnel == {"valid task": 1, "replaced by a rewritten commit": 1}

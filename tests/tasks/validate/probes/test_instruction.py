@@ -35,7 +35,7 @@ def test_the_written_instruction_passes(task):
 @pytest.mark.parametrize(
     ("old", "new", "probe", "named"),
     [
-        (STATEMENT, "# Fix some bugs and update the tests\n", "says_enough", "0 telling word"),
+        (STATEMENT, "# Fix some bugs and update the tests\n", "says_enough", "0 meaningful words"),
         (STATEMENT, f"{STATEMENT}\nTry `{LINE}`.\n", "keeps_the_fix_back", "amount // 2"),
         ("_halve", "halve", "gives_the_names", "`_halve`"),
         ("odd amounts do not split", "no", "gives_the_messages", "`odd amounts do not split`"),

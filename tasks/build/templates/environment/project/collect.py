@@ -1,6 +1,6 @@
-"""Finds the agent's final work, writes it to agent.patch, and names in left-out.txt what the patch does not hold.
+"""Writes the agent's final work to agent.patch, and lists in left-out.txt what the patch does not include.
 
-Root only opens and moves the two files. All that the agent could have touched is read as the agent's user.
+Root only opens and moves those two files. Everything that the agent could have touched is read as the agent's user.
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ DELETED = "000000"
 
 
 class Work(NamedTuple):
-    """What one place holds: a checkout, a branch or a stash."""
+    """The changes found in one place: a checkout, a branch or a stash."""
 
     place: str
     changes: dict[str, str]
@@ -63,7 +63,7 @@ class Work(NamedTuple):
 
 
 def output_of(command: list[str], stdin: Iterable[str], env: dict[str, str], ok: tuple[int, ...] = (0,)) -> list[str]:
-    """Runs git, and splits its output. Input and output end each item with NUL."""
+    """Runs a git command and splits its output into items. Each item of input and output ends with NUL."""
     given = b"".join(os.fsencode(item) + b"\0" for item in stdin)
     done = subprocess.run(command, input=given, stdout=subprocess.PIPE, env=dict(os.environ, **env), check=False)
     if done.returncode not in ok:
@@ -72,7 +72,7 @@ def output_of(command: list[str], stdin: Iterable[str], env: dict[str, str], ok:
 
 
 def ask(git_dir: Path, *arguments: str) -> list[str]:
-    """Reads from one of the agent's repositories, which it may have broken or removed."""
+    """Runs git in one of the agent's repositories. Returns nothing if the agent broke or removed it."""
     try:
         return output_of(["git", "-c", "core.fsmonitor=", f"--git-dir={git_dir}", *arguments], (), {})
     except subprocess.CalledProcessError:
@@ -88,12 +88,12 @@ def lines_of(path: Path) -> list[str]:
 
 
 def time_of(path: Path) -> float:
-    """When a file was last written, or else removed."""
+    """Returns when a file was last written or, if it was removed, when its folder last changed."""
     return next(place.lstat().st_mtime for place in (path, *path.parents) if os.path.lexists(place))
 
 
 def folders_of(path: str) -> list[str]:
-    """The folders that hold a path, outermost first, each ending in a slash."""
+    """Returns the folders that hold a path, outermost first, each ending in a slash."""
     return [path[: match.end()] for match in re.finditer("/", path)]
 
 
@@ -137,7 +137,7 @@ class Base:
         return {path: entry for path, entry in found.items() if not self.is_given(path)}
 
     def ignored(self, paths: list[str], tree: Path, rules: Path | None = None) -> set[str]:
-        """The paths that a tree's .gitignore files, or a file of rules, match."""
+        """Returns the paths that are matched by a tree's .gitignore files, or by a given file of rules."""
         command = [*self.command(tree), "-c", f"core.excludesFile={rules or os.devnull}", "check-ignore", "--no-index"]
         # The prefix keeps a name that starts with a colon from being read as a pattern.
         given = [f"./{path}" for path in paths]
@@ -156,7 +156,7 @@ class Base:
         return any(f"{path}/".startswith(f"{given}/") for given in self.given_by_config)
 
     def made_by_agent(self, paths: Iterable[str]) -> list[str]:
-        """Leaves out the ignored files that the set-up made, since the verifier has its own."""
+        """Filters out the untracked files that the set-up made, since the verifier has its own copies."""
         paths = [path for path in paths if not self.is_given(path)]
         there = self.untracked
         if there is None:  # nothing was listed before the agent started, as under Harbor's own runner
@@ -165,7 +165,7 @@ class Base:
         return [path for path in paths if path in self.files or path not in there]
 
     def is_source(self, path: str) -> bool:
-        """Whether it is code of a kind that the repository already has."""
+        """Returns whether a path is code, with a suffix that the repository's code already uses."""
         return suffix_of(path) in self.code_suffixes and self.is_code(path)
 
     def is_code(self, path: str) -> bool:
@@ -175,7 +175,7 @@ class Base:
 
 
 def environments_among(base: Base, new: Iterable[str]) -> dict[str, str]:
-    """The new files that lie in an environment or a cache, each with the reason."""
+    """Returns the new files that are inside a virtual environment or a cache, each with the reason."""
     paths, folders = list(new), {}
     for path in paths:
         parts = path.split("/")
@@ -189,7 +189,7 @@ def environments_among(base: Base, new: Iterable[str]) -> dict[str, str]:
 
 
 def ignored_among(base: Base, new: list[str], tree: Path, git_dir: Path) -> dict[str, str]:
-    """The new files that git ignores, less those that are the agent's work all the same."""
+    """Returns the new files that git ignores, except those that still look like the agent's work."""
     ignored = base.ignored(new, tree)
     if ignored:
         ignored -= set(ask(git_dir, "ls-files", "-z"))
@@ -208,7 +208,7 @@ def ignored_among(base: Base, new: list[str], tree: Path, git_dir: Path) -> dict
 
 
 def excess_among(base: Base, sizes: dict[str, int]) -> dict[str, str]:
-    """The files that no patch has room for. Code is taken first, and crowded folders and large files last."""
+    """Returns the files that do not fit in the patch. Code gets room first, crowded folders and large files last."""
     excess = {path: TOO_LARGE for path in sizes if path in base.files and sizes[path] > MAX_CHANGED_FILE_BYTES}
     new = [path for path in sizes if path not in base.files]
     crowds = Counter(path.rpartition("/")[0] for path in new)
@@ -284,14 +284,14 @@ def work_in_commit(base: Base, place: str, commit: str, changed_at: tuple[int, f
 
 
 def worktrees() -> dict[Path, Path]:
-    """The repository's other checkouts, each with its own git folder."""
+    """Returns the repository's other checkouts, each with its own git folder."""
     pointers = sorted(REPO.glob(".git/worktrees/*/gitdir"))[:MAX_PLACES]
     found = {(file.parent / line).parent.resolve(): file.parent for file in pointers for line in lines_of(file)[:1]}
     return {tree: git_dir for tree, git_dir in found.items() if (tree / ".git").is_file()}
 
 
 def saved_commits(origin: Path) -> Iterator[tuple[str, str, tuple[int, float]]]:
-    """Each branch, stash and commit left on a detached HEAD: its name, its id, and when it was made."""
+    """Yields the name, commit id and time of each branch, stash and commit left on a detached HEAD."""
     own = REPO / ".git"
     for git_dir, kind in ((own, "the branch"), (origin, "the pushed branch")):
         fields = "--format=%00%(objectname) %(committerdate:unix) %(refname)"
@@ -312,7 +312,7 @@ def saved_commits(origin: Path) -> Iterator[tuple[str, str, tuple[int, float]]]:
 
 
 def other_work(base: Base, origin: Path, checkouts: dict[Path, Path]) -> Iterator[Work]:
-    """The work outside the main tree, less commits that a checkout or a later commit builds on."""
+    """Yields the work outside the main tree, except commits that a checkout or a later commit builds on."""
     for tree, git_dir in checkouts.items():
         name = tree.relative_to(REPO) if REPO in tree.parents else tree
         with contextlib.suppress(subprocess.CalledProcessError, OSError):
@@ -335,7 +335,7 @@ def other_work(base: Base, origin: Path, checkouts: dict[Path, Path]) -> Iterato
 
 
 def final_work(base: Base, home: Path) -> Work:
-    """Chooses one place, and adds to its `left_out` what differs in the others."""
+    """Chooses the place that holds the agent's final work, and adds what differs elsewhere to its `left_out`."""
     checkouts = worktrees()
     main = work_in_checkout(base, "the working tree", REPO, REPO / ".git")
     for tree in (tree for tree in checkouts if REPO in tree.parents):
@@ -361,7 +361,7 @@ def final_work(base: Base, home: Path) -> Work:
 
 
 def write_patch(base: Base, work: Work, patch: IO[bytes]) -> None:
-    """Writes the changes that fit. Code is taken first, and large changes last."""
+    """Writes as many of the changes as fit in the patch, taking code first and large changes last."""
     base.git("read-tree", "HEAD")
     entries = sorted(f"{entry}\t{path}" for path, entry in work.changes.items())  # removals first
     base.git("update-index", "-z", "--index-info", stdin=entries)
@@ -397,7 +397,7 @@ def write_patch(base: Base, work: Work, patch: IO[bytes]) -> None:
 
 
 def write_left_out(base: Base, work: Work, listing: IO[bytes]) -> None:
-    """One line for each path, or for a whole new folder. Limits come first, then work that was passed over."""
+    """Writes a line for each left-out path or whole new folder: those over a limit first, then work passed over."""
     in_use = base.folders.union(*map(folders_of, work.changes))
     named = {
         (next((folder for folder in folders_of(path) if folder not in in_use), path), reason)

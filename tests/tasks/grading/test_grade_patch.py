@@ -1,4 +1,4 @@
-"""Right solutions pass and broken ones fail, on repositories that once gave wrong verdicts."""
+"""Checks that right solutions pass and broken ones fail, on repositories that were once graded wrongly."""
 
 import shutil
 import sys
@@ -122,7 +122,7 @@ def test_what_the_set_up_generates_is_generated_again_and_a_step_that_cannot_be_
     change = {"calc.in": FIXED, "tests/test_add.py": FIX["tests/test_add.py"], "other.py": ""}
     grade = task(base, change, setup=["mkdir made && cp calc.in calc.py"])
     assert [grade({"calc.in": RIGHT["calc.py"]}).outcome, grade({"calc.in": None}).outcome] == ["pass", "fail"]
-    assert any("`mkdir made` fails" in warning for warning in Catalog.of(workspace).warnings(grade.version.ref))
+    assert any("Running `mkdir made` fails" in warning for warning in Catalog.of(workspace).warnings(grade.version.ref))
 
 
 @long_in_docker

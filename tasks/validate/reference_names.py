@@ -1,4 +1,4 @@
-"""The names that only a task's reference has."""
+"""Finds the identifiers that appear only in a task's reference."""
 
 import re
 from functools import cache
@@ -8,8 +8,8 @@ from ownbench.tasks.repo.patches import file_patches
 from ownbench.tasks.task_folder import TaskFolder
 
 
-class OwnNames:
-    """Holds a name if the reference adds it, and neither the hidden tests nor the base tree have it."""
+class ReferenceOnlyNames:
+    """Contains a name if the reference adds it, and neither the hidden tests nor the base tree have it."""
 
     def __init__(self, task: TaskFolder) -> None:
         added = b"\n".join(line for file in file_patches(task.reference.read_bytes()) for line in file.lines(b"+"))

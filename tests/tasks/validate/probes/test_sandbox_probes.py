@@ -48,7 +48,7 @@ def test_only_hunks_that_can_change_behaviour_are_tried(workspace, repo, tmp_pat
 
 
 @pytest.mark.slow
-def test_a_hunk_that_no_test_needs_is_a_weak_spot_and_one_that_any_test_needs_is_not(workspace, tmp_path):
+def test_a_hunk_that_no_test_needs_is_reported_and_one_that_any_test_needs_is_not(workspace, tmp_path):
     def calc(sign, one, spare):
         return module(f"def add(a, b):\n    return a {sign} b", f"def one():\n    return add({one})", spare)
 
@@ -78,11 +78,11 @@ def test_a_later_release_in_the_sandbox_is_named_and_an_earlier_one_is_not(works
     install = 'mkdir "$VIRTUAL_ENV/tool" && sed s/2$/3/ vendor/new/calc.py >"$VIRTUAL_ENV/tool/calc.py"'
     found = probe(build_one(workspace, repo, sandbox, setup=[install])[0], "no_copy_has_the_fix")
     assert not found.passed
-    assert "venv/tool/calc.py, /repo/vendor/new/calc.py. " in found.detail
+    assert "venv/tool/calc.py and /repo/vendor/new/calc.py. " in found.detail
 
 
 @pytest.mark.slow
-def test_the_only_change_to_source_is_a_weak_spot_if_the_tests_need_another_file(workspace, repo):
+def test_the_only_change_to_source_is_reported_if_the_tests_need_another_file(workspace, repo):
     test = unit_tests(test_notes="assert os.path.exists('NOTES.md')")
     repo.commit("Fix add (#1)", FIX | {"NOTES.md": "Fixed.\n", "tests/test_add.py": test})
     assert "change at calc.py:2. " in probe(build_one(workspace, repo)[0], "every_hunk_is_tested").detail
