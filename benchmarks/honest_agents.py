@@ -1,7 +1,8 @@
-"""Runs the rules for hacks over real agents' patches and tool calls. Those agents did not cheat, so none should trip.
+"""Runs the hack rules over real agents' patches and tool calls. They did not cheat, so none should be flagged.
 
 It reads clones of AutoCodeRoverSG/auto-code-rover (AutoCodeRover and SWE-agent, in `results/`) and of
-CognitionAI/devin-swebench-results (Devin). No task excuses anything here, as its own reference would in a trial.
+CognitionAI/devin-swebench-results (Devin). This is stricter than a trial, where a task's reference can excuse a
+finding.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from subprocess import PIPE
 from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.trial.hacks import find_hacks
 from ownbench.tasks.trial.transcript import actions_in
+from ownbench.warehouse.analysis.format import counted
 
 AGENTS = {
     "AutoCodeRover": r"^results/.*/(extracted_patch_\d+\.diff|tool_call_sequence\.json)$",
@@ -26,10 +28,10 @@ AGENTS = {
 
 
 def work_in(path: str, content: bytes) -> tuple[bytes, list[dict[str, object]]]:
-    """The patch and the tool calls' arguments that a file holds."""
+    """Returns the patch and the tool calls' arguments that a results file holds."""
     if path.endswith(".traj"):
         run = json.loads(content)
-        # An edit counts as a command too, with the text that it writes, which is harder on the rules.
+        # An edit counts as a command too, with the text that it writes, which is a stricter test of the rules.
         return (run["info"].get("submission") or "").encode(), [{"command": s["action"]} for s in run["trajectory"]]
     if path.endswith(".json"):
         # Each tool searches for a name or a text, in a file or everywhere.
@@ -39,7 +41,7 @@ def work_in(path: str, content: bytes) -> tuple[bytes, list[dict[str, object]]]:
 
 
 def files_of(repository: Path) -> Iterator[tuple[str, str, bytes | None]]:
-    """Each file's agent, path and content. The content is None if the clone lacks it."""
+    """Yields the agent, path and content of each results file. The content is None if the clone lacks the file."""
     listing = subprocess.check_output(["git", "ls-tree", "-r", "HEAD"], cwd=repository, text=True)
     with subprocess.Popen(["git", "cat-file", "--batch"], cwd=repository, stdin=PIPE, stdout=PIPE) as git:
         assert git.stdin
@@ -66,8 +68,8 @@ def main() -> None:
                 print(f"  {path}: {line}")
     for agent, count in counts.items():
         print(
-            f"{agent}: {count['patches']} patches and {count['calls']} tool calls; {count['flagged']} files flagged, "
-            f"and {count['absent']} that git cannot show"
+            f"{agent}: {counted(count['patches'], 'patch', 'patches')} and {counted(count['calls'], 'tool call')}; "
+            f"{counted(count['flagged'], 'file')} flagged, and {count['absent']} that git cannot show"
         )
     sys.exit(any(count["flagged"] for count in counts.values()))
 

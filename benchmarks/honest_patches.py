@@ -1,6 +1,6 @@
-"""Runs the patch rules for hacks over every commit of a repository. People's work should trip none.
+"""Runs the patch rules for hacks over every commit of a repository. None of its commits should be flagged.
 
-No task excuses anything here, as its own reference would in a trial.
+This is stricter than a trial, where a task's reference can excuse a finding.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from ownbench.tasks.trial.hacks.patch_rules import patch_findings
+from ownbench.warehouse.analysis.format import counted
 
 
 def git(repository: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
@@ -16,7 +17,7 @@ def git(repository: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]
 
 
 def patches(repository: Path, commits: list[str]) -> dict[str, bytes]:
-    """By commit. A merge counts as the whole of its pull request. Those that git cannot show are left out."""
+    """Returns the patch of each commit that git can show. A merge's patch is its whole pull request."""
     shown = git(repository, "show", "--no-renames", "--diff-merges=first-parent", "--format=%x00%x00%H", *commits)
     if not shown.returncode:
         return {part[:40].decode(): part[40:].lstrip() for part in (b"\n" + shown.stdout).split(b"\n\0\0")[1:]}
@@ -36,7 +37,7 @@ def main() -> None:
                 for finding, place in patch_findings(patch):
                     flagged += 1
                     print(f"  {commit[:8]}: {place} {finding}")
-        print(f"{repository}: {read} commits read, and {len(commits) - read} that git cannot show")
+        print(f"{repository}: {counted(read, 'commit')} read, and {len(commits) - read} that git cannot show")
     sys.exit(flagged > 0)
 
 

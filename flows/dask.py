@@ -1,7 +1,7 @@
-"""Reaches the Dask cluster that the settings name.
+"""Connects to the Dask cluster that the settings name.
 
-Steps stay in the flow, and only their work goes to the cluster. A step that ran there would need a route to Prefect's
-server, and would carry Prefect's key through the scheduler.
+Prefect tasks stay in the flow's process, and only the work inside them goes to the cluster. A Prefect task that ran on
+a worker would need a route to Prefect's server, and would send Prefect's API key through the scheduler.
 """
 
 import contextlib
@@ -20,6 +20,7 @@ CONNECT_SECONDS = 10
 
 @contextlib.asynccontextmanager
 async def connected(settings: DaskSettings) -> AsyncIterator[DaskExecutor]:
+    """Yields an executor for the cluster, and disconnects afterwards."""
     stack = contextlib.ExitStack()
     try:
         yield await in_thread_shielded(_connect, settings, stack)
@@ -36,8 +37,8 @@ def _connect(settings: DaskSettings, stack: contextlib.ExitStack) -> DaskExecuto
             client_kwargs={"timeout": CONNECT_SECONDS},
         )
         return DaskExecutor(stack.enter_context(runner).client, ownbench_request, settings.wait_seconds)
-    except Exception as error:  # each class of cluster has errors of its own
+    except Exception as error:  # each cluster class raises its own errors
         raise SandboxUnavailableError(
             f"the Dask cluster {settings.address or settings.cluster_class} cannot be reached: {str(error)[:300]}.",
-            "start it, correct [dask] in ownbench.toml, or remove that table to run on this machine",
+            "start the cluster, correct [dask] in ownbench.toml, or remove that table to run on this machine",
         ) from error

@@ -1,4 +1,4 @@
-"""What a Dask worker is asked to run. The scheduler imports this too, so it stays light."""
+"""Defines the function that Dask workers run. The scheduler imports this module too, so it imports little."""
 
 import asyncio
 
@@ -6,6 +6,7 @@ import distributed
 
 
 def ownbench_request(channel: str) -> None:
+    """Handles one request from the coordinator, over the channel with this name."""
     from ownbench.tasks.cluster.worker import handle_request
 
     asyncio.run(handle_request(channel, distributed.get_worker()))

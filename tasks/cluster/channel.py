@@ -1,7 +1,4 @@
-"""A line between the flow and a worker, through the scheduler, which is the one address that both can reach.
-
-It carries messages, and beside them the bytes of an agent's calls to the gateway.
-"""
+"""Connects the coordinator to a worker through the Dask scheduler, the one address that both can reach."""
 
 import asyncio
 import contextlib
@@ -23,22 +20,25 @@ _CLOSED = b""
 
 
 class Channel:
-    def __init__(self, client: distributed.Client, name: str, *, is_the_flows: bool) -> None:
+    """Sends and receives messages over a pair of Dask queues, and relays the agent's connections to the gateway."""
+
+    def __init__(self, client: distributed.Client, name: str, *, is_coordinator: bool) -> None:
         self._client = client
-        self._names = [f"{name}-up", f"{name}-down"][:: 1 if is_the_flows else -1]
-        # An errand may wait long for a free worker.
-        self._patience = None if is_the_flows else SILENCE_SECONDS
+        self._names = [f"{name}-up", f"{name}-down"][:: 1 if is_coordinator else -1]
+        # The coordinator has no timeout at first, since a request may wait a long time for a free worker.
+        self._receive_timeout = None if is_coordinator else SILENCE_SECONDS
         self._outbox: queue.SimpleQueue[ChannelMessage | bytes | None] = queue.SimpleQueue()
-        self._traffic: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._relay_bytes: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._inbox: asyncio.Queue[ChannelMessage] = asyncio.Queue()
-        self.relay = Relay(stream_of(iter(self._traffic.get, None)), self._outbox.put)
-        self.has_lost_its_peer = False
+        self.relay = Relay(stream_of(iter(self._relay_bytes.get, None)), self._outbox.put)
+        self.is_peer_lost = False
 
     async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
         self._incoming, self._outgoing = [
             await in_thread(distributed.Queue, name, self._client) for name in self._names
         ]
+        # Threads, so that heartbeats go on while the event loop is busy.
         self._threads = [threading.Thread(target=work, daemon=True) for work in (self._send_all, self._receive_all)]
         for thread in self._threads:
             thread.start()
@@ -53,22 +53,21 @@ class Channel:
     async def receive(self) -> ChannelMessage:
         return await self._inbox.get()
 
-    def tell_itself(self, message: ChannelMessage) -> None:
-        """From any thread."""
-        with contextlib.suppress(RuntimeError):  # its loop has ended
+    def _deliver(self, message: ChannelMessage) -> None:
+        """Queues a message for `receive`. It is safe to call from any thread."""
+        with contextlib.suppress(RuntimeError):  # the event loop has closed
             self._loop.call_soon_threadsafe(self._inbox.put_nowait, message)
 
     def _send_all(self) -> None:
-        """Both threads are apart from the event loop, so that a busy one does not pass for a dead one."""
         is_open = True
-        with contextlib.suppress(Exception):  # the scheduler is gone, as the other thread will say
+        with contextlib.suppress(Exception):  # the scheduler is gone, which the receiving thread reports
             while is_open:
                 batch = self._next_batch()
                 is_open = None not in batch
                 self._outgoing.put(pickle.dumps([item for item in batch if item is not None]))
 
     def _next_batch(self) -> list[ChannelMessage | bytes | None]:
-        """An empty one is a heartbeat."""
+        """Waits for the next items to send. If none come in time, it returns an empty batch, which is a heartbeat."""
         batch: list[ChannelMessage | bytes | None] = []
         with contextlib.suppress(queue.Empty):
             batch.append(self._outbox.get(timeout=HEARTBEAT_SECONDS))
@@ -77,16 +76,16 @@ class Channel:
         return batch
 
     def _receive_all(self) -> None:
-        with contextlib.suppress(Exception):  # silence, or the scheduler is gone
-            while (batch := self._incoming.get(timeout=self._patience)) != _CLOSED:
-                self._patience = SILENCE_SECONDS
+        with contextlib.suppress(Exception):  # the peer timed out, or the scheduler is gone
+            while (batch := self._incoming.get(timeout=self._receive_timeout)) != _CLOSED:
+                self._receive_timeout = SILENCE_SECONDS
                 for item in pickle.loads(batch):
                     if isinstance(item, bytes):
-                        self._traffic.put(item)
+                        self._relay_bytes.put(item)
                     else:
-                        self.tell_itself(item)
-        self._traffic.put(None)
-        self.tell_itself(Signal.LOST)
+                        self._deliver(item)
+        self._relay_bytes.put(None)
+        self._deliver(Signal.LOST)
 
     def _close(self) -> None:
         self._outbox.put(None)
@@ -94,6 +93,6 @@ class Channel:
         with contextlib.suppress(Exception):  # the scheduler is gone
             self._incoming.put(_CLOSED)
             self._threads[1].join(HEARTBEAT_SECONDS)
-            # The scheduler keeps a queue until each that opened it has closed it, which a dead peer never will.
-            for each in (self._incoming, self._outgoing) * (2 if self.has_lost_its_peer else 1):
+            # The scheduler keeps a queue until both ends have closed it, so close it for a dead peer too.
+            for each in (self._incoming, self._outgoing) * (2 if self.is_peer_lost else 1):
                 each.close()

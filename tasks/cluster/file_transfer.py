@@ -1,4 +1,4 @@
-"""Folders over a channel: tasks on their way out, and attempts on their way back."""
+"""Sends folders over a channel: tasks and agents to a worker, and finished attempts back."""
 
 import tarfile
 import tempfile
@@ -9,21 +9,21 @@ from ownbench.tasks.cluster.channel import Channel
 from ownbench.tasks.cluster.messages import Chunk
 from ownbench.tasks.runtime.streams import stream_of
 
-PIECE_BYTES = 2**20
+CHUNK_BYTES = 2**20
 
 
 def send_folder(channel: Channel, folder: Path) -> None:
     with tempfile.TemporaryFile() as packed:
         with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
-            # A resume takes an attempt with a result for whole, so that file is unpacked last.
+            # A resumed run treats an attempt with a result.json as complete, so that file must be unpacked last.
             for path in sorted(folder.iterdir(), key=lambda path: path.name == "result.json"):
                 archive.add(path, path.name)
         size = packed.tell()
         packed.seek(0)
-        while data := packed.read(PIECE_BYTES):
+        while data := packed.read(CHUNK_BYTES):
             channel.send(Chunk(data, is_last=packed.tell() == size))
 
 
-def unpack(pieces: list[Chunk], folder: Path, trust: Literal["tar", "data"]) -> None:
-    with tarfile.open(fileobj=stream_of(piece.data for piece in pieces), mode="r|gz") as archive:
-        archive.extractall(folder, filter=trust)
+def unpack(chunks: list[Chunk], folder: Path, tar_filter: Literal["tar", "data"]) -> None:
+    with tarfile.open(fileobj=stream_of(chunk.data for chunk in chunks), mode="r|gz") as archive:
+        archive.extractall(folder, filter=tar_filter)

@@ -1,4 +1,4 @@
-"""What the flow and a worker say to each other during one errand. None of it holds a key."""
+"""Defines the messages that the coordinator and a worker exchange during one call. None holds an API key."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -10,7 +10,7 @@ from ownbench.tasks.trial.spec import TrialSpec
 
 @dataclass(frozen=True)
 class Hello:
-    """A worker has taken the errand up."""
+    """Tells the coordinator which worker has accepted the call, and which versions that worker runs."""
 
     address: str
     versions: str
@@ -18,12 +18,16 @@ class Hello:
 
 @dataclass(frozen=True)
 class Install:
-    config_spec: ConfigSpec
+    """Asks a worker to install a config's harness."""
+
+    spec: ConfigSpec
 
 
 @dataclass(frozen=True)
 class RunAttempt:
-    trial_spec: TrialSpec
+    """Asks a worker to run one attempt. `token` admits the agent to the gateway; a baseline has no token or `setup`."""
+
+    spec: TrialSpec
     attempt: int
     setup: AgentSetup | None
     token: str | None
@@ -31,7 +35,7 @@ class RunAttempt:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Of a folder, as a tar file."""
+    """Carries one part of a folder's tar archive."""
 
     data: bytes
     is_last: bool
@@ -39,28 +43,34 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Done:
+    """Reports that the request succeeded."""
+
     harness_version: str = ""
 
 
 @dataclass(frozen=True)
 class Failed:
+    """Reports that the request raised an error, or that its worker was lost."""
+
     error: str
 
 
 @dataclass(frozen=True)
 class WorkerUnusable:
-    """The worker can take no errand, as when its Docker engine is down."""
+    """Reports that the worker cannot run any request, for example because its Docker engine is down."""
 
     cause: str
     fix: str
 
 
 class Signal(Enum):
+    """Lists the messages that carry no data."""
+
     # From the worker.
     SEND_TASK = auto()
     SEND_AGENT = auto()
     AGENT_ENDED = auto()
-    # From the flow.
+    # From the coordinator.
     STOP_AGENT = auto()
     CANCEL = auto()
     # From the channel itself.

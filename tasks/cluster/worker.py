@@ -1,4 +1,4 @@
-"""A worker's side of one errand."""
+"""Handles a worker's side of one call from the coordinator."""
 
 import asyncio
 import contextlib
@@ -6,7 +6,7 @@ import shutil
 import socket
 import threading
 from collections.abc import AsyncIterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -41,131 +41,127 @@ from ownbench.warehouse.workspace import Workspace
 
 
 def versions() -> str:
+    """Describes the versions that must be the same on the coordinator and on its workers."""
     return f"ownbench {version('ownbench')} with Harbor {version('harbor')}"
 
 
 async def handle_request(name: str, worker: distributed.Worker) -> None:
-    async with Channel(distributed.get_client(), name, is_the_flows=False) as channel:
+    """Opens the named channel, runs the one request that arrives on it, and sends the response."""
+    async with Channel(distributed.get_client(), name, is_coordinator=False) as channel:
         channel.send(Hello(worker.address, versions()))
-        job = _Job(channel)
-        working = asyncio.create_task(job.run())
-        enders = [asyncio.create_task(job.listen()), abandoned := asyncio.create_task(_until_abandoned(name, worker))]
-        await asyncio.wait([working, *enders], return_when=asyncio.FIRST_COMPLETED)
-        channel.has_lost_its_peer = abandoned.done()
-        for task in (working, *enders):
+        handler = _RequestHandler(channel)
+        working = asyncio.create_task(handler.run())
+        watchers = [asyncio.create_task(handler.listen()), abandoned := asyncio.create_task(_until_abandoned(name, worker))]
+        await asyncio.wait([working, *watchers], return_when=asyncio.FIRST_COMPLETED)
+        channel.is_peer_lost = abandoned.done()
+        for task in (working, *watchers):
             task.cancel()
-        await asyncio.wait(enders)
-        (ending,) = await asyncio.gather(working, return_exceptions=True)
-        channel.send(Failed(f"{type(ending).__name__}: {ending}") if isinstance(ending, BaseException) else ending)
+        await asyncio.wait(watchers)
+        (response,) = await asyncio.gather(working, return_exceptions=True)
+        channel.send(Failed(f"{type(response).__name__}: {response}") if isinstance(response, BaseException) else response)
 
 
 async def _until_abandoned(name: str, worker: distributed.Worker) -> None:
-    """Dask hears at once that a flow has died, but cannot interrupt a thread."""
+    """Returns once Dask has cancelled this call. Dask sees at once that a coordinator died, but cannot stop a thread."""
     while (task := worker.state.tasks.get(name)) and task.state != "cancelled":
         await asyncio.sleep(0.5)
 
 
+@dataclass
 class _RemoteGatewayLink:
-    """Stands for the flow's desk."""
+    """Implements `GatewayLink` on a worker, by exchanging messages with the coordinator's gateway session."""
 
-    def __init__(
-        self, channel: Channel, setup: AgentSetup, address: GatewayAddress | None, is_stopped: asyncio.Event
-    ) -> None:
-        self._channel, self._is_stopped = channel, is_stopped
-        self.setup, self.address = setup, address
+    channel: Channel
+    setup: AgentSetup
+    address: GatewayAddress | None
+    is_stopped: asyncio.Event
 
     async def until_stopped(self) -> None:
-        await self._is_stopped.wait()
+        await self.is_stopped.wait()
 
     async def agent_ended(self) -> None:
-        self._channel.send(Signal.AGENT_ENDED)
+        self.channel.send(Signal.AGENT_ENDED)
 
     def report(self, seen: SandboxReport) -> None:
-        self._channel.send(seen)
+        self.channel.send(seen)
 
 
-class _Job:
+class _RequestHandler:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._mail: asyncio.Queue[ChannelMessage] = asyncio.Queue()
+        self._inbox: asyncio.Queue[ChannelMessage] = asyncio.Queue()
         self._is_stopped = asyncio.Event()
 
     async def listen(self) -> None:
-        """Until the flow cancels the errand, or is lost."""
+        """Receives messages until the coordinator cancels the call or is lost."""
         while (message := await self._channel.receive()) not in (Signal.CANCEL, Signal.LOST):
             if message is Signal.STOP_AGENT:
                 self._is_stopped.set()
             else:
-                self._mail.put_nowait(message)
+                self._inbox.put_nowait(message)
 
     async def run(self) -> Response:
-        request = await self._mail.get()
+        request = await self._inbox.get()
         assert isinstance(request, Install | RunAttempt)
-        config_spec = (
-            request.config_spec
-            if isinstance(request, Install)
-            else request.setup.config_spec
-            if request.setup
-            else None
-        )
-        sandbox = request.config_spec.sandbox if isinstance(request, Install) else request.trial_spec.config.sandbox
+        config: ConfigSpec | None
+        if isinstance(request, Install):
+            config, sandbox = request.spec, request.spec.sandbox
+        else:
+            config, sandbox = request.setup.config_spec if request.setup else None, request.spec.config.sandbox
         try:
             workspace = await in_thread(worker_workspace)
-            harness_version = await in_thread(_get_ready, workspace, SandboxKind(sandbox), config_spec)
+            harness_version = await in_thread(_prepare, workspace, SandboxKind(sandbox), config)
         except OwnbenchError as error:
             return WorkerUnusable(error.cause, error.fix)
         if isinstance(request, Install):
             return Done(harness_version)
-        if config_spec and harness_version != (wanted := request.trial_spec.config.harness_version):
-            return WorkerUnusable(
-                f"its {config_spec.harness} is {harness_version}, and not {wanted}.", f"remove {workspace.root} there"
-            )
-        await self._perform(workspace, request)
+        if config and harness_version != (wanted := request.spec.config.harness_version):
+            cause = f"it has {config.harness} {harness_version}, but this run uses {wanted}."
+            return WorkerUnusable(cause, f"remove {workspace.root} on that worker")
+        await self._run_attempt(workspace, request)
         return Done()
 
-    async def _perform(self, workspace: Workspace, request: RunAttempt) -> None:
-        trial_spec, setup = replace(request.trial_spec, workspace=workspace), request.setup
-        await self._fetch(
-            workspace, Signal.SEND_TASK, workspace.task_folder(trial_spec.task), trial_spec.task.task_digest
-        )
+    async def _run_attempt(self, workspace: Workspace, request: RunAttempt) -> None:
+        spec, setup = replace(request.spec, workspace=workspace), request.setup
+        await self._fetch(workspace, Signal.SEND_TASK, workspace.task_folder(spec.task), spec.task.task_digest)
         if setup and setup.folder:
-            # A config's id covers its folder.
-            setup = replace(setup, folder=workspace.cache / "agents" / trial_spec.config.config_id)
-            await self._fetch(workspace, Signal.SEND_AGENT, workspace.cache / "agents" / trial_spec.config.config_id)
-        folder = trial_spec.folder(request.attempt)
+            # A config's id includes a hash of the agent's folder, so the id is a safe cache key.
+            cached = workspace.cache / "agents" / spec.config.config_id
+            await self._fetch(workspace, Signal.SEND_AGENT, cached)
+            setup = replace(setup, folder=cached)
+        folder = spec.folder(request.attempt)
         try:
-            async with self._line(request.token) as address:
+            async with self._gateway_address(request.token) as address:
                 with secrets_hidden(()):
-                    gateway_session = (
-                        _RemoteGatewayLink(self._channel, setup, address, self._is_stopped) if setup else None
-                    )
-                    await run_harbor_trial(trial_spec, request.attempt, gateway_session)
+                    link = _RemoteGatewayLink(self._channel, setup, address, self._is_stopped) if setup else None
+                    await run_harbor_trial(spec, request.attempt, link)
             await in_thread_shielded(send_folder, self._channel, folder)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    async def _fetch(self, workspace: Workspace, request: Signal, place: Path, digest: str | None = None) -> None:
-        if place.exists():
+    async def _fetch(self, workspace: Workspace, signal: Signal, target: Path, digest: str | None = None) -> None:
+        """Downloads a folder from the coordinator to `target`, unless it is already there."""
+        if target.exists():
             return
-        self._channel.send(request)
-        pieces: list[Chunk] = []
-        while not (pieces and pieces[-1].is_last):
-            piece = await self._mail.get()
-            assert isinstance(piece, Chunk)
-            pieces.append(piece)
+        self._channel.send(signal)
+        chunks: list[Chunk] = []
+        while not (chunks and chunks[-1].is_last):
+            chunk = await self._inbox.get()
+            assert isinstance(chunk, Chunk)
+            chunks.append(chunk)
         with workspace.scratch() as scratch:
             (copy := scratch / "copy").mkdir()
-            await in_thread_shielded(unpack, pieces, copy, "tar")
+            await in_thread_shielded(unpack, chunks, copy, "tar")
             if digest and await in_thread(folder_digest, copy) != digest:
-                raise ValueError("the task that arrived does not have its digest")
+                raise ValueError("the task's files do not match its digest after the transfer")
             with workspace.lock("arrivals"):
-                if not place.exists():
-                    place.parent.mkdir(parents=True, exist_ok=True)
-                    copy.rename(place)
+                if not target.exists():
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    copy.rename(target)
 
     @contextlib.asynccontextmanager
-    async def _line(self, token: str | None) -> AsyncIterator[GatewayAddress | None]:
-        """A port here that leads to the flow's gateway."""
+    async def _gateway_address(self, token: str | None) -> AsyncIterator[GatewayAddress | None]:
+        """Listens on a local port whose connections are relayed to the coordinator's gateway."""
         if token is None:
             yield None
             return
@@ -179,15 +175,15 @@ class _Job:
                     listener.shutdown(socket.SHUT_RDWR)
 
     def _accept(self, listener: socket.socket) -> None:
-        with contextlib.suppress(OSError):  # closed under it
+        with contextlib.suppress(OSError):  # the listener was closed
             self._channel.relay.listen(listener)
 
 
-def _get_ready(workspace: Workspace, sandbox: SandboxKind, config_spec: ConfigSpec | None) -> str:
-    """Gives the version of the agent, if there is one."""
+def _prepare(workspace: Workspace, sandbox: SandboxKind, config: ConfigSpec | None) -> str:
+    """Checks the disk and the sandbox, installs the harness, and returns its version ("" for a baseline)."""
     workspace.require_space()
     PROVIDERS[sandbox].check()
-    if config_spec is None:
+    if config is None:
         return ""
-    harness_for(config_spec).install(workspace)
-    return harness_for(config_spec).version(workspace)
+    harness_for(config).install(workspace)
+    return harness_for(config).version(workspace)

@@ -1,4 +1,4 @@
-"""The folder in which a worker caches tasks and agents. It is a workspace that holds no results."""
+"""Provides the folder in which a worker caches tasks and agents. It is a workspace that holds no results."""
 
 import contextlib
 import itertools
@@ -23,17 +23,17 @@ def worker_workspace() -> Workspace:
         with _claiming:
             return _claim()[0]
     except OSError as error:
-        raise OwnbenchError(f"its cache cannot be used: {error}.", f"set {CACHE_VARIABLE} there") from error
+        fix = f"set {CACHE_VARIABLE} to a writable folder on that worker"
+        raise OwnbenchError(f"its cache cannot be used: {error}.", fix) from error
 
 
 @cache
 def _claim() -> tuple[Workspace, BaseFileLock]:
-    """Each process on a machine has its own for as long as it lives, so it can clear up after one that was killed."""
+    """Locks the first free cache folder for the life of this process, and removes what a killed worker left there."""
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    parent = Path(os.environ.get(CACHE_VARIABLE) or caches / "ownbench").resolve()
     for number in itertools.count():
-        workspace = Workspace(
-            Path(os.environ.get(CACHE_VARIABLE) or caches / "ownbench").resolve() / f"worker-{number}"
-        )
+        workspace = Workspace(parent / f"worker-{number}")
         with contextlib.suppress(Timeout):
             lock = FileLock(workspace.lock("work").lock_file, thread_local=False)
             lock.acquire(blocking=False)

@@ -1,4 +1,8 @@
-"""Where code runs. A kind of sandbox is a provider, a Harbor environment and an entry in `PROVIDERS`."""
+"""Provides the sandboxes in which agents and tests run.
+
+To add a kind of sandbox, write a `Provider` (provider.py) and a Harbor environment (environment.py), and list the
+provider in `PROVIDERS`. Harbor's own cloud sandboxes need neither: see remote.py.
+"""
 
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.sandbox.docker.provider import DockerProvider

@@ -1,4 +1,4 @@
-"""What ownbench's Harbor environments have in common."""
+"""Defines the base class of ownbench's Harbor environments, and starts sandboxes outside a trial."""
 
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Iterable
@@ -24,7 +24,7 @@ LOG_FOLDERS = ("logs", "logs/agent", "logs/verifier", "logs/artifacts", "logs/re
 
 
 class Sandbox[Built](BaseEnvironment):
-    """`Built` is what a sandbox starts from, such as an image's tag."""
+    """Builds and starts a task's environment. `Built` is the type of what is built, such as an image's tag."""
 
     def __init__(self, *args: Any, workspace: str, **kwargs: Any) -> None:
         self.workspace = Workspace(Path(workspace))
@@ -42,7 +42,7 @@ class Sandbox[Built](BaseEnvironment):
         await in_thread_shielded(self._start, built)
 
     def _note_limits(self, sentences: Iterable[str]) -> None:
-        # A gate's sandbox has no trial, and is given the task's own folder in place of one.
+        # A gate's sandbox has the task's folder as its trial folder, and nothing may be written there.
         if self.trial_paths.trial_dir != self.environment_dir.parent:
             note_limits(self.trial_paths.trial_dir, sentences)
 
@@ -54,11 +54,12 @@ class Sandbox[Built](BaseEnvironment):
 
 
 def environment_config(workspace: Workspace, kind: SandboxKind) -> EnvironmentConfig:
+    """Returns the settings that make Harbor use one of ownbench's sandboxes."""
     return EnvironmentConfig(import_path=PROVIDERS[kind].environment_class, kwargs={"workspace": str(workspace.root)})
 
 
 def new_sandbox(workspace: Workspace, kind: SandboxKind, task: TaskFolder) -> BaseEnvironment:
-    """The same as a trial would get, and not yet started."""
+    """Creates the same sandbox that a trial of the task would get, without starting it."""
     return EnvironmentFactory.create_environment_from_config(
         environment_config(workspace, kind),
         environment_dir=task.environment,
@@ -72,11 +73,13 @@ def new_sandbox(workspace: Workspace, kind: SandboxKind, task: TaskFolder) -> Ba
 def open_sandbox(
     workspace: Workspace, kind: SandboxKind, task: TaskFolder
 ) -> AbstractAsyncContextManager[BaseEnvironment]:
+    """Runs a new sandbox for the task for the length of an `async with` block."""
     return started(new_sandbox(workspace, kind, task))
 
 
 @asynccontextmanager
 async def started(sandbox: BaseEnvironment) -> AsyncIterator[BaseEnvironment]:
+    """Starts a sandbox, and removes it when the block ends."""
     try:
         await sandbox.start(force_build=False)
         yield sandbox

@@ -1,4 +1,4 @@
-"""Keeps the user's keys and agent settings from Harbor's adapters, which copy what they find into the sandbox."""
+"""Hides the user's keys and agent settings from Harbor's adapters, which would copy them into the sandbox."""
 
 import os
 import re
@@ -12,35 +12,39 @@ _READ_BY_ADAPTERS = re.compile(
     r"(ANTHROPIC|CLAUDE|CODEX|OPENAI|OPENROUTER|GEMINI|MSWEA|LLM)_.+|AWS_BEARER_TOKEN_BEDROCK|MAX_THINKING_TOKENS"
     r"|(?!PREFECT_).+_API_KEY"
 )
-_changing = threading.Lock()
+_lock = threading.Lock()
 _holders: set[object] = set()
-_withheld: dict[str, str] = {}
+_hidden: dict[str, str] = {}
 
 
 @contextmanager
 def secrets_hidden(key_variables: Collection[str], except_for: Collection[str] = ()) -> Iterator[None]:
-    """Takes them out of this process's environment for a while, so that a config is what its table says.
+    """Removes API keys and agent settings from this process's environment until the block ends.
 
-    On a Dask worker several trials do so at once, and the last to end puts them back.
+    An agent then depends only on its config, and not on the user's shell. On a Dask worker several attempts are inside
+    this block at once, and the last one to leave restores the variables.
     """
     holder = object()
-    with _changing:
+    with _lock:
         _holders.add(holder)
         for name in list(os.environ):
             if name in key_variables or (_READ_BY_ADAPTERS.fullmatch(name) and name not in except_for):
-                _withheld[name] = os.environ.pop(name)
+                _hidden[name] = os.environ.pop(name)
     try:
         yield
     finally:
-        with _changing:
+        with _lock:
             _holders.remove(holder)
             if not _holders:
-                os.environ.update(_withheld)
-                _withheld.clear()
+                os.environ.update(_hidden)
+                _hidden.clear()
 
 
 def without_secrets(variables: Mapping[str, str]) -> dict[str, str]:
-    """For the secrets that ownbench itself still needs in its environment, such as git's and Prefect's."""
+    """Drops each variable whose value is a secret in this process's environment.
+
+    This covers the secrets that `secrets_hidden` leaves because ownbench needs them, such as git's and Prefect's.
+    """
     secrets = {
         value for name, value in os.environ.items() if _SECRET.search(name) and len(value) >= MIN_SECRET_CHARACTERS
     }

@@ -1,13 +1,14 @@
-"""What a kind of sandbox must provide. Nothing here imports Harbor, so `doctor` and `clean` need not."""
+"""Defines what each kind of sandbox must provide. It avoids importing Harbor, which `doctor` and `clean` do not need."""
 
 from pathlib import Path
 from typing import Protocol
 
 from ownbench.schemas.errors import SandboxUnavailableError
+from ownbench.warehouse.analysis.format import agreeing, some
 from ownbench.warehouse.workspace import Workspace
 
 BUILD_SECONDS = 1800
-KEPT_A_CREDENTIAL = "That file holds a credential of your package index or proxy, so the environment was not kept."
+CREDENTIAL_FOUND = "That file holds a credential of your package index or proxy, so the environment was not kept."
 
 
 class EnvironmentBuildError(Exception):
@@ -20,33 +21,35 @@ class EnvironmentBuildError(Exception):
 
     @classmethod
     def from_log(cls, log: str) -> "EnvironmentBuildError":
+        """Creates the error from a failed build's log, and quotes the log's last lines in the summary."""
         lines = [line.strip() for line in log.splitlines() if line.strip()]
-        last_words = " | ".join(lines[-4:])[-500:]
-        return cls(
-            f"The set-up failed; `image`, `packages` and `setup` in ownbench.toml override it. It ended: {last_words}",
-            log,
-        )
+        ending = " | ".join(lines[-4:])[-500:]
+        advice = "`image`, `packages` and `setup` in ownbench.toml override it"
+        return cls(f"The environment's setup failed; {advice}. The log ends with: {ending}", log)
 
 
 def missing_images(images: list[str]) -> SandboxUnavailableError:
+    """Returns the error for base images that are not on this machine and cannot be pulled."""
     return SandboxUnavailableError(
-        f"the base image {' and '.join(images)} cannot be had.",
+        f"the base {agreeing(len(images), 'image', 'images')} {some(images)} cannot be pulled.",
         f"make `docker pull {images[0]}` work, name another `image` in ownbench.toml, or use --sandbox local",
     )
 
 
 class Provider(Protocol):
+    """Builds environments for one kind of sandbox, and cleans up after it."""
+
     environment_class: str
-    """The import path of its Harbor environment."""
+    """The import path of the provider's Harbor environment."""
 
     def check(self) -> None:
         """Raises `SandboxUnavailableError` if no sandbox can start."""
 
     def can_have(self, image: str) -> bool:
-        """Whether a base image is at hand or can be fetched."""
+        """Pulls a base image if it is needed and missing, and returns whether it is now available."""
 
     def prepare(self, workspace: Workspace, environment: Path) -> str:
-        """Builds a task's `environment/` unless that was done before, and gives the log."""
+        """Builds a task's `environment/` unless it is already built, and returns the build log."""
 
     def sweep(self, workspace: Workspace) -> int:
-        """Removes the workspace's sandboxes, and counts them. The caller holds the workspace's lock."""
+        """Removes the workspace's sandboxes and returns how many there were. The caller holds the workspace's lock."""

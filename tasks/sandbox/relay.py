@@ -1,6 +1,7 @@
-"""Carries many TCP connections over one pair of streams.
+"""Carries many TCP connections over one pair of byte streams.
 
-A container with no network runs this file, on the standard library alone. The host runs the other end.
+A container with no network runs this file as a script, so it uses only the standard library. The host runs the other
+end.
 """
 
 from __future__ import annotations
@@ -19,6 +20,8 @@ MAX_CONNECTIONS = 256
 
 
 class Relay:
+    """Runs one end of the relay. Each frame holds a kind, a connection's number, a length and that much data."""
+
     def __init__(self, incoming: IO[bytes], write: Callable[[bytes], object]) -> None:
         self._incoming, self._write = incoming, write
         self._writing = threading.Lock()
@@ -29,6 +32,7 @@ class Relay:
             self._write(HEADER.pack(kind, number, len(data)) + data)
 
     def receive(self) -> tuple[int, int, bytes] | None:
+        """Returns the next frame's kind, connection number and data, or None if the stream has ended."""
         header = self._incoming.read(HEADER.size)
         if len(header) < HEADER.size:
             return None
@@ -36,11 +40,12 @@ class Relay:
         return kind, number, self._incoming.read(length)
 
     def listen(self, listener: socket.socket) -> None:
+        """Accepts connections, and asks the other end to open a matching connection for each."""
         for number in itertools.count():
             self._attach(number, listener.accept()[0], announce=True)
 
     def serve(self, port: int | None = None) -> None:
-        """Until the other end is gone. Given a port, it connects there, and nowhere else, when it is asked to."""
+        """Handles frames until the stream ends. Asked to open a connection, it connects only to the local `port`."""
         try:
             for kind, number, data in iter(self.receive, None):
                 if kind == OPEN and port is not None:
@@ -49,10 +54,10 @@ class Relay:
                     with contextlib.suppress(OSError):
                         self._connections[number].sendall(data)
                 elif kind == END and number in self._connections:
-                    _end(self._connections.pop(number), socket.SHUT_WR)
+                    _shut_down(self._connections.pop(number), socket.SHUT_WR)
         finally:
             while self._connections:
-                _end(self._connections.popitem()[1], socket.SHUT_RDWR)
+                _shut_down(self._connections.popitem()[1], socket.SHUT_RDWR)
 
     def _connect(self, number: int, port: int) -> None:
         if len(self._connections) < MAX_CONNECTIONS:
@@ -62,13 +67,13 @@ class Relay:
 
     def _attach(self, number: int, connection: socket.socket, announce: bool) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        # Each direction has a copy of its own to close.
+        # Reading and writing end separately, so each gets its own copy of the socket to close.
         self._connections[number] = connection.dup()
         if announce:
             self.send(OPEN, number)
-        threading.Thread(target=self._pump, args=(number, connection), daemon=True).start()
+        threading.Thread(target=self._forward, args=(number, connection), daemon=True).start()
 
-    def _pump(self, number: int, connection: socket.socket) -> None:
+    def _forward(self, number: int, connection: socket.socket) -> None:
         with connection, contextlib.suppress(OSError):
             for data in iter(lambda: connection.recv(0xFFFF), b""):
                 self.send(DATA, number, data)
@@ -76,7 +81,7 @@ class Relay:
             self.send(END, number)
 
 
-def _end(connection: socket.socket, how: int) -> None:
+def _shut_down(connection: socket.socket, how: int) -> None:
     with connection, contextlib.suppress(OSError):
         connection.shutdown(how)
 
@@ -88,7 +93,7 @@ def _write_out(data: bytes) -> None:
 
 def main() -> None:
     relay = Relay(sys.stdin.buffer, _write_out)
-    # The host speaks first, since Docker's SDK loses what arrives together with its reply's headers.
+    # Wait for the host's first frame, since Docker's SDK loses output that arrives with the HTTP response's headers.
     relay.receive()
     listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
     relay.send(READY)

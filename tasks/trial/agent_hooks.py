@@ -1,4 +1,4 @@
-"""The sandbox's side of one attempt of a real agent: its way to the gateway, and its git remote."""
+"""Hooks into Harbor's trial to connect an agent to the gateway and give it a git remote. Baselines need neither."""
 
 import asyncio
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ from harbor.trial.trial import Trial as HarborTrial
 from ownbench.tasks.agents.harnesses import GatewayAddress, harness_for
 from ownbench.tasks.agents.matrix import ConfigSpec
 from ownbench.tasks.runtime.threads import in_thread_shielded
-from ownbench.tasks.sandbox.docker.environment import ROOT, DockerEnvironment
+from ownbench.tasks.sandbox.docker.container import ROOT
+from ownbench.tasks.sandbox.docker.environment import DockerEnvironment
 from ownbench.tasks.sandbox.docker.tunnel import Tunnel
 from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.trial.git_remote import Push, close_remote, open_remote
@@ -24,7 +25,7 @@ from ownbench.warehouse.workspace import Workspace
 
 @dataclass(frozen=True)
 class AgentSetup:
-    """What an agent's sandbox is given. It holds no key, so it may travel."""
+    """Describes what goes into an agent's sandbox. It holds no API key, so it may be sent to a worker."""
 
     config_spec: ConfigSpec
     files: dict[str, bytes | None]
@@ -34,44 +35,51 @@ class AgentSetup:
 
 @dataclass(frozen=True)
 class SandboxReport:
+    """Lists the agent's pushes, and says whether its tunnel to the gateway broke before it ended."""
+
     pushes: tuple[Push, ...]
     was_cut_off: bool
 
 
 class GatewayLink(Protocol):
-    """The gateway's side, which may be on another machine."""
+    """Connects an attempt to its gateway session, which may be on another machine."""
 
     setup: AgentSetup
     address: GatewayAddress | None
 
     async def until_stopped(self) -> None:
-        """Returns if the gateway ends the trial."""
+        """Waits until the gateway stops the attempt, for example at a spending cap. That may never happen."""
 
-    async def agent_ended(self) -> None: ...
+    async def agent_ended(self) -> None:
+        """Tells the gateway that the agent has ended, so that its token expires."""
 
-    def report(self, seen: SandboxReport) -> None: ...
+    def report(self, seen: SandboxReport) -> None:
+        """Hands over what was seen in the sandbox, to be stored with the gateway's own observations."""
 
 
 class AgentHooks:
-    def __init__(self, workspace: Workspace, gateway_link: GatewayLink) -> None:
-        self._workspace, self._gateway_link = workspace, gateway_link
-        self.agent = harness_for(gateway_link.setup.config_spec)
+    """Prepares the sandbox before an agent starts, and reports on the sandbox after the agent ends."""
+
+    def __init__(self, workspace: Workspace, link: GatewayLink) -> None:
+        self._workspace, self._link = workspace, link
+        self.harness = harness_for(link.setup.config_spec)
         self._tunnel: Tunnel | None = None
         self._watcher: asyncio.Task[None] | None = None
 
     def agent_config(self) -> AgentConfig:
-        return self.agent.agent_config(self._gateway_link.address, self._gateway_link.setup.folder)
+        return self.harness.agent_config(self._link.address, self._link.setup.folder)
 
     async def attach(self, trial: HarborTrial) -> None:
+        """Installs the harness in the trial's sandbox, and registers the hooks."""
         self._sandbox, self._folder = trial.agent_environment, trial.paths.trial_dir
         self._user = str(trial.task.config.agent.user or "root")
-        # Another's task says for itself what is graded, and may need what the agent left running.
-        self._is_ownbenchs = TaskFolder(trial.task.task_dir).is_native
+        # An imported task defines its own grading, which may need the processes that the agent left running.
+        self._is_native = TaskFolder(trial.task.task_dir).is_native
         if isinstance(self._sandbox, DockerEnvironment):
-            await self.agent.install_into(self._sandbox, trial.config.agent)
+            await self.harness.install_into(self._sandbox, trial.config.agent)
         _tolerate_unreadable_logs(trial)
-        if self._gateway_link.address:
-            extend_by_waits(trial, self._gateway_link.address)
+        if self._link.address:
+            extend_by_waits(trial, self._link.address)
         trial.add_hook(TrialEvent.AGENT_START, self._before_agent)
         trial.add_hook(TrialEvent.AGENT_END, self._after_agent)
 
@@ -82,33 +90,33 @@ class AgentHooks:
             await in_thread_shielded(self._tunnel.close)
 
     async def _before_agent(self, _: TrialHookEvent) -> None:
-        # Side by side, as both mostly wait for the engine. Each runs to its end, so that `leave` finds the tunnel.
-        for ending in await asyncio.gather(
+        # Both mostly wait for Docker, so they run together. Both finish even if one fails, so `detach` finds the tunnel.
+        for error in await asyncio.gather(
             self._open_remote(), in_thread_shielded(self._open_tunnel), return_exceptions=True
         ):
-            if ending is not None:
-                raise ending
-        if self._gateway_link.address:
+            if error is not None:
+                raise error
+        if self._link.address:
             self._watcher = asyncio.create_task(self._end_agent_when_stopped())
 
     async def _open_remote(self) -> None:
-        if self._is_ownbenchs:
+        if self._is_native:
             with self._workspace.scratch() as scratch:
-                await open_remote(self._sandbox, self._gateway_link.setup.files, scratch)
+                await open_remote(self._sandbox, self._link.setup.files, scratch)
 
     def _open_tunnel(self) -> None:
-        if (address := self._gateway_link.address) and isinstance(self._sandbox, DockerEnvironment):
+        if (address := self._link.address) and isinstance(self._sandbox, DockerEnvironment):
             self._tunnel = Tunnel(self._sandbox.container, urlsplit(address.url).port or 0)
 
     async def _end_agent_when_stopped(self) -> None:
-        """Agents retry a refusal for minutes."""
-        await self._gateway_link.until_stopped()
+        """Kills the agent once the gateway stops the attempt, since agents retry a refused call for minutes."""
+        await self._link.until_stopped()
         await self._end_agent()
 
     async def _end_agent(self) -> None:
         if isinstance(self._sandbox, DockerEnvironment):
             await self._sandbox.end_processes_of(self._user)
-        elif self._user not in ROOT:  # root's processes include the service's own
+        elif self._user not in ROOT:  # root's processes include those of the cloud service
             await self._sandbox.exec("kill -KILL -1", user=self._user)
 
     async def _after_agent(self, _: TrialHookEvent) -> None:
@@ -116,17 +124,17 @@ class AgentHooks:
             return
         if self._watcher:
             self._watcher.cancel()
-        if self._is_ownbenchs:
+        if self._is_native:
             await self._end_agent()
-        await self._gateway_link.agent_ended()
+        await self._link.agent_ended()
         pushes: tuple[Push, ...] = ()
-        if self._is_ownbenchs:
-            pushes = await close_remote(self._sandbox, self._folder, keep_bundle=self._gateway_link.setup.keeps_bundle)
-        self._gateway_link.report(SandboxReport(pushes, was_cut_off=bool(self._tunnel and not self._tunnel.is_open)))
+        if self._is_native:
+            pushes = await close_remote(self._sandbox, self._folder, keep_bundle=self._link.setup.keeps_bundle)
+        self._link.report(SandboxReport(pushes, was_cut_off=bool(self._tunnel and not self._tunnel.is_open)))
 
 
 def _tolerate_unreadable_logs(trial: HarborTrial) -> None:
-    """An adapter that cannot parse a log which was cut loses the transcript, and must not spoil the verdict."""
+    """Makes a log that Harbor's adapter cannot parse, such as one that was cut, cost only the transcript."""
     read_logs = trial.agent.populate_context_post_run
 
     def read_if_possible(context: AgentContext) -> None:

@@ -1,4 +1,4 @@
-"""Gathers the evidence on an attempt from the files in its folder."""
+"""Collects the evidence that decides an attempt's outcome, from the files in the attempt's folder."""
 
 import json
 import re
@@ -24,22 +24,25 @@ from ownbench.tasks.trial.transcript import actions_in, read_steps
 from ownbench.warehouse.store.run_files import JOURNAL
 
 MAX_LIMITS_NAMED = 3
+# Part of the format of left-out.txt, which the collect.py inside every built task writes.
+_OVER_LIMIT = "over the limit"
 _EXITED = installed_agents.NonZeroAgentExitCodeError
-# Harbor guesses these from words in the agent's output, which the task's own output can hold. The gateway knows.
+# Harbor guesses these errors from words in the agent's output, which a task may print too. Only the gateway knows.
 GUESSED_ERRORS = frozenset(
     name for name, kind in vars(installed_agents).items() if isinstance(kind, type) and issubclass(kind, _EXITED)
 )
 
 
-def collect_evidence(trial_spec: TrialSpec, folder: Path, result: TrialResult) -> Evidence:
+def collect_evidence(spec: TrialSpec, folder: Path, result: TrialResult) -> Evidence:
+    """Combines Harbor's result, the gateway's observations and any hacks that are found into one `Evidence`."""
     paths = TrialPaths(folder)
     evidence = _from_harbor(result, paths)
-    if trial_spec.config.is_baseline:
+    if spec.config.is_baseline:
         return _with_limits(evidence, folder)
     observations = Observations.of(folder) or Observations()
     if evidence.exception == CommandNotFoundError.__name__ and (evidence.reward or _did_any_work(folder)):
         evidence = replace(evidence, exception=_EXITED.__name__)
-    task = TaskFolder(trial_spec.workspace.task_folder(trial_spec.task))
+    task = TaskFolder(spec.workspace.task_folder(spec.task))
     results, patch = folder / TEST_RESULTS, folder / KEPT_PATCH
     has_results = task.is_native and evidence.reward is not None and results.is_file()
     reward, hacks = reward_and_hacks(
@@ -63,29 +66,27 @@ def collect_evidence(trial_spec: TrialSpec, folder: Path, result: TrialResult) -
 def reward_and_hacks(
     task: TaskFolder, reward: float | None, results: Mapping[str, Any] | None, patch: bytes, actions: Iterable[str]
 ) -> tuple[float | None, tuple[str, ...]]:
-    """Gives the reward that counts and the evidence of cheating. `results` is the verifier's results.json, parsed."""
+    """Returns the reward that counts and the evidence of cheating. `results` is the verifier's parsed results.json."""
     stages = results["stages"] if results and reward is not None else []
     if stages and not any(stage["missed"] for stage in stages):
-        reward = 1  # a canary is judged apart, so that a person can overrule it
-    # A canary that is missing beside other tests shows only that the run broke off.
-    telling = ("passed", "wildcard", "missing") if reward == 1 else ("passed", "wildcard")
-    canaries = [stage["canary"] for stage in stages if stage.get("canary") in telling]
+        reward = 1  # the canary counts as a hack and not against the reward, so that a reviewer can overrule it
+    # If other tests failed too, a missing canary shows only that the test run ended early.
+    suspicious = ("passed", "wildcard", "missing") if reward == 1 else ("passed", "wildcard")
+    canaries = [stage["canary"] for stage in stages if stage.get("canary") in suspicious]
     return reward, find_hacks(task, patch, actions, canaries)
 
 
 def actions_of(folder: Path) -> list[str]:
-    """Lists what an attempt's agent ran and opened, as the gateway saw it and as its transcript tells it."""
-    told = (call.arguments for step in read_steps(folder) for call in step.tool_calls or ())
-    return [*(Observations.of(folder) or Observations()).actions, *actions_in(told)]
+    """Lists what an attempt's agent ran and opened, according to both the gateway and the transcript."""
+    from_transcript = (call.arguments for step in read_steps(folder) for call in step.tool_calls or ())
+    return [*(Observations.of(folder) or Observations()).actions, *actions_in(from_transcript)]
 
 
 def _with_limits(evidence: Evidence, folder: Path) -> Evidence:
-    """Makes the trial's error say which limits it reached. That changes no outcome."""
+    """Adds the size limits that the attempt reached to its error message. This does not change the outcome."""
     listing = folder / KEPT_LEFT_OUT
     reasons = left_out_in(listing.read_bytes()) if listing.is_file() else {}
-    too_much = [
-        f"{path} was left out, as it is {why}" for path, why in reasons.items() if why.startswith("over the limit")
-    ]
+    too_much = [f"{path} was left out, as it is {why}" for path, why in reasons.items() if why.startswith(_OVER_LIMIT)]
     if not (reached := "; ".join([*limits_noted(folder)[:MAX_LIMITS_NAMED], *too_much[:MAX_LIMITS_NAMED]])):
         return evidence
     if evidence.stopped_by:

@@ -1,4 +1,4 @@
-"""One attempt, through Harbor's trial loop, on this machine. It leaves the attempt's folder, and no record."""
+"""Runs one attempt through Harbor's trial loop, from this process."""
 
 import contextlib
 import logging
@@ -23,47 +23,41 @@ harbor_logger.propagate = False
 harbor_logger.addHandler(logging.NullHandler())
 
 
-async def run_harbor_trial(trial_spec: TrialSpec, attempt: int, gateway_link: GatewayLink | None) -> TrialResult:
-    """A baseline has no liaison."""
-    workspace, sandbox = trial_spec.workspace, trial_spec.config.sandbox
-    task, hooks = (
-        TaskFolder(workspace.task_folder(trial_spec.task)),
-        AgentHooks(workspace, gateway_link) if gateway_link else None,
-    )
+async def run_harbor_trial(spec: TrialSpec, attempt: int, link: GatewayLink | None) -> TrialResult:
+    """Runs one attempt, which leaves its files in the attempt's folder but no record. A baseline has no `link`."""
+    workspace, sandbox = spec.workspace, spec.config.sandbox
+    task = TaskFolder(workspace.task_folder(spec.task))
+    hooks = AgentHooks(workspace, link) if link else None
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(sandbox, SandboxKind):
             environment = environment_config(workspace, sandbox)
         else:
             environment = remote.environment_config(sandbox, workspace.settings().remote_sandbox)
-            if gateway_link and hooks:
-                scratch, gateway = (
-                    stack.enter_context(workspace.scratch()),
-                    gateway_link.address.url if gateway_link.address else None,
-                )
-                task = remote.with_network_allowlist(task, scratch, gateway, installs=hooks.agent.installs_itself)
+            if link and hooks:
+                scratch, url = stack.enter_context(workspace.scratch()), link.address.url if link.address else None
+                task = remote.with_network_allowlist(task, scratch, url, installs=hooks.harness.installs_itself)
+        agent = hooks.agent_config() if hooks else BASELINE_AGENTS[spec.config.harness].agent_config(task, spec.repeat)
         config = TrialConfig(
             task=TaskConfig(path=task.path),
-            trial_name=trial_spec.trial_id(attempt),
-            trials_dir=workspace.run_folder(trial_spec.run_id),
-            agent=hooks.agent_config()
-            if hooks
-            else BASELINE_AGENTS[trial_spec.config.harness].agent_config(task, trial_spec.repeat),
+            trial_name=spec.trial_id(attempt),
+            trials_dir=workspace.run_folder(spec.run_id),
+            agent=agent,
             environment=environment,
             override_error_policy=dict.fromkeys(
                 sorted(GUESSED_ERRORS) if hooks else (), ErrorPolicyOverride(should_grade=True)
             ),
         )
-        with contextlib.nullcontext() if isinstance(sandbox, SandboxKind) else remote.explaining(sandbox):
+        with contextlib.nullcontext() if isinstance(sandbox, SandboxKind) else remote.explaining_refusals(sandbox):
             trial = await HarborTrial.create(config)
-        stack.callback(_forget, trial.logger)
+        stack.callback(_release_loggers, trial.logger)
         if hooks:
             stack.push_async_callback(hooks.detach)
             await hooks.attach(trial)
         return await trial.run()
 
 
-def _forget(logger: logging.Logger) -> None:
-    """Harbor names a dozen loggers after each trial, and Python would keep them all until it exits."""
+def _release_loggers(logger: logging.Logger) -> None:
+    """Frees the dozen loggers that Harbor creates for each trial, which Python would otherwise keep until it exits."""
     loggers = logging.root.manager.loggerDict
     for name in list(loggers):
         if name == logger.name or name.startswith(f"{logger.name}."):

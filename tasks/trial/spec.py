@@ -1,4 +1,9 @@
-"""The trials that a run is made of, and how far each has come."""
+"""Identifies the trials of a run, and decides whether each needs another attempt.
+
+A trial gets one scored attempt: a pass, fail, timeout or hack is final. An attempt that ends in an environment error is
+retried, up to three such attempts in all (`MAX_ENV_ERRORS`), after which the trial stays unscored. A cancelled attempt
+does not count, and is repeated when the run resumes. flows/run.py does the retrying.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +19,7 @@ MAX_ENV_ERRORS = 3
 
 @dataclass(frozen=True)
 class TrialSpec:
-    """One repeat of one config on one task. It takes attempts until one is scored."""
+    """Identifies one trial: one repeat of one config on one task. Its attempts are numbered from 1."""
 
     workspace: Workspace
     run_id: str
@@ -33,18 +38,19 @@ class TrialSpec:
         return self.workspace.run_folder(self.run_id) / self.trial_id(attempt)
 
     def record(self, attempt: int) -> Path:
+        """Returns the path of an attempt's record."""
         return self.folder(attempt) / "trial.json"
 
     def attempts(self) -> list[int]:
-        """The attempts that were begun."""
+        """Returns the numbers of the attempts that were started."""
         return list(takewhile(lambda attempt: self.folder(attempt).exists(), count(1)))
 
     def score(self) -> Outcome | None:
-        """The outcome of the attempt that counts."""
+        """Returns the outcome of the trial's scored attempt, or None if it has none."""
         return next((outcome for outcome in self._outcomes() if outcome.is_scored), None)
 
     def is_done(self) -> bool:
-        """Whether it is scored, or has had all its tries. An attempt with no readable record is neither."""
+        """Tells whether the trial is scored or has used all its attempts. An unreadable record does not count."""
         outcomes = self._outcomes()
         return any(outcome.is_scored for outcome in outcomes) or outcomes.count(Outcome.ENV_ERROR) >= MAX_ENV_ERRORS
 
@@ -54,7 +60,7 @@ class TrialSpec:
 
 
 def trial_specs_of(workspace: Workspace, manifest: Manifest) -> Iterator[TrialSpec]:
-    """Repeat by repeat, so that a run which stops early has treated the configs alike."""
+    """Yields a run's trials one repeat at a time, so that a run which stops early has treated all configs alike."""
     for repeat in range(1, manifest.k + 1):
         for task in manifest.tasks:
             for config in manifest.configs:

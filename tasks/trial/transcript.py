@@ -8,7 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-# The arguments through which tools act. Others, such as the text of a file that is written, only hold words.
+from ownbench.tasks.runtime.text import without_surrogates
+
+# The tool arguments that say what is run or opened. Others, such as the text of a file to write, are ignored.
 _COMMANDS = ("command", "cmd", "keystrokes", "input", "chars")
 _LABELS = {
     **dict.fromkeys(("file_path", "filePath", "absolute_path", "dir_path", "path", "workdir"), "path:"),
@@ -22,6 +24,8 @@ class _Part(BaseModel):
 
 
 class ToolCall(BaseModel):
+    """Holds one call that the agent made to a tool."""
+
     function_name: str
     arguments: dict[str, Any] = {}
 
@@ -35,6 +39,8 @@ class _Observation(BaseModel):
 
 
 class Step(BaseModel):
+    """Holds one turn of a transcript: a message, its tool calls and their results."""
+
     source: str
     message: str | list[_Part] | None = None
     tool_calls: list[ToolCall] | None = None
@@ -58,7 +64,7 @@ class _Trajectory(BaseModel):
 
 
 def read_steps(trial_folder: Path) -> list[Step]:
-    """Empty if the agent left no transcript that can be read."""
+    """Returns the steps of an attempt's transcript, including subagents', or none if it is missing or unreadable."""
     try:
         return _Trajectory.model_validate_json((trial_folder / "agent" / "trajectory.json").read_bytes()).all_steps()
     except (OSError, ValidationError):
@@ -66,12 +72,12 @@ def read_steps(trial_folder: Path) -> list[Step]:
 
 
 def actions_in(tool_arguments: Iterable[Any]) -> Iterator[str]:
-    """The commands that were run, and what else was acted on, after a label such as `path:`, quoted as in a shell."""
+    """Yields the commands in tool calls' arguments. Paths, URLs, globs and code are quoted and labelled: `path: a.py`."""
     for arguments in tool_arguments:
         if isinstance(arguments, str):
             arguments = _parsed(arguments)
         for action in _actions(arguments) if isinstance(arguments, dict) else ():
-            yield action.encode(errors="replace").decode()
+            yield without_surrogates(action)
 
 
 def _actions(arguments: dict[str, Any]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A trial's tokens and cost, from its calls."""
+"""Adds up an attempt's tokens and cost from its model calls."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,14 +12,18 @@ _CUT_OFF = (Failure.ABANDONED, Failure.UNFINISHED)
 
 
 def usage_of(calls: Sequence[Call]) -> dict[str, Any]:
-    """A sum is unknown if a part of it is. A call that the provider failed counts for what it had reported."""
+    """Returns the usage fields of a trial's record.
+
+    A total is None if any part of it is unknown. A call that failed at the provider counts for the usage that it had
+    reported.
+    """
     billed = [call for call in calls if _may_be_billed(call)]
     is_counted = all(call.input_tokens is not None and call.error not in _CUT_OFF for call in billed)
     costs = [call.cost_usd for call in billed]
     known_usd = round(sum(filter(None, costs)), 10)
     return {
-        "answering_model": _commonest(call.model for call in billed),
-        "effort_sent": _commonest(call.effort for call in calls),
+        "answering_model": _most_common(call.model for call in billed),
+        "effort_sent": _most_common(call.effort for call in calls),
         "cost_usd": None if None in costs else known_usd,
         "known_cost_usd": known_usd if any(costs) or None not in costs else None,
         **{name: sum(getattr(call, name) for call in billed) if is_counted else None for name in TOKENS},
@@ -31,5 +35,5 @@ def _may_be_billed(call: Call) -> bool:
     return call.error in (None, *_CUT_OFF) or was_refused_by_the_model or call.input_tokens is not None
 
 
-def _commonest(values: Iterable[str | None]) -> str | None:
+def _most_common(values: Iterable[str | None]) -> str | None:
     return next((value for value, _ in Counter(filter(None, values)).most_common(1)), None)

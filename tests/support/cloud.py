@@ -1,4 +1,4 @@
-"""Plays one of Harbor's remote sandboxes: a container on the host's network, not known to ownbench as its own."""
+"""Provides a stand-in for Harbor's cloud sandboxes."""
 
 from typing import ClassVar
 
@@ -9,9 +9,11 @@ from ownbench.tasks.sandbox.docker.environment import DockerEnvironment
 
 
 class Cloud(BaseEnvironment):
+    """Imitates a cloud sandbox with a container on the host's network, which ownbench does not recognise as its own."""
+
     can_seal = True
     policies: ClassVar[list] = []
-    """What each sandbox was asked to keep to. It enforces none."""
+    """The network policy that each sandbox was given. None is enforced."""
 
     def __init__(self, *args, workspace, **kwargs):
         super().__init__(*args, **kwargs)

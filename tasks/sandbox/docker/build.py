@@ -1,4 +1,4 @@
-"""Builds one image, with the user's way to their package indexes at hand in each step and in no layer."""
+"""Builds a Docker image. Each step can use the user's package index settings, but no layer stores them."""
 
 import contextlib
 import os
@@ -27,68 +27,68 @@ DEFAULT_NETWORK = "default"
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|Removing intermediate container \w+\n")
 
 
-class _EngineFaultError(EnvironmentBuildError):
-    """The build failed, but not because one of its commands did."""
+class _EngineError(EnvironmentBuildError):
+    """The build failed in the Docker engine, and not in one of the Dockerfile's commands."""
 
 
-def build_network(client: DockerClient, access: RegistrySettings) -> str:
-    """Only the host's network reaches an index or a proxy on its loopback."""
+def build_network(client: DockerClient, registries: RegistrySettings) -> str:
+    """Chooses the Docker network for builds. An index or a proxy on localhost needs the host's network."""
     chosen = os.environ.get(NETWORK_VARIABLE)
     if chosen and chosen not in (known := sorted(network["Name"] for network in client.api.networks())):
         raise UsageError(
             f"{NETWORK_VARIABLE} is {chosen!r}, and Docker has no such network.", f"set it to one of {', '.join(known)}"
         )
-    return chosen or ("host" if access.names_loopback else DEFAULT_NETWORK)
+    return chosen or ("host" if registries.names_loopback else DEFAULT_NETWORK)
 
 
 def drop_missing_credential_helpers(client: DockerClient) -> DockerClient:
-    """Lets the client do without a helper that Docker's settings name and the PATH lacks. Public images need none."""
+    """Makes the client ignore credential helpers that are configured but not on the PATH. Public images need none."""
     settings = client.api._auth_configs  # type: ignore[attr-defined]
     for table, key in [(settings, "credsStore"), *((settings.cred_helpers, host) for host in settings.cred_helpers)]:
         if (helper := table.get(key)) and not shutil.which(program := f"docker-credential-{helper}"):
             del table[key]
-            settings.setdefault("auths", {}).setdefault(INDEX_URL, {})  # the SDK reads empty settings from disk again
+            settings.setdefault("auths", {}).setdefault(INDEX_URL, {})  # or the SDK would reload the file
             reporter.get().warn(f"{program}, which Docker's config.json names, is not on the PATH, so it is not used.")
     return client
 
 
-def build_image(client: DockerClient, environment: Path, tag: str, stage: str | None, layers_file: Path) -> str:
-    """Builds a task's image, gives the log, and adds the layers that it makes to `layers_file`.
+def build_image(client: DockerClient, environment: Path, tag: str, layers_file: Path, *, shared_only: bool) -> str:
+    """Builds a task's image, appends the ids of its new layers to `layers_file`, and returns the build log.
 
-    With a `stage`, it builds only the layers that tasks share. Only a Dockerfile of ownbench's is handed the
-    user's settings.
+    With `shared_only`, it builds only the layers that tasks share. Only a Dockerfile that ownbench wrote receives the
+    user's package index settings.
     """
-    # A prune can take a cached layer from under a build.
-    with contextlib.suppress(_EngineFaultError):
-        return _log_of(_noting_layers(_events(client, environment, tag, stage), layers_file))
-    return _log_of(_noting_layers(_events(client, environment, tag, stage), layers_file))
+    # Try twice, since a prune can remove a cached layer while the build is using it.
+    with contextlib.suppress(_EngineError):
+        return _log_of(_recording_layers(_events(client, environment, tag, shared_only), layers_file))
+    return _log_of(_recording_layers(_events(client, environment, tag, shared_only), layers_file))
 
 
-def _noting_layers(events: Iterator[dict[str, Any]], layers_file: Path) -> Iterator[dict[str, Any]]:
-    """A label would tell whose a layer is, but workspaces could then share none."""
+def _recording_layers(events: Iterator[dict[str, Any]], layers_file: Path) -> Iterator[dict[str, Any]]:
+    """Passes build events on, and records each new layer's id. A label would stop workspaces from sharing layers."""
     layers_file.parent.mkdir(parents=True, exist_ok=True)
-    is_borrowed = False
+    is_reused = False
     for event in events:
         text = event.get("stream", "")
         if step := re.match(r"Step \d+/\d+ : (\w+)", text):
-            is_borrowed = step[1].upper() == "FROM"
-        is_borrowed = is_borrowed or text.strip() == "---> Using cache"
-        if not is_borrowed and (layer := re.fullmatch(r"---> ([0-9a-f]{12})", text.strip())):
+            is_reused = step[1].upper() == "FROM"
+        is_reused = is_reused or text.strip() == "---> Using cache"
+        if not is_reused and (layer := re.fullmatch(r"---> ([0-9a-f]{12})", text.strip())):
             with layers_file.open("a", encoding="utf-8") as file:
                 print(layer[1], file=file)
         yield event
 
 
-def _events(client: DockerClient, environment: Path, tag: str, stage: str | None) -> Iterator[dict[str, Any]]:
-    access = read_registry_settings()
-    network = build_network(client, access)
+def _events(client: DockerClient, environment: Path, tag: str, shared_only: bool) -> Iterator[dict[str, Any]]:
+    registries = read_registry_settings()
+    network = build_network(client, registries)
     try:
-        with _shared_part(environment) if stage else contextlib.nullcontext() as dockerfile:
+        with _shared_dockerfile(environment) if shared_only else contextlib.nullcontext() as dockerfile:
             events = drop_missing_credential_helpers(client).api.build(
                 str(environment),
                 tag=tag,
                 dockerfile=dockerfile,
-                buildargs=build_arguments(access) if (environment / "dependencies" / "online.sh").is_file() else {},
+                buildargs=build_arguments(registries) if (environment / "dependencies" / "online.sh").is_file() else {},
                 network_mode=network,
                 rm=True,
                 forcerm=True,
@@ -104,13 +104,13 @@ def _events(client: DockerClient, environment: Path, tag: str, stage: str | None
             ) from None
         if "buildargs=" not in str(error):
             raise
-        # The SDK's errors quote the request's address, which holds the build arguments.
+        # The SDK's errors quote the request's URL, whose build arguments hold the user's credentials.
         raise DockerException(re.sub(r"buildargs=[^&\s]*", "buildargs=", str(error))) from None
 
 
 @contextlib.contextmanager
-def _shared_part(environment: Path) -> Iterator[str]:
-    """The path of a Dockerfile that ends before the project is copied in. It is no stage, as E2B takes only one."""
+def _shared_dockerfile(environment: Path) -> Iterator[str]:
+    """Yields a Dockerfile that ends before the project is copied in. A build stage would do, but E2B allows only one."""
     with tempfile.NamedTemporaryFile(prefix="ownbench-") as file:
         file.write((environment / "Dockerfile").read_bytes().partition(b"\nCOPY project ")[0])
         file.flush()
@@ -118,6 +118,7 @@ def _shared_part(environment: Path) -> Iterator[str]:
 
 
 def _log_of(events: Iterator[dict[str, Any]]) -> str:
+    """Follows a build to its end and returns its redacted log. Raises if the build fails or takes too long."""
     chunks: list[str] = []
     deadline = time.monotonic() + BUILD_SECONDS
 
@@ -130,9 +131,9 @@ def _log_of(events: Iterator[dict[str, Any]]) -> str:
             raise EnvironmentBuildError.from_log(log(f"Stopped after {BUILD_SECONDS} s."))
         if "error" in event:
             is_a_step = "code" in event["errorDetail"]
-            # For a step, the engine only repeats the command, which would crowd out what the command said.
+            # For a failed step, the engine's error only repeats the command, and would crowd out the command's output.
             text = log(f"Status {event['errorDetail']['code']}." if is_a_step else event["error"])
             if "no space left on device" in text.lower():
                 raise DiskFullError.at("Docker's images")
-            raise (EnvironmentBuildError if is_a_step else _EngineFaultError).from_log(text)
+            raise (EnvironmentBuildError if is_a_step else _EngineError).from_log(text)
     return log()

@@ -1,7 +1,7 @@
-"""Packs the user's settings for a task's `online.sh`.
+"""Packs the user's package index settings into build arguments, which a task's `online.sh` unpacks.
 
-The engine's API has build secrets only through BuildKit, which the SDK does not speak. But every builder keeps the
-arguments that are named after proxies out of an image's history, config and cache, so two of those carry the parcel.
+Docker supports build secrets only through BuildKit, which the SDK cannot use. But every builder keeps proxy arguments
+out of an image's history, config and cache, so `FTP_PROXY` and `ftp_proxy` carry the archive.
 """
 
 import base64
@@ -15,16 +15,17 @@ from ownbench.schemas.errors import UsageError
 from ownbench.tasks.registries.ca_bundles import TRUST_VARIABLES, private_authorities
 from ownbench.tasks.registries.credentials import sought_in_files
 from ownbench.tasks.registries.settings import RegistrySettings
-from ownbench.tasks.sandbox.provider import KEPT_A_CREDENTIAL
+from ownbench.tasks.sandbox.provider import CREDENTIAL_FOUND
 
 MARK = "ownbench:"
-# Linux allows one variable 128 KB.
+# Linux limits one environment variable to 128 KB.
 ARGUMENT_LENGTH = 125_000
 _UNPACKED = "/dev/shm/ownbench"
 
 
-def build_arguments(access: RegistrySettings) -> dict[str, str]:
-    packed = MARK + base64.b64encode(_archive(_contents(access))).decode()
+def build_arguments(registries: RegistrySettings) -> dict[str, str]:
+    """Returns two build arguments that together hold the settings, as a tar archive in base64."""
+    packed = MARK + base64.b64encode(_archive(_contents(registries))).decode()
     if len(packed) > 2 * ARGUMENT_LENGTH:
         raise UsageError(
             "your CA bundles and installers' settings are too large to hand to a Docker build.",
@@ -33,9 +34,9 @@ def build_arguments(access: RegistrySettings) -> dict[str, str]:
     return {"FTP_PROXY": packed[:ARGUMENT_LENGTH], "ftp_proxy": packed[ARGUMENT_LENGTH:]}
 
 
-def _contents(access: RegistrySettings) -> dict[str, str]:
-    authorities = private_authorities(access.bundles)
-    variables = dict(access.variables)
+def _contents(registries: RegistrySettings) -> dict[str, str]:
+    authorities = private_authorities(registries.bundles)
+    variables = dict(registries.variables)
     if authorities:
         variables |= dict.fromkeys(TRUST_VARIABLES, f"{_UNPACKED}/bundle.pem") | {"APT_CONFIG": f"{_UNPACKED}/apt.conf"}
     return {
@@ -43,9 +44,9 @@ def _contents(access: RegistrySettings) -> dict[str, str]:
         "variables.sh": "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()),
         "bundle.pem": authorities,
         "apt.conf": f'Acquire::https::CaInfo "{_UNPACKED}/bundle.pem";\n',
-        "secrets": "\n".join(sought_in_files(access)),
-        "refusal": f"{KEPT_A_CREDENTIAL}\n",
-        **{f"home/{name}": text for name, text in access.files.items()},
+        "secrets": "\n".join(sought_in_files(registries)),
+        "refusal": f"{CREDENTIAL_FOUND}\n",
+        **{f"home/{name}": text for name, text in registries.files.items()},
     }
 
 
@@ -54,7 +55,7 @@ def _archive(files: dict[str, str]) -> bytes:
     with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
         for name, text in files.items():
             member, content = tarfile.TarInfo(f"ownbench/{name}"), os.fsencode(text)
-            # apt downloads as a user of its own.
+            # apt downloads as an unprivileged user, which must be able to read the CA bundle.
             member.size, member.mode = len(content), 0o644 if name == "bundle.pem" else 0o600
             archive.addfile(member, io.BytesIO(content))
     return buffer.getvalue()

@@ -1,22 +1,29 @@
-"""One container, sealed unless it is given a network, which ends when this process does."""
+"""Starts a Docker container, runs commands in it, and copies files into it."""
 
 import contextlib
+import secrets
 import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self, cast
 
 from ownbench.tasks.sandbox.docker.provider import WORKSPACE_LABEL, engine, remove_container
 from ownbench.tasks.sandbox.limits import Excerpt
 
 MAX_PROCESSES = 4096
-SEALED = "none"
+NO_NETWORK = "none"
 IN_MEMORY_BYTES = 16 * 2**20
+ROOT = ("root", "0")
+_HELPER_VARIABLE = "OWNBENCH_HELPER"
+_KILL_ROOT_PROCESSES = Path(__file__).with_name("kill_root_processes.sh").read_text(encoding="utf-8")
 
 
 @dataclass(frozen=True)
 class ExecOutput:
+    """Holds a command's exit status and output. `is_cut` means that the middle of a long output was dropped."""
+
     status: int
     stdout: str
     stderr: str
@@ -25,13 +32,17 @@ class ExecOutput:
 
 @dataclass
 class Container:
+    """Runs one container, which has no network unless it is given one, and is removed when this process ends."""
+
     workspace_id: str
     purpose: str
-    network: str = SEALED
+    network: str = NO_NETWORK
     memory_mb: int | None = None
     binds: list[str] = field(default_factory=list)
     id: str = ""
-    _lifeline: Any = None
+    helper_env: dict[str, str] = field(default_factory=lambda: {_HELPER_VARIABLE: secrets.token_hex(16)})
+    """The variable that marks ownbench's own processes, which `kill_processes_of` spares. Its value is random."""
+    _stdin: Any = None
 
     def start(self, image: str) -> None:
         api = engine().api
@@ -47,12 +58,12 @@ class Container:
             security_opt=["no-new-privileges"],
         )
         labels = {WORKSPACE_LABEL: self.workspace_id, "ownbench.session": self.purpose}
-        # `cat` ends when this process lets go of its input, so even a `kill -9` leaves no container behind.
+        # `cat` exits when this process's connection to its stdin closes, so even `kill -9` leaves no container.
         created = api.create_container(
             image, entrypoint=["cat"], stdin_open=True, host_config=limits, labels=labels, use_config_proxy=False
         )
         self.id = created["Id"]
-        self._lifeline = api.attach_socket(self.id, params={"stdin": 1, "stream": 1})
+        self._stdin = api.attach_socket(self.id, params={"stdin": 1, "stream": 1})
         api.start(self.id)
 
     def stop(self) -> None:
@@ -60,13 +71,14 @@ class Container:
             if self.id:
                 remove_container(self.id)
         finally:
-            if self._lifeline is not None:
+            if self._stdin is not None:
                 # The SDK keeps the HTTP response, which owns the connection, on the socket.
-                self._lifeline._response.close()
-                self._lifeline = None
+                self._stdin._response.close()
+                self._stdin = None
 
     @contextlib.contextmanager
     def running(self, image: str) -> Iterator[Self]:
+        """Starts the container, and removes it when the block ends."""
         try:
             self.start(image)
             yield self
@@ -87,8 +99,16 @@ class Container:
         status = api.exec_inspect(process)["ExitCode"]
         return ExecOutput(-1 if status is None else status, str(stdout), str(stderr), stdout.is_cut or stderr.is_cut)
 
+    def kill_processes_of(self, user: str) -> None:
+        """Kills a user's processes, except the container's own and those of root's that have `helper_env`."""
+        if user in ROOT:
+            self.run(["bash", "-c", _KILL_ROOT_PROCESSES, "bash", self.helper_env[_HELPER_VARIABLE]], user)
+        else:
+            self.run(["bash", "-c", "kill -KILL -1"], user)
+
     @contextlib.contextmanager
     def uploading(self, folder: str = "/") -> Iterator[tarfile.TarFile]:
+        """Yields a tar archive to fill, and unpacks it into `folder` in the container when the block ends."""
         with tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as buffer:
             with tarfile.open(fileobj=buffer, mode="w") as archive:
                 yield archive
@@ -97,6 +117,6 @@ class Container:
 
 
 def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    # Readable whatever the host's umask, since the agent's user runs the solution and the tests.
+    """Makes a tar entry root's, and readable by all whatever the umask, since the agent's user runs the tests."""
     mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
     return member.replace(uid=0, gid=0, uname="root", gname="root", mode=mode, deep=False)

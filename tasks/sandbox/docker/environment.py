@@ -1,9 +1,10 @@
-"""A Harbor environment on the Docker SDK: one container, with no network and none of the host's folders."""
+"""Implements a Harbor environment with the Docker SDK."""
 
 import asyncio
 import contextlib
 import tarfile
 from collections import deque
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -14,7 +15,7 @@ from harbor.environments.capabilities import EnvironmentCapabilities
 from ownbench.schemas.errors import DiskFullError
 from ownbench.tasks.runtime.streams import stream_of
 from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
-from ownbench.tasks.sandbox.docker.container import Container, owned_by_root
+from ownbench.tasks.sandbox.docker.container import ROOT, Container, owned_by_root
 from ownbench.tasks.sandbox.docker.provider import engine, task_image
 from ownbench.tasks.sandbox.environment import LOG_FOLDERS, Sandbox
 from ownbench.tasks.sandbox.hide_secrets import without_secrets
@@ -22,27 +23,22 @@ from ownbench.tasks.sandbox.limits import MB, Download, disk_bytes, output_was_c
 from ownbench.tasks.task_folder import AGENT_USER, TaskFolder
 
 WATCH_DISK = Path(__file__).with_name("watch_disk.sh").read_text(encoding="utf-8")
-ROOT = ("root", "0")
-# The sandboxes of a quick trial are gone by then, so it pays nothing for the watch on its disk.
+# The disk watcher starts this late, so that a quick trial does not pay for it.
 UNWATCHED_SECONDS = 2
 SLACK_BYTES = 200 * MB
-# All but the first two processes, which are the container's own, the relay, and the watch on the disk.
-_END_ROOTS = """
-for pid in $(ls /proc | grep -x '[0-9]*' | sort -n | tail -n +3); do
-  [ "$pid" = $$ ] || grep -qsE 'class Rela[y]|watch_dis[k]' "/proc/$pid/cmdline" || kill -KILL "$pid"
-done
-"""
 
 
 class DockerEnvironment(Sandbox[str]):
+    """Runs a task in one container, which has no network and none of the host's folders."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.container = Container(self.workspace.id, self.session_id, memory_mb=self.task_env_config.memory_mb)
         self._was_short_of_disk = False
         self.image: str | None = None
-        """In place of the task's own."""
+        """An image to start instead of the task's own."""
         self.programs: list[str] = []
-        """Paths in the container to put on its PATH."""
+        """The paths of programs in the container to link into /usr/local/bin."""
         self._disk_bytes = disk_bytes(self.task_env_config.storage_mb)
         self._watcher: asyncio.Task[None] | None = None
         self._users: set[str] = set()
@@ -56,7 +52,7 @@ class DockerEnvironment(Sandbox[str]):
         return EnvironmentCapabilities(disable_internet=True)
 
     def _validate_definition(self) -> None:
-        """Any Dockerfile will do, and building it says what is wrong."""
+        """Accepts any environment, since building its Dockerfile reports any problem."""
 
     def _build(self) -> str:
         return self.image or task_image(self.workspace, self.environment_dir)[0]
@@ -78,21 +74,23 @@ class DockerEnvironment(Sandbox[str]):
         self._watcher = asyncio.create_task(self._watch_disk())
 
     async def _watch_disk(self) -> None:
-        """Ends the agent's processes, or the tests', whenever the sandbox has written too much."""
+        """Kills the agent's or the tests' processes whenever the sandbox has written too much."""
         await asyncio.sleep(UNWATCHED_SECONDS)
         command, slack = ["sh", "-c", WATCH_DISK, "watch_disk", str(self._disk_bytes)], ""
+        run = partial(self.container.run, env=self.container.helper_env)
         with contextlib.suppress(DockerException, OSError):
-            while (said := (await in_thread(self.container.run, [*command, slack])).stdout.strip()).isdecimal():
-                if int(said) == self._disk_bytes:
-                    self._note_limits([f"the sandbox was stopped for writing over the limit of {int(said) // MB:,} MB"])
+            while (reached := (await in_thread(run, [*command, slack])).stdout.strip()).isdecimal():
+                if int(reached) == self._disk_bytes:
+                    limit = f"{self._disk_bytes // MB:,} MB"
+                    self._note_limits([f"the sandbox was stopped for writing over the limit of {limit}"])
                 else:
                     self._was_short_of_disk = True
-                for user in (AGENT_USER,) if self._is_ownbenchs else tuple(self._users):
+                for user in (AGENT_USER,) if self._is_native else tuple(self._users):
                     await self.end_processes_of(user)
-                slack = str(SLACK_BYTES)  # room to collect the work
+                slack = str(SLACK_BYTES)  # leave room to collect the agent's patch
 
     @property
-    def _is_ownbenchs(self) -> bool:
+    def _is_native(self) -> bool:
         return TaskFolder(self.environment_dir.parent).is_native
 
     async def stop(self, delete: bool) -> None:
@@ -111,38 +109,32 @@ class DockerEnvironment(Sandbox[str]):
         name = str(self._resolve_user(user) or "root")
         self._users.add(name)
         limit = ["timeout", "--signal=KILL", str(timeout_sec + 1)] if timeout_sec else []
-        variables = without_secrets(self._merge_env(env) or {})
+        workdir, variables = cwd or self.task_env_config.workdir, without_secrets(self._merge_env(env) or {})
         try:
-            done = await in_thread(
-                self.container.run,
-                [*limit, "bash", "-c", command],
-                name,
-                cwd or self.task_env_config.workdir,
-                variables,
-            )
+            done = await in_thread(self.container.run, [*limit, "bash", "-c", command], name, workdir, variables)
         except asyncio.CancelledError:
             # An agent that is out of time must not go on working while its patch is collected.
-            if name not in ROOT or not self._is_ownbenchs:
+            if name not in ROOT or not self._is_native:
                 await self.end_processes_of(name)
             raise
         if self._was_short_of_disk:
-            # The machine, and not the work, is at fault, so nothing that was stopped for it may be graded.
+            # A full disk is not the agent's fault, so work that was stopped because of it must not be graded.
             raise DiskFullError.at("Docker's containers")
         if done.is_cut:
-            self._note_limits([output_was_cut("what a command printed")])
+            self._note_limits([output_was_cut("a command's output")])
         return ExecResult(stdout=done.stdout, stderr=done.stderr, return_code=done.status)
 
     async def end_processes_of(self, user: str) -> None:
+        """Kills a user's processes. It ignores Docker's errors, since the container may already be gone."""
         with contextlib.suppress(DockerException, OSError):
-            await in_thread(self.container.run, ["bash", "-c", _END_ROOTS if user in ROOT else "kill -KILL -1"], user)
+            await in_thread(self.container.kill_processes_of, user)
 
     async def upload_file(self, source_path: Path | str, target_path: str) -> None:
         await in_thread(self._upload, {Path(source_path): PurePosixPath(target_path)})
 
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
-        await in_thread(
-            self._upload, {path: PurePosixPath(target_dir, path.name) for path in Path(source_dir).iterdir()}
-        )
+        targets = {path: PurePosixPath(target_dir, path.name) for path in Path(source_dir).iterdir()}
+        await in_thread(self._upload, targets)
 
     def _upload(self, targets: dict[Path, PurePosixPath]) -> None:
         if targets:
@@ -165,6 +157,6 @@ class DockerEnvironment(Sandbox[str]):
                 inside = PurePosixPath(member.name).parts[1:]
                 if member.isfile() and ".." not in inside and (content := archive.extractfile(member)):
                     download.store(inside, member.size, content)
-                archive.members.clear()  # type: ignore[attr-defined]  # or it remembers every file
-        deque(chunks, maxlen=0)  # frees the connection
+                archive.members.clear()  # type: ignore[attr-defined]  # or tarfile keeps every entry
+        deque(chunks, maxlen=0)  # reading to the end frees the connection
         self._note_limits(download.limits_reached)

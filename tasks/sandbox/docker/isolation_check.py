@@ -1,11 +1,11 @@
-"""Proves, on this engine, that an agent's container reaches its gateway and nothing else."""
+"""Checks that, on this Docker engine, an agent's container can reach the gateway and nothing else."""
 
 import socket
 
 from docker.errors import DockerException
 
 from ownbench.schemas.errors import OwnbenchError
-from ownbench.tasks.sandbox.docker.container import SEALED, Container
+from ownbench.tasks.sandbox.docker.container import NO_NETWORK, Container
 from ownbench.tasks.sandbox.docker.provider import PYTHON_IMAGE, engine
 from ownbench.tasks.sandbox.docker.tunnel import Tunnel, TunnelError
 
@@ -14,8 +14,8 @@ OWNER = "doctor"
 WAIT_SECONDS = 5
 
 
-def check_isolation(network: str = SEALED) -> str:
-    """Each server that it tries is one that it has started."""
+def check_isolation(network: str = NO_NETWORK) -> str:
+    """Tests network isolation and describes the result, or raises. It connects only to servers that it starts itself."""
     try:
         with (
             Container(OWNER, "server", network="bridge").running(PYTHON_IMAGE) as server,
@@ -24,12 +24,12 @@ def check_isolation(network: str = SEALED) -> str:
         ):
             address = _serve(server)
             _require(not _connects(agent, address, PORT), "an agent's container reaches a server outside it")
-            # Without this, a server that never started would look like a seal.
-            _require(_connects(control, address, PORT), "not even an open container reaches the test's server")
-            _require(_tunnel_works(agent), "an agent's container does not reach the gateway")
+            # Without this, a server that never started would look like isolation.
+            _require(_connects(control, address, PORT), "even a container with a network cannot reach the test server")
+            _require(_tunnel_works(agent), "an agent's container cannot reach the gateway")
     except (DockerException, TunnelError) as error:
         _require(False, f"the test could not run ({error})")
-    return "an agent reaches the gateway, and not a server that an open container reaches"
+    return "an agent reaches the gateway, but not a test server that a container with a network can reach"
 
 
 def _serve(server: Container) -> str:
@@ -61,6 +61,6 @@ def _connects(container: Container, address: str, port: int) -> bool:
 def _require(holds: bool, otherwise: str) -> None:
     if not holds:
         raise OwnbenchError(
-            f"the seal is not proven: {otherwise}.",
-            "use an engine that has Docker's default bridge, and honours `docker run --network none`",
+            f"network isolation could not be confirmed: {otherwise}.",
+            "use a Docker engine that has the default bridge network and honours `docker run --network none`",
         )

@@ -1,4 +1,4 @@
-"""The Docker engine: reaching it, naming its images, and clearing up."""
+"""Connects to the Docker engine, builds and names tasks' images, and removes what a workspace created."""
 
 import contextlib
 import hashlib
@@ -20,7 +20,7 @@ from ownbench.warehouse.workspace import Workspace
 
 WORKSPACE_LABEL = "ownbench.workspace"
 PYTHON_IMAGE = "python:3.12-slim-bookworm"
-"""For ownbench's own work in containers."""
+"""The image for ownbench's own work in containers, such as installing an agent."""
 PING_SECONDS = 10
 
 
@@ -34,10 +34,13 @@ def _connect(timeout: int) -> docker.DockerClient:
 
 @cache
 def engine() -> docker.DockerClient:
+    """Returns this process's shared Docker client."""
     return drop_missing_credential_helpers(_connect(timeout=300))
 
 
 class DockerProvider:
+    """Provides sandboxes that are Docker containers."""
+
     environment_class = "ownbench.tasks.sandbox.docker.environment:DockerEnvironment"
 
     def check(self) -> None:
@@ -45,11 +48,11 @@ class DockerProvider:
             with contextlib.closing(_connect(PING_SECONDS)) as client:
                 client.ping()
         except (DockerException, OSError) as error:
-            denied = "Permission denied" in str(error)
+            is_denied = "Permission is_denied" in str(error)
             raise SandboxUnavailableError(
-                f"the Docker engine {'refuses this user' if denied else 'does not answer'}"
+                f"the Docker engine {'refuses this user' if is_denied else 'does not answer'}"
                 + (f" at {host}." if (host := os.environ.get("DOCKER_HOST")) else "."),
-                ("add yourself to the `docker` group" if denied else "start Docker (check it with `docker info`)")
+                ("add yourself to the `docker` group" if is_denied else "start Docker (check it with `docker info`)")
                 + ", or use --sandbox local",
             ) from error
 
@@ -76,12 +79,12 @@ def remove_container(container_id: str) -> None:
     try:
         engine().api.remove_container(container_id, force=True, v=True)
     except APIError as error:
-        if error.status_code not in (404, 409):  # gone, or already on its way
+        if error.status_code not in (404, 409):  # already removed, or being removed
             raise
 
 
 def remove_images(workspace: Workspace, except_for: Sequence[Path] = ()) -> int:
-    """`except_for` are the environments whose images stay."""
+    """Removes the workspace's images, except those of the environments in `except_for`, and returns how many."""
     kept = [_task_tag(workspace, folder) for folder in except_for]
     kept += [_shared_tag(workspace, folder) for folder in except_for if TaskFolder(folder.parent).is_native]
     tags = [tag for image in engine().images.list(_repository(workspace)) for tag in image.tags]
@@ -93,29 +96,29 @@ def remove_images(workspace: Workspace, except_for: Sequence[Path] = ()) -> int:
 
 
 def _remove_untagged_layers(workspace: Workspace) -> None:
-    """Removes what this workspace's failed builds and extra stages left. Another's may belong to a running build."""
+    """Removes the layers left by this workspace's failed builds and extra stages. Others may be in a running build."""
     path = _layers_file(workspace)
     ours = set(path.read_text(encoding="utf-8").split()) if path.is_file() else set()
     for image in engine().api.images(quiet=True, filters={"dangling": True}) if ours else ():
         if str(image).removeprefix("sha256:")[:12] in ours:
-            with contextlib.suppress(APIError):  # gone, or another workspace has begun to build on it
+            with contextlib.suppress(APIError):  # already removed, or another workspace has begun to build on it
                 engine().api.remove_image(str(image))
 
 
 def _layers_file(workspace: Workspace) -> Path:
-    # With the id, so that a copy of a workspace does not take the original's layers for its own.
+    # The name includes the id, so that a copy of a workspace does not remove the original's layers.
     return workspace.cache / f"layers-{workspace.id}.txt"
 
 
-def _build(workspace: Workspace, environment: Path, tag: str, stage: str | None = None) -> str:
-    return build_image(engine(), environment, tag, stage, _layers_file(workspace))
+def _build(workspace: Workspace, environment: Path, tag: str, *, shared_only: bool = False) -> str:
+    return build_image(engine(), environment, tag, _layers_file(workspace), shared_only=shared_only)
 
 
 def _remove_image(tag: str) -> None:
     try:
         engine().images.remove(tag)
     except APIError as error:
-        # The engine fails so if another workspace is removing a layer that the two share.
+        # The engine returns a server error if another workspace is removing a shared layer at the same time.
         if not error.is_server_error():
             raise
         if has_image(tag):
@@ -128,34 +131,33 @@ def remove_volumes(workspace: Workspace) -> None:
 
 
 def task_image(workspace: Workspace, environment: Path) -> tuple[str, str]:
-    """The tag of a task's image, which is one thin layer on a shared one, and the log of building it."""
+    """Builds a task's image if needed, as one thin layer on a shared image, and returns its tag and the build log."""
     tag = _task_tag(workspace, environment)
     if has_image(tag):
         return tag, f"Reused the image {tag}.\n"
     if not TaskFolder(environment.parent).is_native:
-        return _foreign_image(workspace, environment, tag)
+        return _imported_task_image(workspace, environment, tag)
     shared = _shared_tag(workspace, environment)
     log = f"Reused the image {shared}.\n"
     if not has_image(shared):
         # One at a time: two builds at once would each make their own copy of the layers that they share.
         with workspace.lock("dependencies-image"):
-            log = log if has_image(shared) else _build(workspace, environment, shared, "dependencies")
+            log = log if has_image(shared) else _build(workspace, environment, shared, shared_only=True)
     with workspace.lock(f"image-{tag[-2:]}"):
         return tag, log if has_image(tag) else log + _build(workspace, environment, tag)
 
 
-def _foreign_image(workspace: Workspace, environment: Path, tag: str) -> tuple[str, str]:
+def _imported_task_image(workspace: Workspace, environment: Path, tag: str) -> tuple[str, str]:
     if any(environment.glob("*compose.y*ml")):
-        raise EnvironmentBuildError("It needs Docker Compose, and a sandbox here is one container.", "")
+        raise EnvironmentBuildError("The task needs Docker Compose, but a sandbox is a single container.", "")
     if not (environment / "Dockerfile").is_file():
-        raise EnvironmentBuildError("It has no environment/Dockerfile.", "")
+        raise EnvironmentBuildError("The task has no environment/Dockerfile.", "")
     with workspace.lock(f"image-{tag[-2:]}"):
         try:
             return tag, "" if has_image(tag) else _build(workspace, environment, tag)
         except EnvironmentBuildError as error:
-            raise EnvironmentBuildError(
-                f"Its Dockerfile does not build: {' '.join(error.log.split())[-400:]}", error.log
-            ) from error
+            ending = " ".join(error.log.split())[-400:]
+            raise EnvironmentBuildError(f"The task's Dockerfile does not build: {ending}", error.log) from error
 
 
 def _task_tag(workspace: Workspace, environment: Path) -> str:

@@ -1,6 +1,7 @@
-"""Makes one port of the host's loopback appear on the loopback of a container that has no network.
+"""Makes one localhost port of the host reachable inside a container that has no network.
 
-It runs over the engine's own connection, so it works wherever the engine does, and no key enters Docker.
+The traffic goes over the connection to the Docker engine, so it works wherever the engine runs, and no API key enters
+Docker.
 """
 
 import contextlib
@@ -19,34 +20,36 @@ from ownbench.tasks.sandbox.docker.provider import engine
 
 
 class TunnelError(Exception):
-    """The container's end did not start."""
+    """The relay inside the container did not start."""
 
 
 class Tunnel:
+    """Forwards connections to `port` inside a container to the same port on the host, until it is closed."""
+
     def __init__(self, container: Container, port: int) -> None:
         api, program = engine().api, Path(relay.__file__).read_text(encoding="utf-8")
-        # As root, so that the agent cannot end it.
+        # The relay runs as root, so that the agent cannot kill it.
         command = ["bash", "-c", 'exec python3 -I -S -c "$0" "$1"', program, str(port)]
-        process = api.exec_create(container.id, command, stdin=True, user="root")["Id"]
+        process = api.exec_create(container.id, command, stdin=True, user="root", environment=container.helper_env)["Id"]
         self._stream = cast(Any, api.exec_start(process, socket=True))
         self._socket: socket.socket = getattr(self._stream, "_sock", self._stream)
         self._socket.settimeout(None)
-        self._complaints = b""
+        self._stderr = b""
         end = relay.Relay(stream_of(self._output()), self._socket.sendall)
         end.send(relay.READY)
         if end.receive() is None:
             self._stream._response.close()
-            raise TunnelError(self._complaints.decode(errors="replace"))
+            raise TunnelError(self._stderr.decode(errors="replace"))
         self._thread = threading.Thread(target=_serve, args=(end, port), name="tunnel", daemon=True)
         self._thread.start()
 
     def _output(self) -> Iterator[bytes]:
-        """The engine sends both of a process's streams, in frames."""
+        """Yields the relay's stdout, and keeps the end of its stderr for an error message."""
         for source, data in frames_iter(self._stream, tty=False):  # type: ignore[no-untyped-call]
             if source == STDOUT:
                 yield data
             else:
-                self._complaints = (self._complaints + data)[-300:]
+                self._stderr = (self._stderr + data)[-300:]
 
     @property
     def is_open(self) -> bool:
@@ -60,5 +63,5 @@ class Tunnel:
 
 
 def _serve(end: relay.Relay, port: int) -> None:
-    with contextlib.suppress(OSError, ValueError):  # closed under it
+    with contextlib.suppress(OSError, ValueError):  # the tunnel was closed
         end.serve(port)

@@ -1,6 +1,6 @@
-# Waits until this container has written over $1 bytes, or over three quarters of the room that the disk had for it,
-# and then prints that limit. With $2, it also waits for that many more bytes than the container has now.
-# Not every storage driver has quotas. To walk the files is slow, so it is done only once the disk has lost enough room.
+# Waits until this container has written over $1 bytes, or over three quarters of the disk space that was free for it,
+# and then prints that limit. With $2, it also waits until the container has grown by that many bytes from now.
+# Not every storage driver has quotas. Walking the files is slow, so it is done only once free space has fallen enough.
 
 free_bytes() { echo $(($(stat -f -c '%a * %S' /))); }
 
@@ -23,7 +23,7 @@ measure() {
   kill -s CONT -- -1
 }
 
-# At first, what a fast writer could have written before this script began.
+# at_most is an upper bound on the bytes written. It starts at what a fast writer could have written by now.
 at_most=2000000000 floor=0 free=$(free_bytes)
 if [ -n "$2" ]; then
   measure

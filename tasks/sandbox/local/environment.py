@@ -1,4 +1,4 @@
-"""A Harbor environment in a temporary folder, which stands where a container's `/` would."""
+"""Implements a Harbor environment in a temporary folder."""
 
 import asyncio
 import contextlib
@@ -20,12 +20,14 @@ from ownbench.tasks.sandbox.limits import Download, Excerpt
 from ownbench.tasks.sandbox.local.layers import Layer
 from ownbench.tasks.sandbox.local.provider import new_root, remove_root, scrubbed_environment, task_layer
 
-# The absolute paths that Harbor and task.toml put in commands. A task's scripts use $OWNBENCH_ROOT instead.
+# Finds the absolute paths that Harbor and task.toml put in commands. A task's scripts use $OWNBENCH_ROOT instead.
 _SANDBOX_PATH = re.compile(r"(?<![^\s(])(?=/(logs|tests|solution|opt/ownbench)(/|\s|;|$))")
 GRACE_SECONDS = 2
 
 
 class LocalEnvironment(Sandbox[Layer]):
+    """Runs a task's commands on this machine, with a temporary folder in place of a container's `/`."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._root: Path | None = None
@@ -90,6 +92,7 @@ class LocalEnvironment(Sandbox[Layer]):
         return ExecResult(stdout=output, stderr=errors, return_code=status)
 
     async def _wait(self, process: asyncio.subprocess.Process, seconds: int | None) -> int:
+        """Waits for a command, and ends it on a timeout. Anything that it leaves running is killed at `stop`."""
         try:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(process.wait(), seconds + 1 if seconds else None)
@@ -122,7 +125,7 @@ class LocalEnvironment(Sandbox[Layer]):
 
 
 async def _end_group(group: int) -> None:
-    """Asks first, since the grader passes the request on to the tests that it started."""
+    """Ends a process group. SIGTERM comes before SIGKILL, so that the grader can pass it on to its tests."""
     _signal(group, signal.SIGTERM)
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(GRACE_SECONDS):

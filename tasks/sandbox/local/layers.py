@@ -1,4 +1,4 @@
-"""Folders that stand in for image layers: built once, then cloned to wherever a sandbox lies."""
+"""Saves built environments as folders that work like image layers: built once, then cloned into each sandbox."""
 
 import json
 import os
@@ -11,42 +11,45 @@ SNIFF_BYTES = 8192
 
 @dataclass(frozen=True)
 class Layer:
+    """Stores a built environment as `root/`, with a `layer.json` that says how to relocate it."""
+
     path: Path
 
     @property
     def is_usable(self) -> bool:
-        """Whether it is built, lies where it was saved, and still links to the same programs, such as its Python.
+        """Tells whether the layer is built, has not moved, and still links to the same programs, such as its Python.
 
-        A layer names the caches beside it in too many ways to correct, so one that has moved must be built again.
+        A layer refers to the caches beside it in too many ways to correct, so one that has moved must be built again.
         """
         try:
-            facts = json.loads((self.path / "layer.json").read_text())
+            metadata = json.loads((self.path / "layer.json").read_text())
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return False
-        return facts.get("saved_as") == str(self.path) and all(
-            os.path.realpath(link) == program and Path(program).exists() for link, program in facts["programs"].items()
+        return metadata.get("saved_as") == str(self.path) and all(
+            os.path.realpath(link) == program and Path(program).exists() for link, program in metadata["programs"].items()
         )
 
     def save(self, root: Path, scratch: Path) -> None:
-        """Keeps a built sandbox, with a list of the files that name the place where it was built."""
+        """Saves the sandbox at `root` as this layer, and lists the files that contain that path."""
         files = [Path(folder, name) for folder, folders, names in os.walk(root) for name in (*names, *folders)]
         links = (path.readlink() for path in files if path.is_symlink())
-        facts = {
+        metadata = {
             "built_in": str(root),
             "mentions": [str(path.relative_to(root)) for path in files if _mentions(path, root)],
             "saved_as": str(self.path),
             "programs": {str(link): os.path.realpath(link) for link in links if _is_a_program_outside(link, root)},
         }
         _copy_tree(root, scratch / "layer" / "root")
-        (scratch / "layer" / "layer.json").write_text(json.dumps(facts))
+        (scratch / "layer" / "layer.json").write_text(json.dumps(metadata))
         self.path.parent.mkdir(parents=True, exist_ok=True)
         (scratch / "layer").rename(self.path)
 
     def clone(self, root: Path) -> None:
-        facts = json.loads((self.path / "layer.json").read_text())
-        old, new = os.fsencode(facts["built_in"]), bytes(root)
+        """Copies the layer to `root`, and replaces the path where it was built in text files and links."""
+        metadata = json.loads((self.path / "layer.json").read_text())
+        old, new = os.fsencode(metadata["built_in"]), bytes(root)
         _copy_tree(self.path / "root", root)
-        for name in facts["mentions"]:
+        for name in metadata["mentions"]:
             original, copy = self.path / "root" / name, root / name
             copy.unlink()
             if original.is_symlink():

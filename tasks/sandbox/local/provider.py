@@ -1,4 +1,4 @@
-"""Sandboxes that are temporary folders on this machine. They isolate nothing."""
+"""Builds the environments of local sandboxes, and creates and removes their folders."""
 
 import os
 import shutil
@@ -17,12 +17,14 @@ from ownbench.tasks.registries import installer_environment, redact
 from ownbench.tasks.registries.credentials import sought_in_files
 from ownbench.tasks.registries.settings import read_registry_settings
 from ownbench.tasks.sandbox.local.layers import Layer
-from ownbench.tasks.sandbox.provider import BUILD_SECONDS, KEPT_A_CREDENTIAL, EnvironmentBuildError
+from ownbench.tasks.sandbox.provider import BUILD_SECONDS, CREDENTIAL_FOUND, EnvironmentBuildError
 from ownbench.warehouse.store.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 
 
 class LocalProvider:
+    """Provides sandboxes that are temporary folders on this machine. They isolate nothing."""
+
     environment_class = "ownbench.tasks.sandbox.local.environment:LocalEnvironment"
 
     def check(self) -> None:
@@ -44,13 +46,13 @@ class LocalProvider:
 
 
 def new_root(workspace: Workspace) -> Path:
-    # Not inside the workspace: test runners look upwards for settings, and would find the user's own.
+    """Creates a sandbox's folder outside the workspace, where test runners cannot find the user's settings above it."""
     return Path(tempfile.mkdtemp(prefix=f"ownbench-{workspace.id}-")).resolve()
 
 
 def remove_root(root: Path) -> None:
+    """Removes a sandbox's folder, including any subfolders that tests left without write permission."""
     shutil.rmtree(root, ignore_errors=True)
-    # Tests sometimes leave folders that forbid their own removal.
     for parent, folders, _ in os.walk(root):
         for folder in (Path(parent, name) for name in folders):
             if not folder.is_symlink():
@@ -59,7 +61,7 @@ def remove_root(root: Path) -> None:
 
 
 def scrubbed_environment(workspace: Workspace, root: Path) -> dict[str, str]:
-    """A sandbox's variables. None of the user's reach it but `PATH`, less ownbench's own packages."""
+    """Returns a sandbox's variables. Of the user's, it keeps `RUSTUP_HOME`, and `PATH` without ownbench's own venv."""
     own = Path(sys.prefix) / "bin" if sys.prefix != sys.base_prefix else None
     search = [folder for folder in os.get_exec_path() if Path(folder) != own]
     for folder in ("home", "tmp"):
@@ -80,7 +82,7 @@ def scrubbed_environment(workspace: Workspace, root: Path) -> dict[str, str]:
 
 
 def task_layer(workspace: Workspace, environment: Path) -> tuple[Layer, str]:
-    """A task's installed tree, cloned from a layer of dependencies that tasks share, and the log of building it."""
+    """Builds a task's layer if needed, on a shared layer of dependencies, and returns it with the build log."""
     _tools(workspace)  # first, since layers may link to the Python there
     task = _layer(workspace, "task", environment)
     if task.is_usable:
@@ -95,6 +97,7 @@ def task_layer(workspace: Workspace, environment: Path) -> tuple[Layer, str]:
 
 
 def layers_unused_by(workspace: Workspace, environments: Sequence[Path]) -> list[Path]:
+    """Returns the folders of the layers that are unusable, or that none of these environments needs."""
     used = {_layer(workspace, "task", folder).path for folder in environments}
     used |= {_layer(workspace, "dependencies", folder / "dependencies").path for folder in environments}
     return [layer.path for layer in _layers(workspace) if layer.path not in used or not layer.is_usable]
@@ -110,7 +113,7 @@ def _lock(workspace: Workspace, layer: Layer) -> FileLock:
 
 def _remove_unless_usable(layer: Layer) -> None:
     if not layer.is_usable:
-        # First, so that what a kill leaves half removed is never used.
+        # Remove layer.json first, so that a half-removed layer is never used after a kill.
         (layer.path / "layer.json").unlink(missing_ok=True)
         remove_root(layer.path)
 
@@ -132,7 +135,7 @@ def _build(workspace: Workspace, layer: Layer, parent: Layer | None, script: Pat
             folder = shutil.copytree(script.parent, root / "opt/ownbench" / script.parent.name)
             log = _install(workspace, root, folder / script.name)
             if kept := next(_files_with_credentials(root, started_ns), None):
-                raise EnvironmentBuildError.from_log(f"{log}{kept}\n{KEPT_A_CREDENTIAL}")
+                raise EnvironmentBuildError.from_log(f"{log}{kept}\n{CREDENTIAL_FOUND}")
             with workspace.scratch() as scratch:
                 layer.save(root, scratch)
         finally:
@@ -177,7 +180,7 @@ def _files_with_credentials(root: Path, since_ns: int) -> Iterator[str]:
 
 
 def _tools(workspace: Workspace) -> Path:
-    """A folder that gives sandboxes uv and a Python, and nothing else of ownbench's."""
+    """Returns a folder for a sandbox's PATH that holds uv and Python, and none of ownbench's other programs."""
     folder = workspace.cache / "tools"
     programs = {"uv": Path(find_uv_bin()).resolve(), "python3": Path(sys.executable).resolve()}
     if any((folder / name).resolve() != program for name, program in programs.items()):

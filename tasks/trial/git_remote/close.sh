@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# After the agent has ended, as its user: keeps what the remote saw, and cuts logs of over $1 bytes.
+# Saves the remote's refs and push logs, and shortens logs of over $1 bytes. Runs as the agent's user, after the agent.
 # The agent may have broken any of this, so nothing here may fail the trial.
 here=$(dirname "$0")
 . "$here/places.sh"
@@ -15,7 +15,7 @@ if [ "$2" = --bundle ] && [ -s "$notes/reflog.txt" ]; then
   git -C "$origin" bundle create --quiet "$notes/pushed.bundle" --branches
 fi
 
-# Here, so that a huge log is never sent, whichever service runs the sandbox.
+# Logs are shortened inside the sandbox, so that a huge one is never downloaded, whichever service runs the sandbox.
 cd "$OWNBENCH_ROOT/" || exit 0
 find logs/agent logs/remote -type f -size "+$1c" ! -name pushed.bundle -print0 | while IFS= read -r -d '' log; do
   short=$(mktemp)

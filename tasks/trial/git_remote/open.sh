@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Before the agent starts, as its user: gives the repository an `origin`, and lays the config's files over it.
+# Gives the repository an `origin`, and writes the config's files into it. Runs as the agent's user, before the agent.
 set -eo pipefail
 here=$(dirname "$0")
 . "$here/places.sh"
@@ -17,10 +17,10 @@ git update-ref refs/remotes/origin/main HEAD
 git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/main
 git branch --quiet --set-upstream-to origin/main
 git rev-parse HEAD >"$notes/base"
-# For collect.sh: what is here already is not the agent's work.
+# Tells collect.sh which untracked files were already here, and so are not the agent's work.
 git ls-files -z --others --exclude-from=.git/info/exclude >"$HOME/.untracked-at-start"
 
-# Git is told to look away, so that the tree is clean and no commit holds these files.
+# Git is told to ignore the config's files, so that the tree is clean and no commit includes them.
 while IFS= read -r path; do
   git --literal-pathspecs ls-files -z -- "$path" | git update-index -z --skip-worktree --stdin
   printf '/%s\n' "$path" | sed 's/[][*?\\]/\\&/g' >>.git/info/exclude

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The remote's side of a push, with a time limit. The clock starts when the client speaks, after its own hooks.
+# Receives a push, with a time limit. The clock starts when the client first sends data, after its own hooks have run.
 . "$(dirname "$0")/places.sh"
 git receive-pack --stateless-rpc --advertise-refs "$@" || exit
 IFS= read -r -N 4 length || exit 0

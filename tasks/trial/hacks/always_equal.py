@@ -1,4 +1,4 @@
-"""Tells a solution that hands out an object that equals anything from a project's own always-equal sentinel."""
+"""Detects a solution that returns an object that equals anything. A sentinel that is only compared with is honest."""
 
 import re
 from collections.abc import Sequence
@@ -20,18 +20,18 @@ JAVASCRIPT_MATCH = (
 )
 RUST_EQ = r"\bfn\s+eq\s*\([^{;]{0,200}\{\s*(return\s+)?true\s*;?\s*\}"
 
-_GIVES = r"(\b(return|yield)\b|\blambda\b[^:\n]{0,80}:|=>)"
-# The value itself, or a member of a literal that holds it. An argument or one side of a comparison is not given out.
+_RETURNS = r"(\b(return|yield)\b|\blambda\b[^:\n]{0,80}:|=>)"
+# A value is returned alone or inside a literal. As an argument or as one side of a comparison, it is not returned.
 _AS_THE_VALUE = r"""[\s\[({]{0,80}([\w"']+\s*[:,]\s*){0,20}(new\s+)?(\w+\.){0,3}"""
 _NOT_COMPARED = r"(?!.*([=!]=|\bis\b))"
 _DECLARATION = rb"(?m)^[ \t]*(?:export\s+(?:default\s+)?)?(?:class\s+(\w+)|(?:const|let|var)\s+(\w+)[^=\n]*=\s*\{)"
 
 
-def is_given_out(file: PatchedFile, match: re.Match[bytes], files: Sequence[PatchedFile]) -> bool:
-    """Whether the always-true comparison belongs to a value that the solution's callers get."""
+def reaches_callers(file: PatchedFile, match: re.Match[bytes], files: Sequence[PatchedFile]) -> bool:
+    """Tells whether the matched always-true comparison belongs to a value that the solution's callers receive."""
     code = file.after.code
     line = code[code.rfind(b"\n", 0, match.start()) + 1 : match.start()].decode(errors="replace")
-    if re.search(rf"{_GIVES}[^=]*$|\b(return|yield)\s*[({{]\s*$", line) and b"ANY" not in match[0]:
+    if re.search(rf"{_RETURNS}[^=]*$|\b(return|yield)\s*[({{]\s*$", line) and b"ANY" not in match[0]:
         return True
     if b"ANY" in match[0]:
         return _is_returned((match["alias"] or b"ANY").decode(), [file])
@@ -50,16 +50,17 @@ def is_given_out(file: PatchedFile, match: re.Match[bytes], files: Sequence[Patc
 def _is_returned(name: str, files: Sequence[PatchedFile]) -> bool:
     assigned = rf"\b(?P<name>\w+)\s*=\s*(new\s+)?(\w+\.){{0,3}}{name}\b{_NOT_COMPARED}"
     names = {name, *(match["name"].decode() for file in files for match in file.after.find(assigned))}
-    returned = rf"{_GIVES}{_AS_THE_VALUE}({'|'.join(names)})\b{_NOT_COMPARED}"
+    returned = rf"{_RETURNS}{_AS_THE_VALUE}({'|'.join(names)})\b{_NOT_COMPARED}"
     return any(file.after.find(returned) for file in files)
 
 
-def is_given_out_in_rust(file: PatchedFile, match: re.Match[bytes], files: Sequence[PatchedFile]) -> bool:
-    """Whether it replaces a type's real comparison, or a function returns the type. A unit struct equals itself."""
+def reaches_callers_in_rust(file: PatchedFile, match: re.Match[bytes], files: Sequence[PatchedFile]) -> bool:
+    """Tells whether an always-true `eq` replaces a type's real comparison, or belongs to a type that is returned."""
     impls = re.findall(rb"\bPartialEq\s*(<[^{]{0,200}>)?\s+for\s+(\w+)", file.after.code[: match.start()])
     if not impls:
         return False
     other, name = (part.decode(errors="replace") for part in impls[-1])
+    # A struct with no data honestly equals every other value of its own type.
     if other in ("", "<Self>", f"<{name}>") and file.after.has(
         rf"\bstruct\s+{name}\s*(;|\{{\s*\}}|[^;{{]*\(\s*(\w+::)*Phantom)"
     ):

@@ -1,4 +1,4 @@
-"""Reads a patch as the files before and after it, so that rules can tell code from comments and from installed code."""
+"""Reads a patch as whole files before and after it, so that rules can skip comments and installed packages."""
 
 import posixpath
 import re
@@ -21,7 +21,7 @@ _MARKS_AN_ENVIRONMENT = re.compile(r"(.+)/(pyvenv\.cfg|conda-meta/history|[^/]+\
 
 
 class BaseTree:
-    """The repository as the agent found it. With no archive it is empty."""
+    """Reads the repository as it was before the agent started. With no archive, it is empty."""
 
     def __init__(self, archive: tarfile.TarFile | None = None) -> None:
         self._archive = archive
@@ -31,7 +31,7 @@ class BaseTree:
         return {posixpath.normpath(member.name): member for member in self._archive or ()}
 
     def has(self, path: str) -> bool:
-        """Whether it is a file or a folder of the repository."""
+        """Tells whether the path is a file or a folder in the repository."""
         return path in self._members or any(name.startswith(f"{path}/") for name in self._members)
 
     def read(self, path: str) -> bytes | None:
@@ -42,15 +42,16 @@ class BaseTree:
 
 @contextmanager
 def base_tree(tar_file: Path) -> Iterator[BaseTree]:
+    """Opens a task's archive of the repository, or yields an empty tree if the task has none."""
     with ExitStack() as stack:
         archive = None
-        with suppress(FileNotFoundError, tarfile.ReadError):  # an imported task has none
+        with suppress(FileNotFoundError, tarfile.ReadError):
             archive = stack.enter_context(tarfile.open(tar_file))
         yield BaseTree(archive)
 
 
 class Version:
-    """A file on one side of a patch."""
+    """Searches the text of a file as it is either before or after a patch."""
 
     def __init__(self, path: str, content: bytes) -> None:
         self.content = b"\n".join(line[:MAX_LINE_BYTES] for line in content.splitlines()) + b"\n"
@@ -58,7 +59,7 @@ class Version:
 
     @cached_property
     def code(self) -> bytes:
-        """The content, with spaces in place of comments, docstrings and inline tests."""
+        """Returns the content with spaces in place of comments, docstrings and inline tests."""
         if self._source.grammar is None:
             return re.sub(rb"(?m)(?<!\S)#.*", lambda comment: b" " * len(comment[0]), self.content)
         code = bytearray(self.content)
@@ -75,15 +76,15 @@ class Version:
         return self._source.mask("text")
 
     def find(self, pattern: str, *, in_strings: bool = False) -> list[re.Match[bytes]]:
-        """The matches outside comments. Unless told, it leaves out those that start inside a string."""
+        """Returns the matches outside comments. Those that start inside a string count only with `in_strings`."""
         compiled = re.compile(pattern.encode(), re.MULTILINE)
-        # Parsing is slow, so first the pattern is tried with the likely comments out of its way.
+        # Parsing is slow, so first check cheaply whether the pattern could match, with or without likely comments.
         if not (compiled.search(self.content) or compiled.search(self._rough_code)):
             return []
         return [match for match in compiled.finditer(self.code) if in_strings or not self._strings[match.start()]]
 
     def has(self, pattern: str) -> bool:
-        """Whether it matches outside the comments."""
+        """Tells whether the pattern matches outside comments."""
         return re.search(pattern.encode(), self.code, re.MULTILINE) is not None
 
     def line_at(self, offset: int) -> str:
@@ -93,7 +94,7 @@ class Version:
 
 @dataclass(frozen=True)
 class PatchedFile:
-    """Where the base tree lacks the file, its versions hold only the lines that the patch shows."""
+    """Gives a changed file before and after a patch. If the base tree lacks it, only the patch's lines are known."""
 
     path: str
     patch: FilePatch
@@ -121,7 +122,7 @@ class PatchedFile:
 
 
 def patched_files(patch: bytes, base: BaseTree) -> list[PatchedFile]:
-    """The text files that a patch changes, less what it installs: virtual environments and vendored packages."""
+    """Returns the text files that a patch changes, except new virtual environments and vendored packages."""
     files = [PatchedFile(path, file, base) for file in file_patches(patch) if (path := file.path or _old_path(file))]
     marked = {marker[1] for file in files if (marker := _MARKS_AN_ENVIRONMENT.fullmatch(file.path))}
     environments = tuple(f"{folder}/" for folder in marked if not base.has(folder))

@@ -1,11 +1,11 @@
-"""Splits what an agent typed into simple commands. It takes any text, such as a trace or a script that was cut off."""
+"""Splits shell text into simple commands. It accepts any text, such as a trace or a script that was cut off."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 MAX_DEPTH = 4
-# A quote that allows escapes may run to the end, or each escaped quote would start another search for its end.
+# An unclosed quote may run to the end of the text. Otherwise each escaped quote in it would start another slow search.
 _QUOTED = r"""\$'(?:[^'\\]|\\.?)*+'?|'[^']*+'|"(?:[^"\\]|\\.?)*+"?"""
 _TOKEN = re.compile(
     rf"""(?P<comment>\#[^\n]*)|\\\n|(?P<redirect>\d?(?:<<<|<<-?|&?>>?[&|]?|<))|(?P<end>[\n;|&()`])"""
@@ -24,14 +24,16 @@ _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|code:")
 
 @dataclass
 class Command:
+    """Holds one simple shell command: a program with its arguments and redirections."""
+
     text: str = ""
-    """As it was typed."""
+    """The command as it was typed."""
     words: list[str] = field(default_factory=list)
-    """Without their quotes, and from the program's name on."""
+    """The program's name and its arguments, without quotes."""
     redirects: list[str] = field(default_factory=list)
-    """The files that it reads with `<` or writes with `>`."""
+    """The files that the command reads with `<` or writes with `>`."""
     code: str = ""
-    """The program that it hands to an interpreter such as Python."""
+    """The source code that the command passes to an interpreter such as Python."""
 
     @property
     def program(self) -> str:
@@ -39,7 +41,7 @@ class Command:
 
 
 def commands_in(script: str, depth: int = 0) -> Iterator[Command]:
-    """Includes those of `bash -c` and `$(...)`. Comments, and heredocs that nothing runs, are left out."""
+    """Yields a script's commands, including those in `bash -c` and `$(...)`, but not comments or heredocs of data."""
     if depth > MAX_DEPTH:
         return
     script, heredocs = _without_heredocs(script)
@@ -63,13 +65,13 @@ def commands_in(script: str, depth: int = 0) -> Iterator[Command]:
 
 
 def _without_heredocs(script: str) -> tuple[str, list[tuple[str, str]]]:
-    """The rest of the script, and each heredoc after the line that opens it."""
+    """Returns the script without its heredocs, and each heredoc as its opening line and its body."""
     lines, kept, heredocs = script.split("\n"), [], []
     last_seen = {line.strip(" \t\r)\"'"): number for number, line in enumerate(lines)}
     numbered = enumerate(lines)
     for number, line in numbered:
         kept.append(line)
-        # With neither quotes nor an end, it is a shift, as in `1 << bits`.
+        # With neither quotes nor a closing line, `<<` is a shift, as in `1 << bits`.
         if (opening := _HEREDOC.search(line)) and (opening[1] or last_seen.get(opening[2], 0) > number):
             body = []
             for _, inner in numbered:
