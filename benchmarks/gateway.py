@@ -1,6 +1,7 @@
-"""What the gateway adds to a call's first byte, beside the same call made directly, and its memory over a long stream.
+"""Measures the delay that the gateway adds to a call's first byte, and the gateway's memory over a long stream.
 
-The gateway's side is an agent's whole way out: from a sealed container, through the tunnel, with a budget set.
+Calls through the gateway take an agent's whole path: from a container with network isolation, through the tunnel, with
+a budget set. They are compared with the same calls made directly.
 """
 
 import argparse
@@ -53,7 +54,7 @@ async def answer(request: web.Request) -> web.StreamResponse:
     return reply
 
 
-def provide(listener: socket.socket) -> None:
+def serve_provider(listener: socket.socket) -> None:
     application = web.Application(client_max_size=2**26)
     application.router.add_post("/v1/messages", answer)
     web.run_app(application, sock=listener, print=None, access_log=None)
@@ -70,9 +71,9 @@ def measure(agent: Container, gateway: Gateway, token: str, direct_port: int, ca
 
     print(f"first byte, in ms; the target is {TARGET_MS} added\nrequest   direct  gateway    added   at p95    ratio")
     for kilobytes in (2, 100, 400):
-        direct, gated = directly(calls, kilobytes, 0), through_gateway(calls, kilobytes, 0)
-        before, after = statistics.median(direct), statistics.median(gated)
-        tail = statistics.quantiles(gated, n=20)[-1] - statistics.quantiles(direct, n=20)[-1]
+        direct, proxied = directly(calls, kilobytes, 0), through_gateway(calls, kilobytes, 0)
+        before, after = statistics.median(direct), statistics.median(proxied)
+        tail = statistics.quantiles(proxied, n=20)[-1] - statistics.quantiles(direct, n=20)[-1]
         figures = (before, after, after - before, tail, after / before)
         print(f"{kilobytes:4} KB", *(f"{figure:8.1f}" for figure in figures))
     for megabytes in (10, 100, 1000):
@@ -86,7 +87,7 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=300)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, socket.create_server(("127.0.0.1", 0)) as listener:
-        multiprocessing.Process(target=provide, args=(listener,), daemon=True).start()
+        multiprocessing.Process(target=serve_provider, args=(listener,), daemon=True).start()
         workspace, port = Workspace.create(Path(scratch)), listener.getsockname()[1]
         grant = TrialGrant(
             Upstream("anthropic", f"http://127.0.0.1:{port}", "NONE", ""),

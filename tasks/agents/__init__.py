@@ -1,1 +1,1 @@
-"""The real agents: how each is installed, and pointed at the gateway."""
+"""Defines the harnesses and the baselines, and turns the `[[config]]` settings into configs that can run."""

@@ -1,4 +1,4 @@
-"""Any program as the agent: a shell command, run in the repository's root."""
+"""Runs any program as the agent, through a shell command in the repository's root."""
 
 import json
 from pathlib import Path
@@ -11,29 +11,24 @@ from harbor.models.agent.context import AgentContext
 
 from ownbench.schemas.settings.agents import COMMAND
 
+# run_command.sh uses these two paths too.
 FOLDER = "/opt/agent"
 INSTRUCTION = "/opt/ownbench/command/instruction.md"
 CANNOT_START = (126, 127)
 MAX_LOG_BYTES = 1_000_000
-# To files, since a process that it leaves running would hold a pipe open. The error stream names a file that it wrote.
-_RUN = f"""
-export PATH="{FOLDER}:{FOLDER}/bin:$PATH"
-started=$(mktemp)
-bash /opt/ownbench/command/command.sh >/logs/agent/output.txt 2>&1 19>/logs/agent/trace.txt </dev/null
-status=$?
-tail -c 300 /logs/agent/output.txt
-if [ $status = 126 ] || [ $status = 127 ]; then
-  find . -name .git -prune -o -type f -user $UID -newer "$started" ! -name '*.pyc' -print -quit >&2 2>/dev/null
-fi
-exit $status
-"""
+_RUN = Path(__file__).with_name("run_command.sh").read_text(encoding="utf-8")
 
 
 class CommandNotFoundError(Exception):
-    """A program was missing and no file was written. `gather` looks for other signs that the command did work."""
+    """Signals that the command could not start a program and wrote no file.
+
+    `collect_evidence` looks for other signs that the command did some work.
+    """
 
 
 class CommandAgent(BaseAgent):
+    """Runs a config's `command` as a Harbor agent."""
+
     def __init__(self, *args: Any, command: str, folder: str | None, variables: dict[str, str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._command, self._folder, self._variables = command, folder, variables
@@ -44,7 +39,7 @@ class CommandAgent(BaseAgent):
         return COMMAND
 
     def version(self) -> None:
-        """Its config has one."""
+        """Returns no version, since the config's `version` setting gives it."""
 
     async def setup(self, environment: BaseEnvironment) -> None:
         if self._folder:
@@ -52,11 +47,11 @@ class CommandAgent(BaseAgent):
 
     async def run(self, instruction: str, environment: BaseEnvironment, context: AgentContext) -> None:
         self._instruction = instruction
-        given = self.logs_dir / "command"
-        given.mkdir()
-        (given / "instruction.md").write_text(instruction, encoding="utf-8")
-        (given / "command.sh").write_text(f"BASH_XTRACEFD=19; set -x\n{self._command}\n", encoding="utf-8")
-        await environment.upload_dir(given, str(Path(INSTRUCTION).parent))
+        inputs = self.logs_dir / "command"
+        inputs.mkdir()
+        (inputs / "instruction.md").write_text(instruction, encoding="utf-8")
+        (inputs / "command.sh").write_text(f"BASH_XTRACEFD=19; set -x\n{self._command}\n", encoding="utf-8")
+        await environment.upload_dir(inputs, str(Path(INSTRUCTION).parent))
         done = await environment.exec(_RUN, env=self._variables | {"OWNBENCH_INSTRUCTION_FILE": INSTRUCTION})
         if done.return_code:
             wrote_a_file = any(line.startswith("./") for line in f"{done.stderr}".splitlines())
@@ -65,7 +60,7 @@ class CommandAgent(BaseAgent):
             raise kind(f"the command ended with status {done.return_code}: {done.stdout}")
 
     def populate_context_post_run(self, context: AgentContext) -> None:
-        """Unless the program wrote a transcript, it is what the shell ran and what came out."""
+        """Writes a transcript from the shell's trace and output, unless the program wrote its own."""
         if (path := self.logs_dir / "trajectory.json").exists():
             return
         trace, output = (_start_of(self.logs_dir / name) for name in ("trace.txt", "output.txt"))

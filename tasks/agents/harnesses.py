@@ -1,7 +1,8 @@
-"""The three kinds of agent: a packaged one, any other of Harbor's, and a command."""
+"""Defines how each kind of harness is installed and pointed at the gateway: from PyPI, by Harbor, or as a command."""
 
 import difflib
 import hashlib
+from abc import abstractmethod
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -35,7 +36,7 @@ _FORMATS = {
 
 @dataclass(frozen=True)
 class GatewayAddress:
-    """One trial's way to the gateway. The address is the same in the sandbox and on the host."""
+    """Holds the gateway's URL and one trial's token. The URL is the same in the sandbox and on the host."""
 
     url: str
     token: str = field(repr=False)
@@ -43,87 +44,99 @@ class GatewayAddress:
 
 @dataclass(frozen=True)
 class Harness:
-    """A command, and the base of the other kinds."""
+    """Is the base class of the agent programs that a config can run."""
 
-    config_spec: ConfigSpec
+    spec: ConfigSpec
     always_calls: ClassVar[bool] = False
-    """If so, a trial with no call of the model shows that the program is broken."""
+    """Whether the program always calls its model, so that a trial with no call shows that it is broken."""
 
     @property
     def provider(self) -> str:
-        return (self.config_spec.model or "").partition("/")[0]
+        return (self.spec.model or "").partition("/")[0]
 
     @property
-    def wire_model(self) -> str:
-        return (self.config_spec.model or "").partition("/")[2]
+    def model_without_provider(self) -> str:
+        return (self.spec.model or "").partition("/")[2]
 
     @property
     def api(self) -> Api:
-        """The format in which it will call its model."""
+        """Returns the API format in which the program will call its model."""
         if self.provider == "anthropic":
             return Api.MESSAGES
-        return Api.RESPONSES if is_responses_only(self.wire_model) else Api.CHAT
+        return Api.RESPONSES if is_responses_only(self.model_without_provider) else Api.CHAT
 
     @property
     def installs_itself(self) -> bool:
         return False
 
+    @abstractmethod
     def version(self, workspace: Workspace) -> str:
-        return self.config_spec.settings.version or "unversioned"
+        """Returns the program's version, which is part of the config's id."""
+
+    @abstractmethod
+    def agent_config(self, address: GatewayAddress | None, folder: Path | None) -> AgentConfig:
+        """Returns the settings with which Harbor runs the program and points it at the gateway."""
 
     def install(self, workspace: Workspace) -> None:
-        """What is needed once, before any trial."""
+        """Does any installation that is needed once, before the first trial."""
 
     def note_version(self, workspace: Workspace, version: str) -> None:
-        """What it said of itself where another machine installed it."""
+        """Records the version that the program reported when another machine installed it."""
 
     async def install_into(self, sandbox: DockerEnvironment, config: AgentConfig) -> None:
-        """Puts the program into a sandbox that has yet to start."""
+        """Adds the program to a sandbox that has not started yet."""
 
-    def agent_config(self, line: GatewayAddress | None, folder: Path | None) -> AgentConfig:
-        variables = {"OWNBENCH_EFFORT": self.config_spec.effort} if self.config_spec.effort else {}
+
+class CommandHarness(Harness):
+    """Runs the user's own shell command, for `harness = "command"`."""
+
+    def version(self, workspace: Workspace) -> str:
+        return self.spec.settings.version or "unversioned"
+
+    def agent_config(self, address: GatewayAddress | None, folder: Path | None) -> AgentConfig:
+        variables = {"OWNBENCH_EFFORT": self.spec.effort} if self.spec.effort else {}
         secret = {}
-        if line:
-            variables |= {"OWNBENCH_MODEL": self.wire_model, "OWNBENCH_GATEWAY_URL": line.url}
-            variables |= {"ANTHROPIC_BASE_URL": line.url, "OPENAI_BASE_URL": f"{line.url}/v1"}
-            secret = dict.fromkeys((TOKEN_VARIABLE, "ANTHROPIC_API_KEY", "OPENAI_API_KEY"), line.token)
-        given = {"command": self.config_spec.settings.command, "folder": folder and str(folder)}
-        kwargs = given | {"variables": self.config_spec.settings.env | variables}
+        if address:
+            variables |= {"OWNBENCH_MODEL": self.model_without_provider, "OWNBENCH_GATEWAY_URL": address.url}
+            variables |= {"ANTHROPIC_BASE_URL": address.url, "OPENAI_BASE_URL": f"{address.url}/v1"}
+            secret = dict.fromkeys((TOKEN_VARIABLE, "ANTHROPIC_API_KEY", "OPENAI_API_KEY"), address.token)
+        command = {"command": self.spec.settings.command, "folder": folder and str(folder)}
+        kwargs = command | {"variables": self.spec.settings.env | variables}
         return AgentConfig(import_path=CommandAgent.import_path(), kwargs=kwargs, env=secret)
 
 
 class HarborHarness(Harness):
+    """Runs an agent through one of Harbor's adapters."""
+
     always_calls = True
 
     @property
     def adapter(self) -> type[BaseAgent]:
         try:
-            return AgentFactory.get_agent_class_from_config(AgentConfig(name=self.config_spec.harness))
+            return AgentFactory.get_agent_class_from_config(AgentConfig(name=self.spec.harness))
         except (ValueError, ImportError, TypeError) as error:
             known = [*PACKAGES, COMMAND]
-            close = difflib.get_close_matches(
-                self.config_spec.harness.lower(), [*known, *AgentFactory.registered_names()], 1
-            )
-            raise self._wrong(
-                f"has a harness, {self.config_spec.harness}, that Harbor cannot load",
+            close = difflib.get_close_matches(self.spec.harness.lower(), [*known, *AgentFactory.registered_names()], 1)
+            raise self._config_error(
+                f"has a harness, {self.spec.harness}, that Harbor cannot load",
                 f"did you mean {close[0]}?" if close else f"use {', '.join(known)} or the name of a Harbor agent",
             ) from error
 
     @property
     def api(self) -> Api:
-        chosen = [api for api in Api if _FORMATS[api] == self.config_spec.settings.options.get(FORMAT_OPTION)]
-        best = Api.RESPONSES if needs_responses_for_tools(self.wire_model) else super().api
+        chosen = [api for api in Api if _FORMATS[api] == self.spec.settings.options.get(FORMAT_OPTION)]
+        best = Api.RESPONSES if needs_responses_for_tools(self.model_without_provider) else super().api
         for api in (*chosen, best, super().api, *Api):
             if api in self._apis:
                 return api
-        raise self._wrong(
-            f"has a harness, {self.config_spec.harness}, that cannot be pointed at the gateway",
+        raise self._config_error(
+            f"has a harness, {self.spec.harness}, that cannot be pointed at the gateway",
             "choose one that takes an Anthropic or OpenAI base URL",
         )
 
     @property
     def _apis(self) -> list[Api]:
-        """Those in which it can be pointed at the gateway."""
+        """Lists the API formats in which the adapter can be pointed at the gateway."""
         connection = self.adapter.MODEL_CONNECTION
         if not (connection and self.adapter.capabilities.base_url):
             return []
@@ -137,60 +150,66 @@ class HarborHarness(Harness):
         self._check_options()
         if not self.installs_itself:
             return f"harbor {version('harbor')}"
-        if self.config_spec.settings.version is None:
-            raise self._wrong("has no `version`, so its trials might not run the same program", 'add version = "..."')
-        return self.config_spec.settings.version
+        if self.spec.settings.version is None:
+            raise self._config_error(
+                "has no `version`, so its trials might not run the same program", 'add version = "..."'
+            )
+        return self.spec.settings.version
 
     async def install_into(self, sandbox: DockerEnvironment, config: AgentConfig) -> None:
         kwargs = config.kwargs | ({"skip_install": False} if self.installs_itself else {})
-        label = hashlib.sha256(repr((self.config_spec.harness, sorted(kwargs.items()))).encode()).hexdigest()[:12]
+        label = hashlib.sha256(repr((self.spec.harness, sorted(kwargs.items()))).encode()).hexdigest()[:12]
         sandbox.image = await image_with(sandbox, config.model_copy(update={"kwargs": kwargs}), label)
 
-    def agent_config(self, line: GatewayAddress | None, folder: Path | None) -> AgentConfig:
-        assert line is not None
+    def agent_config(self, address: GatewayAddress | None, folder: Path | None) -> AgentConfig:
+        assert address is not None
         speaks_anthropic = self.api is Api.MESSAGES
-        must_be_told = FORMAT_OPTION in self.config_spec.settings.options or (
+        needs_format_option = FORMAT_OPTION in self.spec.settings.options or (
             self.api is Api.RESPONSES and Api.CHAT in self._apis
         )
         return AgentConfig(
-            name=self.config_spec.harness,
-            model_name=f"{'anthropic' if speaks_anthropic else 'openai'}/{self.wire_model}",
-            base_url=line.url if speaks_anthropic else f"{line.url}/v1",
+            name=self.spec.harness,
+            model_name=f"{'anthropic' if speaks_anthropic else 'openai'}/{self.model_without_provider}",
+            base_url=address.url if speaks_anthropic else f"{address.url}/v1",
             model_api_key_name=TOKEN_VARIABLE,
-            model_api_format=_FORMATS[self.api] if must_be_told else None,
-            env=self.config_spec.settings.env | {TOKEN_VARIABLE: line.token},
+            model_api_format=_FORMATS[self.api] if needs_format_option else None,
+            env=self.spec.settings.env | {TOKEN_VARIABLE: address.token},
             kwargs=self._options(),
         )
 
     def _options(self) -> dict[str, Any]:
-        options: dict[str, Any] = dict(self.config_spec.settings.options)
-        options.pop(FORMAT_OPTION, None)  # Harbor takes it beside the options
-        if self.config_spec.effort:
-            options["reasoning_effort"] = self.config_spec.effort
+        options: dict[str, Any] = dict(self.spec.settings.options)
+        options.pop(FORMAT_OPTION, None)  # Harbor takes this as a field of its own
+        if self.spec.effort:
+            options["reasoning_effort"] = self.spec.effort
         if self.adapter.capabilities.native_web_tools:
             options["disable_web_search"] = True
         if self.installs_itself:
             options |= {
-                "skip_install": not self.config_spec.is_remote,
-                "version": None if isinstance(self, PyPIHarness) else self.config_spec.settings.version,
+                "skip_install": not self.spec.is_remote,
+                "version": None if isinstance(self, PyPIHarness) else self.spec.settings.version,
             }
         return options
 
     def _check_options(self) -> None:
         try:
-            used = _FORMATS[self.api]  # it raises for a harness that the gateway cannot serve
-            if self.config_spec.settings.options.get(FORMAT_OPTION, used) != used:
+            used = _FORMATS[self.api]  # `api` raises for a harness that the gateway cannot serve
+            if self.spec.settings.options.get(FORMAT_OPTION, used) != used:
                 raise ValueError(f"`{FORMAT_OPTION}` must be {' or '.join(_FORMATS[api] for api in self._apis)}")
             self.adapter.parse_options(self._options())
         except ValueError as error:
-            said = " ".join(str(error).partition("\nSee harbor")[0].split()).rstrip(".")
-            raise self._wrong(f"is refused by its harness ({said})", "correct `effort` or `options`") from error
+            reason = " ".join(str(error).partition("\nSee harbor")[0].split()).rstrip(".")
+            raise self._config_error(
+                f"has options that its harness rejects ({reason})", "correct `effort` or `options`"
+            ) from error
 
-    def _wrong(self, cause: str, fix: str) -> UsageError:
-        return UsageError(f"the config {self.config_spec.name} {cause}.", fix)
+    def _config_error(self, cause: str, fix: str) -> UsageError:
+        return UsageError(f"the config {self.spec.name} {cause}.", fix)
 
 
 class PyPIHarness(HarborHarness):
+    """Runs an agent that is installed once from PyPI, into a volume that each sandbox mounts."""
+
     def version(self, workspace: Workspace) -> str:
         self._check_options()
         return self._installation(workspace).version()
@@ -207,33 +226,33 @@ class PyPIHarness(HarborHarness):
         sandbox.programs.append(installation.program)
 
     def _installation(self, workspace: Workspace) -> Installation:
-        package = PACKAGES[self.config_spec.harness]
-        return Installation(workspace, package, self.config_spec.settings.version or package.release)
+        package = PACKAGES[self.spec.harness]
+        return Installation(workspace, package, self.spec.settings.version or package.release)
 
 
 class RemotePyPIHarness(HarborHarness):
-    """In a remote sandbox its adapter installs the program from its maker, by the program's own version."""
+    """Runs a PyPI agent in a remote sandbox, where Harbor's adapter installs it by the program's own version."""
 
     def version(self, workspace: Workspace) -> str:
         self._check_options()
         return self._release
 
     def install(self, workspace: Workspace) -> None:
-        program_version(PACKAGES[self.config_spec.harness], self._release)
+        program_version(PACKAGES[self.spec.harness], self._release)
 
-    def agent_config(self, line: GatewayAddress | None, folder: Path | None) -> AgentConfig:
-        config = super().agent_config(line, folder)
-        config.kwargs["version"] = program_version(PACKAGES[self.config_spec.harness], self._release)
+    def agent_config(self, address: GatewayAddress | None, folder: Path | None) -> AgentConfig:
+        config = super().agent_config(address, folder)
+        config.kwargs["version"] = program_version(PACKAGES[self.spec.harness], self._release)
         return config
 
     @property
     def _release(self) -> str:
-        return self.config_spec.settings.version or PACKAGES[self.config_spec.harness].release
+        return self.spec.settings.version or PACKAGES[self.spec.harness].release
 
 
-def harness_for(config_spec: ConfigSpec) -> Harness:
-    if config_spec.harness == COMMAND:
-        return Harness(config_spec)
-    if config_spec.harness not in PACKAGES:
-        return HarborHarness(config_spec)
-    return RemotePyPIHarness(config_spec) if config_spec.is_remote else PyPIHarness(config_spec)
+def harness_for(spec: ConfigSpec) -> Harness:
+    if spec.harness == COMMAND:
+        return CommandHarness(spec)
+    if spec.harness not in PACKAGES:
+        return HarborHarness(spec)
+    return RemotePyPIHarness(spec) if spec.is_remote else PyPIHarness(spec)

@@ -1,4 +1,4 @@
-"""Lets one of Harbor's adapters install its agent on a task's image, with the network and before any trial."""
+"""Lets one of Harbor's adapters install its agent on a task's image, with network access and before any trial."""
 
 import asyncio
 from collections import defaultdict
@@ -20,17 +20,18 @@ from ownbench.tasks.sandbox.environment import new_sandbox, started
 from ownbench.tasks.sandbox.provider import BUILD_SECONDS
 from ownbench.tasks.task_folder import TaskFolder
 
-_TURNS: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, asyncio.Lock]] = WeakKeyDictionary()
+_LOCKS: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, asyncio.Lock]] = WeakKeyDictionary()
 
 
 class AgentInstallError(Exception):
-    """The adapter's own installer failed."""
+    """Signals that the installer of Harbor's adapter failed."""
 
 
 async def image_with(trial_sandbox: DockerEnvironment, config: AgentConfig, label: str) -> str:
+    """Returns the tag of the task's image with the agent installed, and builds that image if it is missing."""
     workspace, task = trial_sandbox.workspace, TaskFolder(trial_sandbox.environment_dir.parent)
     tag = f"{(await in_thread(task_image, workspace, task.environment))[0]}-with-{label}"
-    async with _TURNS.setdefault(asyncio.get_running_loop(), defaultdict(asyncio.Lock))[tag]:
+    async with _LOCKS.setdefault(asyncio.get_running_loop(), defaultdict(asyncio.Lock))[tag]:
         if has_image(tag):
             return tag
         sandbox = new_sandbox(workspace, SandboxKind.DOCKER, task)
@@ -42,9 +43,8 @@ async def image_with(trial_sandbox: DockerEnvironment, config: AgentConfig, labe
             agent = AgentFactory.create_agent_from_config(config, logs_dir=sandbox.trial_paths.agent_dir)
             async with started(sandbox):
                 try:
-                    with sandbox.with_default_user(
-                        TaskConfig.model_validate_toml(task.config.read_text("utf-8")).agent.user
-                    ):
+                    user = TaskConfig.model_validate_toml(task.config.read_text("utf-8")).agent.user
+                    with sandbox.with_default_user(user):
                         await asyncio.wait_for(agent.setup(sandbox), BUILD_SECONDS)
                 except (RuntimeError, TimeoutError) as error:
                     raise AgentInstallError(redact(str(error))[-300:]) from error

@@ -21,7 +21,7 @@ MAX_NAME_CHARACTERS = 140
 
 @dataclass(frozen=True)
 class ConfigSpec:
-    """One combination."""
+    """Describes one config: one combination of harness, model, effort and sandbox from a `[[config]]` table."""
 
     name: str
     settings: ConfigSettings
@@ -37,12 +37,12 @@ class ConfigSpec:
 
     @property
     def is_remote(self) -> bool:
-        """Whether it runs in a sandbox of Harbor's, and not one of ownbench's."""
+        """Says whether the config runs in one of Harbor's remote sandboxes, and not the docker or local one."""
         return not isinstance(self.sandbox, SandboxKind)
 
     @property
     def models(self) -> list[ModelSettings]:
-        """Its own first."""
+        """Returns the settings of the config's main model, followed by those of its `extra_models`."""
         table = self.settings
         return [
             ModelSettings(
@@ -56,54 +56,51 @@ class ConfigSpec:
 
 
 def choose_configs(settings: Settings, patterns: Sequence[str], sandbox: AnySandbox) -> list[ConfigSpec]:
-    """A pattern is a config's name, its table's name, or a name with `*`."""
-    own = _own_cells(settings, sandbox)
+    """Returns the configs that match the patterns: a config's name, its table's name, or a name with `*`.
+
+    With no pattern, it returns every config in the settings, or the baselines if there is none.
+    """
+    configured = _configured_specs(settings, sandbox)
     built_in = {name: ConfigSpec(name, ConfigSettings(harness=(name,)), name, sandbox) for name in BASELINE_AGENTS}
-    known = built_in | own
-    chosen = {} if patterns else own or built_in
+    known = built_in | configured
+    chosen = {} if patterns else configured or built_in
     for pattern in patterns:
-        matching = {
-            n: config_spec
-            for n, config_spec in known.items()
-            if fnmatchcase(n, pattern) or config_spec.settings.name == pattern
-        }
+        matching = {n: spec for n, spec in known.items() if fnmatchcase(n, pattern) or spec.settings.name == pattern}
         if not matching:
             close = difflib.get_close_matches(pattern, known, n=10, cutoff=0)
             raise UsageError(f"there is no config `{pattern}`.", f"choose from {', '.join(close)}")
         chosen |= matching
-    for config_spec in chosen.values():
-        if config_spec.is_agent and config_spec.sandbox is SandboxKind.LOCAL:
+    for spec in chosen.values():
+        if spec.is_agent and spec.sandbox is SandboxKind.LOCAL:
             raise UsageError(
-                f"{config_spec.name} cannot run in the local sandbox, which isolates nothing.",
+                f"{spec.name} cannot run in the local sandbox, which isolates nothing.",
                 "use the docker sandbox, or run only baselines, as with --config oracle",
             )
     return list(chosen.values())
 
 
-def _own_cells(settings: Settings, sandbox: AnySandbox) -> dict[str, ConfigSpec]:
-    config_specs = []
+def _configured_specs(settings: Settings, sandbox: AnySandbox) -> dict[str, ConfigSpec]:
+    specs = []
     for table in settings.config:
-        for config_spec in _expand(table, sandbox, settings.prices_per_mtok):
-            _check(config_spec)
-            config_specs.append(config_spec)
-            if len(config_specs) > MAX_CONFIGS:
+        for spec in _expand(table, sandbox, settings.prices_per_mtok):
+            _check(spec)
+            specs.append(spec)
+            if len(specs) > MAX_CONFIGS:
                 raise UsageError(f"ownbench.toml expands to over {MAX_CONFIGS} configs.", "shorten its lists")
-    # A name is a part of a folder's, and a Mac takes two that differ only in case for one.
-    taken = Counter(config_spec.name.lower() for config_spec in config_specs)
-    for config_spec in config_specs:
-        if taken[config_spec.name.lower()] > 1 or (
-            config_spec.name.lower() in BASELINES and config_spec.harness != config_spec.name
-        ):
+    # A config's name goes into folder names, which ignore case on macOS.
+    taken = Counter(spec.name.lower() for spec in specs)
+    for spec in specs:
+        if taken[spec.name.lower()] > 1 or (spec.name.lower() in BASELINES and spec.harness != spec.name):
             raise UsageError(
-                f"two configs would have the name {config_spec.name}.", "give each [[config]] a `name` of its own"
+                f"two configs would have the name {spec.name}.", "give each [[config]] a `name` of its own"
             )
-    providers = {model.provider for config_spec in config_specs for model in config_spec.models}
+    providers = {model.provider for spec in specs for model in spec.models}
     if unknown := settings.concurrency.keys() - providers:
         raise UsageError(
-            f"[concurrency] limits {min(unknown)}, which is the provider of no config's model.",
+            f"[concurrency] limits {min(unknown)}, but no config uses that model provider.",
             f"name one of {', '.join(sorted(providers))}" if providers else "remove that line",
         )
-    return {config_spec.name: config_spec for config_spec in config_specs}
+    return {spec.name: spec for spec in specs}
 
 
 def _expand(table: ConfigSettings, default: AnySandbox, prices: Mapping[str, PriceSettings]) -> Iterator[ConfigSpec]:
@@ -114,31 +111,27 @@ def _expand(table: ConfigSettings, default: AnySandbox, prices: Mapping[str, Pri
     labels = short if len(set(short.values())) == len(short) else {model: model for model in models}
     for harness, model, effort, sandbox in product(harnesses, models or [None], efforts or [None], sandboxes):
         parts = ((harness, harnesses), (labels.get(model), models), (effort, efforts))
-        # A name of the user's needs only what tells its configs apart.
-        told = [part for part, choices in parts if part and (len(choices) > 1 or not table.name)]
-        name = "-".join(filter(None, [table.name, *told, sandbox if len(sandboxes) > 1 else None]))
+        # If the user named the table, add only the parts that tell its configs apart.
+        distinguishing = [part for part, choices in parts if part and (len(choices) > 1 or not table.name)]
+        name = "-".join(filter(None, [table.name, *distinguishing, sandbox if len(sandboxes) > 1 else None]))
         yield ConfigSpec(re.sub(r"[^A-Za-z0-9._-]", "-", name), table, harness, sandbox, model, effort, prices)
 
 
-def _check(config_spec: ConfigSpec) -> None:
-    table = config_spec.settings
+def _check(spec: ConfigSpec) -> None:
+    table = spec.settings
     given = table.model_fields_set - {"name", "harness", "sandbox"}
-    providers = {model.provider for model in config_spec.models}
-    faults = (
-        (len(config_spec.name) > MAX_NAME_CHARACTERS, "has too long a name", "give it a short `name`"),
-        (
-            not config_spec.is_agent and given,
-            f"is a baseline, which takes no `{min(given, default='')}`",
-            "remove that key",
-        ),
-        (config_spec.harness == COMMAND and not table.command, "has no `command`", "add command = 'your-agent ...'"),
+    providers = {model.provider for model in spec.models}
+    problems = (
+        (len(spec.name) > MAX_NAME_CHARACTERS, "has too long a name", "give it a short `name`"),
+        (not spec.is_agent and given, f"is a baseline, which takes no `{min(given, default='')}`", "remove that key"),
+        (spec.harness == COMMAND and not table.command, "has no `command`", "add command = 'your-agent ...'"),
         (
             COMMAND not in table.harness and given & {"command", "folder"},
             "has a `command` or a `folder`, which its harness would ignore",
             'remove it, or set harness = "command"',
         ),
         (
-            config_spec.is_agent and config_spec.harness != COMMAND and not config_spec.model,
+            spec.is_agent and spec.harness != COMMAND and not spec.model,
             "has no `model`",
             f'add one, such as model = "{SONNET}"',
         ),
@@ -152,8 +145,12 @@ def _check(config_spec: ConfigSpec) -> None:
             "gives one price to several models",
             'give each its own in a table such as [prices_per_mtok."openai/own"], and remove `prices_per_mtok`',
         ),
-        (len(providers) > 1, "has `extra_models` of another provider than its model's", "keep them to one provider"),
+        (
+            len(providers) > 1,
+            "has `extra_models` from a different model provider than its `model`",
+            "use one model provider for all of them",
+        ),
     )
-    for is_wrong, cause, fix in faults:
+    for is_wrong, cause, fix in problems:
         if is_wrong:
-            raise UsageError(f"the config {config_spec.name} {cause}.", f"{fix}, under its [[config]] in ownbench.toml")
+            raise UsageError(f"the config {spec.name} {cause}.", f"{fix}, under its [[config]] in ownbench.toml")

@@ -1,4 +1,4 @@
-"""The agents that their makers publish on PyPI. Each is installed once, into a volume that sandboxes only read."""
+"""Installs the agents that their makers publish on PyPI, each once, into a volume that sandboxes mount read-only."""
 
 import re
 import subprocess
@@ -26,15 +26,17 @@ _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 @dataclass(frozen=True)
 class AgentPackage:
+    """Describes the PyPI package that contains an agent's program."""
+
     name: str
     release: str
-    """The one that ownbench is tested with."""
+    """The default release, which ownbench is tested with."""
     program: str
-    """Its path in the volume."""
+    """The program's path in the volume."""
     needs_python: bool = False
     version_command: str = '"$0" --version'
     version_file: str | None = None
-    """Where the package gives its program's version, if that is not its own."""
+    """The file in the package that states the program's version, if that differs from the package's."""
 
 
 PACKAGES = {
@@ -53,6 +55,8 @@ PACKAGES = {
 
 @dataclass(frozen=True)
 class Installation:
+    """Manages one release of an agent's package in one workspace."""
+
     workspace: Workspace
     package: AgentPackage
     release: str
@@ -66,22 +70,27 @@ class Installation:
         return f"{MOUNT}/{self.package.program}"
 
     @property
-    def _receipt(self) -> Path:
+    def _version_file(self) -> Path:
         return self.workspace.cache / "harnesses" / f"{self.package.name}-{self.release}"
 
     @property
-    def _note(self) -> Path:
-        return self._receipt.with_name(f"{self._receipt.name}-elsewhere")
+    def _remote_version_file(self) -> Path:
+        return self._version_file.with_name(f"{self._version_file.name}-elsewhere")
 
     def version(self) -> str:
-        """What the program says of itself. Until it is installed, its package's."""
-        said = (path.read_text(encoding="utf-8") for path in (self._receipt, self._note) if path.exists())
-        return next(said, self.release)
+        """Returns the version that the installed program reports, or the package's release until it is installed."""
+        versions = (
+            path.read_text(encoding="utf-8")
+            for path in (self._version_file, self._remote_version_file)
+            if path.exists()
+        )
+        return next(versions, self.release)
 
     def note_version(self, version: str) -> None:
-        write_atomically(self._note, version)
+        write_atomically(self._remote_version_file, version)
 
     def ensure(self) -> None:
+        """Installs the package unless it is already installed."""
         with self.workspace.lock("harnesses"):
             if not self._remove_if_unfinished():
                 self._install()
@@ -99,31 +108,31 @@ class Installation:
                 with installer.uploading(MOUNT) as archive:
                     archive.add(scratch, "packages" if self.package.needs_python else ".", filter=owned_by_root)
                 version = self._finish(installer)
-        write_atomically(self._receipt, version)
+        write_atomically(self._version_file, version)
 
     def _remove_if_unfinished(self) -> bool:
-        """Says whether it is installed."""
+        """Removes what an interrupted installation left, and returns whether the package is installed."""
         try:
             volume = engine().volumes.get(self.volume)
         except NotFound:
-            self._receipt.unlink(missing_ok=True)
+            self._version_file.unlink(missing_ok=True)
             return False
-        if not self._receipt.exists():
+        if not self._version_file.exists():
             volume.remove()
-        return self._receipt.exists()
+        return self._version_file.exists()
 
     def _finish(self, installer: Container) -> str:
-        steps = [Path(__file__).with_name("lend_python.sh").read_text("utf-8")] if self.package.needs_python else []
+        steps = [Path(__file__).with_name("bundle_python.sh").read_text("utf-8")] if self.package.needs_python else []
         script = "\n".join(["set -eo pipefail", *steps, f"{self.package.version_command} | grep -oE '[0-9]+\\.[^ ]+'"])
         done = installer.run(["bash", "-c", script, self.program], cwd=MOUNT)
         if done.status:
-            raise _failure(self.package, self.release, done.stderr)
+            raise _install_error(self.package, self.release, done.stderr)
         return done.stdout.split()[0]
 
 
 @cache
 def program_version(package: AgentPackage, release: str) -> str:
-    """The version of the program in a release of its package, found without Docker."""
+    """Finds the version of the program in a release of its package, without using Docker."""
     # The package is still at 0.x and the program is not, so any other version is the program's already.
     if package.version_file is None or not release.startswith("0."):
         return release
@@ -132,7 +141,7 @@ def program_version(package: AgentPackage, release: str) -> str:
         file = Path(scratch, "package", package.version_file)
         if found := re.search(r'"(\d+\.[^"]+)"', file.read_text(encoding="utf-8") if file.is_file() else ""):
             return found[1]
-    raise _failure(package, release, "it does not say which version of the program it holds")
+    raise _install_error(package, release, "the package does not state the version of its program")
 
 
 def _download(package: AgentPackage, release: str, architecture: str, target: Path, cache_folder: Path) -> None:
@@ -151,11 +160,11 @@ def _download(package: AgentPackage, release: str, architecture: str, target: Pa
         timeout=BUILD_SECONDS,
     )
     if done.returncode:
-        raise _failure(package, release, redact(done.stderr))
+        raise _install_error(package, release, redact(done.stderr))
 
 
-def _failure(package: AgentPackage, release: str, said: str) -> OwnbenchError:
+def _install_error(package: AgentPackage, release: str, output: str) -> OwnbenchError:
     return OwnbenchError(
-        f"{package.name} {release} cannot be installed: {' '.join(said.split())[-400:]}",
+        f"{package.name} {release} cannot be installed: {' '.join(output.split())[-400:]}",
         f"check that your package index answers, and that `version` names a release of {package.name} on it",
     )

@@ -1,4 +1,4 @@
-"""A config, with all that its trials need: its files, its way to the model, and its identity."""
+"""Resolves a config into what its trials need: its files, its model provider's endpoint, and its id."""
 
 import hashlib
 import json
@@ -24,19 +24,21 @@ MAX_FILE_BYTES = 2**20
 
 @dataclass(frozen=True)
 class ResolvedConfig:
+    """Holds a config together with the files, folder and endpoint that its trials use."""
+
     config_spec: ConfigSpec
     config: Config
     files: dict[str, bytes | None] = field(default_factory=dict)
-    """By their path in the repository. None removes one."""
+    """The files to put into the repository, by path. None removes the file."""
     folder: Path | None = None
     upstream: Upstream | None = None
 
 
-def resolve_config(workspace: Workspace, config_spec: ConfigSpec, kept_folder: Path | None = None) -> ResolvedConfig:
-    """Resolves a config, and writes nothing. A copy from `keep_folders` stands in for its `folder`."""
-    table = config_spec.settings
-    files = {path: _content(workspace, config_spec, source) for path, source in table.files.items()}
-    folder = kept_folder or _folder(workspace, config_spec)
+def resolve_config(workspace: Workspace, spec: ConfigSpec, kept_folder: Path | None = None) -> ResolvedConfig:
+    """Reads a config's files and computes its id, writing nothing. `kept_folder` is a copy from `keep_folders`."""
+    table = spec.settings
+    files = {path: _content(workspace, spec, source) for path, source in table.files.items()}
+    folder = kept_folder or _folder(workspace, spec)
     setup = {
         "command": table.command,
         "folder": folder and folder_digest(folder),
@@ -46,30 +48,27 @@ def resolve_config(workspace: Workspace, config_spec: ConfigSpec, kept_folder: P
         "extra_models": sorted(table.extra_models),
     }
     given = json.dumps({key: value for key, value in setup.items() if value}, sort_keys=True)
+    version = harness_for(spec).version(workspace) if spec.is_agent else BASELINE_AGENTS[spec.harness].version
     config = Config(
-        name=config_spec.name,
-        harness=config_spec.harness,
-        harness_version=harness_for(config_spec).version(workspace)
-        if config_spec.is_agent
-        else BASELINE_AGENTS[config_spec.harness].version,
-        model=config_spec.model,
-        effort=config_spec.effort,
-        sandbox=config_spec.sandbox,
+        name=spec.name,
+        harness=spec.harness,
+        harness_version=version,
+        model=spec.model,
+        effort=spec.effort,
+        sandbox=spec.sandbox,
         setup_digest=hashlib.sha256(given.encode()).hexdigest()[:12] if any(setup.values()) else None,
     )
-    return ResolvedConfig(
-        config_spec, config, files, folder, upstream_for(config_spec.models[0]) if config_spec.model else None
-    )
+    return ResolvedConfig(spec, config, files, folder, upstream_for(spec.models[0]) if spec.model else None)
 
 
-def keep_folders(workspace: Workspace, config_specs: Iterable[ConfigSpec]) -> dict[str, Path]:
-    """Copies each config's `folder` for one run, so that an edit cannot reach its trials. Gives the copies by config.
+def keep_folders(workspace: Workspace, specs: Iterable[ConfigSpec]) -> dict[str, Path]:
+    """Copies each config's `folder`, so that edits cannot affect a run. Returns the copies by config name.
 
-    The caller holds the workspace's lock, since this removes the copies of the run before.
+    The caller must hold the workspace's lock, since this removes the previous run's copies.
     """
     store = workspace.cache / "agent-folders"
     remove_root(store)
-    sources = {config_spec.name: folder for config_spec in config_specs if (folder := _folder(workspace, config_spec))}
+    sources = {spec.name: folder for spec in specs if (folder := _folder(workspace, spec))}
     copies = {source: _keep(workspace, source, store) for source in set(sources.values())}
     return {name: copies[source] for name, source in sources.items()}
 
@@ -83,7 +82,7 @@ def _keep(workspace: Workspace, source: Path, store: Path) -> Path:
             raise UsageError(
                 f"the agent's folder {source} cannot be copied ({str(error)[:300]}).", "make all of it readable"
             ) from error
-        # A relative link out of the folder leads nowhere from the copy, and the config's id covers what it led to.
+        # A relative link out of the folder is broken in the copy. Its target is copied, since the config's id covers it.
         for link in [path for path in copy.rglob("*") if path.is_symlink()]:
             if not link.exists() and (target := source / link.relative_to(copy)).is_file():
                 link.unlink()
@@ -101,7 +100,7 @@ def _copy_if_a_file(source: str, destination: str) -> None:
             shutil.copy2(source, destination)
 
 
-def _content(workspace: Workspace, config_spec: ConfigSpec, source: FileText | str | bool) -> bytes | None:
+def _content(workspace: Workspace, spec: ConfigSpec, source: FileText | str | bool) -> bytes | None:
     if isinstance(source, FileText):
         return source.text.encode()
     if isinstance(source, bool):
@@ -113,26 +112,26 @@ def _content(workspace: Workspace, config_spec: ConfigSpec, source: FileText | s
     except (OSError, RuntimeError):  # such as text that is too long for a name
         pass
     raise UsageError(
-        f"the config {config_spec.name} takes a file from {source[:200]!r}, which is not a readable file of up to 1 MB.",
+        f"the config {spec.name} takes a file from {source[:200]!r}, which is not a readable file of up to 1 MB.",
         f'give a path from {workspace.root}, or the text itself as {{ text = "..." }}',
     )
 
 
-def _folder(workspace: Workspace, config_spec: ConfigSpec) -> Path | None:
-    if config_spec.settings.folder is None:
+def _folder(workspace: Workspace, spec: ConfigSpec) -> Path | None:
+    if spec.settings.folder is None:
         return None
-    folder = (workspace.root / Path(config_spec.settings.folder).expanduser()).resolve()
+    folder = (workspace.root / Path(spec.settings.folder).expanduser()).resolve()
     repositories = [
         (workspace.root / Path(r.source).expanduser()).resolve() for r in workspace.settings().repo.values()
     ]
     if any(secret.is_relative_to(folder) for secret in (workspace.root / "records", *repositories)):
         raise UsageError(
-            f"the `folder` of the config {config_spec.name} holds the workspace or a repository, and so the solutions.",
+            f"the `folder` of the config {spec.name} contains the workspace or a repository, and so the solutions.",
             "give the agent a folder of its own",
         )
     if not folder.is_dir():
         raise UsageError(
-            f"the `folder` of the config {config_spec.name}, {folder}, is not a folder.",
+            f"the `folder` of the config {spec.name}, {folder}, is not a folder.",
             f"give a path from {workspace.root}",
         )
     return folder

@@ -1,1 +1,1 @@
-"""A model that improves a task, and another that reviews it."""
+"""Uses one model, the author, to improve a task, and a second model, the reviewer, to judge whether it is fair."""

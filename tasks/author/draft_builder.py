@@ -1,4 +1,4 @@
-"""Where the author's designs become tasks and face the gates, and where its commands run."""
+"""Builds and validates the author's proposals, and runs the author's commands in a sandbox."""
 
 import shutil
 import tempfile
@@ -24,11 +24,13 @@ from ownbench.tasks.validate.validate import validate
 from ownbench.warehouse.workspace import Workspace
 
 COMMAND_SECONDS = 300
-REPAIR_WARNING = "Its recipe was repaired by the author, a model. Read the repair before you approve it."
+REPAIR_WARNING = "The recipe was repaired by the author, a model. Read the repair before you approve the task."
 
 
 @dataclass(frozen=True)
 class DraftBuilder:
+    """Turns proposals for one pull request into draft tasks."""
+
     workspace: Workspace
     repository: RepoMirror
     mined: Change
@@ -37,8 +39,8 @@ class DraftBuilder:
     scratch: Path
 
     @property
-    def isolates(self) -> bool:
-        """Whether code and commands that a model wrote may run here."""
+    def is_isolated(self) -> bool:
+        """Says whether the sandbox is safe for code and commands that a model wrote."""
         return self.sandbox is not SandboxKind.LOCAL
 
     @cached_property
@@ -50,17 +52,18 @@ class DraftBuilder:
         return Patcher(self.repository, self.mined)
 
     async def build_and_validate(self, proposal: Proposal) -> ProposalResult:
+        """Writes a proposal as a draft task, and runs the gates and the probes on it."""
         if proposal.holds_model_code:
             self._require_isolation()
         try:
             draft = await in_thread_shielded(self._draft, proposal)
         except UnbuildableError as error:
-            return ProposalResult(proposal, obstacle=Rejection(error.reason, error.detail))
-        findings = await validate(self.workspace, self.sandbox, draft.folder)
-        return ProposalResult(proposal, replace(draft, probes=findings.probes), findings)
+            return ProposalResult(proposal, rejection=Rejection(error.reason, error.detail))
+        validation = await validate(self.workspace, self.sandbox, draft.folder)
+        return ProposalResult(proposal, replace(draft, probes=validation.probes), validation)
 
     async def run(self, task: TaskFolder, command: str, hidden_tests: bytes, reference: bytes) -> str:
-        """Runs a command in a fresh sandbox of the task, after these patches."""
+        """Applies the two patches in a fresh sandbox of the task, runs a command there, and returns its output."""
         self._require_isolation()
         work = self._new_folder()
         shutil.copyfile(Path(__file__).with_name("run.sh"), work / "run.sh")
@@ -69,14 +72,14 @@ class DraftBuilder:
         (work / "reference.patch").write_bytes(reference)
         async with SandboxRunner(self.workspace, self.sandbox, task, work).agents_sandbox() as sandbox:
             await sandbox.upload_dir(task.tests, "/tests")
-            await sandbox.upload_dir(work, "/workshop")
-            script = f"bash /workshop/run.sh {COMMAND_SECONDS}"
+            await sandbox.upload_dir(work, "/author")
+            script = f"bash /author/run.sh {COMMAND_SECONDS}"
             result = await sandbox.exec(script, user=AGENT_USER, timeout_sec=COMMAND_SECONDS + 60)
         return f"{result.stdout or ''}{result.stderr or ''}"
 
     def _require_isolation(self) -> None:
-        if not self.isolates:
-            raise RuntimeError("what a model wrote must not run in the local sandbox")
+        if not self.is_isolated:
+            raise RuntimeError("code that a model wrote must not run in the local sandbox")
 
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
@@ -88,14 +91,16 @@ class DraftBuilder:
         task = draft.folder
         write_json(task.plan_file, task.plan().model_copy(update={"ignored_tests": proposal.ignored_tests}))
         if proposal.statement is not None:
-            parts = pinned_projects(self.repository, change, cache, run_uv)
-            added = [name for part in parts for name in part.recipe.added_dependencies]
+            projects = pinned_projects(self.repository, change, cache, run_uv)
+            added = [name for project in projects for name in project.recipe.added_dependencies]
             instruction = compose_instruction(proposal.statement, change, task, added)
             task.instruction.write_text(instruction, encoding="utf-8", newline="")
         return replace(draft, warnings=(*draft.warnings, REPAIR_WARNING)) if proposal.repair else draft
 
     def _change(self, proposal: Proposal) -> Change:
-        change = replace(self.mined, projects=tuple(repaired(part, proposal.repair) for part in self.mined.projects))
+        change = replace(
+            self.mined, projects=tuple(repaired(project, proposal.repair) for project in self.mined.projects)
+        )
         if (proposal.reference, proposal.hidden_tests) == (change.reference, change.hidden_tests):
             return change
         return replace(

@@ -1,4 +1,4 @@
-"""Takes a candidate on from its gates: to the author, to the reviewer, and back once. The records say what is left."""
+"""Passes a validated candidate to the author, then to the reviewer, and back to the author at most once."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,29 +19,32 @@ from ownbench.warehouse import store
 
 @dataclass
 class AuthorReviewLoop:
+    """Runs the authoring and review steps that one candidate still needs, according to its stored records."""
+
     models: Mapping[Role, Model]
-    draft_builder: DraftBuilder
+    builder: DraftBuilder
     task_state: TaskState
     outcome: Validation | Rejection
-    """How the candidate stands; the ledger's version is the one that a validation is of."""
+    """The validation of the version in `task_state`, or the reason that the candidate is not a task."""
     retry_failures: bool
     remarks: list[str] = field(default_factory=list)
 
     async def run(self) -> None:
+        """Runs the remaining steps. If a model is unavailable, its step is left for a later build."""
         author, reviewer = self.models.get(Role.AUTHOR), self.models.get(Role.REVIEWER)
-        left = "unauthored"
+        pending = "unauthored"
         try:
             if author and self._awaits_author():
                 await self._author(author, None)
-            left = "unreviewed"
+            pending = "unreviewed"
             await self._review(reviewer)
             if author and (objection := self._objection()):
-                left = "unrevised"
+                pending = "unrevised"
                 await self._author(author, objection)
-                left = "unreviewed"
+                pending = "unreviewed"
                 await self._review(reviewer)
         except ModelUnavailableError as error:
-            self.remarks.append(f"left {left} for a later build, since {error}")
+            self.remarks.append(f"left {pending} for a later build, since {error}")
 
     @property
     def _version(self) -> TaskVersion | None:
@@ -55,57 +58,56 @@ class AuthorReviewLoop:
     def _authoring(self) -> Authoring | None:
         if self._version:
             return self.task_state.authoring
-        fruitless = self.task_state.failed_authoring
-        return (
-            fruitless if fruitless and fruitless.settings_digest == self.draft_builder.mined.settings_digest else None
-        )
+        failed = self.task_state.failed_authoring
+        return failed if failed and failed.settings_digest == self.builder.mined.settings_digest else None
 
     def _awaits_author(self) -> bool:
-        # What fails here and is valid in the other sandbox needs no mending.
+        # A task that fails in this sandbox but is valid in the other one needs no repair.
         if self._version and (self.task_state.is_human_owned or self.task_state.is_valid != self._is_valid):
             return False
-        if not (self.draft_builder.isolates or self._version or self.draft_builder.mined.hidden_tests):
+        if not (self.builder.is_isolated or self._version or self.builder.mined.hidden_tests):
             self.remarks.append("the author writes tests only in the docker sandbox")
             return False
         earlier = self._authoring
         return (
             earlier is None
             or earlier.unfinished == "interrupted"
-            or (earlier.unfinished == "needs docker" and self.draft_builder.isolates)
+            or (earlier.unfinished == "needs docker" and self.builder.is_isolated)
             or (self.retry_failures and not self._is_valid)
         )
 
     def _objection(self) -> Review | None:
-        found, earlier = self.task_state.review, self._authoring
+        verdict, earlier = self.task_state.review, self._authoring
         may_go_back = self._is_valid and not self.task_state.is_human_owned and not (earlier and earlier.was_sent_back)
-        return found if may_go_back and found and found.opinion is Opinion.UNFAIR else None
+        return verdict if may_go_back and verdict and verdict.opinion is Opinion.UNFAIR else None
 
     async def _author(self, model: Model, objection: Review | None) -> None:
         model.budget.require_unspent()
-        start = await self._standing_attempt()
-        sitting = await run_session(model, self.draft_builder, start, self._authoring, objection)
-        # A person may have decided on the task while the author worked.
+        start = await self._current_result()
+        session = await run_session(model, self.builder, start, self._authoring, objection)
+        # A user may have approved or rejected the task while the author worked.
         self.task_state = self.task_state.reopened()
         if self._version and self.task_state.is_human_owned:
             return
-        if sitting.best is not start and (draft := sitting.best.draft):
-            findings = sitting.best.findings
+        if session.best is not start and (draft := session.best.draft):
+            findings = session.best.findings
             self.outcome = self.task_state.record_authored(
-                draft, sitting.record, self.draft_builder.sandbox, findings.gates, findings.left_out
+                draft, session.record, self.builder.sandbox, findings.gates, findings.left_out
             )
             self.remarks.append("revised by the author" if objection else "authored")
-        elif not sitting.interruption:
+        elif not session.interruption:
             digest = self._version.task_digest if self._version else None
-            store.write(self.task_state.workspace, sitting.record.model_copy(update={"task_digest": digest}))
-            self.remarks.append("the author did not better it")
+            store.write(self.task_state.workspace, session.record.model_copy(update={"task_digest": digest}))
+            self.remarks.append("the author did not improve it")
         self.task_state = self.task_state.reopened()
-        if sitting.interruption:
-            raise sitting.interruption
+        if session.interruption:
+            raise session.interruption
 
-    async def _standing_attempt(self) -> ProposalResult:
-        mined, version, earlier = self.draft_builder.mined, self._version, self._authoring
+    async def _current_result(self) -> ProposalResult:
+        """Expresses the task as it stands now as a validated proposal, from which the author starts."""
+        mined, version, earlier = self.builder.mined, self._version, self._authoring
         if not (version and isinstance(self.outcome, Validation)):
-            return await self.draft_builder.build_and_validate(Proposal(mined.reference, mined.hidden_tests))
+            return await self.builder.build_and_validate(Proposal(mined.reference, mined.hidden_tests))
         folder = TaskFolder(self.task_state.workspace.task_folder(version.ref))
         draft = Draft(folder, version.language, version.difficulty, version.warnings, version.probes)
         proposal = Proposal(
@@ -126,10 +128,10 @@ class AuthorReviewLoop:
             return
         if task_state.review and not (self.retry_failures and task_state.review.opinion is Opinion.UNREVIEWED):
             return
-        found = await review(
-            model, version, TaskFolder(task_state.workspace.task_folder(version.ref)), self.draft_builder.base
+        verdict = await review(
+            model, version, TaskFolder(task_state.workspace.task_folder(version.ref)), self.builder.base
         )
-        store.write(task_state.workspace, found)
+        store.write(task_state.workspace, verdict)
         self.task_state = task_state.reopened()
-        said = "gave no verdict" if found.opinion is Opinion.UNREVIEWED else f"finds it {found.opinion}"
-        self.remarks.append(f"the reviewer, a model, {said}")
+        opinion = "gave no verdict" if verdict.opinion is Opinion.UNREVIEWED else f"finds it {verdict.opinion}"
+        self.remarks.append(f"the reviewer, a model, {opinion}")

@@ -1,4 +1,4 @@
-"""Has git make the author's patches, so that they are its own bytes, as mined ones are."""
+"""Builds the author's patches with git, so that they have exactly the same format as mined patches."""
 
 import os
 import tempfile
@@ -13,17 +13,19 @@ from ownbench.tasks.repo.patches import file_patches
 
 
 def hunks_of(patch: bytes) -> list[tuple[bytes, bytes]]:
-    """Each hunk with its file's header. A binary file, or a change of mode, counts as one."""
+    """Returns each hunk of a patch with its file's header. A binary file, or a change of mode, counts as one hunk."""
     return [(file.header, hunk) for file in file_patches(patch) for hunk in file.hunks or (b"",)]
 
 
 @dataclass(frozen=True)
 class Patcher:
+    """Edits patches against a change's base commit, in a temporary git index."""
+
     repository: RepoMirror
     change: Change
 
     def cut(self, patch: bytes, numbers: Collection[int]) -> bytes:
-        """The patch with only these of its hunks, counted from 1."""
+        """Returns the patch with only the hunks that have these numbers, counted from 1."""
         kept: dict[bytes, bytes] = {}
         for number, (header, hunk) in enumerate(hunks_of(patch), start=1):
             if number in numbers:
@@ -32,7 +34,7 @@ class Patcher:
             return self._patch(index)
 
     def with_file(self, patch: bytes, path: str, content: bytes | None) -> bytes:
-        """The patch, leaving a file with this content or, for None, as the base has it."""
+        """Returns the patch changed so that a file ends up with this content or, for None, as in the base commit."""
         with self._index(patch) as index:
             if content is None:
                 listed = self.repository.run("ls-tree", "-z", self.change.base_commit, "--", path)
@@ -49,7 +51,7 @@ class Patcher:
         return tuple(dict.fromkeys(os.fsdecode(row.split(b"\t", 2)[2]) for row in rows))
 
     def commit(self, *patches: bytes) -> str:
-        """A commit of the base with these patches, dated as the merge is, since recipes go by that day."""
+        """Commits these patches on the base commit's tree, with the merge's date, since recipes depend on that day."""
         with self._index(*patches) as index:
             tree = self.repository.run("write-tree", "--missing-ok", index=index).decode().strip()
         merge = self.change.pull.merge_commit

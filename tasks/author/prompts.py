@@ -1,4 +1,4 @@
-"""Fills the prompts. Whatever comes from a repository, a pull request or another model goes in as marked data."""
+"""Renders the prompts. Text from a repository, a pull request or another model goes in fenced, as untrusted data."""
 
 import hashlib
 from pathlib import Path
@@ -17,22 +17,21 @@ def prompt(name: str, **values: object) -> str:
 
 
 def data(content: str | bytes | Path, limit: int = MAX_DATA_CHARACTERS) -> str:
-    """Fences a text with a mark made from its own hash, so that nothing inside can close the fence."""
+    """Fences untrusted text in tags made from its own hash, so that nothing inside can close the fence."""
     content = content.read_bytes() if isinstance(content, Path) else content
     text = excerpt(content.decode(errors="replace") if isinstance(content, bytes) else content, limit)
     mark = f"data-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
     return f"<{mark}>\n{text.strip(chr(10))}\n</{mark}>"
 
 
-def findings_of(workspace: Workspace, attempt: ProposalResult) -> str:
-    """What the gates and the probes found, as the author is told it."""
-    failed = attempt.findings.failed_gate
-    log = (
-        workspace.root / failed.log if failed and (attempt.proposal.hidden_tests or not attempt.has_a_sandbox) else None
-    )
+def validation_report(workspace: Workspace, result: ProposalResult) -> str:
+    """Renders what the gates and the probes found about a proposal, for the author to read."""
+    failed = result.findings.failed_gate
+    shows_log = result.proposal.hidden_tests or not result.has_working_environment
+    log = workspace.root / failed.log if failed and shows_log else None
     return prompt(
         "findings",
-        attempt=attempt,
+        attempt=result,
         log=log.read_bytes()[-MAX_LOG_CHARACTERS:] if log and log.is_file() else None,
-        expected=attempt.draft.folder.expected() if attempt.draft and attempt.is_valid else None,
+        expected=result.draft.folder.expected() if result.draft and result.is_valid else None,
     )

@@ -1,4 +1,4 @@
-"""What the author may alter about a task, and how one attempt compares with another."""
+"""Defines what the author may change about a task, and how two proposals compare."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,15 +12,17 @@ from ownbench.tasks.validate.gates import environment_builds, hides_the_future
 from ownbench.tasks.validate.validate import ValidationResult
 
 type Repair = Mapping[str, Mapping[str, JsonValue]]
-"""Settings, by the project's path."""
+"""Maps a project's path to the settings that override its recipe."""
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """Holds the parts of a task that the author may change."""
+
     reference: bytes
     hidden_tests: bytes
     statement: str | None = None
-    """None stands for the mined one."""
+    """The problem statement. None keeps the one mined from the pull request."""
     ignored_tests: tuple[str, ...] = ()
     repair: Repair = field(default_factory=dict)
     wrote_tests: bool = False
@@ -31,17 +33,18 @@ class Proposal:
 
 
 def repaired(project: ProjectSettings, repair: Repair) -> ProjectSettings:
+    """Returns a project's settings with the repair's overrides applied."""
     return ProjectSettings.model_validate({**project.model_dump(exclude_unset=True), **repair.get(project.path, {})})
 
 
 @dataclass(frozen=True)
 class ProposalResult:
-    """A design, and how it fared. It has either a draft and its findings, or the reason that none could be written."""
+    """Holds a proposal with either its draft and validation result, or the reason that no draft was written."""
 
     proposal: Proposal
     draft: Draft | None = None
     findings: ValidationResult = field(default_factory=lambda: ValidationResult((), {}))
-    obstacle: Rejection | None = None
+    rejection: Rejection | None = None
 
     @property
     def is_valid(self) -> bool:
@@ -52,8 +55,8 @@ class ProposalResult:
         return {probe.probe for probe in self.findings.probes if not probe.passed}
 
     @property
-    def has_a_sandbox(self) -> bool:
-        """Whether other tests could still make it a task."""
+    def has_working_environment(self) -> bool:
+        """Says whether the environment passed its gates, so that other tests could still make a valid task."""
         failed = self.findings.failed_gate
         return self.draft is not None and not (
             failed and failed.gate in (environment_builds.__name__, hides_the_future.__name__)
@@ -62,19 +65,21 @@ class ProposalResult:
     @property
     def blames_the_recipe(self) -> bool:
         failed = self.findings.failed_gate
-        return not self.has_a_sandbox or bool(failed and self.proposal.hidden_tests and failed.suspects_recipe)
+        return not self.has_working_environment or bool(
+            failed and self.proposal.hidden_tests and failed.suspects_recipe
+        )
 
     @property
     def failure(self) -> str | None:
-        if self.obstacle:
-            return f"It {self.obstacle.reason}. {self.obstacle.detail}"
-        if self.has_a_sandbox and not self.proposal.hidden_tests:
+        if self.rejection:
+            return f"It {self.rejection.reason}. {self.rejection.detail}"
+        if self.has_working_environment and not self.proposal.hidden_tests:
             return "It has no hidden tests."
         failed = self.findings.failed_gate
         return f"It failed {failed.gate}. {failed.detail}" if failed else None
 
     def why_worse_than(self, other: "ProposalResult") -> str | None:
-        """Nothing invalid is kept, nor anything that fails a probe which the other passes."""
+        """Says why this result must not replace the other: it is invalid, or fails a probe that the other passes."""
         if not self.is_valid:
             return self.failure
         new = self.failed_probes - other.failed_probes if other.is_valid else set()

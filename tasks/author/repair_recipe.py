@@ -1,18 +1,17 @@
-"""The author's repair of a recipe.
+"""Asks the author to repair a recipe that failed.
 
-A set-up command runs with the network, so this conversation is kept apart from the pull request's text, which
-anyone may have written.
+A set-up command runs with network access, so this conversation never sees the pull request's text, which anyone may
+have written.
 """
 
 from dataclasses import dataclass, field, replace
 
 from pydantic import Field, ValidationError
 
-from ownbench.tasks.author.browsing import Read, Search, browse, listing
 from ownbench.tasks.author.draft_builder import DraftBuilder
-from ownbench.tasks.author.prompts import findings_of, prompt
+from ownbench.tasks.author.prompts import prompt, validation_report
 from ownbench.tasks.author.proposal import ProposalResult, Repair, repaired
-from ownbench.tasks.author.tools import Stop
+from ownbench.tasks.author.tools import Read, Search, Stop, browse, listing
 from ownbench.tasks.llm.model import Model
 from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, problems_in, run_tool_loop
 from ownbench.tasks.runtime.threads import in_thread
@@ -38,59 +37,61 @@ class ProposeRepair(Tool):
 
 @dataclass
 class RecipeRepairer:
-    draft_builder: DraftBuilder
-    attempt: ProposalResult
-    """The one that failed, until a proposal mends it."""
+    """Runs the conversation in which the author proposes repairs to a recipe, and tries each repair."""
+
+    builder: DraftBuilder
+    result: ProposalResult
+    """The result that failed, until a repair succeeds and its result replaces it."""
     proposal: Repair = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     _tries: int = 0
 
     async def run(self, model: Model) -> None:
-        draft_builder, draft = self.draft_builder, self.attempt.draft
+        builder, draft = self.builder, self.result.draft
         scripts = sorted(draft.folder.environment.rglob("*.sh")) if draft else []
         brief = prompt(
             "repair",
-            projects=[project.model_dump_json(exclude_defaults=True) for project in draft_builder.mined.projects],
-            paths=[project.path for project in draft_builder.mined.projects],
-            files=await in_thread(listing, draft_builder.base, "."),
+            projects=[project.model_dump_json(exclude_defaults=True) for project in builder.mined.projects],
+            paths=[project.path for project in builder.mined.projects],
+            files=await in_thread(listing, builder.base, "."),
             task=draft and draft.folder,
             scripts=[script for script in scripts if script.name in ("install.sh", "setup.sh")],
-            findings=findings_of(draft_builder.workspace, self.attempt),
+            findings=validation_report(builder.workspace, self.result),
         )
         rules, tools = prompt("repair_rules"), (Read, Search, ProposeRepair, Stop)
         if not await run_tool_loop(
-            model, draft_builder.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
+            model, builder.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
         ):
-            self.notes.append(f"It used its {MAX_TURNS} turns without repairing the recipe.")
+            self.notes.append(f"The author used its {MAX_TURNS} turns without repairing the recipe.")
 
     async def _act(self, request: Tool) -> str | None:
         match request:
             case Read() | Search():
-                return await in_thread(browse, self.draft_builder.base, request)
+                return await in_thread(browse, self.builder.base, request)
             case ProposeRepair():
                 return await self._try(request)
             case Stop():
-                self.notes.append(f"It did not repair the recipe, and says: {request.reason}")
+                self.notes.append(f"The author did not repair the recipe, and says: {request.reason}")
         return None
 
     async def _try(self, request: ProposeRepair) -> str | None:
         self.proposal = self._checked(request)
-        if not self.draft_builder.isolates:
-            self.notes.append(f"It proposed a repair, which only the docker sandbox tries, and says: {request.reason}")
+        if not self.builder.is_isolated:
+            self.notes.append(f"The author proposed a repair that needs the docker sandbox, and says: {request.reason}")
             return None
-        attempt = await self.draft_builder.build_and_validate(replace(self.attempt.proposal, repair=self.proposal))
+        result = await self.builder.build_and_validate(replace(self.result.proposal, repair=self.proposal))
         self._tries += 1
-        if not attempt.blames_the_recipe:
-            self.attempt = attempt
-            self.notes.append(f"It repaired the recipe, and says: {request.reason}")
+        if not result.blames_the_recipe:
+            self.result = result
+            self.notes.append(f"The author repaired the recipe, and says: {request.reason}")
             return None
         if self._tries == MAX_PROPOSALS:
-            self.notes.append(f"None of its {MAX_PROPOSALS} repairs worked. With the last: {attempt.failure}")
+            self.notes.append(f"All {MAX_PROPOSALS} repairs failed. After the last one: {result.failure}")
             return None
-        return findings_of(self.draft_builder.workspace, attempt)
+        return validation_report(self.builder.workspace, result)
 
     def _checked(self, request: ProposeRepair) -> Repair:
-        projects = {project.path: project for project in self.draft_builder.mined.projects}
+        projects = {project.path: project for project in self.builder.mined.projects}
         settings = request.model_dump(exclude={"project", "reason"}, exclude_none=True)
         if request.project not in projects or not settings:
             raise ToolRefusedError(f"give at least one setting, for one of these projects: {', '.join(projects)}")

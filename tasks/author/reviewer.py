@@ -1,11 +1,11 @@
-"""A second model's verdict on a task. It sees the task alone: not the pull request, and nothing of the author's."""
+"""Asks a second model whether a task is fair. It sees only the task, not the pull request or the author's notes."""
 
 from pydantic import Field
 
 from ownbench.schemas.errors import PromptRefusedError
 from ownbench.schemas.records import Review, TaskVersion
-from ownbench.tasks.author.browsing import Read, Search, browse
 from ownbench.tasks.author.prompts import prompt
+from ownbench.tasks.author.tools import Read, Search, browse
 from ownbench.tasks.llm.model import Model
 from ownbench.tasks.llm.tool_loop import Tool, run_tool_loop
 from ownbench.tasks.repo.snapshot import Snapshot
@@ -24,6 +24,7 @@ class GiveVerdict(Tool):
 
 
 async def review(model: Model, version: TaskVersion, task: TaskFolder, base: Snapshot) -> Review:
+    """Runs the reviewer's conversation, and returns its verdict or the reason that it gave none."""
     verdicts: list[Tool] = []
 
     async def act(request: Tool) -> str | None:
@@ -33,7 +34,7 @@ async def review(model: Model, version: TaskVersion, task: TaskFolder, base: Sna
         return None
 
     rules, brief = prompt("reviewer_rules"), prompt("reviewer", task=task, version=version)
-    silence = f"It gave no verdict in {MAX_TURNS} turns."
+    no_verdict = f"The reviewer gave no verdict in {MAX_TURNS} turns."
     try:
         await run_tool_loop(
             model,
@@ -45,6 +46,8 @@ async def review(model: Model, version: TaskVersion, task: TaskFolder, base: Sna
             turns=MAX_TURNS,
         )
     except PromptRefusedError as error:
-        silence = f"It gave no verdict: {error}."
-    answers = verdicts[0].model_dump() if verdicts else {"reasons": f"{silence} `ownbench build --retry` asks again."}
+        no_verdict = f"The reviewer gave no verdict: {error}."
+    answers = (
+        verdicts[0].model_dump() if verdicts else {"reasons": f"{no_verdict} `ownbench build --retry` asks again."}
+    )
     return Review(task=version.ref, model=model.settings.model, **answers)

@@ -1,4 +1,4 @@
-"""The author's work on one task: its instruction and, where they need it, its hidden tests and its reference."""
+"""Asks the author to rewrite a task's instruction and, if they need it, its hidden tests and its reference."""
 
 import posixpath
 import re
@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from git import GitCommandError
 
 from ownbench.schemas.records import Review
-from ownbench.tasks.author.browsing import Read, Search, browse
 from ownbench.tasks.author.draft_builder import DraftBuilder
 from ownbench.tasks.author.patching import hunks_of
-from ownbench.tasks.author.prompts import MAX_DATA_CHARACTERS, data, findings_of, prompt
+from ownbench.tasks.author.prompts import MAX_DATA_CHARACTERS, data, prompt, validation_report
 from ownbench.tasks.author.proposal import Proposal, ProposalResult
-from ownbench.tasks.author.tools import Run, Stop, Submit, WriteTest
+from ownbench.tasks.author.tools import Read, Run, Search, Stop, Submit, WriteTest, browse
 from ownbench.tasks.llm.model import Model
 from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, run_tool_loop
+from ownbench.tasks.runtime.text import without_surrogates
 from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
 from ownbench.tasks.task_folder import TaskFolder
 
@@ -25,15 +25,17 @@ MAX_HUNKS = 200
 
 @dataclass
 class TaskRewriter:
-    draft_builder: DraftBuilder
+    """Runs the conversation in which the author submits new versions of a task, and keeps the best one."""
+
+    builder: DraftBuilder
     start: ProposalResult
     task: TaskFolder
-    """The start's files."""
+    """The task folder of `start`."""
     objection: Review | None
     best: ProposalResult = field(init=False)
     _hidden_tests: bytes = field(init=False)
-    _kept: list[str] = field(default_factory=list)
-    _ending: list[str] = field(default_factory=list)
+    _change_notes: list[str] = field(default_factory=list)
+    _closing_notes: list[str] = field(default_factory=list)
     _submissions: int = 0
 
     def __post_init__(self) -> None:
@@ -41,21 +43,21 @@ class TaskRewriter:
 
     @property
     def notes(self) -> list[str]:
-        return [*self._kept, *self._ending]
+        return [*self._change_notes, *self._closing_notes]
 
     async def run(self, model: Model) -> None:
-        draft_builder, start = self.draft_builder, self.start
+        builder, start = self.builder, self.start
         # Tests that people wrote are left alone unless something is found wrong.
-        writes_tests = draft_builder.isolates and bool(not start.is_valid or start.failed_probes or self.objection)
+        writes_tests = builder.is_isolated and bool(not start.is_valid or start.failed_probes or self.objection)
         hunks = hunks_of(start.proposal.reference)
         brief = prompt(
             "author",
-            pull=draft_builder.mined.pull,
+            pull=builder.mined.pull,
             task=self.task,
             hidden_tests=start.proposal.hidden_tests,
             hunks=[header + hunk for header, hunk in hunks] if len(hunks) <= MAX_HUNKS else None,
             hunk_characters=max(600, 2 * MAX_DATA_CHARACTERS // max(len(hunks), 2)),
-            findings=findings_of(draft_builder.workspace, start),
+            findings=validation_report(builder.workspace, start),
             objection=self.objection,
             writes_tests=writes_tests,
         )
@@ -63,24 +65,24 @@ class TaskRewriter:
         for_tests: tuple[type[Tool], ...] = (WriteTest, Run) if writes_tests else ()
         tools: list[type[Tool]] = [Read, Search, *for_tests, Submit, Stop]
         if not await run_tool_loop(
-            model, draft_builder.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
+            model, builder.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
         ):
-            self._ending.append(f"It used up its {MAX_TURNS} turns.")
+            self._closing_notes.append(f"The author used up its {MAX_TURNS} turns.")
 
     async def _act(self, request: Tool) -> str | None:
         try:
             match request:
                 case Read() | Search():
-                    return await in_thread(browse, self.draft_builder.base, request)
+                    return await in_thread(browse, self.builder.base, request)
                 case WriteTest():
                     return await in_thread_shielded(self._write_test, request)
                 case Run():
                     reference = self.start.proposal.reference if request.with_reference else b""
-                    return data(await self.draft_builder.run(self.task, request.command, self._hidden_tests, reference))
+                    return data(await self.builder.run(self.task, request.command, self._hidden_tests, reference))
                 case Submit():
                     return await self._submit(request)
                 case Stop():
-                    self._ending.append(f"It stopped, and says: {request.reason}")
+                    self._closing_notes.append(f"The author stopped, and says: {request.reason}")
         except GitCommandError as error:
             raise ToolRefusedError(f"git cannot make a patch of that: {error.stderr.strip()}") from error
         return None
@@ -90,23 +92,23 @@ class TaskRewriter:
         if path.startswith(("/", "../")) or not re.search(pattern, path):
             raise ToolRefusedError(f"a hidden test's path lies inside the repository and matches {pattern}")
         content = None if request.content is None else request.content.encode()
-        self._hidden_tests = self.draft_builder.patcher.with_file(self._hidden_tests, path, content)
+        self._hidden_tests = self.builder.patcher.with_file(self._hidden_tests, path, content)
         return "Done."
 
     async def _submit(self, request: Submit) -> str | None:
-        attempt = await self.draft_builder.build_and_validate(await in_thread_shielded(self._design, request))
+        result = await self.builder.build_and_validate(await in_thread_shielded(self._proposal, request))
         self._submissions += 1
-        if worse := attempt.why_worse_than(self.best):
-            self._ending = [f"Its last attempt was not kept. {worse}"]
+        if worse := result.why_worse_than(self.best):
+            self._closing_notes = [f"The author's last submission was not kept. {worse}"]
         else:
-            self.best, self._ending = attempt, []
-            self._kept = [*self._changes(attempt.proposal), f"It says: {request.summary}"]
-        if (not worse and not attempt.failed_probes) or self._submissions == MAX_SUBMISSIONS:
+            self.best, self._closing_notes = result, []
+            self._change_notes = [*self._changes(result.proposal), f"The author says: {request.summary}"]
+        if (not worse and not result.failed_probes) or self._submissions == MAX_SUBMISSIONS:
             return None
         verdict = "Not kept." if worse else "Kept. Mend what remains and submit again, or stop."
-        return f"{verdict}\n\n{findings_of(self.draft_builder.workspace, attempt)}"
+        return f"{verdict}\n\n{validation_report(self.builder.workspace, result)}"
 
-    def _design(self, request: Submit) -> Proposal:
+    def _proposal(self, request: Submit) -> Proposal:
         proposal = self.start.proposal
         if not self._hidden_tests:
             raise ToolRefusedError("there are no hidden tests.")
@@ -114,7 +116,7 @@ class TaskRewriter:
         if request.keep_hunks is not None and (kept := set(request.keep_hunks)) != every:
             if not (kept and kept < every and len(every) <= MAX_HUNKS):
                 raise ToolRefusedError("`keep_hunks` takes one or more of the numbers that you were shown.")
-            reference = self.draft_builder.patcher.cut(reference, kept)
+            reference = self.builder.patcher.cut(reference, kept)
         return replace(
             proposal,
             statement=request.statement,
@@ -125,15 +127,14 @@ class TaskRewriter:
         )
 
     def _changes(self, new: Proposal) -> list[str]:
-        """What was done, from the files and not from the model's word."""
-        old, changes = self.start.proposal, ["It rewrote the instruction."]
+        """Describes what a proposal changed, going by the files and not by the model's own summary."""
+        old, changes = self.start.proposal, ["The author rewrote the instruction."]
         if new.hidden_tests != old.hidden_tests:
-            paths = ", ".join(self.draft_builder.patcher.paths(new.hidden_tests)).encode(errors="replace").decode()
-            changes.append(f"It {'changed' if old.hidden_tests else 'wrote'} the hidden tests, in {paths}.")
+            paths = without_surrogates(", ".join(self.builder.patcher.paths(new.hidden_tests)))
+            changes.append(f"The author {'changed' if old.hidden_tests else 'wrote'} the hidden tests, in {paths}.")
         if new.reference != old.reference:
-            changes.append(
-                f"It cut the reference from {len(hunks_of(old.reference))} hunks to {len(hunks_of(new.reference))}."
-            )
+            before, after = len(hunks_of(old.reference)), len(hunks_of(new.reference))
+            changes.append(f"The author cut the reference from {before} hunks to {after}.")
         if ignored := sorted(set(new.ignored_tests) - set(old.ignored_tests)):
-            changes.append(f"It took these tests out of both lists: {', '.join(ignored)}.")
+            changes.append(f"The author excluded these tests from grading: {', '.join(ignored)}.")
         return changes

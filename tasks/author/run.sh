@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Runs the author's command on the patched tree, and prints the end of what it wrote. $1 is its time in seconds.
 cd /repo || exit
-for patch in /workshop/hidden.patch /workshop/reference.patch; do
+for patch in /author/hidden.patch /author/reference.patch; do
   [ ! -s "$patch" ] || git apply --whitespace=nowarn "$patch" || exit
 done
 {
-  timeout --signal=KILL "$1" bash /workshop/command.sh </dev/null &
+  timeout --signal=KILL "$1" bash /author/command.sh </dev/null &
   wait $!
   echo "[exit status $?]"
-  # Whatever it left running would hold the pipe open.
+  # Any process that the command left running would hold the pipe open.
   kill -KILL -- "-$!" 2>/dev/null
 } 2>&1 | tail --bytes=12000

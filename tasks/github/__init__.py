@@ -1,4 +1,4 @@
-"""Decides whether GitHub is asked about a source at all."""
+"""Connects to GitHub's API, and decides whether to use it for a repository."""
 
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 
 def client_for(source: str) -> "Client | None":
-    """Always for `owner/name`; for a URL only if there is a credential for its host; never for a path."""
+    """Returns a GitHub client for a repository's source, or None if the source is read with git alone.
+
+    `owner/name` always gets a client, a URL gets one only if there is a credential for its host, and a path never does.
+    """
     if not (hosted := hosted_at(source)):
         return None
     credential = credential_for(hosted.host)

@@ -1,4 +1,4 @@
-"""Who signs in to a host. Each credential belongs to one host, and no other is ever offered it."""
+"""Finds the credential for a GitHub host. Each credential belongs to one host, and is never sent to another."""
 
 import os
 import re
@@ -18,14 +18,18 @@ GH_SECONDS = 30
 
 @dataclass(frozen=True)
 class Token:
+    """Holds an access token, and the words that describe it in error messages."""
+
     secret: str = field(repr=False)
     description: str
     renewal: str
-    """What to do if the host refuses it."""
+    """What the user should do if the host refuses the token."""
 
 
 @dataclass(frozen=True)
 class App:
+    """Holds the id and the private key of a GitHub App."""
+
     id: str
     private_key: str = field(repr=False)
     description: str = f"the GitHub App in {APP_ID}"
@@ -36,6 +40,7 @@ type Credential = Token | App
 
 
 def credential_for(host: Host) -> Credential | None:
+    """Returns the first credential found for a host: a GitHub App, a token variable, or gh's login."""
     return _app(host) or _variable_token(host) or _gh_login(host)
 
 
@@ -45,7 +50,7 @@ def how_to_sign_in(host: Host) -> str:
 
 
 def for_git(host: Host, token: str) -> tuple[tuple[str, ...], dict[str, str]]:
-    """The settings and the environment with which git signs in. Only the environment holds the token."""
+    """Returns the settings and the environment with which git signs in. Only the environment contains the token."""
     helper = f"credential.{host.web}.helper"
     script = shlex.quote(str(Path(__file__).with_name("credential_helper.sh")))
     # The empty value drops the user's helpers, which would store the token. A header would follow a redirect.
@@ -64,18 +69,18 @@ def _variable_token(host: Host) -> Token | None:
     for name in _token_variables(host):
         if secret := os.environ.get(name, "").strip():
             renewal = f"put a current token for {host.name} in {name}, or unset it"
-            # An HTTP library would refuse it as a header, and quote it.
+            # An HTTP library would refuse such a header, and quote the token in its error.
             if not re.fullmatch(r"[!-~]+", secret):
-                raise UsageError(f"{name} holds characters that no token has.", renewal)
+                raise UsageError(f"{name} contains characters that are not valid in a token.", renewal)
             return Token(secret, f"the token in {name}", renewal)
     return None
 
 
 def _gh_login(host: Host) -> Token | None:
-    # Given any host at all, gh would answer with the Enterprise variables.
+    # The token variables are removed, since gh would return the Enterprise token for any host at all.
     env = {name: value for name, value in os.environ.items() if name not in TOKENS + ENTERPRISE_TOKENS}
     try:
-        asked = subprocess.run(
+        result = subprocess.run(
             ["gh", "auth", "token", "--hostname", host.name],
             env=env | {"GH_NO_UPDATE_NOTIFIER": "1"},
             stdin=subprocess.DEVNULL,
@@ -85,9 +90,9 @@ def _gh_login(host: Host) -> Token | None:
         )
     except (FileNotFoundError, subprocess.TimeoutExpired):
         return None
-    if asked.returncode or not asked.stdout.strip():
+    if result.returncode or not result.stdout.strip():
         return None
-    return Token(asked.stdout.strip(), "gh's login", f"run `gh auth login --hostname {host.name}`")
+    return Token(result.stdout.strip(), "gh's login", f"run `gh auth login --hostname {host.name}`")
 
 
 def _app(host: Host) -> App | None:

@@ -1,4 +1,4 @@
-"""Which GitHub a source is on: github.com, or an Enterprise host."""
+"""Works out which GitHub host a repository is on: github.com, or an Enterprise host."""
 
 import os
 import re
@@ -20,13 +20,15 @@ _URL = re.compile(
 
 @dataclass(frozen=True)
 class Host:
+    """Holds the web address and the API address of one GitHub host."""
+
     web: str
     """The scheme, name and port that git fetches from."""
     api: str
 
     @classmethod
     def at(cls, address: str) -> "Host":
-        """From a host's name, or its address on the web."""
+        """Builds a host from its name or its web address."""
         url = urlsplit(address if "://" in address else f"https://{address}")
         name = url.netloc.lower()
         if name in ("github.com", "www.github.com", "ssh.github.com"):
@@ -44,23 +46,24 @@ GITHUB_COM = Host("https://github.com", "https://api.github.com")
 
 @dataclass(frozen=True)
 class GitHubRepo:
-    """A repository on a host."""
+    """Identifies a repository on a GitHub host."""
 
     host: Host
     full_name: str
     url: str
-    """What git fetches."""
+    """The URL that git fetches."""
 
     def __str__(self) -> str:
         return f"{self.full_name} on {self.host.name}"
 
 
 def is_full_name(source: str) -> bool:
+    """Says whether a source has the form `owner/name`."""
     return _NAME.fullmatch(source) is not None
 
 
 def hosted_at(source: str) -> GitHubRepo | None:
-    """Where `owner/name` is, or where a URL would be if its host were a GitHub."""
+    """Parses `owner/name` or a URL into a repository, assuming that the host is a GitHub. Otherwise returns None."""
     if name := _NAME.fullmatch(source):
         host = default_host()
         return GitHubRepo(host, name[1], f"{host.web}/{name[1]}.git")
@@ -75,15 +78,16 @@ def hosted_at(source: str) -> GitHubRepo | None:
 
 
 def default_host() -> Host:
-    stated = api_host()
+    """Returns the host that `owner/name` refers to, from GH_HOST or GITHUB_API_URL, or else github.com."""
+    from_api_url = api_host()
     if address := _variable("GH_HOST"):
         named = Host.at(address)
-        return stated if stated and stated.name == named.name else named
-    return stated or GITHUB_COM
+        return from_api_url if from_api_url and from_api_url.name == named.name else named
+    return from_api_url or GITHUB_COM
 
 
 def api_host() -> Host | None:
-    """The host that GITHUB_API_URL names, as in GitHub Actions."""
+    """Returns the host that GITHUB_API_URL names, as in GitHub Actions."""
     if not (api := _variable("GITHUB_API_URL")):
         return None
     url = urlsplit(api if "://" in api else f"https://{api}")

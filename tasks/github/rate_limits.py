@@ -1,4 +1,4 @@
-"""Tells a rate limit from any other refusal, and says how long it lasts."""
+"""Tells GitHub's rate limits from its other errors, and works out how long to wait."""
 
 import re
 import time
@@ -15,9 +15,11 @@ _LIMITED = re.compile(r"rate.limit|abuse detection", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Refusal:
+    """Holds an error response from GitHub."""
+
     status: int
     headers: Mapping[str, str]
-    """With names in lower case."""
+    """The response's headers, with names in lower case."""
     message: str
 
     @property
@@ -40,6 +42,6 @@ class Refusal:
 
     @property
     def _sent_at(self) -> int:
-        """By GitHub's clock, which is the one that ends the limit."""
+        """Returns the response's time by GitHub's clock, which is the clock that ends the limit."""
         date = parsedate_tz(self.headers.get("date", ""))
         return mktime_tz(date) if date else int(time.time())

@@ -1,1 +1,1 @@
-"""Model calls, their prices, and the budget."""
+"""Calls language models, computes what each call costs, and keeps spending within the budget."""

@@ -1,4 +1,4 @@
-"""What the table of models that litellm ships says of a model. Its file is read, since importing litellm is slow."""
+"""Looks up a model's retirement date and API in litellm's table, read as a file since importing litellm is slow."""
 
 import json
 import re
@@ -16,25 +16,25 @@ _FIRST_GPT_WITHOUT_TOOLS_IN_CHAT = (5, 6)
 
 
 def end_date(model: ModelSettings) -> date | None:
-    """The day on which its provider retires it, if that has been announced."""
+    """Returns the day on which the model provider retires the model, if that has been announced."""
     day = _entry(model.provider, model.api_name).get("deprecation_date")
     return date.fromisoformat(day) if day else None
 
 
 def retirement_notice(model: ModelSettings) -> str | None:
-    """The end of a sentence about a model that is past its end date."""
+    """Returns the end of a warning sentence if the model has been retired, starting with the model's name."""
     if (day := end_date(model)) is None or day > now().date():
         return None
     return f"{model.model}, which was retired on {day} according to the installed price tables. Choose a current model."
 
 
 def is_responses_only(name: str) -> bool:
-    """Whether it is a model of OpenAI's that Chat Completions does not serve. The name has no provider."""
+    """Says whether an OpenAI model is missing from Chat Completions. The name has no `openai/` prefix."""
     return _entry("openai", name).get("mode") == "responses"
 
 
 def needs_responses_for_tools(name: str) -> bool:
-    """Whether it is a model of OpenAI's that can both reason and call tools only on the Responses API."""
+    """Says whether an OpenAI model needs the Responses API in order to both reason and call tools."""
     gpt = re.match(r"gpt-(\d)(?:\.(\d+))?\b", name)
     return bool(gpt and (int(gpt[1]), int(gpt[2] or 0)) >= _FIRST_GPT_WITHOUT_TOOLS_IN_CHAT) or is_responses_only(name)
 

@@ -1,4 +1,4 @@
-"""Classes a provider's error, for the gateway and the author alike: by its code, then its wording, then its status."""
+"""Classifies and explains a model provider's errors, for both the gateway and the author."""
 
 import json
 import re
@@ -6,30 +6,33 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from ownbench.tasks.llm.gateway.request import value_at
+from ownbench.schemas.errors import OwnbenchError, UsageError
+from ownbench.tasks.runtime.json_values import value_at
 
-MAX_SAID_CHARACTERS = 300
+MAX_MESSAGE_CHARACTERS = 300
 
 
 class Failure(StrEnum):
+    """Names the ways in which a model call can fail. The values are stored in call records."""
+
     KEY = "key refused"
     MODEL = "unknown model"
     ACCOUNT = "no credit"
-    """The balance is empty, or a spend limit at the provider is reached."""
+    """The balance is empty, or a spend limit at the model provider has been reached."""
     CONTEXT = "context full"
     OUTPUT = "output limit"
     PROMPT = "prompt refused"
     """The model, or a safety system in front of it, refused the work."""
     REQUEST = "request refused"
-    """The provider turned the request down, for no reason that is known here."""
+    """The model provider rejected the request, for a reason that ownbench does not recognise."""
     TRANSIENT = "transient"
     UNREACHABLE = "unreachable"
     DROPPED = "dropped"
     STALLED = "stalled"
     ABANDONED = "abandoned"
-    """The agent left, and the answer did not end soon after."""
+    """The agent disconnected, and the response did not finish soon afterwards."""
     UNFINISHED = "unfinished"
-    """ownbench was stopped while it waited."""
+    """ownbench was stopped while it waited for the response."""
 
     @property
     def stops_the_config(self) -> bool:
@@ -37,32 +40,38 @@ class Failure(StrEnum):
 
     @property
     def is_an_answer(self) -> bool:
-        """Whether the model took the call, and itself gave nothing of use."""
+        """Says whether the model did handle the call, but refused it or ran out of output tokens."""
         return self in (Failure.PROMPT, Failure.OUTPUT)
 
     @property
-    def may_pass(self) -> bool:
+    def is_retryable(self) -> bool:
         return self in (Failure.TRANSIENT, Failure.UNREACHABLE, Failure.DROPPED, Failure.STALLED)
 
     @property
-    def is_the_providers(self) -> bool:
-        """An error that is not recognised is among these, so that it is never counted against the agent."""
-        return self.may_pass or self is Failure.REQUEST
+    def is_provider_fault(self) -> bool:
+        """Says whether the model provider is to blame. Unrecognised errors count, so the agent is never blamed."""
+        return self.is_retryable or self is Failure.REQUEST
 
 
 @dataclass
 class ProviderError(Exception):
+    """Describes one failed model call."""
+
     failure: Failure
     status: int | None
-    said: str
-    """Holds no key."""
+    message: str
+    """What went wrong, with API keys hidden."""
     retry_seconds: float = 0
     may_be_billed: bool = False
-    """A request that was turned down is not billed, but one whose answer was lost may be."""
+    """A rejected request is not billed, but one whose response was lost may be."""
+
+    def __str__(self) -> str:
+        heading = f"{self.failure}, HTTP {self.status}" if self.status else self.failure
+        return f"{heading}: {self.message}" if self.message else heading
 
 
-REFUSED_ENDINGS = ("refusal", "content_filter")
-"""Why an answer of status 200 ends, where it is a refusal."""
+REFUSAL_STOP_REASONS = ("refusal", "content_filter")
+"""The stop reasons that mark a response with status 200 as a refusal."""
 
 _BY_CODE = {
     Failure.ACCOUNT: (
@@ -81,9 +90,9 @@ _BY_CODE = {
     Failure.MODEL: ("model_not_found",),
     Failure.TRANSIENT: ("overloaded_error", "rate_limit_exceeded", "server_is_overloaded", "slow_down"),
 }  # fmt: skip
-# Inside a stream, these say what the status would have been.
+# An error inside a stream has status 200. These codes imply the status that it would otherwise have had.
 _STATUS_OF_CODE = {"rate_limit_error": 429, "api_error": 500, "server_error": 500, "timeout_error": 504}
-# For errors whose code says no more than their status.
+# Patterns in the message, for errors whose code is not specific.
 _BY_WORDS = {
     Failure.ACCOUNT: r"credit balance|reached your (specified )?(workspace )?API usage limits|key limit exceeded",
     Failure.CONTEXT: r"(exceed|maximum|too long|too large).{0,60}context[ _](length|window|size|limit)"
@@ -105,7 +114,10 @@ _BY_STATUS = {
 
 
 def failure_of(status: int, body: str, *, has_worked: bool = False) -> Failure:
-    """For an error's status and body, or for an error that came inside an answer of status 200."""
+    """Classifies an error by its code, then by its wording, then by its HTTP status.
+
+    The status is 200 for an error inside a response. `has_worked` says that earlier calls have succeeded.
+    """
     error = _error_in(body)
     codes = [value_at(error, *place) for place in (("details", "error_code"), ("code",), ("type",))]
     if known := next((failure for code in codes for failure, names in _BY_CODE.items() if code in names), None):
@@ -113,7 +125,7 @@ def failure_of(status: int, body: str, *, has_worked: bool = False) -> Failure:
     if status < 300:
         implied = (code if type(code) is int else _STATUS_OF_CODE.get(str(code), 0) for code in codes)
         status = next((code for code in implied if 400 <= code < 600), status)
-    # The words of an outage can be anything, but some local servers report a full context as their own error.
+    # An outage's message can say anything, but some local servers report a full context with status 500.
     possible = [Failure.ACCOUNT] if status == 429 else [Failure.CONTEXT] if status >= 500 else list(_BY_WORDS)
     for failure in possible:
         if re.search(_BY_WORDS[failure], body, re.IGNORECASE):
@@ -123,9 +135,36 @@ def failure_of(status: int, body: str, *, has_worked: bool = False) -> Failure:
     return _BY_STATUS.get(status, Failure.REQUEST if 300 <= status < 500 else Failure.TRANSIENT)
 
 
-def gist(body: str) -> str:
-    """The error's message, on one short line."""
-    return " ".join(str(value_at(_error_in(body), "message") or body).split())[:MAX_SAID_CHARACTERS]
+def short_message(body: str) -> str:
+    """Returns the message in an error's body, cut down to one short line."""
+    return " ".join(str(value_at(_error_in(body), "message") or body).split())[:MAX_MESSAGE_CHARACTERS]
+
+
+def explain(
+    error: ProviderError, *, lead: str, model: str, endpoint: str | None, key_variable: str | None, section: str
+) -> OwnbenchError:
+    """Turns a failed call into an error with a cause and a fix. The cause starts with `lead`."""
+    server, where = endpoint or "the model provider", f"{section} in ownbench.toml"
+    match error.failure:
+        case Failure.KEY:
+            # The provider's own message is left out, since it often quotes a part of the key.
+            status = f" (HTTP {error.status})" if error.status else ""
+            variable = key_variable or "the model provider's usual variable"
+            cause = f"the key for {model} is missing or was refused by {server}{status}"
+            fix = f"put an API key that may use that model in {variable}, or name another as `key_variable` {where}"
+        case Failure.MODEL:
+            cause = f"{server} has no model {model}, or does not serve it on the API that was called ({error})"
+            fix = f"correct `model` or `endpoint` {where}"
+        case Failure.ACCOUNT:
+            cause = f"the account for {model} has no credit or is at a spend limit ({error.message})"
+            fix = "add credit or raise the limit with the model provider"
+        case Failure.UNREACHABLE:
+            cause = f"{server} cannot be reached ({error.message})"
+            fix = f"check the network and your proxy, and `endpoint` {where}"
+        case _:
+            cause = f"{model} cannot be used ({error})"
+            fix = f"check your account, and that the `model` {where} can call tools and takes any `effort` that is set"
+    return (UsageError if error.failure is Failure.MODEL else OwnbenchError)(f"{lead}: {cause}.", fix)
 
 
 def _error_in(body: str) -> Any:

@@ -1,4 +1,4 @@
-"""Sends one request through litellm, which takes seconds to import: only a call imports this module."""
+"""Sends one request through litellm. Import this module only to make a call, since litellm takes seconds to load."""
 
 import ast
 import contextlib
@@ -14,9 +14,10 @@ import httpx
 
 from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.tasks.llm.catalog import needs_responses_for_tools
-from ownbench.tasks.llm.failures import REFUSED_ENDINGS, Failure, ProviderError, failure_of, gist
+from ownbench.tasks.llm.failures import REFUSAL_STOP_REASONS, Failure, ProviderError, failure_of, short_message
 from ownbench.tasks.llm.messages import MAX_OUTPUT_TOKENS, Message, Reply, ToolCall
 from ownbench.tasks.llm.prices import Tokens
+from ownbench.tasks.runtime.redaction import MIN_KEY_CHARACTERS, redact
 
 # Otherwise litellm fetches a table of models, and takes keys from any .env file that it finds.
 os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
@@ -25,15 +26,15 @@ os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 import litellm
 from litellm import exceptions
 
-# It writes to standard output, which is for data.
+# litellm writes to standard output, which ownbench keeps for data.
 litellm.suppress_debug_info = True
 logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
 
 REQUEST_SECONDS = 600
-MIN_SECRET_CHARACTERS = 8
 
 
 async def send(settings: ModelSettings, messages: Sequence[Message], tools: Sequence[Message]) -> Reply:
+    """Sends one request with no retries, and returns the reply or raises `ProviderError`."""
     # Anthropic caches only what it is asked to, and each turn repeats all the earlier ones.
     caching = {"cache_control_injection_points": [{"location": "message", "index": -1}]}
     known = litellm.model_cost.get(settings.model) or litellm.model_cost.get(settings.api_name, {})
@@ -48,14 +49,14 @@ async def send(settings: ModelSettings, messages: Sequence[Message], tools: Sequ
             api_base=settings.endpoint,
             api_key=os.environ[settings.key_variable].strip() if settings.key_variable else None,
             timeout=REQUEST_SECONDS,
-            # Each attempt must be recorded and budgeted, so the caller makes them.
+            # The caller retries, since each request must be recorded and budgeted.
             max_retries=0,
             **caching if settings.provider == "anthropic" else {},
         )
         return _reply(response)
     except Exception as error:
         failure = _failure(error, settings)
-    # Raised out here, since litellm's error holds the request, and the request the key.
+    # Raised outside `except`, since litellm's error would be chained to it, and that error contains the key.
     raise failure
 
 
@@ -71,36 +72,36 @@ def _reply(response: Any) -> Reply:
             cache_write_tokens=getattr(usage.prompt_tokens_details, "cache_write_tokens", None) or 0,
         )
     calls = (ToolCall(call.id, call.function.name, call.function.arguments) for call in message.tool_calls or ())
-    is_refusal = response.choices[0].finish_reason in REFUSED_ENDINGS
+    is_refusal = response.choices[0].finish_reason in REFUSAL_STOP_REASONS
     return Reply(message.model_dump(exclude_none=True), tuple(calls), response.model, tokens, is_refusal)
 
 
 def _failure(error: Exception, settings: ModelSettings) -> ProviderError:
     causes = list(_causes(error))
-    # litellm rewords an error and guesses at its class, so the provider's own answer is looked for beneath it.
-    answers = (getattr(cause, "response", None) for cause in reversed(causes))
-    if (answer := next((found for found in answers if getattr(found, "text", "")), None)) is not None:
-        body, wait = _without_secrets(answer.text, settings), answer.headers.get("retry-after", "")
-        failure = failure_of(answer.status_code, body)
-        return ProviderError(failure, answer.status_code, gist(body), int(wait) if wait.isdecimal() else 0)
-    if inside := _error_inside_answer(causes[-1]):
-        body = _without_secrets(inside, settings)
-        return ProviderError(failure_of(HTTPStatus.OK, body), HTTPStatus.OK, gist(body), may_be_billed=True)
-    said = gist(_without_secrets(str(error), settings))
+    # litellm rewords an error and guesses at its class, so look for the original response among its causes.
+    responses = (getattr(cause, "response", None) for cause in reversed(causes))
+    if (response := next((found for found in responses if getattr(found, "text", "")), None)) is not None:
+        body, wait = _redact(response.text, settings), response.headers.get("retry-after", "")
+        failure = failure_of(response.status_code, response.text)
+        return ProviderError(failure, response.status_code, short_message(body), int(wait) if wait.isdecimal() else 0)
+    if inside := _error_inside_response(causes[-1]):
+        body = _redact(inside, settings)
+        return ProviderError(failure_of(HTTPStatus.OK, inside), HTTPStatus.OK, short_message(body), may_be_billed=True)
+    message = short_message(_redact(str(error), settings))
     # litellm gives a status, often 500, even to a failure that no server reported.
     status: int | None = getattr(error, "status_code", None)
     if any(isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout) for cause in causes):
-        return ProviderError(Failure.TRANSIENT, None, said)
+        return ProviderError(Failure.TRANSIENT, None, message)
     lost = httpx.TransportError | exceptions.Timeout | exceptions.APIConnectionError
     if status is None or any(isinstance(cause, lost) for cause in causes):
-        return ProviderError(Failure.TRANSIENT, None, said, may_be_billed=True)
+        return ProviderError(Failure.TRANSIENT, None, message, may_be_billed=True)
     if not settings.key_variable and litellm.validate_environment(settings.model)["missing_keys"]:
-        return ProviderError(Failure.KEY, None, said)
-    return ProviderError(failure_of(status, str(error)), status, said)
+        return ProviderError(Failure.KEY, None, message)
+    return ProviderError(failure_of(status, str(error)), status, message)
 
 
-def _error_inside_answer(error: BaseException) -> str | None:
-    """The JSON of the error in a failed Responses answer of status 200. litellm keeps it only as Python's text."""
+def _error_inside_response(error: BaseException) -> str | None:
+    """Recovers the JSON of an error that came with status 200, which litellm keeps only as a Python repr."""
     with contextlib.suppress(ValueError, SyntaxError):
         return json.dumps({"error": ast.literal_eval(str(error).partition("Error in response: ")[2])})
     return None
@@ -114,9 +115,11 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _without_secrets(text: str, settings: ModelSettings) -> str:
-    for name, value in os.environ.items():
-        is_secret = re.search("KEY|TOKEN|SECRET|PASSWORD", name) and len(value.strip()) >= MIN_SECRET_CHARACTERS
-        if is_secret or name == settings.key_variable:
-            text = text.replace(value.strip(), f"${name}")
-    return text
+def _redact(text: str, settings: ModelSettings) -> str:
+    placeholders = {
+        value.strip(): f"${name}"
+        for name, value in os.environ.items()
+        if name == settings.key_variable
+        or (re.search("KEY|TOKEN|SECRET|PASSWORD", name) and len(value.strip()) >= MIN_KEY_CHARACTERS)
+    }
+    return redact(text, placeholders)

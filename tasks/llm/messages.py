@@ -1,4 +1,4 @@
-"""What passes between ownbench and a model, apart from any provider's way of writing it."""
+"""Defines the messages between ownbench and a model, in a form that is the same for every model provider."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,8 @@ MAX_OUTPUT_TOKENS = 16_000
 
 @dataclass(frozen=True)
 class ToolCall:
+    """Holds a model's request to use one tool. The arguments are JSON text."""
+
     id: str
     name: str
     arguments: str
@@ -19,8 +21,10 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Reply:
+    """Holds a model's reply to one request."""
+
     message: Message
-    """As it must be sent back in the next turn."""
+    """The reply in the form in which it must be sent back in the next turn."""
     tool_calls: tuple[ToolCall, ...]
     model: str | None
     tokens: Tokens | None

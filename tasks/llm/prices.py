@@ -1,4 +1,4 @@
-"""What tokens cost: by the prices in the settings, or else by those that genai-prices ships."""
+"""Computes the cost of a model call from its tokens, at the prices in the settings or else those of genai-prices."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,8 +13,10 @@ LONG_ANSWER_TOKENS = 4_000
 
 @dataclass(frozen=True)
 class Tokens:
+    """Holds the token counts of one model call."""
+
     input_tokens: int
-    """Those read from the cache and written to it included."""
+    """Includes the tokens read from the cache and written to it."""
     output_tokens: int
     cached_tokens: int = 0
     cache_write_tokens: int = 0
@@ -22,15 +24,17 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Cost:
+    """Holds the cost of one model call, and which price table gave it."""
+
     usd: float
     prices_version: str
 
 
 def cost_of(
-    tokens: Tokens, settings: ModelSettings, answering_model: str | None = None, *, written_for_an_hour: int = 0
+    tokens: Tokens, settings: ModelSettings, answering_model: str | None = None, *, one_hour_cache_writes: int = 0
 ) -> Cost | None:
-    """None if neither the model that answered nor the one asked for has a price."""
-    # Its table takes a while to import, which a build with no budget and no call need not pay.
+    """Returns what these tokens cost, or None if neither the answering nor the requested model has a price."""
+    # Imported here because it is slow to load, and a build with no model never needs it.
     from genai_prices import Usage, calc_price
     from genai_prices.types import ModelPrice
 
@@ -39,7 +43,7 @@ def cost_of(
         output_tokens=tokens.output_tokens,
         cache_read_tokens=tokens.cached_tokens,
         cache_write_tokens=tokens.cache_write_tokens,
-        cache_write_1h_tokens=written_for_an_hour or None,
+        cache_write_1h_tokens=one_hour_cache_writes or None,
     )
     if own := settings.prices_per_mtok:
         rates = {
@@ -65,12 +69,12 @@ def _prices_version() -> str:
 
 
 def likely_usd(request_bytes: int, max_output_tokens: int, settings: ModelSettings) -> float:
-    """What a request costs if none of it is cached and its answer is long. 0 for a model with no price."""
+    """Estimates a request's cost, assuming no caching and a long response. Returns 0 for a model with no price."""
     tokens = Tokens(request_bytes // BYTES_PER_TOKEN, min(max_output_tokens, LONG_ANSWER_TOKENS))
     return cost.usd if (cost := cost_of(tokens, settings)) else 0
 
 
 def ceiling_usd(request_bytes: int, max_output_tokens: int, settings: ModelSettings) -> float | None:
-    """The most that a request can cost: no token is shorter than a byte, and a write to the cache may cost extra."""
+    """Returns the most that a request can cost: one token for each byte, with any surcharge for cache writes."""
     cases = (Tokens(request_bytes, max_output_tokens, cache_write_tokens=written) for written in (0, request_bytes))
     return max((cost.usd for tokens in cases if (cost := cost_of(tokens, settings))), default=None)

@@ -8,13 +8,17 @@ from pydantic import ValidationError
 from ownbench.schemas.records import Frozen
 from ownbench.tasks.llm.messages import Message, ToolCall
 from ownbench.tasks.llm.model import Model
+from ownbench.tasks.runtime.text import without_surrogates
 
 MAX_CALLS_IN_A_TURN = 10
 MAX_RESULT_CHARACTERS = 20_000
 
 
 class Tool(Frozen):
-    """A subclass's fields are the tool's arguments, and its docstring is what the model is told of it."""
+    """Is the base of the tools that a model can call.
+
+    A subclass's fields are the tool's arguments, and its docstring is the description that the model sees.
+    """
 
     @classmethod
     def tool_name(cls) -> str:
@@ -28,17 +32,17 @@ class Tool(Frozen):
 
 
 class ToolRefusedError(Exception):
-    """What the model asked for cannot be done. It is told why, and goes on."""
+    """Signals that a tool call cannot be carried out. The model is told why, and the conversation continues."""
 
 
 type Act = Callable[[Tool], Awaitable[str | None]]
-"""Carries out a call, and gives its result or, to end the conversation, None."""
+"""Carries out a tool call and returns its result, or returns None to end the conversation."""
 
 
 async def run_tool_loop(
     model: Model, task_id: str, *, rules: str, brief: str, tools: Sequence[type[Tool]], act: Act, turns: int
 ) -> bool:
-    """Starts from an empty context. Says whether the work ended before the turns ran out."""
+    """Runs a new conversation in which the model calls tools. Returns whether it ended before the turns ran out."""
     messages: list[Message] = [{"role": "system", "content": rules}, {"role": "user", "content": brief}]
     for left in reversed(range(turns)):
         reply = await model.ask(task_id, messages, [tool.declaration() for tool in tools])
@@ -59,10 +63,10 @@ async def run_tool_loop(
 
 
 def excerpt(text: str, limit: int) -> str:
-    """The start and the end of a long text, in characters that can be sent."""
+    """Shortens a long text to its start and its end, and replaces characters that cannot be sent as UTF-8."""
     if len(text) > limit:
         text = f"{text[: limit // 2]}\n[{len(text) - limit} characters left out]\n{text[-limit // 2 :]}"
-    return text.encode(errors="replace").decode()
+    return without_surrogates(text)
 
 
 async def _result(call: ToolCall, tools: Sequence[type[Tool]], act: Act) -> str | None:
@@ -80,4 +84,5 @@ async def _result(call: ToolCall, tools: Sequence[type[Tool]], act: Act) -> str 
 
 
 def problems_in(error: ValidationError) -> str:
+    """Lists a validation error's problems on one line, each with its field."""
     return "; ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())

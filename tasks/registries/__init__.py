@@ -1,13 +1,14 @@
-"""The user's indexes, proxies and certificate authorities: installers get them, and nothing else does."""
+"""Passes the user's package indexes, proxies and certificate authorities to installers, and to nothing else."""
 
 import os
 
-from ownbench.tasks.registries.ca_bundles import trust_on_host
-from ownbench.tasks.registries.credentials import hide, secrets_of
+from ownbench.tasks.registries.ca_bundles import ca_variables_for_host
+from ownbench.tasks.registries.credentials import secrets_of
 from ownbench.tasks.registries.settings import read_registry_settings
+from ownbench.tasks.runtime import redaction
 
-# An installer can run a package's own code, so it gets what finds its programs and settings, and no API key.
-_OF_THE_HOST = (
+# An installer can run a package's own code, so it gets no API key, only what locates programs and settings.
+_HOST_VARIABLES = (
     "PATH", "HOME", "USER", "LANG", "TMPDIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR",
     "DBUS_SESSION_BUS_ADDRESS", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_CONFIG_GLOBAL", "NETRC", "GOENV", "GOROOT",
     "GOAUTH", "CARGO_HOME", "RUSTUP_HOME", "PYENV_ROOT", "PIP_CONFIG_FILE", "PIP_CLIENT_CERT", "SSL_CLIENT_CERT",
@@ -17,12 +18,12 @@ _OF_THE_HOST = (
 
 
 def installer_environment() -> dict[str, str]:
-    """The whole environment for an installer that runs on this machine."""
-    access = read_registry_settings()
-    host = {name: os.environ[name] for name in _OF_THE_HOST if name in os.environ}
-    return {**host, **access.variables, **trust_on_host(access.bundles), "GIT_TERMINAL_PROMPT": "0"}
+    """Returns the complete set of environment variables for an installer that runs on this machine."""
+    settings = read_registry_settings()
+    host = {name: os.environ[name] for name in _HOST_VARIABLES if name in os.environ}
+    return {**host, **settings.variables, **ca_variables_for_host(settings.bundles), "GIT_TERMINAL_PROMPT": "0"}
 
 
 def redact(text: str) -> str:
-    """What an installer printed, less the user's credentials and those in any URL."""
-    return hide(text, secrets_of(read_registry_settings()))
+    """Hides the user's registry credentials, and the credentials in any URL, in an installer's output."""
+    return redaction.redact(text, dict.fromkeys(secrets_of(read_registry_settings()), redaction.HIDDEN))

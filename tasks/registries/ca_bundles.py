@@ -1,4 +1,4 @@
-"""Certificate authorities. One that the user names for any installer is trusted by all, beside the usual ones."""
+"""Collects certificate authorities. One that the user configures for any installer is trusted by all of them."""
 
 import os
 import re
@@ -21,17 +21,18 @@ _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----")
 
 
-def trust_on_host(bundles: Sequence[Path]) -> dict[str, str]:
+def ca_variables_for_host(bundles: Sequence[Path]) -> dict[str, str]:
+    """Returns the variables that make installers on this machine trust the system's and the user's authorities."""
     system = _system_bundle()
     if not bundles and not os.environ.get("SSL_CERT_DIR"):
         return {"UV_SYSTEM_CERTS": "1", "NODE_EXTRA_CA_CERTS": str(system)}
     trusted = _trusted(bundles)
-    path = str(system) if trusted == _certificates([system]) else _file_of(_pem(trusted)).name
+    path = str(system) if trusted == _certificates([system]) else _temporary_file(_pem(trusted)).name
     return dict.fromkeys(TRUST_VARIABLES, path)
 
 
 def private_authorities(bundles: Sequence[Path]) -> str:
-    """Those that this machine trusts and a public image would not, as PEM."""
+    """Returns, as PEM text, the certificate authorities that this machine trusts and a public image would not."""
     return _pem(_trusted(bundles) - _certificates([Path(certifi.where())]))
 
 
@@ -53,7 +54,7 @@ def _system_bundle() -> Path:
 
 
 def _certificates(paths: Iterable[Path]) -> set[str]:
-    """Only certificates: a bundle may hold a private key too."""
+    """Reads only the certificates in these files, since a bundle may contain a private key too."""
     texts = (path.read_text(errors="replace") for path in paths if path.is_file() and os.access(path, os.R_OK))
     return {"".join(body.split()) for text in texts for body in _CERTIFICATE.findall(text)}
 
@@ -64,8 +65,8 @@ def _pem(certificates: set[str]) -> str:
 
 
 @cache
-def _file_of(text: str) -> IO[str]:
-    """A file that lasts as long as this process."""
+def _temporary_file(text: str) -> IO[str]:
+    """Writes the text to a file that lasts as long as this process."""
     file = tempfile.NamedTemporaryFile("w", prefix="ownbench-authorities-", suffix=".pem")  # noqa: SIM115
     file.write(text)
     file.flush()

@@ -1,4 +1,4 @@
-"""Reads what concerns the network from each installer's own files, wherever that installer looks for them."""
+"""Reads the network settings from each installer's own config files, wherever that installer looks for them."""
 
 import configparser
 import json
@@ -21,34 +21,44 @@ _YARN_KEY = re.compile(r"npm(Registr|Scopes|Auth|AlwaysAuth).*|https?Proxy|unsaf
 
 
 def pip() -> dict[str, str]:
-    """pip's options, from its files and then from its variables."""
-    named = _named("PIP_CONFIG_FILE")
-    of_user = [folder / "pip.conf" for folder in (Path.home() / ".pip", _config_home() / "pip", _of_macos("pip"))]
-    paths = [Path("/etc/xdg/pip/pip.conf"), Path("/etc/pip.conf"), *([named] if named and named.exists() else of_user)]
+    """Returns pip's options from its config files, overridden by its environment variables."""
+    named = _path_from_variable("PIP_CONFIG_FILE")
+    user_files = [
+        folder / "pip.conf" for folder in (Path.home() / ".pip", _config_home() / "pip", _macos_config("pip"))
+    ]
+    paths = [
+        Path("/etc/xdg/pip/pip.conf"),
+        Path("/etc/pip.conf"),
+        *([named] if named and named.exists() else user_files),
+    ]
     parser = configparser.RawConfigParser()
     for path in () if named == Path(os.devnull) else paths:
         try:
             parser.read_string(_text(path))
         except configparser.Error:
-            raise _broken(path) from None
-    stated = [pair for section in ("global", "install") if section in parser for pair in parser.items(section)]
-    stated += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_") and value]
-    return {name.lower().replace("_", "-"): value.strip() for name, value in stated}
+            raise _malformed_error(path) from None
+    configured = [pair for section in ("global", "install") if section in parser for pair in parser.items(section)]
+    configured += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_") and value]
+    return {name.lower().replace("_", "-"): value.strip() for name, value in configured}
 
 
 def uv() -> dict[str, Any]:
     named = os.environ.get("UV_CONFIG_FILE")
-    stated = _toml(Path(named)) if named else _toml(Path("/etc/uv/uv.toml")) | _toml(_config_home() / "uv/uv.toml")
-    for_pip = _only(stated.get("pip", {}), _UV_KEYS)
-    return _only(stated, _UV_KEYS) | ({"pip": for_pip} if for_pip else {})
+    configured = _toml(Path(named)) if named else _toml(Path("/etc/uv/uv.toml")) | _toml(_config_home() / "uv/uv.toml")
+    for_pip = _only(configured.get("pip", {}), _UV_KEYS)
+    return _only(configured, _UV_KEYS) | ({"pip": for_pip} if for_pip else {})
 
 
 def netrc() -> str:
-    return _text(_named("NETRC") or Path.home() / ".netrc")
+    return _text(_path_from_variable("NETRC") or Path.home() / ".netrc")
 
 
 def npmrc() -> dict[str, str]:
-    path = _named("npm_config_userconfig") or _named("NPM_CONFIG_USERCONFIG") or Path.home() / ".npmrc"
+    path = (
+        _path_from_variable("npm_config_userconfig")
+        or _path_from_variable("NPM_CONFIG_USERCONFIG")
+        or Path.home() / ".npmrc"
+    )
     pairs = [line.partition("=")[::2] for line in _text(path).splitlines()]
     # A shell cannot pass on a variable such as `npm_config_@acme:registry`.
     pairs += [(name[11:], value) for name, value in os.environ.items() if re.match(r"(?i)npm_config_[@/]", name)]
@@ -64,20 +74,20 @@ def yarnrc() -> str:
     try:
         kept = {key: value for key, value in (yaml.safe_load(_text(path)) or {}).items() if _YARN_KEY.fullmatch(key)}
     except (yaml.YAMLError, AttributeError, TypeError):
-        raise _broken(path) from None
+        raise _malformed_error(path) from None
     return yaml.safe_dump(kept) if kept else ""
 
 
 def go() -> dict[str, str]:
-    """What `go env -w` has written."""
-    text = _text(_named("GOENV") or _config_home() / "go/env") or _text(_of_macos("go/env"))
+    """Returns the settings that `go env -w` has written."""
+    text = _text(_path_from_variable("GOENV") or _config_home() / "go/env") or _text(_macos_config("go/env"))
     return dict(re.findall(r"(?m)^(GO\w+)=(.+)$", text))
 
 
 def cargo() -> dict[str, Any]:
-    stated = _toml(_cargo_home() / "config.toml")
-    return _only(stated, ("source", "registries")) | {
-        table: kept for table, keys in _CARGO_KEYS.items() if (kept := _only(stated.get(table, {}), keys))
+    configured = _toml(_cargo_home() / "config.toml")
+    return _only(configured, ("source", "registries")) | {
+        table: kept for table, keys in _CARGO_KEYS.items() if (kept := _only(configured.get(table, {}), keys))
     }
 
 
@@ -86,7 +96,7 @@ def cargo_bundle() -> str | None:
 
 
 def cargo_tokens() -> dict[str, str]:
-    """What `cargo login` has written, as variables. The token of crates.io is only for publishing."""
+    """Returns the tokens from `cargo login` as variables, except that of crates.io, which is only for publishing."""
     registries = _toml(_cargo_home() / "credentials.toml").get("registries", {})
     return {
         f"CARGO_REGISTRIES_{name.upper().replace('-', '_')}_TOKEN": registry["token"]
@@ -96,7 +106,7 @@ def cargo_tokens() -> dict[str, str]:
 
 
 def git_rewrites() -> str:
-    """The `insteadOf` rules that lead to HTTP, which is how private Go modules are often reached."""
+    """Returns git's `insteadOf` rules that lead to HTTP, which is how private Go modules are often reached."""
     listing = subprocess.run(
         ["git", "config", "--global", "--includes", "--get-regexp", r"^url\.http.*\.insteadof$"],
         capture_output=True,
@@ -108,6 +118,7 @@ def git_rewrites() -> str:
 
 
 def toml_text(table: Mapping[str, Any]) -> str:
+    """Writes a mapping as TOML, with nested tables inline."""
     return "".join(f"{json.dumps(key)} = {_inline(value)}\n" for key, value in table.items())
 
 
@@ -123,26 +134,26 @@ def _only(table: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
     return {key: table[key] for key in keys if key in table}
 
 
-def _named(variable: str) -> Path | None:
+def _path_from_variable(variable: str) -> Path | None:
     return Path(os.environ[variable]).expanduser() if os.environ.get(variable) else None
 
 
 def _config_home() -> Path:
-    return _named("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return _path_from_variable("XDG_CONFIG_HOME") or Path.home() / ".config"
 
 
 def _cargo_home() -> Path:
-    return _named("CARGO_HOME") or Path.home() / ".cargo"
+    return _path_from_variable("CARGO_HOME") or Path.home() / ".cargo"
 
 
-def _of_macos(name: str) -> Path:
+def _macos_config(name: str) -> Path:
     return Path.home() / "Library/Application Support" / name
 
 
 def _text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError:  # installers pass over a file that they cannot open, too
+    except OSError:  # installers skip a file that they cannot open, too
         return ""
 
 
@@ -150,9 +161,9 @@ def _toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(_text(path))
     except tomllib.TOMLDecodeError:
-        raise _broken(path) from None
+        raise _malformed_error(path) from None
 
 
-def _broken(path: Path) -> UsageError:
-    # Without the parser's own message, which quotes a line that may hold a password.
+def _malformed_error(path: Path) -> UsageError:
+    # The parser's own message is left out, since it quotes a line that may contain a password.
     return UsageError(f"{path}, which says how to reach a package index, is malformed.", "correct or remove that file")

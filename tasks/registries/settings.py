@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ownbench.tasks.registries import installer_configs
+from ownbench.tasks.registries.ca_bundles import TRUST_VARIABLES
 
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _PASSED_ON = re.compile(
@@ -18,25 +19,24 @@ _PASSED_ON = re.compile(
     r"|GO(PROXY|PRIVATE|NOPROXY|SUMDB|NOSUMDB|INSECURE)"
     r"|CARGO_(REGISTRIES_.+|REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS|HTTP_(PROXY|TIMEOUT)|NET_(RETRY|GIT_FETCH_WITH_CLI))"
 )
-_BUNDLE_VARIABLES = (
-    "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE",
-    "npm_config_cafile", "CARGO_HTTP_CAINFO", "GIT_SSL_CAINFO",
-)  # fmt: skip
+_BUNDLE_VARIABLES = (*TRUST_VARIABLES, "NPM_CONFIG_CAFILE", "npm_config_cafile")
 _HOST = re.compile(r"://(?:[^\s/]*@)?(\[[0-9a-f:]+\]|[\w.-]+)")
 _LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|\[::1\]")
 
 
 @dataclass(frozen=True)
 class RegistrySettings:
+    """Holds the variables, config files and CA bundles with which installers reach the user's package indexes."""
+
     variables: Mapping[str, str] = field(repr=False)
     files: Mapping[str, str] = field(repr=False)
-    """The text of settings that no variable can hold, by their usual path from a home folder."""
+    """The text of config files for settings that no variable can carry, by their path from the home folder."""
     bundles: tuple[Path, ...]
-    """The files of certificate authorities that the settings name."""
+    """The CA bundle files that the user's settings name."""
 
     @property
     def hosts(self) -> list[str]:
-        """The indexes and proxies that the settings name."""
+        """Returns the host names of the indexes and proxies that the settings name."""
         named = (
             f"://{value}" if name.lower().endswith("_proxy") and "://" not in value else value
             for name, value in self.variables.items()
@@ -50,6 +50,7 @@ class RegistrySettings:
 
 
 def read_registry_settings() -> RegistrySettings:
+    """Reads the user's registry settings from the environment and from each installer's config files."""
     pip, uv, npmrc = installer_configs.pip(), installer_configs.uv(), installer_configs.npmrc()
     files = {
         ".netrc": installer_configs.netrc(),
@@ -59,14 +60,14 @@ def read_registry_settings() -> RegistrySettings:
         ".config/uv/uv.toml": installer_configs.toml_text(uv),
         ".cargo/config.toml": installer_configs.toml_text(installer_configs.cargo()),
     }
-    stated = (
+    configured = (
         installer_configs.go()
         | installer_configs.cargo_tokens()
         | {name: value for name, value in os.environ.items() if value}
     )
-    # As in `_authToken=${COMPANY_TOKEN}`.
+    # Variables that the files refer to, as in `_authToken=${COMPANY_TOKEN}`.
     referred_to = re.findall(r"\$\{(\w+)", files[".npmrc"] + files[".yarnrc.yml"])
-    variables = {name: value for name, value in stated.items() if _PASSED_ON.fullmatch(name) or name in referred_to}
+    variables = {name: value for name, value in configured.items() if _PASSED_ON.fullmatch(name) or name in referred_to}
     bundles = [
         *map(os.environ.get, _BUNDLE_VARIABLES),
         pip.get("cert"),
@@ -80,19 +81,19 @@ def read_registry_settings() -> RegistrySettings:
     )
 
 
-def _proxies(of_pip: str | None) -> dict[str, str]:
-    """In both cases, since apt and curl read only the lower."""
+def _proxies(pip_proxy: str | None) -> dict[str, str]:
+    """Returns the proxy variables in both upper and lower case, since apt and curl read only lower case."""
     found = {}
     for name in _PROXIES:
-        fallback = of_pip if name.startswith("http") else None
+        fallback = pip_proxy if name.startswith("http") else None
         if value := os.environ.get(name) or os.environ.get(name.upper()) or fallback:
             found[name] = found[name.upper()] = value
     return found
 
 
 def _python_indexes(variables: Mapping[str, str], pip: Mapping[str, str], uv: Mapping[str, Any]) -> dict[str, str]:
-    """uv reads none of pip's settings, nor pip any of uv's, so each gets the other's where it has none."""
-    of_uv = (
+    """Gives pip and uv each other's index settings where one has none, since neither reads the other's."""
+    uv_index = (
         variables.get("UV_DEFAULT_INDEX")
         or variables.get("UV_INDEX_URL")
         or next((index.get("url") for index in uv.get("index", ()) if index.get("default")), None)
@@ -102,10 +103,10 @@ def _python_indexes(variables: Mapping[str, str], pip: Mapping[str, str], uv: Ma
     extra, trusted = (" ".join(pip.get(key, "").split()) for key in ("extra-index-url", "trusted-host"))
     found = {
         # uv lets an index have a name, as in `company=https://...`.
-        "PIP_INDEX_URL": pip.get("index-url") or re.sub(r"^[\w.-]+=", "", of_uv or ""),
+        "PIP_INDEX_URL": pip.get("index-url") or re.sub(r"^[\w.-]+=", "", uv_index or ""),
         "PIP_EXTRA_INDEX_URL": extra,
         "PIP_TRUSTED_HOST": trusted,
-        "UV_DEFAULT_INDEX": None if of_uv else pip.get("index-url"),
+        "UV_DEFAULT_INDEX": None if uv_index else pip.get("index-url"),
         "UV_EXTRA_INDEX_URL": extra,
         "UV_INSECURE_HOST": trusted,
     }

@@ -1,4 +1,4 @@
-"""An agent that runs a shell script, to play what real agents do."""
+"""Provides an agent that runs a shell script, to imitate what real agents do."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from harbor.models.trial.config import AgentConfig
 
 
 class ScriptedAgent(BaseAgent):
+    """Runs a shell script in the sandbox, as a Harbor agent."""
+
     def __init__(self, *args, script, **kwargs):
         super().__init__(*args, **kwargs)
         self.script = script
@@ -29,6 +31,8 @@ class ScriptedAgent(BaseAgent):
 
 @dataclass
 class Scripted:
+    """Stands in for an entry of `BASELINE_AGENTS`, and runs `ScriptedAgent`."""
+
     script: str
     version: str = "1"
 

@@ -1,4 +1,4 @@
-"""Errors and refusals in the shapes that Anthropic's docs and OpenAI's SDK give, each with the API that sends it."""
+"""Lists errors and refusals as Anthropic's docs and OpenAI's SDK give them, each with the API that sends it."""
 
 from support.provider import Answer, Failure
 
@@ -21,7 +21,7 @@ REFUSAL = Answer(text="I cannot help with that.", is_refusal=True)
 
 
 def coded(status, code):
-    """One of OpenAI's, with words that tell nothing."""
+    """Returns an OpenAI error that can be recognised only by its code, not by its message."""
     return Failure(status, "The request was not completed.", details={"code": code})
 
 

@@ -1,4 +1,4 @@
-"""A company's network on loopback: an HTTPS server with its own authority and a password, behind a proxy."""
+"""Imitates a company's network on loopback: an HTTPS package index with a private CA and a password, behind a proxy."""
 
 import base64
 import contextlib
@@ -19,7 +19,7 @@ PASSWORD, PROXY_PASSWORD, TOKEN = "index/pass-7c1e94d2", "proxy-pass-5b08aa31", 
 
 
 def forget_network_settings(monkeypatch, home):
-    """Leaves a user whose home folder is empty, and whose variables say nothing of indexes or proxies."""
+    """Gives the test an empty home folder, and removes the variables that configure indexes or proxies."""
     home.mkdir(exist_ok=True)
     for name in list(os.environ):
         if re.match(r"(?i)(pip|uv|npm|yarn|cargo|xdg|git)_|go[a-z]+$|netrc$|.*_proxy$", name):
@@ -42,7 +42,7 @@ def zipped(files):
 
 
 def python_package(name, code):
-    """The pages of an index that has this one module."""
+    """Returns the pages of a package index that serves this one module."""
     wheel, info = f"{name}-1.0-py3-none-any.whl", f"{name}-1.0.dist-info"
     files = {
         f"{name}.py": code,
@@ -98,7 +98,7 @@ class _Proxy(_Handler):
 
 
 class Company:
-    """`served` lists the program and the path of each request that got a page."""
+    """Runs the index and the proxy. `served` lists the program and the path of each successful request."""
 
     def __init__(self, folder):
         self.pages, self.served = {}, []

@@ -1,4 +1,4 @@
-"""A model provider on the loopback interface, which follows a script. It speaks OpenAI's and Anthropic's formats."""
+"""Serves a scripted model provider on loopback, in OpenAI's and Anthropic's formats."""
 
 import json
 import re
@@ -15,19 +15,21 @@ TOOLS_NEED_RESPONSES = "Function tools with reasoning_effort are not supported i
 
 @dataclass
 class Answer:
+    """Describes one successful response in a script."""
+
     calls: list = field(default_factory=list)
     text: str | None = None
     has_usage: bool = True
     shell: str | None = None
     model: str | None = None
-    """The one that answers, if it is not the one asked for."""
+    """The model that answers, if it is not the one requested."""
     cut_after: int | None = None
     """How many events of the stream come before the connection drops."""
     pause: threading.Event | None = None
-    """The stream waits for this after its first event."""
+    """The stream waits for this event after sending its first part."""
     is_refusal: bool = False
     written_tokens: int = 0
-    """What OpenAI reports as written to its cache."""
+    """The number of tokens that OpenAI reports as written to its cache."""
 
     def __add__(self, other):
         return Answer(self.calls + other.calls)
@@ -35,11 +37,13 @@ class Answer:
 
 @dataclass
 class Failure:
+    """Describes one error response in a script."""
+
     status: int
     message: str = "Something went wrong."
     headers: dict = field(default_factory=dict)
     details: dict = field(default_factory=dict)
-    """More of the error, such as its type and code. With status 200 it comes inside an answer."""
+    """Further fields of the error, such as its type and code. With status 200 the error comes inside a response."""
 
 
 HANG_UP = object()
@@ -50,7 +54,7 @@ def call(tool, **arguments):
 
 
 def working(*commands):
-    """A model that runs these commands, one in each turn, and then ends as its harness expects."""
+    """Returns a step that runs these commands, one in each turn, and then finishes as the harness expects."""
 
     def step(request):
         if not _tool_names(request):
@@ -65,6 +69,8 @@ def working(*commands):
 
 
 class Provider(ThreadingHTTPServer):
+    """Answers each model from its script, and keeps the requests that it received."""
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.scripts, self.requests, self.headers = {}, [], []
@@ -86,9 +92,9 @@ class Provider(ThreadingHTTPServer):
         return f"http://127.0.0.1:{self.server_port}"
 
     def script(self, model, *steps):
-        """What a model, named without its provider, answers next. Any other model is unknown.
+        """Adds a model's next responses. The model is named without its provider, and any other model is unknown.
 
-        A step that is a function of the request stays, and answers from then on.
+        A step that is a function of the request is never used up, and answers every later request.
         """
         self.scripts.setdefault(model, []).extend(steps)
 
@@ -96,7 +102,7 @@ class Provider(ThreadingHTTPServer):
         return [request for request in self.requests if request["model"] == model]
 
     def results(self, model):
-        """What the model's tools gave it, in order."""
+        """Returns the tool results that were sent to a model, in order."""
         seen = {
             message["tool_call_id"]: message["content"]
             for request in self.sent_to(model)
@@ -180,13 +186,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _tool_names(holder):
-    """Codex offers a current model its tools in namespaces, inside an item of `input`."""
+    """Returns the names of the tools in a request. Codex nests them in namespaces, inside an item of `input`."""
     items = [*holder.get("tools", ()), *(item for item in holder.get("input", ()) if "tools" in item)]
     return {name for item in items for name in (item.get("function", item).get("name"), *_tool_names(item))}
 
 
 def _shell_call(request, command):
-    """In the terms of whichever harness is asking."""
+    """Returns the tool call that runs a shell command in whichever harness sent the request."""
     tools = _tool_names(request)
     if "exec" in tools:
         return "exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))"

@@ -1,4 +1,4 @@
-"""A model's answer in Anthropic's and OpenAI's formats, whole or as the events of a stream."""
+"""Builds a model's response in Anthropic's and OpenAI's formats, whole or as the events of a stream."""
 
 import json
 import uuid
@@ -79,7 +79,7 @@ def responses(model, text, calls):
 
 
 def refused(body):
-    """The same answer, ended by the provider's safety system."""
+    """Returns the same response as if the model provider's safety system had ended it."""
     if "choices" in body:
         return body | {"choices": [body["choices"][0] | {"finish_reason": "content_filter"}]}
     if "output" in body:

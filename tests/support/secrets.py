@@ -1,4 +1,4 @@
-"""Text that must neither leak nor be taken for markup."""
+"""Builds text that must neither leak into a page nor be interpreted as markup."""
 
 
 def hostile(kind):

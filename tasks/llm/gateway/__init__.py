@@ -1,1 +1,1 @@
-"""An agent's only way out: it holds the keys, and meters and records each call."""
+"""Proxies agents' model calls: it holds the API keys, and meters and records each call. Agents reach nothing else."""

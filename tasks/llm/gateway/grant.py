@@ -1,4 +1,4 @@
-"""What one trial may ask of the gateway, and how its calls have gone."""
+"""Tracks what one trial may ask of the gateway, and how its model calls have gone."""
 
 import secrets
 import time
@@ -10,7 +10,7 @@ from typing import Any
 
 from ownbench.schemas.records import Call
 from ownbench.schemas.settings.agents import ModelSettings
-from ownbench.tasks.llm.failures import Failure
+from ownbench.tasks.llm.failures import Failure, ProviderError
 from ownbench.tasks.llm.gateway.upstream import Upstream
 
 LOST_SHARE = 0.25
@@ -20,7 +20,7 @@ MAX_REFUSALS = 10
 
 
 class StopReason(StrEnum):
-    """Why the gateway ended a trial."""
+    """Names the reasons for which the gateway ends a trial."""
 
     TRIAL_CAP = "trial cap"
     BUDGET = "budget"
@@ -28,25 +28,15 @@ class StopReason(StrEnum):
     CONFIG = "config"
 
 
-@dataclass(frozen=True)
-class CallFailure:
-    failure: Failure
-    status: int | None
-    said: str
-    """Holds no key."""
-
-    def __str__(self) -> str:
-        heading = f"{self.failure}, HTTP {self.status}" if self.status else self.failure
-        return f"{heading}: {self.said}" if self.said else heading
-
-
 @dataclass(eq=False)
 class TrialGrant:
+    """Holds one trial's token and allowed models, and tracks its spending, failed calls and lost time."""
+
     upstream: Upstream
     models: dict[str, ModelSettings]
-    """By their names on the wire."""
+    """The models that the trial may call, by the name that a request uses."""
     call_template: Call
-    """What the records of its calls have in common."""
+    """The fields that all of the trial's call records share."""
     journal: Callable[[Call], None]
     agent_seconds: float
     token: str = field(default_factory=lambda: f"ownbench-{secrets.token_hex(20)}", repr=False)
@@ -54,18 +44,18 @@ class TrialGrant:
     tool_calls: dict[str, Any] = field(default_factory=dict)
     refusals: list[str] = field(default_factory=list)
     refused_model: str | None = None
-    """The first that it asked for and may not call."""
+    """The first model that the agent asked for and was not allowed to call."""
     answers: int = 0
     spent_usd: float = 0
-    unsure_usd: float = 0
-    """The most that its calls of unknown cost can have cost, less those that the provider failed."""
-    dearest_call_usd: float = 0
+    unknown_cost_usd: float = 0
+    """The most that the calls of unknown cost can have cost, not counting the model provider's failures."""
+    costliest_call_usd: float = 0
     waited_seconds: float = 0
-    """For how long the gateway has held at least one of its calls back."""
-    call_failure: CallFailure | None = None
-    """The last failure, until a call that was sent after it succeeds."""
-    deciding_failure: CallFailure | None = None
-    """The same, but as it stood when the ticket was stopped."""
+    """The time during which the gateway has kept at least one of the trial's calls waiting."""
+    call_failure: ProviderError | None = None
+    """The latest failure. It is cleared when a call that was sent after it succeeds."""
+    deciding_failure: ProviderError | None = None
+    """The value of `call_failure` at the moment when the trial was stopped."""
     _lost_seconds: float = 0
     _queued_seconds: float = 0
     _waited_until: float = 0
@@ -74,6 +64,7 @@ class TrialGrant:
 
     @property
     def patience_seconds(self) -> float:
+        """Returns how much time the agent may lose to failures, or to queueing, before the trial is stopped."""
         return LOST_SHARE * self.agent_seconds
 
     def stop(self, why: StopReason, detail: str) -> None:
@@ -86,31 +77,33 @@ class TrialGrant:
 
     def begin_call(self) -> None:
         if self._failed_at is not None:
-            # A longer pause was spent on other work.
-            self.lose(min(time.monotonic() - self._failed_at, MAX_BACKOFF_SECONDS))
+            # The pause since the failure counts as backoff. Anything beyond the maximum was other work.
+            self.add_lost_time(min(time.monotonic() - self._failed_at, MAX_BACKOFF_SECONDS))
             self._failed_at = None
 
     def note_wait(self, since: float, *, for_concurrency: bool) -> None:
-        """Of several calls that wait side by side, the time counts once."""
+        """Adds the time that a call has waited. When several calls wait together, the time counts once."""
         now = time.monotonic()
         seconds, self._waited_until = now - max(since, self._waited_until), now
         self.waited_seconds += seconds
         self._queued_seconds += seconds * for_concurrency
         if self._queued_seconds > self.patience_seconds:
             self.stop(
-                StopReason.PROVIDER, f"waiting for the limit in [concurrency] took over {LOST_SHARE:.0%} of its time"
+                StopReason.PROVIDER,
+                f"waiting for the [concurrency] limit took over {LOST_SHARE:.0%} of the agent's time",
             )
 
-    def pay(self, call: Call, call_failure: CallFailure | None) -> None:
+    def record_cost(self, call: Call, call_failure: ProviderError | None) -> None:
         self.journal(call)
         if call.cost_usd is not None:
             self.spent_usd += call.cost_usd
-            self.dearest_call_usd = max(self.dearest_call_usd, call.cost_usd)
-        elif not (call_failure and call_failure.failure.is_the_providers):
-            self.unsure_usd += call.counted_usd
+            self.costliest_call_usd = max(self.costliest_call_usd, call.cost_usd)
+        elif not (call_failure and call_failure.failure.is_provider_fault):
+            self.unknown_cost_usd += call.counted_usd
 
-    def end_call(self, call: Call, call_failure: CallFailure | None) -> None:
-        # A call that was already under way does not make up for another's failure. Only a later one can.
+    def end_call(self, call: Call, call_failure: ProviderError | None) -> None:
+        """Notes how a call ended, and stops the trial after a fatal failure or too many failures in a row."""
+        # Only a call that was sent after a failure clears it, not one that was already in flight.
         if call_failure or self._failed_at is None:
             self.call_failure = call_failure
         if not self.stopped.done():
@@ -121,29 +114,31 @@ class TrialGrant:
             self.stop(StopReason.CONFIG, str(call_failure))
         else:
             self._failures_in_a_row += 1
-            if call_failure.failure.is_the_providers:
+            if call_failure.failure.is_provider_fault:
                 self._failed_at = time.monotonic()
-                self.lose(call.seconds or 0)
-            if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW and call_failure.failure.is_the_providers:
+                self.add_lost_time(call.seconds or 0)
+            if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW and call_failure.failure.is_provider_fault:
                 self.stop(StopReason.PROVIDER, f"{self._failures_in_a_row} calls in a row failed ({call_failure})")
 
     def fault(self) -> str | None:
-        """Once the agent has ended: what, other than the agent, made the trial invalid."""
+        """Returns why the trial is invalid through no fault of the agent, if it is. Call it after the agent ends."""
         if self.stopped.done():
             why, detail = self.stopped.result()
             return detail if why in (StopReason.PROVIDER, StopReason.CONFIG) else None
         if not self.answers and self.call_failure and self.call_failure.failure in (Failure.REQUEST, Failure.CONTEXT):
-            return f"the provider took none of the agent's calls ({self.call_failure})"
-        if self.call_failure and self.call_failure.failure.is_the_providers:
-            return f"the provider failed the agent's last call ({self.call_failure})"
+            return f"the model provider accepted none of the agent's calls ({self.call_failure})"
+        if self.call_failure and self.call_failure.failure.is_provider_fault:
+            return f"the model provider failed the agent's last call ({self.call_failure})"
         if not self.answers and self.refusals:
-            return f"the gateway took none of the agent's calls: {self.refusals[0]}"
+            return f"the gateway accepted none of the agent's calls: {self.refusals[0]}"
         return None
 
-    def lose(self, seconds: float) -> None:
+    def add_lost_time(self, seconds: float) -> None:
+        """Adds time lost to the model provider's failures, and stops the trial if the total is too high."""
         self._lost_seconds += seconds
         if self._lost_seconds > self.patience_seconds:
             last = f" ({self.call_failure})" if self.call_failure else ""
             self.stop(
-                StopReason.PROVIDER, f"the provider's failures took over {LOST_SHARE:.0%} of the agent's time{last}"
+                StopReason.PROVIDER,
+                f"the model provider's failures took over {LOST_SHARE:.0%} of the agent's time{last}",
             )

@@ -1,4 +1,4 @@
-"""Reads what an agent asks of a model, and finds what would reach past the seal."""
+"""Parses an agent's request to a model, and refuses features that would get around the network isolation."""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +7,12 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from ownbench.tasks.runtime.json_values import value_at
+
 UNSTATED_OUTPUT_TOKENS = 128_000
 LATEST_TURNS = 50
-# The tools that run in the sandbox. Any other runs at the provider, which has the internet.
-_OWN_TOOL = re.compile(
+# The tools that run in the sandbox. Any other runs at the model provider, which can reach the internet.
+_SANDBOX_TOOL = re.compile(
     r"function|custom|namespace|local_shell|apply_patch|tool_search\w*|(bash|text_editor|computer|memory)_\d+"
 )
 _PROVIDER_SIDE = ("web_search_options", "mcp_servers", "plugins", "search_parameters", "container", "background")
@@ -20,6 +22,8 @@ _OTHER_MODELS = ("models", "fallbacks")
 
 @dataclass
 class ModelRequest:
+    """Holds what the gateway needs to know of a request, including any reason to refuse it."""
+
     request: dict[str, Any] = field(default_factory=dict, repr=False)
     model: str = ""
     effort: str | None = None
@@ -27,7 +31,7 @@ class ModelRequest:
     refusal: str | None = None
 
     def tool_calls(self) -> Iterator[tuple[str, Any]]:
-        """The id and the arguments of the latest calls in the conversation. Earlier requests held the others."""
+        """Yields the id and arguments of each recent tool call. Older ones were seen in earlier requests."""
         lists = ((name, self.request.get(name)) for name in ("messages", "input"))
         for part in _parts({name: turns[-LATEST_TURNS:] for name, turns in lists if isinstance(turns, list)}):
             match part.get("type"):
@@ -40,28 +44,29 @@ class ModelRequest:
 
 
 def read_request(body: bytes) -> ModelRequest:
+    """Parses a request's body. If the request must not be forwarded, the result's `refusal` says why."""
     try:
         request = from_json(body)
     except ValueError:
         request = None
     if not isinstance(request, dict) or not isinstance(request.get("model"), str):
         return ModelRequest(refusal="the request is not a JSON object that names a model")
-    question = ModelRequest(request)
-    # Most requests hold no file, and are spared the walk.
+    parsed = ModelRequest(request)
+    # Most requests contain no file, so a quick search of the bytes avoids walking every message.
     if any(sign.search(body) for sign in _SIGNS_OF_A_FILE) and any(map(_names_a_url, _parts(request))):
-        question.refusal = "the provider may not fetch a URL"
-    question.model, question.effort = request["model"], _effort(request)
+        parsed.refusal = "the request asks the model provider to fetch a URL"
+    parsed.model, parsed.effort = request["model"], _effort(request)
     limits = (request.get(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
-    question.max_output_tokens = next((n for n in limits if type(n) is int and 0 < n < 2**31), UNSTATED_OUTPUT_TOKENS)
+    parsed.max_output_tokens = next((n for n in limits if type(n) is int and 0 < n < 2**31), UNSTATED_OUTPUT_TOKENS)
     kinds = (str(value_at(tool, "type") or "custom") for tool in _tools(request))
     features = [name for name in (*_PROVIDER_SIDE, *_OTHER_MODELS) if request.get(name) not in (None, False, [])]
-    if outside := [*(kind for kind in kinds if not _OWN_TOOL.fullmatch(kind)), *features]:
-        question.refusal = f"`{outside[0][:60]}` runs at the provider, outside the sandbox"
-    return question
+    if outside := [*(kind for kind in kinds if not _SANDBOX_TOOL.fullmatch(kind)), *features]:
+        parsed.refusal = f"`{outside[0][:60]}` runs at the model provider, outside the sandbox"
+    return parsed
 
 
 def _tools(holder: Any) -> Iterator[Any]:
-    """Every tool on offer: at the top, in an item of `input` such as `additional_tools`, or in a namespace."""
+    """Yields every tool that a request offers: at the top level, in an item of `input`, or in a namespace."""
     for name in ("tools", "input"):
         for item in items if isinstance(items := value_at(holder, name), list) else ():
             if name == "tools":
@@ -78,7 +83,7 @@ def _effort(request: dict[str, Any]) -> str | None:
 
 
 def _parts(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The messages, and the blocks inside them. A tool's arguments are never a list of these."""
+    """Yields a request's messages and the blocks nested in them, without looking inside a tool's arguments."""
     for name in ("messages", "input", "content", "output", "tool_calls"):
         for part in parts if isinstance(parts := whole.get(name), list) else ():
             if isinstance(part, dict):
@@ -89,9 +94,3 @@ def _parts(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def _names_a_url(part: dict[str, Any]) -> bool:
     places = (("source", "url"), ("image_url", "url"), ("image_url",), ("file_url",), ("file", "file_data"))
     return any(isinstance(url := value_at(part, *place), str) and re.match(r"(?i)\s*https?:", url) for place in places)
-
-
-def value_at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -1,4 +1,4 @@
-"""The gateway's server: it lets a call through if its token, its model and the budget allow."""
+"""Runs the gateway's HTTP server, which forwards a call only if its token, its model and the budget allow it."""
 
 import asyncio
 import socket
@@ -20,24 +20,25 @@ from ownbench.tasks.llm.gateway.proxy import ProxiedCall, error_reply
 from ownbench.tasks.llm.gateway.request import read_request
 from ownbench.tasks.llm.gateway.upstream import Api
 from ownbench.tasks.llm.prices import ceiling_usd, likely_usd
+from ownbench.warehouse.analysis.format import dollars
 
 MAX_REQUEST_BYTES = 64 * 2**20
 TIMEOUTS = aiohttp.ClientTimeout(sock_connect=30, sock_read=900)
 POLL_SECONDS = 0.05
-FREE_PATH = "messages/count_tokens"
+COUNT_TOKENS_PATH = "messages/count_tokens"
 WAITED_PATH = "ownbench/waited-seconds"
-PATHS = {**{str(api): api for api in Api}, "responses/compact": Api.RESPONSES, FREE_PATH: Api.MESSAGES}
+PATHS = {**{str(api): api for api in Api}, "responses/compact": Api.RESPONSES, COUNT_TOKENS_PATH: Api.MESSAGES}
 
 
 class Gateway:
-    """Listens on loopback, in a thread of its own, so that a busy trial loop delays no call."""
+    """Serves agents' model calls on loopback, in its own thread so that a busy trial loop delays no call."""
 
     def __init__(
         self, budget: Budget, concurrency: Mapping[str, int] | None = None, also_listen: str | None = None
     ) -> None:
-        """`concurrency` limits the calls in flight, by provider. `also_listen` is an address for remote sandboxes."""
+        """`concurrency` limits calls in flight by model provider. `also_listen` is an address for remote sandboxes."""
         self.budget, self.concurrency, self._also_listen = budget, concurrency or {}, also_listen
-        self._tickets: dict[str, TrialGrant] = {}
+        self._grants: dict[str, TrialGrant] = {}
         self._in_flight: dict[ProxiedCall, asyncio.Task[Any]] = {}
 
     def __enter__(self) -> Self:
@@ -47,11 +48,11 @@ class Gateway:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="gateway", daemon=True)
         self._thread.start()
-        self._in_its_thread(self._start()).result()
+        self._in_server_thread(self._start()).result()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._in_its_thread(self._stop()).result()
+        self._in_server_thread(self._stop()).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -61,18 +62,19 @@ class Gateway:
         return f"http://127.0.0.1:{self.port}"
 
     def admit(self, grant: TrialGrant) -> None:
-        self._tickets[grant.token] = grant
+        """Starts accepting calls that carry the grant's token."""
+        self._grants[grant.token] = grant
 
     async def expire(self, grant: TrialGrant, grace_seconds: float = 0) -> None:
-        """Its token is refused from now on, and when this returns each of its calls is on record."""
-        self._tickets.pop(grant.token, None)
-        await asyncio.wrap_future(self._in_its_thread(self._end_calls(grant, grace_seconds)))
+        """Stops accepting the grant's token, and returns once each of its calls has ended and been recorded."""
+        self._grants.pop(grant.token, None)
+        await asyncio.wrap_future(self._in_server_thread(self._end_calls(grant, grace_seconds)))
 
-    def _in_its_thread(self, work: Coroutine[Any, Any, None]) -> Future[None]:
+    def _in_server_thread(self, work: Coroutine[Any, Any, None]) -> Future[None]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     async def _start(self) -> None:
-        # The authorities that ownbench's other calls trust. No cookie may pass from one trial to another.
+        # Trust the same certificate authorities as ownbench's other calls. No cookie may pass from one trial to another.
         connector = aiohttp.TCPConnector(limit=0, ssl=httpx.create_ssl_context())
         self._client = aiohttp.ClientSession(connector=connector, timeout=TIMEOUTS, cookie_jar=aiohttp.DummyCookieJar())
         application = web.Application(client_max_size=MAX_REQUEST_BYTES)
@@ -88,92 +90,93 @@ class Gateway:
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         token = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
-        if (grant := self._tickets.get(token)) is None:
+        if (grant := self._grants.get(token)) is None:
             return error_reply(HTTPStatus.UNAUTHORIZED, "this is not the token of a running trial")
         if "upgrade" in request.headers.get("connection", "").lower():
-            return error_reply(HTTPStatus.UPGRADE_REQUIRED, "use HTTP")  # on which Codex does
+            return error_reply(HTTPStatus.UPGRADE_REQUIRED, "use HTTP")  # Codex then falls back from WebSocket
         path = request.match_info["path"]
         if path == WAITED_PATH:
             return web.Response(text=str(grant.waited_seconds))
         if request.method != "POST" or path not in PATHS:
-            return error_reply(HTTPStatus.NOT_FOUND, f"it takes only a POST to /v1/{', /v1/'.join(Api)}")
+            return error_reply(HTTPStatus.NOT_FOUND, f"the gateway accepts only a POST to /v1/{', /v1/'.join(Api)}")
         body = await request.read()
-        question = read_request(body)
-        if not question.refusal and question.model not in grant.models:
-            grant.refused_model = grant.refused_model or question.model[:100]
-            question.refusal = f"{question.model[:100]} is neither the config's `model` nor among its `extra_models`"
-        if question.refusal:
-            grant.refuse(question.refusal)
-            return error_reply(HTTPStatus.FORBIDDEN, question.refusal)
-        if path == FREE_PATH:
-            return await ProxiedCall(grant, request, PATHS[path], question, 0).forward(self._client, body)
-        size = (len(body), question.max_output_tokens, grant.models[question.model])
-        exchange = ProxiedCall(grant, request, PATHS[path], question, ceiling_usd(*size), likely_usd(*size))
-        return await self._spend(exchange, body)
+        parsed = read_request(body)
+        if not parsed.refusal and parsed.model not in grant.models:
+            grant.refused_model = grant.refused_model or parsed.model[:100]
+            parsed.refusal = f"{parsed.model[:100]} is neither the config's `model` nor among its `extra_models`"
+        if parsed.refusal:
+            grant.refuse(parsed.refusal)
+            return error_reply(HTTPStatus.FORBIDDEN, parsed.refusal)
+        if path == COUNT_TOKENS_PATH:
+            return await ProxiedCall(grant, request, PATHS[path], parsed, 0).forward(self._client, body)
+        size = (len(body), parsed.max_output_tokens, grant.models[parsed.model])
+        call = ProxiedCall(grant, request, PATHS[path], parsed, ceiling_usd(*size), likely_usd(*size))
+        return await self._forward_metered(call, body)
 
-    async def _spend(self, exchange: ProxiedCall, body: bytes) -> web.StreamResponse:
-        grant, task = exchange.grant, asyncio.current_task()
+    async def _forward_metered(self, call: ProxiedCall, body: bytes) -> web.StreamResponse:
+        grant, task = call.grant, asyncio.current_task()
         assert task is not None
-        await self._wait_for_its_turn(exchange)
-        if grant.token in self._tickets and not exchange.agent_has_left:
+        await self._wait_for_room(call)
+        if grant.token in self._grants and not call.agent_has_left:
             self._stop_if_spent(grant)
             grant.begin_call()
-        if grant.stopped.done() or grant.token not in self._tickets or exchange.agent_has_left:
+        if grant.stopped.done() or grant.token not in self._grants or call.agent_has_left:
             return error_reply(HTTPStatus.PAYMENT_REQUIRED, "this trial has ended")
-        grant.journal(exchange.as_sent())
-        self._in_flight[exchange] = task
+        grant.journal(call.as_sent())
+        self._in_flight[call] = task
         try:
-            with self.budget.holding(exchange.expected_usd):
-                return await exchange.forward(self._client, body)
+            with self.budget.reserved(call.expected_usd):
+                return await call.forward(self._client, body)
         finally:
-            del self._in_flight[exchange]
-            call = exchange.as_ended()
-            self.budget.count(call)
-            grant.tool_calls.update(exchange.question.tool_calls())
-            grant.pay(call, exchange.call_failure)
-            if not exchange.is_replaced:
-                grant.end_call(call, exchange.call_failure)
+            del self._in_flight[call]
+            record = call.as_ended()
+            self.budget.count(record)
+            grant.tool_calls.update(call.model_request.tool_calls())
+            grant.record_cost(record, call.call_failure)
+            if not call.is_replaced:
+                grant.end_call(record, call.call_failure)
 
-    async def _wait_for_its_turn(self, exchange: ProxiedCall) -> None:
-        # Near a cap a trial's calls go one at a time, so that each worker oversteps it by about one call.
-        grant, came = exchange.grant, time.monotonic()
-        while (is_near_a_cap := self._awaited(grant) and not self._has_room(exchange)) or self._is_full(grant):
+    async def _wait_for_room(self, call: ProxiedCall) -> None:
+        # Near a cap a trial's calls go one at a time, so that each worker exceeds the cap by about one call.
+        grant, arrived = call.grant, time.monotonic()
+        while (
+            is_near_a_cap := self._awaits_earlier_call(grant) and not self._has_room(call)
+        ) or self._is_at_concurrency_limit(grant):
             await asyncio.sleep(POLL_SECONDS)
-            if grant.token not in self._tickets or exchange.agent_has_left:
+            if grant.token not in self._grants or call.agent_has_left:
                 return
-            grant.note_wait(came, for_concurrency=not is_near_a_cap)
-            exchange.waited_seconds = round(time.monotonic() - came, 3)
+            grant.note_wait(arrived, for_concurrency=not is_near_a_cap)
+            call.waited_seconds = round(time.monotonic() - arrived, 3)
 
-    def _is_full(self, grant: TrialGrant) -> bool:
+    def _is_at_concurrency_limit(self, grant: TrialGrant) -> bool:
         provider = grant.upstream.provider
         in_flight = sum(call.grant.upstream.provider == provider for call in self._in_flight)
         return provider in self.concurrency and in_flight >= self.concurrency[provider]
 
     def _calls_of(self, grant: TrialGrant) -> list[ProxiedCall]:
-        return [exchange for exchange in self._in_flight if exchange.grant is grant]
+        return [call for call in self._in_flight if call.grant is grant]
 
-    def _awaited(self, grant: TrialGrant) -> bool:
-        """As a new call comes: whether the agent still waits for an earlier one."""
-        for exchange in self._calls_of(grant):
-            if exchange.agent_has_left and not exchange.is_replaced:
-                exchange.is_replaced = True
-                grant.lose(exchange.silence_seconds)
-        return not all(exchange.is_replaced for exchange in self._calls_of(grant))
+    def _awaits_earlier_call(self, grant: TrialGrant) -> bool:
+        """Says whether the agent still waits for an earlier call, and marks calls that it has left as replaced."""
+        for call in self._calls_of(grant):
+            if call.agent_has_left and not call.is_replaced:
+                call.is_replaced = True
+                grant.add_lost_time(call.silence_seconds)
+        return not all(call.is_replaced for call in self._calls_of(grant))
 
-    def _has_room(self, exchange: ProxiedCall) -> bool:
-        grant, usd = exchange.grant, exchange.expected_usd
+    def _has_room(self, call: ProxiedCall) -> bool:
+        grant, usd = call.grant, call.expected_usd
         cap, reserved = self.budget.caps.trial_usd, sum(call.expected_usd for call in self._calls_of(grant))
-        fits_trial = cap is None or grant.spent_usd + grant.unsure_usd + reserved + usd <= cap
+        fits_trial = cap is None or grant.spent_usd + grant.unknown_cost_usd + reserved + usd <= cap
         return fits_trial and self.budget.shortfall(usd) is None
 
     def _stop_if_spent(self, grant: TrialGrant) -> None:
         cap = self.budget.caps.trial_usd if grant.call_template.trial_id else None
         if cap is not None and grant.spent_usd >= cap:
-            grant.stop(
-                StopReason.TRIAL_CAP, f"the agent was stopped at ${grant.spent_usd:.2f} of `trial_usd` = {cap:g}"
-            )
-        elif cap is not None and grant.spent_usd + grant.unsure_usd >= cap:
-            grant.stop(StopReason.PROVIDER, "the answers report no usage, so the trial cannot be held to `trial_usd`")
+            spent = f"{dollars(grant.spent_usd)} of the {dollars(cap)} that `trial_usd` allows"
+            grant.stop(StopReason.TRIAL_CAP, f"the agent was stopped after spending {spent}")
+        elif cap is not None and grant.spent_usd + grant.unknown_cost_usd >= cap:
+            grant.stop(StopReason.PROVIDER, "the responses give no token counts, so `trial_usd` cannot be enforced")
         elif reached := self.budget.reached():
             grant.stop(StopReason.BUDGET, f"the budget is spent ({reached})")
 

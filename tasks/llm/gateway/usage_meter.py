@@ -1,16 +1,16 @@
-"""Reads the model, the tokens and any error from an answer as it passes, keeping one line of a stream at most."""
+"""Reads the model's name, the token counts and any error from a response as it passes through the gateway."""
 
 import json
 import re
 from typing import Any
 
-from ownbench.tasks.llm.failures import REFUSED_ENDINGS
-from ownbench.tasks.llm.gateway.request import value_at
+from ownbench.tasks.llm.failures import REFUSAL_STOP_REASONS
 from ownbench.tasks.llm.prices import Tokens
+from ownbench.tasks.runtime.json_values import value_at
 
 MAX_KEPT_BYTES = 32 * 2**20
-# Most events are only text. A quote inside text is escaped, so text cannot match.
-_TELLING = re.compile(rb'"(?:usage|error)": ?\{|_reason": ?"|"type": ?"(?:message_stop|error|response\.\w+)"')
+# Most events carry only text and need no parsing. Quotes inside text are escaped, so text cannot match.
+_RELEVANT_EVENT = re.compile(rb'"(?:usage|error)": ?\{|_reason": ?"|"type": ?"(?:message_stop|error|response\.\w+)"')
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
 _COUNTS = {
     "input": (("input_tokens",), ("prompt_tokens",)),
@@ -29,9 +29,11 @@ _TIERS_WITH_OTHER_PRICES = ("priority", "fast", "flex", "scale")
 
 
 class UsageMeter:
-    def __init__(self, *, is_stream: bool, input_holds_cache: bool) -> None:
-        """Anthropic's count of input leaves out what the cache read and wrote; OpenAI's holds it."""
-        self.is_stream, self._input_holds_cache = is_stream, input_holds_cache
+    """Parses a response chunk by chunk, keeping at most one line of a stream in memory."""
+
+    def __init__(self, *, is_stream: bool, input_includes_cache: bool) -> None:
+        """OpenAI's count of input tokens includes cache reads and writes, while Anthropic's leaves them out."""
+        self.is_stream, self._input_includes_cache = is_stream, input_includes_cache
         self.model: str | None = None
         self.error: str | None = None
         self.is_complete = False
@@ -60,12 +62,12 @@ class UsageMeter:
         counts = self._counts
         read = max(counts["read"], counts["read beside input"])
         written = max(counts["written"], counts["written beside input"])
-        total = counts["input"] + (0 if self._input_holds_cache else read + written)
-        # Where a server counts nothing, it may still send zeros.
+        total = counts["input"] + (0 if self._input_includes_cache else read + written)
+        # A server that does not count tokens may still send zeros.
         return Tokens(max(total, read + written), counts["output"], read, written) if total else None
 
     @property
-    def written_for_an_hour(self) -> int:
+    def one_hour_cache_writes(self) -> int:
         return min(self._counts["written for an hour"], self._counts["written beside input"])
 
     def _read_line(self, line: bytes) -> None:
@@ -73,7 +75,7 @@ class UsageMeter:
             return
         if line[5:].strip() == b"[DONE]":
             self.is_complete = True
-        elif self.model is None or _TELLING.search(line):
+        elif self.model is None or _RELEVANT_EVENT.search(line):
             self._read_json(line[5:])
 
     def _read_json(self, text: bytes) -> bool:
@@ -96,8 +98,12 @@ class UsageMeter:
     def _read_part(self, part: dict[str, Any]) -> None:
         if part.get("model") and isinstance(part["model"], str):
             self.model = part["model"]
-        endings = (part.get("stop_reason"), part.get("finish_reason"), value_at(part, "incomplete_details", "reason"))
-        self.is_refusal |= any(ending in REFUSED_ENDINGS for ending in endings)
+        stop_reasons = (
+            part.get("stop_reason"),
+            part.get("finish_reason"),
+            value_at(part, "incomplete_details", "reason"),
+        )
+        self.is_refusal |= any(reason in REFUSAL_STOP_REASONS for reason in stop_reasons)
         tiers = (part.get("service_tier"), value_at(part, "usage", "service_tier"), value_at(part, "usage", "speed"))
         self.is_at_list_price &= not any(tier in _TIERS_WITH_OTHER_PRICES for tier in tiers)
         if part.get("error"):

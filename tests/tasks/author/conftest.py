@@ -21,7 +21,7 @@ def provider(monkeypatch):
 
 @pytest.fixture
 def build(workspace, repo, provider):
-    """Builds the newest candidates with the models `author` and `reviewer`, of which each call costs $1."""
+    """Builds the newest candidates with the models `author` and `reviewer`, each of whose calls costs $1."""
 
     def run(sandbox=SandboxKind.LOCAL, *, roles=("author",), budget="", limit=1, retry=False, **project):
         configure(workspace, repo, **project)

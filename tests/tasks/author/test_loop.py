@@ -1,4 +1,4 @@
-"""The author and the reviewer in a build, against a scripted provider and real sandboxes."""
+"""Tests the author and the reviewer in a build, against a scripted model provider and real sandboxes."""
 
 import asyncio
 import json
@@ -56,14 +56,14 @@ def test_a_task_is_rewritten_cut_down_reviewed_and_sent_back_once(workspace, rep
         call("submit", statement=STATEMENT + " Floats too.", summary="I covered floats."),
     )
     provider.script("reviewer", call("search", pattern="def add"), UNFAIR, UNFAIR)
-    (build_result,) = build(roles=BOTH)
+    (result,) = build(roles=BOTH)
 
     version, task, authoring = current(workspace)
-    assert build_result.is_valid, build_result.detail
+    assert result.is_valid, result.detail
     assert task.instruction.read_text().startswith(STATEMENT + " Floats too.")
     assert b"greet" not in task.reference.read_bytes()
     assert version.fail_to_pass == ("tests.test_add.T.test_add",)
-    assert "It cut the reference from 2 hunks to 1." in authoring.notes
+    assert "The author cut the reference from 2 hunks to 1." in authoring.notes
     read, ran = provider.results("author")[:2]
     assert "a - b" in read
     assert ran.startswith("Refused")
@@ -85,7 +85,7 @@ def test_a_task_is_rewritten_cut_down_reviewed_and_sent_back_once(workspace, rep
     assert_a_second_build_does_nothing(workspace, provider, lambda: build(roles=BOTH))
 
 
-def test_when_the_attempt_is_worse_the_mined_task_stays(workspace, repo, provider, build):
+def test_the_mined_task_stays_when_the_submission_is_worse(workspace, repo, provider, build):
     repo.commit("Fix add (#1)", FIX | {"README.md": "Adds.\n"})
     provider.script(
         "author",
@@ -93,9 +93,9 @@ def test_when_the_attempt_is_worse_the_mined_task_stays(workspace, repo, provide
         call("submit", statement=STATEMENT, summary="", keep_hunks=[1]),
         call("stop", reason="I cannot do better."),
     )
-    (build_result,) = build()
+    (result,) = build()
     _, task, authoring = current(workspace)
-    assert build_result.is_valid
+    assert result.is_valid
     assert task.instruction.read_text().startswith("# Fix add")
     assert "numbers that you were shown" in provider.results("author")[0]
     assert "It failed passes_after" in authoring.notes[0]
@@ -103,7 +103,7 @@ def test_when_the_attempt_is_worse_the_mined_task_stays(workspace, repo, provide
     assert_a_second_build_does_nothing(workspace, provider, build)
 
 
-def test_what_a_wrong_key_an_outage_or_the_budget_leaves_is_taken_up_later(
+def test_a_later_build_finishes_work_stopped_by_a_wrong_key_an_outage_or_the_budget(
     workspace, repo, provider, build, monkeypatch
 ):
     repo.commit("Fix add (#1)", FIX)
@@ -117,13 +117,16 @@ def test_what_a_wrong_key_an_outage_or_the_budget_leaves_is_taken_up_later(
     details = [build(roles=BOTH, budget=cap)[0].detail for cap in ("", "run_usd = 100", "run_usd = 160.5")]
     assert "left unauthored for a later build, since openai/author failed 2 times" in details[0]
     assert "left unauthored for a later build, since the budget is spent" in details[1]
-    assert "authored; left unreviewed for a later build, since the budget is spent ($1.00 of `run_usd`" in details[2]
+    assert "authored; left unreviewed for a later build, since the budget is spent" in details[2]
+    assert "($1.00 of the $160.50 that `run_usd` allows" in details[2]
     assert "`month_usd`" in build(roles=BOTH, budget="month_usd = 160.5")[0].detail
     assert build(roles=BOTH, budget="run_usd = 160.5")[0].detail.endswith("the reviewer, a model, finds it fair")
 
 
 @pytest.mark.parametrize("touch", ["approved", "edited"])
-def test_a_persons_version_is_reviewed_but_never_rewritten(workspace, repo, provider, build, touch):
+def test_a_version_that_a_user_approved_or_edited_is_reviewed_but_never_rewritten(
+    workspace, repo, provider, build, touch
+):
     repo.commit("Fix add (#1)", FIX)
     build(roles=())
     if touch == "approved":
@@ -174,8 +177,8 @@ def test_missing_tests_are_written_in_docker_and_never_run_locally(workspace, re
         + call("run", command=command, with_reference=True),
         SUBMIT,
     )
-    (build_result,) = build(docker)
-    assert build_result.is_valid, build_result.detail
+    (result,) = build(docker)
+    assert result.is_valid, result.detail
     untested, source, _, weak, _, before, after = provider.results("author")
     assert "no hidden tests" in untested
     assert source.startswith("Refused")
@@ -185,7 +188,7 @@ def test_missing_tests_are_written_in_docker_and_never_run_locally(workspace, re
     assert KEY not in before
     version, _, authoring = current(workspace)
     assert version.fail_to_pass == ("tests.test_add.T.test_add",)
-    assert "It wrote the hidden tests, in tests/test_add.py." in authoring.notes
+    assert "The author wrote the hidden tests, in tests/test_add.py." in authoring.notes
     assert_a_second_build_does_nothing(workspace, provider, lambda: build(docker))
     build(roles=())
     assert current(workspace)[0] == version
@@ -201,14 +204,14 @@ def test_missing_tests_are_written_in_docker_and_never_run_locally(workspace, re
 def test_a_repair_is_only_proposed_locally_and_is_tried_in_docker(workspace, repo, provider, build, docker, tmp_path):
     repo.commit("Fix add (#1)\n\nMarmalade.", FIX)
     canary, broken = tmp_path / "canary", {"setup": ["cat missing-file"]}
-    mend = call("propose_repair", project=".", reason="The file is not needed.", setup=[f"touch {canary} || true"])
+    repair = call("propose_repair", project=".", reason="The file is not needed.", setup=[f"touch {canary} || true"])
     provider.script(
         "author",
         call("propose_repair", project=".", reason="", packages=["a; b"])
         + call("propose_repair", project=".", reason="", image="someone/python")
         + call("propose_repair", project=".", reason="", agent_seconds=1),
-        mend,
-        mend,
+        repair,
+        repair,
         SUBMIT,
     )
     assert not build(**broken)[0].is_valid
@@ -220,8 +223,8 @@ def test_a_repair_is_only_proposed_locally_and_is_tried_in_docker(workspace, rep
     assert "missing-file: No such file" in asked
     assert "Marmalade" not in asked
 
-    (build_result,) = build(docker, **broken)
-    assert build_result.is_valid, build_result.detail
+    (result,) = build(docker, **broken)
+    assert result.is_valid, result.detail
     version, _, authoring = current(workspace)
     assert authoring.is_repaired
     assert any("repaired by the author" in warning for warning in version.warnings)

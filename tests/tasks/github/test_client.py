@@ -14,7 +14,7 @@ SECONDARY = {"message": "You have exceeded a secondary rate limit. Please wait a
 
 @pytest.fixture
 def github(monkeypatch, tmp_path):
-    """With no repository behind it."""
+    """Serves a fake GitHub that has no git repository behind it."""
     with serving(SimpleNamespace(path=tmp_path / "calc"), monkeypatch) as served:
         yield served
 
@@ -43,7 +43,7 @@ def failure(workspace, source="acme/calc"):
         ([HANG_UP, Reply(502, b"<html>Bad gateway</html>")], [1, 2]),
     ],
 )
-def test_a_limit_or_a_passing_fault_is_waited_out(github, waits, faults, seconds):
+def test_a_rate_limit_or_a_temporary_failure_is_waited_out(github, waits, faults, seconds):
     github.faults = {"": list(faults)}
     assert (client_for("acme/calc").repository_id(), waits) == (REPO_ID, seconds)
 
@@ -86,7 +86,7 @@ def test_a_refusal_that_lasts_is_explained(workspace, github, fault, words):
     assert words in failure(workspace)
 
 
-def test_a_failure_of_git_is_put_down_to_the_connection_only_if_that_is_lost(workspace, github):
+def test_a_git_failure_is_blamed_on_the_connection_only_if_the_api_is_unreachable_too(workspace, github):
     github.faults = {"/info/refs": [Reply(403, b"Write access to repository not granted.")]}
     assert "check that the token in GITHUB_TOKEN may read the repository's contents" in failure(workspace)
     github.faults = {"": [Reply(200, {"id": REPO_ID}), *[HANG_UP] * 10]}

@@ -150,7 +150,7 @@ def test_an_app_signs_in_with_a_token_that_can_only_read(workspace, repo, github
 @pytest.mark.parametrize(
     ("variables", "cause"),
     [
-        ({"GITHUB_TOKEN": "hunter2\nX-Other: 1"}, "GITHUB_TOKEN holds characters that no token has"),
+        ({"GITHUB_TOKEN": "hunter2\nX-Other: 1"}, "GITHUB_TOKEN contains characters that are not valid in a token"),
         ({"GITHUB_API_URL": "http://me:hunter2@127.0.0.1"}, "GITHUB_API_URL is not the address of a host"),
         ({"GITHUB_APP_ID": "12"}, "GITHUB_APP_PRIVATE_KEY is not set"),
         ({"GITHUB_APP_ID": "12", "GITHUB_APP_PRIVATE_KEY": "hunter2"}, "neither a PEM key nor a file"),

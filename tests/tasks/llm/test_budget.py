@@ -11,7 +11,7 @@ from ownbench.tasks.llm.model import model_settings
 from ownbench.warehouse import store
 
 
-def made(build_id="this", **fields):
+def author_call(build_id="this", **fields):
     return Call(role="author", task_id="calc-1", requested_model="a/b", build_id=build_id, **fields)
 
 
@@ -19,7 +19,7 @@ async def spend(budget, ceiling, usd):
     try:
         async with budget.reserving(ceiling):
             await asyncio.sleep(0)
-            budget.record(made(cost_usd=usd))
+            budget.record(author_call(cost_usd=usd))
     except ModelUnavailableError as error:
         return str(error)
     return "paid"
@@ -30,7 +30,7 @@ def test_calls_in_flight_together_wait_for_room_and_never_pass_the_cap(workspace
         budget = Budget(workspace, BudgetSettings(run_usd=10), "this")
         return await asyncio.gather(*(spend(budget, 4, 1) for _ in range(10)))
 
-    refusal = "the budget is spent ($7.00 of `run_usd` = 10, and the next call may cost $4.00)"
+    refusal = "the budget is spent ($7.00 of the $10.00 that `run_usd` allows, and the next call may cost $4.00)"
     assert sorted(asyncio.run(ten_at_once())) == ["paid"] * 7 + [refusal] * 3
 
 
@@ -38,18 +38,18 @@ def test_calls_in_flight_together_wait_for_room_and_never_pass_the_cap(workspace
     ("caps", "outcome"),
     [
         ({"run_usd": 4}, "paid"),
-        ({"run_usd": 3.5}, "$3.00 of `run_usd`"),
+        ({"run_usd": 3.5}, "$3.00 of the $3.50 that `run_usd`"),
         ({"month_usd": 14}, "paid"),
-        ({"month_usd": 13.5}, "$13.00 of `month_usd`"),
+        ({"month_usd": 13.5}, "$13.00 of the $13.50 that `month_usd`"),
     ],
 )
-def test_a_build_counts_its_own_calls_and_a_month_all_of_its_own(workspace, caps, outcome):
+def test_the_run_cap_counts_this_builds_calls_and_the_month_cap_counts_this_months(workspace, caps, outcome):
     last_month = now().replace(day=1) - timedelta(days=1)
     for call in (
-        made(cost_usd=1, ceiling_usd=50),
-        made(cost_usd=None, ceiling_usd=2),
-        made(None, trial_id="a trial", cost_usd=10),
-        made("earlier", cost_usd=100, recorded_at=last_month),
+        author_call(cost_usd=1, ceiling_usd=50),
+        author_call(cost_usd=None, ceiling_usd=2),
+        author_call(None, trial_id="a trial", cost_usd=10),
+        author_call("earlier", cost_usd=100, recorded_at=last_month),
     ):
         store.write(workspace, call)
     assert outcome in asyncio.run(spend(Budget(workspace, BudgetSettings(**caps), "this"), 1, 1))
@@ -67,5 +67,5 @@ def test_a_budget_on_a_model_with_no_price_is_refused():
 @pytest.mark.parametrize("key", ["", "sk-one\nsk-two"])
 def test_a_key_that_could_not_be_sent_is_refused_before_any_work(monkeypatch, key):
     monkeypatch.setenv("OUR_KEY", key)
-    with pytest.raises(UsageError, match="OUR_KEY, which is to hold the author's key"):
+    with pytest.raises(UsageError, match="OUR_KEY, which should hold the author's key"):
         model_settings(Settings(author={"model": "openai/gpt-4o", "key_variable": "OUR_KEY"}))

@@ -16,8 +16,8 @@ from ownbench.schemas.settings import BudgetSettings
 from ownbench.schemas.settings.agents import ModelSettings
 from ownbench.tasks.llm.budget import Budget
 from ownbench.tasks.llm.failures import Failure as Cause
-from ownbench.tasks.llm.failures import failure_of
-from ownbench.tasks.llm.gateway.grant import CallFailure, TrialGrant
+from ownbench.tasks.llm.failures import ProviderError
+from ownbench.tasks.llm.gateway.grant import TrialGrant
 from ownbench.tasks.llm.gateway.server import WAITED_PATH, Gateway
 from ownbench.tasks.llm.gateway.upstream import Upstream
 from ownbench.tasks.llm.gateway.usage_meter import UsageMeter
@@ -34,7 +34,7 @@ OK = Answer(text="OK")
 
 
 class Caller:
-    """One trial's agent."""
+    """Plays one trial's agent, calling the gateway with that trial's token."""
 
     def __init__(self, gateway, provider, workspace, name, model="own/m", agent_seconds=100, **settings):
         self.gateway, self.workspace, self.model = gateway, workspace, model.partition("/")[2]
@@ -111,7 +111,7 @@ def test_each_token_is_counted_and_priced_once(callers, provider, path, effort, 
 def test_the_count_does_not_depend_on_how_a_stream_is_cut_up(name, size, line_end):
     whole, events = replies.FORMATS[name]
     stream = b"".join(map(replies.encoded, events(whole("m", "é", [])))).replace(b"\n", line_end)
-    meter = UsageMeter(is_stream=True, input_holds_cache=name != "messages")
+    meter = UsageMeter(is_stream=True, input_includes_cache=name != "messages")
     for start in range(0, len(stream), size):
         meter.feed(stream[start : start + size])
     meter.finish()
@@ -130,7 +130,7 @@ def test_list_prices_are_used_and_an_unknown_cost_is_null(callers, provider):
     assert [(usage["cost_usd"], usage["input_tokens"]) for usage in usages] == [(None, 1000), (None, None)]
 
 
-def test_a_stream_passes_as_it_comes_and_a_kill_leaves_its_ceiling_in_the_ledger(callers, provider, workspace):
+def test_a_stream_is_relayed_as_it_arrives_and_a_kill_leaves_its_ceiling_on_record(callers, provider, workspace):
     provider.script("m", Answer(text="OK", pause=(go_on := threading.Event())))
     (caller,) = callers()
     with caller.streaming("chat/completions") as answer:
@@ -202,12 +202,12 @@ def test_nothing_reaches_the_web_through_the_provider(callers, provider):
     ):
         assert caller.ask(**body).status_code == 403, body
     assert provider.requests == []
-    assert "took none of the agent's calls: `web_search_20250305`" in caller.grant.fault()
+    assert "accepted none of the agent's calls: `web_search_20250305`" in caller.grant.fault()
 
 
 @pytest.mark.parametrize("failure", [Failure(429), Failure(500), Failure(403), HANG_UP, Answer(text="OK", cut_after=2)])
 @pytest.mark.parametrize("recovers", [True, False])
-def test_a_providers_failure_spoils_a_trial_unless_the_agent_recovers(callers, provider, failure, recovers):
+def test_a_provider_failure_invalidates_a_trial_unless_the_agent_recovers(callers, provider, failure, recovers):
     provider.script("m", OK, failure, OK)
     (caller,) = callers()
     for _ in range(2 + recovers):
@@ -216,7 +216,7 @@ def test_a_providers_failure_spoils_a_trial_unless_the_agent_recovers(callers, p
     assert (caller.grant.fault() is None) == recovers
 
 
-def test_a_stalled_answer_holds_up_no_retry_and_spoils_no_trial(callers, provider):
+def test_a_stalled_response_neither_delays_a_retry_nor_invalidates_the_trial(callers, provider):
     provider.script("m", Answer(text="OK", pause=(go_on := threading.Event())), OK)
     (caller,) = callers(caps={"trial_usd": 1.5})
     with caller.streaming() as answer:
@@ -228,7 +228,7 @@ def test_a_stalled_answer_holds_up_no_retry_and_spoils_no_trial(callers, provide
 
 
 @pytest.mark.parametrize(("answer", "status"), [(HANG_UP, 200), (Answer(text="OK", has_usage=False), 402)])
-def test_a_cost_that_is_only_feared_never_fails_a_trial_at_its_cap(callers, provider, answer, status):
+def test_an_unknown_cost_never_counts_as_the_agent_reaching_its_cap(callers, provider, answer, status):
     provider.script("m", answer, answer, OK)
     (caller,) = callers(caps={"trial_usd": 2})
     assert [caller.ask().status_code for _ in range(3)][-1] == status
@@ -242,39 +242,7 @@ def test_failures_that_take_a_quarter_of_the_time_end_the_trial(callers, provide
     assert "took over 25% of the agent's time" in caller.grant.fault()
 
 
-@pytest.mark.parametrize(
-    ("status", "said", "failure"),
-    [
-        (400, "prompt is too long: 210000 tokens > 200000 maximum", "context full"),
-        (200, '{"code": "context_length_exceeded"}', "context full"),
-        (400, "It violates our usage policy", "prompt refused"),
-        (503, "The moderation service is unavailable", "transient"),
-        (400, "Your credit balance is too low", "no credit"),
-        (429, '{"code": "insufficient_quota"}', "no credit"),
-        (413, "<html>413 Request Entity Too Large</html>", "request refused"),
-        (400, "context_window_x: Extra inputs are not permitted", "request refused"),
-        (200, '{"error": {"code": "new", "message": "content filter service timed out"}}', "transient"),
-        (429, "Shorten the context length, or try later", "transient"),
-        (200, '{"type": "overloaded_error"}', "transient"),
-        (400, "x is not a valid model ID", "unknown model"),
-        (400, "tools.0: unknown field", "request refused"),
-        (400, "The moderation parameter is unknown", "request refused"),
-        (
-            400,
-            '{"error": {"code": "cyber_policy", "message": "Mind the context window."}}',
-            "prompt refused",
-        ),
-        (200, '{"error": {"code": "rate_limit_exceeded", "message": "Add to your credit balance."}}', "transient"),
-        (200, '{"error": {"code": "server_error", "message": "The content filter is down."}}', "transient"),
-        (200, '{"error": {"code": 402, "message": "Insufficient credits."}}', "no credit"),
-        (200, '{"error": {"code": {"of": "next year"}}}', "transient"),
-    ],
-)
-def test_a_failure_is_put_down_to_its_cause(status, said, failure):
-    assert failure_of(status, said) == failure
-
-
-def ticket_after(callers, provider, path, *steps):
+def last_call_and_grant(callers, provider, path, *steps):
     provider.script("m", *steps)
     (caller,) = callers()
     for _ in steps:
@@ -284,7 +252,7 @@ def ticket_after(callers, provider, path, *steps):
 
 @pytest.mark.parametrize(("path", "error"), errors.SPEND_LIMITS)
 def test_a_spend_limit_stops_the_config_and_is_never_graded(callers, provider, path, error):
-    call, grant = ticket_after(callers, provider, path, OK, error)
+    call, grant = last_call_and_grant(callers, provider, path, OK, error)
     assert (call.error, grant.stopped.result(0)[0]) == ("no credit", "config")
     assert error.message[:30] in grant.fault()
 
@@ -292,14 +260,16 @@ def test_a_spend_limit_stops_the_config_and_is_never_graded(callers, provider, p
 @pytest.mark.parametrize(("path", "refusal"), errors.REFUSALS)
 @pytest.mark.parametrize("answers", [0, 1])
 def test_a_refusal_is_recorded_and_graded_whoever_the_provider_is(callers, provider, path, refusal, answers):
-    call, grant = ticket_after(callers, provider, path, *[OK] * answers, refusal)
+    call, grant = last_call_and_grant(callers, provider, path, *[OK] * answers, refusal)
     assert (call.error, grant.fault(), grant.stopped.done()) == ("prompt refused", None, False)
 
 
 @pytest.mark.parametrize("status", [200, 400, 422])
 def test_an_error_that_is_not_recognised_is_never_the_agents_fault(callers, provider, status):
-    _, grant = ticket_after(callers, provider, "responses", OK, Failure(status, details={"code": "of_next_year"}))
-    assert "the provider failed the agent's last call" in grant.fault()
+    _, grant = last_call_and_grant(
+        callers, provider, "responses", OK, Failure(status, details={"code": "of_next_year"})
+    )
+    assert "the model provider failed the agent's last call" in grant.fault()
 
 
 @pytest.mark.parametrize(
@@ -346,7 +316,7 @@ def test_a_full_context_is_the_agents_own_failure_once_it_could_work_at_all(call
     ("caps", "stop", "most"),
     [({"run_usd": 5}, "budget", 3 + 3), ({"month_usd": 5}, "budget", 3 + 3), ({"trial_usd": 2}, "trial cap", 3 * 2)],
 )
-def test_a_cap_is_overstepped_by_one_call_for_each_worker_at_most(callers, provider, caps, stop, most):
+def test_a_cap_is_exceeded_by_at_most_one_call_for_each_worker(callers, provider, caps, stop, most):
     provider.script("m", lambda _: OK)
     three = callers(3, caps)
     with ThreadPoolExecutor(24) as pool:
@@ -403,7 +373,7 @@ def test_only_a_call_that_was_sent_after_a_failure_makes_up_for_it(callers):
     grant = callers()[0].grant
     grant.begin_call()
     grant.begin_call()
-    grant.end_call(grant.call_template, CallFailure(Cause.REQUEST, 400, "no"))
+    grant.end_call(grant.call_template, ProviderError(Cause.REQUEST, 400, "no"))
     grant.end_call(grant.call_template, None)
     assert "HTTP 400" in grant.fault()
     grant.begin_call()
@@ -413,7 +383,7 @@ def test_only_a_call_that_was_sent_after_a_failure_makes_up_for_it(callers):
 
 @pytest.mark.parametrize(("tier", "is_at_list_price"), [("default", True), ("priority", False)])
 def test_an_answer_from_a_tier_with_other_prices_is_noticed(tier, is_at_list_price):
-    meter = UsageMeter(is_stream=False, input_holds_cache=True)
+    meter = UsageMeter(is_stream=False, input_includes_cache=True)
     meter.feed(json.dumps({"service_tier": tier, "usage": {"prompt_tokens": 1}}).encode())
     meter.finish()
     assert meter.is_at_list_price is is_at_list_price

@@ -1,4 +1,4 @@
-"""Calls through litellm, whose import alone takes seconds."""
+"""Tests model calls through litellm. They are marked slow because importing litellm takes seconds."""
 
 import asyncio
 import logging
@@ -43,7 +43,7 @@ def provider(monkeypatch):
 
 
 @pytest.fixture(params=["openai", "anthropic"])
-def maker(request):
+def provider_name(request):
     return request.param
 
 
@@ -87,11 +87,11 @@ def test_each_token_is_priced_once_and_an_unknown_cost_is_null(workspace, provid
     assert "cache_control" in str(provider.sent_to("claude-sonnet-4-5"))
 
 
-def test_failures_that_may_pass_are_retried_and_each_is_recorded(workspace, provider, maker, monkeypatch):
+def test_temporary_failures_are_retried_and_each_is_recorded(workspace, provider, provider_name, monkeypatch):
     pauses, sleep = [], asyncio.sleep
     monkeypatch.setattr(asyncio, "sleep", lambda seconds: pauses.append(seconds) or sleep(0))
     provider.script("m", Failure(429, headers={"Retry-After": 7}), Failure(503), HANG_UP, HELLO)
-    model = model_at(workspace, provider.url, f"{maker}/m", prices_per_mtok={"input_usd": 1, "output_usd": 1})
+    model = model_at(workspace, provider.url, f"{provider_name}/m", prices_per_mtok={"input_usd": 1, "output_usd": 1})
     assert greet(model).message["content"] == "Hello."
     assert [(made.status, made.error, made.ceiling_usd > 0) for made in calls(workspace)] == [
         (429, "transient", False),
@@ -103,10 +103,10 @@ def test_failures_that_may_pass_are_retried_and_each_is_recorded(workspace, prov
     assert 7 in pauses
 
 
-def test_a_provider_that_cannot_be_reached_costs_nothing_and_is_given_up(workspace, provider, maker):
+def test_a_provider_that_cannot_be_reached_costs_nothing_and_is_given_up(workspace, provider, provider_name):
     prices = {"input_usd": 1, "output_usd": 1}
     with pytest.raises(ModelUnavailableError, match="failed 4 times"):
-        greet(model_at(workspace, f"http://127.0.0.1:{closed_port()}", f"{maker}/m", prices_per_mtok=prices))
+        greet(model_at(workspace, f"http://127.0.0.1:{closed_port()}", f"{provider_name}/m", prices_per_mtok=prices))
     assert [(made.status, made.ceiling_usd) for made in calls(workspace)] == [(None, 0)] * 4
 
 
@@ -119,13 +119,13 @@ def test_a_provider_that_cannot_be_reached_costs_nothing_and_is_given_up(workspa
     ],
 )
 def test_a_wrong_key_or_model_is_one_error_that_holds_no_key(
-    workspace, provider, maker, monkeypatch, capfd, caplog, key, name, cause, fix
+    workspace, provider, provider_name, monkeypatch, capfd, caplog, key, name, cause, fix
 ):
     monkeypatch.setenv(KEY_VARIABLE, key)
     caplog.set_level(logging.INFO)
     provider.script("m", Failure(400, f"No credit is left for {KEY}"))
     with pytest.raises(OwnbenchError) as raised:
-        greet(model_at(workspace, provider.url, f"{maker}/{name}"))
+        greet(model_at(workspace, provider.url, f"{provider_name}/{name}"))
     assert cause in raised.value.cause
     assert fix in raised.value.fix
     assert len(provider.requests) == 1
@@ -169,7 +169,7 @@ def test_a_refusal_stops_only_its_own_task_whoever_the_provider_is(workspace, pr
 
 
 @pytest.mark.parametrize("name", ["openai/m", GPT])
-def test_a_model_of_openais_calls_tools_at_any_endpoint_and_its_cache_writes_are_priced(workspace, provider, name):
+def test_an_openai_model_calls_tools_at_any_endpoint_and_its_cache_writes_are_priced(workspace, provider, name):
     async def act(request):
         return f"Half is {request.number // 2}." if request.number else None
 
@@ -182,7 +182,7 @@ def test_a_model_of_openais_calls_tools_at_any_endpoint_and_its_cache_writes_are
     assert [(made.cache_write_tokens, made.cost_usd) for made in calls(workspace)] == [(100, usd)] * 2
 
 
-def test_a_call_is_in_the_ledger_before_it_ends_so_that_a_kill_cannot_hide_it(workspace, provider):
+def test_a_call_is_recorded_before_it_ends_so_that_a_kill_cannot_hide_it(workspace, provider):
     go_on = threading.Event()
     provider.script("m", lambda _: go_on.wait(60) and HELLO)
     model = model_at(workspace, provider.url, "openai/m", prices_per_mtok={"input_usd": 0, "output_usd": 100})
@@ -191,11 +191,11 @@ def test_a_call_is_in_the_ledger_before_it_ends_so_that_a_kill_cannot_hide_it(wo
         wait_for(lambda: provider.requests)
         after_a_kill = Budget(workspace, BudgetSettings(month_usd=1), "the next build").reached()
         go_on.set()
-    assert after_a_kill == "$1.60 of `month_usd` = 1"
+    assert str(after_a_kill) == "$1.60 of the $1.00 that `month_usd` allows"
     assert [(made.error, made.cost_usd) for made in calls(workspace)] == [(None, pytest.approx(0.01))]
 
 
-def test_a_model_is_told_of_its_mistakes_until_its_turns_run_out(workspace, provider, maker):
+def test_a_model_is_told_of_its_mistakes_until_its_turns_run_out(workspace, provider, provider_name):
     async def act(request):
         if request.number % 2:
             raise ToolRefusedError("it is odd.")
@@ -203,7 +203,7 @@ def test_a_model_is_told_of_its_mistakes_until_its_turns_run_out(workspace, prov
 
     mistakes = call("triple") + call("halve", number="many") + call("halve", number=3)
     provider.script("m", HELLO, mistakes, call("halve", number=4), HELLO, HELLO)
-    model = model_at(workspace, provider.url, f"{maker}/m")
+    model = model_at(workspace, provider.url, f"{provider_name}/m")
     assert not asyncio.run(run_tool_loop(model, "calc-1", rules="r", brief="b", tools=[Halve], act=act, turns=4))
     assert len(provider.requests) == 4
     for told in ("Only a call of a tool", "tools here are halve", "valid integer", "it is odd", "Half is 2"):

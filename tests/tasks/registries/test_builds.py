@@ -39,7 +39,7 @@ ARCHIVE = "/files/legacy-2.0.tar.gz"
 
 @pytest.fixture
 def company(tmp_path, monkeypatch):
-    """The user has the usual settings, each in only one installer's own place."""
+    """Runs a private index behind a proxy, with each setting given in only one installer's own config."""
     home = tmp_path / "home"
     monkeypatch.setenv("DOCKER_CONFIG", os.environ.get("DOCKER_CONFIG") or str(Path.home() / ".docker"))
     forget_network_settings(monkeypatch, home)
@@ -132,7 +132,7 @@ def mark(tmp_path):
 
 @pytest.fixture
 def publish(company, mark):
-    """`legacy` 1.0 has a wheel. 2.0 has only a setup.py, which leaves the mark and says that it needs `ours`."""
+    """Publishes `legacy` 1.0 as a wheel, and 2.0 as a setup.py that creates the file `mark` and requires `ours`."""
 
     def publish(files=(), ending="setup(name='legacy', version='2.0', install_requires=['ours'])"):
         script = (
@@ -177,10 +177,10 @@ def test_a_build_that_fails_in_the_container_gives_its_reason_without_credential
 ):
     publish(ending="raise SystemExit('no use: ' + open(os.path.expanduser('~/.netrc')).read())")
     repo.commit("Fix add (#1)", FIX | {"requirements.txt": f"legacy @ https://{HOST}{ARCHIVE}"})
-    (build_result,) = build(workspace, repo, docker, limit=1).values()
-    assert "has dependencies that cannot be resolved" in build_result.detail
-    assert f"no use: machine {HOST}" in build_result.detail
-    assert PASSWORD not in build_result.detail
+    (result,) = build(workspace, repo, docker, limit=1).values()
+    assert "has dependencies that cannot be resolved" in result.detail
+    assert f"no use: machine {HOST}" in result.detail
+    assert PASSWORD not in result.detail
     assert not mark.exists()
 
 

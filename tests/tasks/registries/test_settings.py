@@ -101,7 +101,7 @@ def test_the_credentials_of_any_url_are_hidden(user):
     assert redact("GET https://a:b@c@d.test/x@y by me@d.test") == "GET https://****@d.test/x@y by me@d.test"
 
 
-def test_an_authority_named_for_one_installer_is_trusted_by_all_but_its_key_is_left(user):
+def test_an_authority_named_for_one_installer_is_trusted_by_all_without_its_private_key(user):
     certificate = "-----BEGIN CERTIFICATE-----\nb3Vycw==\n-----END CERTIFICATE-----\n"
     bundle = user("ours.pem", f"{certificate}-----BEGIN PRIVATE KEY-----\na2V5\n-----END PRIVATE KEY-----\n")
     user("pip.conf", f"[global]\ncert = {bundle}")

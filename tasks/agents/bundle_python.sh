@@ -6,7 +6,7 @@ cp -a /usr/local/lib/python3.12 python/lib/
 rm -rf python/lib/python3.12/site-packages
 mv packages python/lib/python3.12/site-packages
 
-# Wheels expect these of the system. Of two libraries with one name, that in /usr/local comes last and stays.
+# Wheels expect the system to have these. If two libraries share a name, the one in /usr/local is copied last and wins.
 expected=(/usr/lib/*/lib{stdc++.so.6,{rt,util}.so.1,{dl,resolv}.so.2,pthread.so.0})
 { ldd /usr/local/bin/python3.12 /usr/local/lib/python3.12/lib-dynload/*.so "${expected[@]}" || true; } |
   grep -oE '/[^ ]+\.so[^ :]*' | grep -vF .cpython- | LC_ALL=C sort -u |
