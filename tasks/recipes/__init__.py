@@ -1,1 +1,1 @@
-"""How projects install and test. A language is a module here and an entry in `languages.py`."""
+"""Works out how to install and test a project. Each language has a package here and an entry in `languages.py`."""

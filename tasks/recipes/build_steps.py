@@ -1,4 +1,4 @@
-"""Picks, from the `setup` commands in the settings, those that build something from the tree."""
+"""Finds the `setup` commands in ownbench.toml that build from the source tree, and so must run again for grading."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _ONLY_FETCHES = re.compile(
 
 
 def build_steps(commands: Iterable[str]) -> tuple[str, ...]:
-    """A plain chain of `&&` is taken apart, so that `npm ci && npm run build` leaves its second half."""
+    """Returns the commands that do more than download. Of `npm ci && npm run build`, only the build is returned."""
     chains = ([command] if re.search(r"""["'`(){}\n;|]""", command) else command.split("&&") for command in commands)
     steps = (step.strip() for chain in chains for step in chain)
     return tuple(step for step in steps if "&&" in step or not _ONLY_FETCHES.fullmatch(step))

@@ -1,4 +1,4 @@
-"""Which language a project is in, and which folders of a commit are projects."""
+"""Detects which folders of a commit are projects, and the language and recipe of each."""
 
 import posixpath
 from collections.abc import Callable, Sequence
@@ -18,24 +18,25 @@ from ownbench.tasks.repo.snapshot import Snapshot
 
 LANGUAGES: dict[str, Language] = {language.name: language for language in (Python(), JavaScript(), Go(), Rust())}
 MAX_PROJECT_DEPTH = 3
-_TOP = ProjectSettings()
+_ROOT_PROJECT = ProjectSettings()
 _MANIFESTS = {manifest for language in LANGUAGES.values() for manifest in language.manifests}
 
 
 def is_manifest(path: str) -> bool:
-    """Whether adding or removing this file can make or unmake a project."""
+    """Returns whether adding or removing this file can change which folders are projects."""
     return (name := posixpath.basename(path)) in _MANIFESTS or name == PNPM_WORKSPACE
 
 
 def declares_workspace(manifest: str, read: Callable[[str], str]) -> bool:
-    """All that the detection of projects learns from a manifest's text."""
+    """Returns whether a package.json declares workspaces. Project detection reads nothing else from manifests."""
     return posixpath.basename(manifest) in JavaScript.manifests and '"workspaces"' in read(manifest)
 
 
 def language_of(snapshot: Snapshot, settings: ProjectSettings) -> Language | None:
+    """Returns a project's language, from its settings or else from its files, or None if it is not recognised."""
     if settings.language:
         return LANGUAGES.get(settings.language, Other())
-    # Many projects have a manifest of a second language, for their docs or their tools.
+    # Many projects have a second language's manifest for their docs or tools, so the tests' language decides.
     tests = [(language_of_file(path) or "").lower() for path in snapshot.files if is_test(path)]
     recognised = [language for language in LANGUAGES.values() if language.recognises(snapshot)]
     best = max(recognised, key=lambda language: tests.count(language.name), default=None)
@@ -48,7 +49,7 @@ def language_of(snapshot: Snapshot, settings: ProjectSettings) -> Language | Non
 def projects_at(
     repository: RepoMirror, commit: str, listed: Sequence[ProjectSettings], *, and_others: bool = False
 ) -> list[ProjectSettings]:
-    """The listed projects that a commit has or, with none listed, those that are detected there."""
+    """Returns the projects listed in the settings that exist at a commit, or else the projects detected there."""
     top = Snapshot(repository, commit)
     present = {project.path: project for project in listed if _is_project(top.inside(project.path), project)}
     if present and not and_others:
@@ -57,7 +58,7 @@ def projects_at(
     if and_others and (present or detected):
         return [*present.values(), *detected]
     # A listed project may have been the whole repository before it moved to its folder.
-    return [*listed] if listed and detected != [_TOP] else detected or [_TOP]
+    return [*listed] if listed and detected != [_ROOT_PROJECT] else detected or [_ROOT_PROJECT]
 
 
 def _is_project(snapshot: Snapshot, settings: ProjectSettings) -> bool:
@@ -72,7 +73,7 @@ def _detected_folders(top: Snapshot) -> list[str]:
         if not is_source(within(outer or ".", posixpath.normpath(f"{folder}/code")) or ""):
             continue
         inner = top.inside(folder)
-        language = language_of(inner, _TOP)
+        language = language_of(inner, _ROOT_PROJECT)
         if language is None or (outer and found[outer] is language and language.has_workspaces):
             continue
         # A folder with no tests of its own, such as a native extension, is tested by the project around it.
@@ -82,7 +83,10 @@ def _detected_folders(top: Snapshot) -> list[str]:
 
 
 def recipes_at(repository: RepoMirror, commit: str, listed: Sequence[ProjectSettings]) -> dict[str, Recipe]:
-    """By folder. Each listed project must have one; of those detected, which may be templates, any one."""
+    """Returns each project's recipe at a commit, by folder.
+
+    Every listed project must have a recipe. Of detected projects one is enough, since some may be templates.
+    """
     recipes, errors = {}, []
     for project in listed or projects_at(repository, commit, ()):
         try:
@@ -95,7 +99,7 @@ def recipes_at(repository: RepoMirror, commit: str, listed: Sequence[ProjectSett
 
 
 def recipe_at(repository: RepoMirror, commit: str, settings: ProjectSettings) -> Recipe:
-    """What a task built on this commit would use, or an error that says why none can be."""
+    """Returns the recipe that a task built on this commit would use, or raises an error that says why it has none."""
     snapshot = Snapshot(repository, commit, settings.path)
     if not snapshot.files:
         raise OwnbenchError(
@@ -107,10 +111,13 @@ def recipe_at(repository: RepoMirror, commit: str, settings: ProjectSettings) ->
     try:
         return language.detect(snapshot, snapshot, settings).overridden_by(settings)
     except UnbuildableError as error:
-        raise OwnbenchError(error.detail, "commit a correction, or read an earlier commit with --rev") from error
+        cause = error.detail[0].lower() + error.detail[1:]
+        raise OwnbenchError(cause, "fix that and commit, or choose an earlier commit with --rev") from error
 
 
 class NoRecipeError(OwnbenchError):
+    """Raised when a folder is not a project in any language that ownbench detects."""
+
     @classmethod
     def of(cls, snapshot: Snapshot) -> "NoRecipeError":
         found = main_language(snapshot.files)
@@ -119,10 +126,10 @@ class NoRecipeError(OwnbenchError):
                 f"`{snapshot.folder}` in {snapshot.repository.source} holds {found} code, but is not a project.",
                 "give each project's folder as the `path` of a project in ownbench.toml",
             )
-        what = f"it is written in {found}" if found else "it has no code that ownbench knows"
+        what = f"it is written in {found}" if found else "it has no code in a known language"
         return cls(
-            f"{snapshot.repository.source} has no recipe: {what}, and only Python, JavaScript, Go and Rust are "
-            "detected.",
+            f"{snapshot.repository.source} has no recipe: {what}, and ownbench detects only Python, JavaScript, Go "
+            "and Rust.",
             "give its project an `image`, `setup` commands and a `test` command that writes a JUnit report, in "
             "ownbench.toml",
         )

@@ -1,15 +1,18 @@
-"""A project in any other language, whose recipe is wholly in the settings."""
+"""Supports projects in languages that ownbench does not detect."""
 
 from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.recipes.manifests import NO_RECIPE
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.repo.paths import main_language
 from ownbench.tasks.repo.snapshot import Snapshot
 
 
 class Other:
+    """Makes a recipe entirely from the project's settings in ownbench.toml."""
+
     name = "other"
     manifests: tuple[str, ...] = ()
     has_workspaces = False
@@ -19,7 +22,7 @@ class Other:
 
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
         if settings.test is None:
-            raise UnbuildableError("has no recipe", f"The project `{settings.path}` needs a `test` in ownbench.toml.")
+            raise UnbuildableError(NO_RECIPE, f"The project `{settings.path}` needs a `test` command in ownbench.toml.")
         language = main_language(merged.files)
         return Recipe(
             language=(language or self.name).lower(),

@@ -1,4 +1,4 @@
-"""What a language must provide."""
+"""Defines a recipe, and the protocol that each supported language implements to produce one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,16 +11,16 @@ from ownbench.tasks.recipes.build_steps import build_steps
 from ownbench.tasks.repo.snapshot import Snapshot
 
 UvRunner = Callable[[Sequence[str], Path], CompletedProcess[str]]
-"""Runs uv with these arguments on a folder, in a place where the user lets a package's own code run."""
+"""Runs uv with the given arguments in a folder, somewhere that the user allows a package's build code to run."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How one project is installed and tested at one commit.
+    """Describes how one project is installed and tested at one commit.
 
     Scripts run under bash, and find the sandbox's folders below `$OWNBENCH_ROOT`. `$OWNBENCH_PRIVATE` is a folder
-    outside the tree for this project's dependencies. The agent may write to `/var/cache/ownbench`; local sandboxes
-    also share `$OWNBENCH_CACHE`, whose path never changes.
+    outside the source tree for this project's dependencies. The agent may write to `/var/cache/ownbench`. Local
+    sandboxes also share `$OWNBENCH_CACHE`, whose path never changes.
     """
 
     language: str
@@ -28,42 +28,42 @@ class Recipe:
     image: str
     packages: tuple[str, ...]
     toolchain: str | None
-    """A command that adds the installer to the image. The local sandbox has it already."""
+    """A command that adds the package installer to the image. The local sandbox uses the host's installer."""
     activate: str
     """A script that every shell in the sandbox starts with."""
     install: str
-    """A script that installs from `dependency_files`, and does not see the repository: tasks share its result."""
+    """A script that installs from `dependency_files`. It cannot see the repository, so tasks share its result."""
     setup: tuple[str, ...]
     """Commands that run in the project's folder, once for each task."""
     test: str
-    """A command that writes a JUnit report to `{report}`, on the files in `{files}` or else on all."""
+    """A command that runs the test files in `{files}`, or all if none, and writes a JUnit report to `{report}`."""
     id_style: Literal["pytest", "dotted"]
     test_file_pattern: str
-    """The files that may be named in `{files}`."""
+    """A regular expression for the files that may be named in `{files}`."""
     skip_argument: str | None = None
-    """What to put in `{files}` to run everything but `{file}`."""
+    """The argument to put in `{files}` to run every test file except `{file}`."""
     rebuild: tuple[str, ...] = ()
-    """Commands that make again, from the agent's work and with no network, what the set-up compiled or generated."""
+    """Commands that rebuild the compiled and generated files from the agent's work, without a network."""
     rebuild_tools: str = ""
-    """A script that ends the set-up, and installs what those commands need."""
+    """A script that runs at the end of the set-up, and installs the tools that `rebuild` needs."""
     rebuild_folders: tuple[str, ...] = ()
-    """Globs, below `$OWNBENCH_ROOT`, for the folders outside the tree that those commands write to."""
+    """Globs, relative to `$OWNBENCH_ROOT`, for the folders outside the source tree that `rebuild` writes to."""
     runs_doctests: bool = False
     helpers: tuple[Path, ...] = ()
     """Files that the test command needs in `/tests`."""
     dependency_files: Mapping[str, str] = field(default_factory=dict)
     added_dependencies: tuple[str, ...] = ()
-    """Those that the change adds. The instruction names them."""
+    """The dependencies that the pull request adds. The task's instruction names them."""
     litter: tuple[str, ...] = ()
-    """Patterns, as in .gitignore, for what installing and testing leave in the tree."""
+    """Patterns, as in .gitignore, for the files that installing and testing leave in the source tree."""
     programs: tuple[str, ...] = ()
-    """What the local sandbox needs on the machine, in place of the image."""
+    """The programs that must be on the host for the local sandbox, which uses no image."""
     services: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
     def overridden_by(self, settings: ProjectSettings) -> "Recipe":
-        """All but `test`, which the language takes in, since it knows the runners."""
+        """Applies the user's settings, except `test`: each language applies that, since it knows the test runners."""
         return replace(
             self,
             image=settings.image or self.image,
@@ -76,19 +76,21 @@ class Recipe:
 
 
 class Language(Protocol):
+    """Detects the projects of one programming language, and makes their recipes."""
+
     name: str
     manifests: tuple[str, ...]
-    """Files that mark a folder as one of its projects."""
+    """The names of the files that mark a folder as a project in this language."""
     has_workspaces: bool
-    """Whether a project installs and tests those of its language that lie inside it."""
+    """Whether a project also installs and tests the projects of the same language that are nested in it."""
 
     def recognises(self, snapshot: Snapshot) -> bool: ...
 
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
-        """The recipe as the files give it, without the network."""
+        """Returns the recipe that the project's files imply, without using the network."""
 
     def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path, run_uv: UvRunner) -> Recipe:
-        """The same recipe with an exact version for every dependency. Only `run_uv` may run a package's code."""
+        """Pins every dependency in the recipe to an exact version. Only `run_uv` may run a package's code."""
 
     def shipped(self, snapshot: Snapshot) -> set[str]:
-        """The files and folders at the project's top that its packaging lists. Empty if that is not sure."""
+        """Returns the top-level files and folders that the project publishes, or an empty set if that is unclear."""

@@ -1,4 +1,4 @@
-"""JavaScript projects, and the real tools that javascript_tools.sh unpacks."""
+"""Writes package.json files for tests, and finds the real tools that javascript_tools.sh unpacks."""
 
 import json
 import os
@@ -20,7 +20,7 @@ def need_node():
 
 
 def tool(name):
-    """The folder of `debian`, `pnpm-10`, `yarn-1` or `yarn-4`."""
+    """Returns the folder of an unpacked tool: `debian`, `pnpm-10`, `yarn-1` or `yarn-4`."""
     need_node()
     if not TOOLS.exists():
         missing("the tools that tests/support/javascript_tools.sh unpacks")

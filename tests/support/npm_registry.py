@@ -1,4 +1,4 @@
-"""An npm registry on the loopback address."""
+"""Serves a fake npm registry on the loopback address."""
 
 import base64
 import gzip
@@ -12,6 +12,8 @@ from urllib.parse import unquote
 
 
 class NpmRegistry:
+    """Serves the packages that a test publishes. It can require a token, or simulate an outage."""
+
     def __init__(self):
         self.token = None
         self.is_down = False

@@ -1,1 +1,1 @@
-"""Go."""
+"""Makes recipes for Go modules."""

@@ -1,11 +1,12 @@
-"""The recipe for a Go module."""
+"""Makes the recipe for a Go module."""
 
 import re
 from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.recipes.go.modules import Module
+from ownbench.tasks.recipes.go.modules import GoModule
+from ownbench.tasks.recipes.manifests import NO_RECIPE
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.templating import render
@@ -18,6 +19,8 @@ IMPORT = r'^(import)?[[:space:]]*([[:alnum:]_.]+ )?"[[:alnum:]-]+\.[[:alnum:]_./
 
 
 class Go:
+    """Implements `Language` for projects that have a go.mod."""
+
     name = "go"
     manifests: tuple[str, ...] = ("go.mod",)
     has_workspaces = False
@@ -27,8 +30,8 @@ class Go:
 
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
         if "go.mod" not in base.files:
-            raise UnbuildableError("has no recipe", f"At that commit `{base.folder}` had no go.mod.")
-        before, after = Module(base), Module(merged)
+            raise UnbuildableError(NO_RECIPE, f"At the base commit, `{base.folder}` had no go.mod.")
+        before, after = GoModule(base), GoModule(merged)
         downloads = {"base": before} if before.requirements and not before.is_vendored else {}
         if {found.words for found in after.requirements} - {found.words for found in before.requirements}:
             downloads["added"] = after
@@ -63,14 +66,14 @@ class Go:
         return set()
 
 
-def _added(before: Module, after: Module) -> tuple[str, ...]:
+def _added(before: GoModule, after: GoModule) -> tuple[str, ...]:
     known = {found.words[0] for found in before.requirements}
     new = (found for found in after.requirements if not found.is_indirect and found.words[0] not in known)
     return tuple(sorted({" ".join(found.words) for found in new}))
 
 
-def _imported_packages(module: Module) -> list[str]:
-    """Those of its dependencies, which can be compiled once for every task that imports the same."""
+def _imported_packages(module: GoModule) -> list[str]:
+    """Returns the third-party packages that the module imports. Tasks with the same list share their compilation."""
     project = module.project
     lines = project.repository.command().grep(
         "-zoIE", "-e", IMPORT, project.commit, "--", project.folder, with_exceptions=False

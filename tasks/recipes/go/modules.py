@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from ownbench.tasks.recipes.manifests import join_path
 from ownbench.tasks.repo.snapshot import Snapshot
 
 _WORD = re.compile(r'"([^"]*)"|`([^`]*)`|(//.*)|([()]|[^\s()]+)')
@@ -14,6 +15,8 @@ _WORD = re.compile(r'"([^"]*)"|`([^`]*)`|(//.*)|([()]|[^\s()]+)')
 
 @dataclass(frozen=True)
 class Directive:
+    """One statement of a go.mod or go.work, such as `require example.com/a v1.0.0`."""
+
     verb: str
     words: tuple[str, ...]
     is_indirect: bool
@@ -33,8 +36,8 @@ def directives(text: str) -> Iterator[Directive]:
 
 
 @dataclass(frozen=True)
-class Module:
-    """A project's module, with the others of the repository that it is built with. Paths start at the top."""
+class GoModule:
+    """A Go module and the repository's other modules that it is built with. Paths are from the repository's root."""
 
     project: Snapshot
 
@@ -44,7 +47,7 @@ class Module:
 
     @cached_property
     def nearest_workspace(self) -> str | None:
-        """The go.work that Go would find, whether or not it lists this module."""
+        """Returns the path of the go.work that Go would find, whether or not it lists this module."""
         folder = PurePosixPath(self.project.folder)
         candidates = (str(parent / "go.work") for parent in (folder, *folder.parents))
         return next((path for path in candidates if path in self._top.files), None)
@@ -56,15 +59,15 @@ class Module:
 
     @cached_property
     def manifests(self) -> list[str]:
-        found = [_file_in(self.project.folder, "go.mod"), *filter(None, [self.workspace])]
+        found = [join_path(self.project.folder, "go.mod"), *filter(None, [self.workspace])]
         for path in found:
-            named = (_file_in(folder, "go.mod") for folder in self._folders_named_in(path))
+            named = (join_path(folder, "go.mod") for folder in self._folders_named_in(path))
             found += [other for other in dict.fromkeys(named) if other in self._top.files and other not in found]
         return found
 
     @cached_property
     def requirements(self) -> list[Directive]:
-        """The modules from outside the repository."""
+        """Returns the `require` directives for modules from outside the repository."""
         stated = [directive for path in self.manifests for directive in directives(self._top.text(path))]
         own = {directive.words[0] for directive in stated if directive.verb == "module"}
         return [found for found in stated if found.verb == "require" and found.words[0] not in own]
@@ -72,20 +75,16 @@ class Module:
     @property
     def is_vendored(self) -> bool:
         folder = posixpath.dirname(self.workspace or self.manifests[0])
-        return _file_in(folder, "vendor/modules.txt") in self._top.files
+        return join_path(folder, "vendor/modules.txt") in self._top.files
 
     def files(self) -> dict[str, str]:
-        """All that `go mod download` reads."""
+        """Returns the text of every file that `go mod download` reads, by path."""
         sums = (path.removesuffix(".mod") + ".sum" for path in self.manifests)
         return {path: self._top.text(path) for path in (*self.manifests, *sums) if path in self._top.files}
 
     def _folders_named_in(self, manifest: str) -> list[str]:
         return [
-            posixpath.normpath(posixpath.join(posixpath.dirname(manifest), found.words[-1]))
+            join_path(posixpath.dirname(manifest), found.words[-1])
             for found in directives(self._top.text(manifest))
             if found.verb == "use" or (found.verb == "replace" and found.words[-1].startswith("."))
         ]
-
-
-def _file_in(folder: str, name: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, name))

@@ -1,8 +1,8 @@
-"""Runs `go test` and writes a JUnit report. It is copied into tasks, and uses the standard library alone.
+"""Runs `go test` and writes a JUnit report. It is copied into tasks, so it uses only the standard library.
 
-Usage: run_go.py REPORT [--ignore=FILE]... [FILE]...    A file stands for its package.
+If OWNBENCH_ONLY_TEST is set, only the tests whose names contain its value are run.
 
-If OWNBENCH_ONLY_TEST is set, only the tests whose names contain it are run.
+Usage: run_go.py REPORT [--ignore=FILE]... [FILE]...    A file selects its package.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-# Each release of Go brings new vet checks, which old code would fail. The grader keeps the time.
+# Each release of Go brings new vet checks, which old code would fail. The grader enforces the time limit.
 OPTIONS = ("-json", "-count=1", "-vet=off", "-timeout=0")
 PROBLEMS = {"pass": None, "skip": "skipped", "fail": "failure"}
 RUNNING = ("run", "cont")
@@ -23,9 +23,11 @@ OUTSIDE = "(outside any test)"
 
 
 @dataclass
-class Package:
+class PackageRun:
+    """Collects the events that `go test -json` prints for one package."""
+
     states: dict[str, str] = field(default_factory=dict)
-    """The last thing that each test did."""
+    """The last action reported for each test, such as `run` or `pass`."""
     has_panicked: bool = False
     has_failed: bool = False
     has_ended_well: bool = False
@@ -45,7 +47,7 @@ class Package:
         return self.has_failed and (self.has_panicked or any(state in RUNNING for state in self.states.values()))
 
     def results(self) -> dict[str, str]:
-        """A test that was running when the process ended has failed; one that was waiting has no result."""
+        """Returns each test's result. A test still running at exit has failed, and a paused one has no result."""
         return {test: "fail" if state in RUNNING else state for test, state in self.states.items() if state != "pause"}
 
 
@@ -53,8 +55,8 @@ def go(*arguments: str) -> str:
     return subprocess.run(["go", *arguments], stdout=subprocess.PIPE, encoding="utf-8", errors="replace").stdout
 
 
-def go_test(*arguments: str) -> dict[str, Package]:
-    packages: dict[str, Package] = {}
+def go_test(*arguments: str) -> dict[str, PackageRun]:
+    packages: dict[str, PackageRun] = {}
     only = [f"-run={name}"] if (name := os.environ.get("OWNBENCH_ONLY_TEST")) else []
     with subprocess.Popen(["go", "test", *OPTIONS, *only, *arguments], stdout=subprocess.PIPE) as process:
         for line in process.stdout or ():
@@ -62,16 +64,16 @@ def go_test(*arguments: str) -> dict[str, Package]:
             if not event.get("Output", "").lstrip().startswith(("=== ", "--- PASS")):
                 print(event.get("Output", ""), end="", flush=True)
             if "Package" in event:
-                packages.setdefault(event["Package"], Package()).note(event)
+                packages.setdefault(event["PackageRun"], PackageRun()).note(event)
     return packages
 
 
-def with_the_rest(name: str, package: Package) -> dict[str, str]:
-    """A panic ends a package's process, so the tests that it kept from running get another."""
+def results_with_reruns(name: str, package: PackageRun) -> dict[str, str]:
+    """Returns a package's results, starting it again for any tests that a panic or an exit kept from running."""
     results = package.results()
     while package.was_cut_short and package.results():
         done = sorted({test.partition("/")[0] for test in results})
-        package = go_test(f"-skip=^({'|'.join(done)})$", name).get(name, Package())
+        package = go_test(f"-skip=^({'|'.join(done)})$", name).get(name, PackageRun())
         if package.results().keys() <= results.keys():
             break
         results = {**package.results(), **results}
@@ -79,7 +81,7 @@ def with_the_rest(name: str, package: Package) -> dict[str, str]:
 
 
 def chosen_packages(arguments: tuple[str, ...]) -> dict[str, Path]:
-    """The import path of each, with one of its test files."""
+    """Returns one test file of each package that the arguments select, by the package's import path."""
     ignored = {Path(argument.partition("=")[2]).parent for argument in arguments if argument.startswith("--ignore=")}
     named = {Path(argument).parent for argument in arguments if not argument.startswith("--ignore=")}
     template = "{{$it := .}}{{with or .TestGoFiles .XTestGoFiles}}{{$it.ImportPath}} {{$it.Dir}}/{{index . 0}}{{end}}"
@@ -89,7 +91,7 @@ def chosen_packages(arguments: tuple[str, ...]) -> dict[str, Path]:
 
 
 def unbuildable_packages() -> list[str]:
-    """Those with no tests that do not compile, which fail `go test ./...` too."""
+    """Returns the packages that have no tests and do not compile, since they also fail `go test ./...`."""
     template = "{{if and .GoFiles (not (or .TestGoFiles .XTestGoFiles))}}{{.ImportPath}}{{end}}"
     untested = go("list", "-e", "-find", "-f", template, "./...").split()
     listing = (
@@ -107,8 +109,8 @@ def main(report: str, *arguments: str) -> None:
         # Before Go 1.24, one import that cannot be found stops every package.
         packages = {name: package for folder in folders for name, package in go_test(folder).items()}
     for name, file in files.items():
-        package = packages.get(name, Package())
-        results = with_the_rest(name, package)
+        package = packages.get(name, PackageRun())
+        results = results_with_reruns(name, package)
         if not package.has_ended_well and "fail" not in results.values():
             results[OUTSIDE] = "fail"
         for test, result in results.items():

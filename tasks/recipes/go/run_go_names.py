@@ -1,7 +1,7 @@
-"""Renames what Go test files declare, where the solution has taken the same name.
+"""Renames the declarations in Go test files whose names clash with names in the solution.
 
-It is copied into tasks, and uses the standard library alone. Tokens do not always tell what a selector or a key
-refers to. Such a one is renamed, and gets its name back if the compiler then objects to it.
+This file is copied into tasks, so it uses only the standard library. Tokens do not always show what a selector or a key
+refers to. Such a token is renamed, and gets its name back if the compiler then reports it.
 
 Usage: run_go_names.py
 """
@@ -35,7 +35,7 @@ _UNKNOWN = re.compile(
 
 @dataclass
 class Renaming:
-    """The changes to one test file."""
+    """The pending renames in one test file."""
 
     file: GoFile
     texts: dict[Token, str] = field(default_factory=dict)
@@ -52,7 +52,7 @@ class Renaming:
         return text
 
     def at(self, line: int, column: int, name: str) -> list[Token]:
-        """The doubtful token that a message of the compiler is about."""
+        """Returns the token, among those renamed on a guess, that a compiler error points at."""
 
         def distance(token: Token) -> int:
             return abs(len(os.fsencode(self.text_before(token.start).rpartition("\n")[2])) + 1 - column)
@@ -75,13 +75,13 @@ def output_of(*command: str) -> str:
 
 
 def read(path: Path) -> GoFile:
-    """Undoes an earlier run's renaming, since some of the package's files may have been restored since."""
+    """Reads a Go file and undoes any earlier renaming, since some of the package's files may have been restored."""
     text = re.sub(r'\bownbench_\w+ /\*added\*/ (?=["`])', "", os.fsdecode(path.read_bytes()))
     return GoFile(path, _MARK.sub("", text) if path.name.endswith("_test.go") else text)
 
 
-class Package:
-    """A folder's files, and the names in its tests that clash with those in its other code."""
+class GoPackage:
+    """Finds and renames the names in one package's tests that clash with names in its other code."""
 
     def __init__(self, facts: dict[str, Any]) -> None:
         self.folder, self.path, self.name = Path(facts["Dir"]), facts["ImportPath"], facts.get("Name")
@@ -107,12 +107,12 @@ class Package:
         }
 
     def imports_of(self, file: GoFile) -> dict[str, Token]:
-        """The name of each import, with its alias or else its path."""
+        """Maps the name of each import to the token of its alias, or of its path if it has no alias."""
         found = {it.alias or self.package_names.get(it.path, ""): it.first for it in file.imports}
         return {name: token for name, token in found.items() if name not in ("", ".", "_")}
 
     def names_among(self, files: list[GoFile], user: GoFile) -> set[str]:
-        """A file that build constraints leave out declares names only for others that are left out."""
+        """Returns the names that `files` declare, skipping build-excluded files unless `user` is excluded too."""
         seen = (it for it in files if it.path not in self.ignored or user.path in self.ignored)
         return {name for file in seen for name in file.names}
 
@@ -142,7 +142,7 @@ class Package:
         return renaming
 
     def wrappers(self, renamings: list[Renaming]) -> Iterator[str]:
-        """A renamed test is called from the external test package under its old name, and so keeps its id."""
+        """Yields a wrapper for each renamed test, which calls it under its old name so that it keeps its id."""
         for renaming in (it for it in renamings if it.file in self.internal and it.file.path not in self.ignored):
             for token, (parameters, body) in renaming.file.functions.items():
                 if token not in renaming.texts or not _ENTRY_POINT.match(token.text):
@@ -185,7 +185,7 @@ def main() -> None:
         if any(folder.glob("*_test.go")) and not {"testdata", "vendor"} & set(folder.parts):
             facts = json.loads(output_of("go", "list", "-e", "-find", "-json", f"./{folder}") or "{}")
             if "Dir" in facts and "Name" in facts:
-                Package(facts).resolve_clashes()
+                GoPackage(facts).resolve_clashes()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Reads what a Go file declares and imports. It is copied into tasks, and uses the standard library alone."""
+"""Parses a Go file's declarations and imports. It is copied into tasks, so it uses only the standard library."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _KEYWORDS_THAT_GO_ON = ("const", "func", "import", "type", "var")
 
 @dataclass(eq=False)
 class Token:
-    """A word or a sign, or a pair of brackets with what is between them."""
+    """A word, a punctuation mark, or a pair of brackets with the tokens between them."""
 
     text: str
     start: int
@@ -30,13 +30,15 @@ class Token:
 
 
 class Import(NamedTuple):
+    """One import in a Go file. `first` is the token of its alias, or else of its path."""
+
     alias: str
     path: str
     first: Token
 
 
 def _tokens(text: str) -> list[Token]:
-    """Without comments, and with the semicolons that Go infers."""
+    """Splits Go source into tokens, dropping comments and adding the semicolons that Go infers."""
     stack = [Token("", 0, len(text))]
     for match in _TOKEN.finditer(text):
         word, row = match.group(), stack[-1].inside
@@ -66,7 +68,7 @@ def _statements(tokens: list[Token]) -> list[list[Token]]:
 
 
 def _listed(statement: list[Token]) -> Iterator[Token]:
-    """The names that it starts with, as in `a, b int`."""
+    """Yields the names that a declaration starts with, such as `a` and `b` in `a, b int`."""
     yield statement[0]
     for comma, name in zip(statement[1::2], statement[2::2]):
         if comma.text != ",":
@@ -75,7 +77,7 @@ def _listed(statement: list[Token]) -> Iterator[Token]:
 
 
 class GoFile:
-    """A file's package-level declarations, and every word in it."""
+    """A Go file's package-level declarations, and every identifier in it."""
 
     def __init__(self, path: Path, text: str) -> None:
         self.path, self.text, self.package = path, text, ""

@@ -1,1 +1,1 @@
-"""JavaScript and TypeScript."""
+"""Makes recipes for JavaScript and TypeScript projects."""

@@ -1,17 +1,18 @@
-"""Which of npm, pnpm and the two Yarns a commit was installed with."""
+"""Detects which package manager a commit uses: npm, pnpm, Yarn Classic or Yarn Berry."""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ownbench.tasks.recipes.javascript.manifests import Project
+from ownbench.tasks.recipes.javascript.manifests import JsProject
+from ownbench.tasks.recipes.manifests import malformed
 from ownbench.tasks.repo.snapshot import MAX_TEXT_BYTES
 
-type Kind = Literal["npm", "pnpm", "yarn", "berry"]
+type InstallerKind = Literal["npm", "pnpm", "yarn", "berry"]
 
 NPM_LOCK = "package-lock.json"
 _PROGRAM_OF_LOCK = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "npm-shrinkwrap.json": "npm", NPM_LOCK: "npm"}
-# For a project that names no release: one that writes its lock file's format, by the first format that it writes.
+# The version to use if the project names none, keyed by the oldest lock file format that this version writes.
 _PNPM_OF_FORMAT = {9.0: "9.15.9", 6.0: "8.15.9", 5.4: "7.33.7", 0: "6.35.1"}
 _BERRY_OF_FORMAT = {7: "4.9.1", 5: "3.8.7", 0: "2.4.2"}
 _CLASSIC_YARN = "1.22.22"
@@ -19,10 +20,12 @@ _CLASSIC_YARN = "1.22.22"
 
 @dataclass(frozen=True)
 class Installer:
-    kind: Kind
+    """A package manager, with its version and the name of its lock file."""
+
+    kind: InstallerKind
     lock_name: str
     release: str = ""
-    """Empty for npm, which comes with Node."""
+    """The package manager's version. It is empty for npm, which comes with Node."""
 
     @property
     def program(self) -> str:
@@ -37,8 +40,8 @@ class Installer:
         return self.release.partition(".")[0]
 
 
-def installer_of(project: Project) -> Installer:
-    """With no lock file it is npm, since only npm can resolve as of a day in every release."""
+def installer_of(project: JsProject) -> Installer:
+    """Picks the package manager by lock file. With none it picks npm: only npm can always resolve as of a date."""
     snapshot = project.snapshot
     named = re.match(r"(npm|pnpm|yarn)@(\d+\.\d+\.\d+(?:-[\w.]+)?)", str(project.root.fields.get("packageManager")))
     locks = [name for name in _PROGRAM_OF_LOCK if name in snapshot.files]
@@ -46,7 +49,7 @@ def installer_of(project: Project) -> Installer:
     if lock is None:
         return Installer("npm", NPM_LOCK)
     if snapshot.files[lock].size > MAX_TEXT_BYTES:
-        raise project.broken(lock, f"it is over {MAX_TEXT_BYTES >> 20} MB")
+        raise malformed(snapshot, lock, f"it is over {MAX_TEXT_BYTES >> 20} MB")
     program = _PROGRAM_OF_LOCK[lock]
     if program == "npm":
         return Installer("npm", lock)
@@ -54,7 +57,7 @@ def installer_of(project: Project) -> Installer:
     if program == "pnpm":
         stated = re.search(r"(?m)^lockfileVersion: ['\"]?(\d+(\.\d+)?)", text)
         if stated is None:
-            raise project.broken(lock, "it has no lockfileVersion")
+            raise malformed(snapshot, lock, "it has no lockfileVersion")
         return Installer("pnpm", lock, release or next(v for f, v in _PNPM_OF_FORMAT.items() if float(stated[1]) >= f))
     if stated := re.search(r"(?m)^__metadata:\s+version: (\d+)", text):
         committed = re.search(r"yarn-(\d+\.\d+\.\d+)\.c?js", snapshot.text(".yarnrc.yml"))

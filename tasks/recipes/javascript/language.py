@@ -1,4 +1,4 @@
-"""The recipe for a JavaScript or TypeScript project."""
+"""Makes the recipe for a JavaScript or TypeScript project."""
 
 import re
 from dataclasses import replace
@@ -10,18 +10,25 @@ from ownbench.tasks.recipes.javascript.dependencies import files_to_install_from
 from ownbench.tasks.recipes.javascript.imports import tests_need_no_package
 from ownbench.tasks.recipes.javascript.installers import Installer, installer_of
 from ownbench.tasks.recipes.javascript.locks import npm_lock_fits
-from ownbench.tasks.recipes.javascript.manifests import CODE, MANIFEST, Project
-from ownbench.tasks.recipes.javascript.node_release import choose_node
+from ownbench.tasks.recipes.javascript.manifests import CODE, MANIFEST, PNPM_WORKSPACE, JsProject
+from ownbench.tasks.recipes.javascript.node_version import choose_node
 from ownbench.tasks.recipes.javascript.registry import require_registry, resolve
 from ownbench.tasks.recipes.javascript.runners import NODE
 from ownbench.tasks.recipes.javascript.scripts import commands_of
 from ownbench.tasks.recipes.javascript.suites import builds_of, suites_of
+from ownbench.tasks.recipes.manifests import NO_RECIPE
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.repo.paths import is_test, owner_of
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.templating import render
+from ownbench.warehouse.analysis.format import some
 
 FROZEN = "frozen/"
+LATE = "npm could not resolve the dependencies as of the day of the merge, so later ones are pinned."
+NO_TOOLS = (
+    "The project's development tools could not be fetched from the npm registry, so the agent's sandbox lacks them. "
+    "The tests need only Node."
+)
 TEST_FILE = (
     r"^(?!(.*/)?_*(fixtures?|helpers?|support|mocks|snapshots|node_modules)_*/)(?!.*\.d\.[cm]?ts$)"
     rf"(?!(.*/)?_*(helpers?|setup|common|utils?){CODE}).*{CODE}"
@@ -33,27 +40,29 @@ _GIT_HOOKS = re.compile(r"husky|hook|pre-commit")
 
 
 class JavaScript:
+    """Implements `Language` for projects that have a package.json."""
+
     name = "javascript"
     manifests: tuple[str, ...] = (MANIFEST,)
     has_workspaces = True
 
     def recognises(self, snapshot: Snapshot) -> bool:
-        """Not a package.json that only holds tools, above packages that are tested and installed on their own."""
+        """Returns whether the folder is a project. A package.json with only tools for nested projects is not."""
         code = [path for path in snapshot.files if re.search(CODE, path)]
         if MANIFEST not in snapshot.files or not code:
             return False
-        if "pnpm-workspace.yaml" in snapshot.files or '"workspaces"' in snapshot.text(MANIFEST):
+        if PNPM_WORKSPACE in snapshot.files or '"workspaces"' in snapshot.text(MANIFEST):
             return True
-        nested = [folder for folder in Project(snapshot).nested_folders if not is_test(f"{folder}/")]
+        nested = [folder for folder in JsProject(snapshot).nested_folders if not is_test(f"{folder}/")]
         is_own = [owner_of(path, nested) is None for path in code if is_test(path)]
         return any(is_own) or not is_own
 
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
-        before, after = Project(base), Project(merged)
+        before, after = JsProject(base), JsProject(merged)
         suites = suites_of(after)
         if not suites and not settings.test:
             raise UnbuildableError(
-                "has no recipe",
+                NO_RECIPE,
                 f"No script in {merged.prefix}{MANIFEST} runs node:test, Jest, Vitest or Mocha. Give the project a "
                 "`test` command that writes a JUnit report, in ownbench.toml.",
             )
@@ -61,7 +70,7 @@ class JavaScript:
         runners = "its own command" if settings.test else " and ".join({s.call.runner.title: 0 for s in suites})
         source = _source_of_dependencies(before, after)
         installer = installer_of(source)
-        has_packages = bool(source.fetched or source.members or source.depends_on_its_files)
+        has_packages = bool(source.external or source.members or source.has_path_dependencies)
         recipe = Recipe(
             language=self.name,
             summary=f"Node {node} with {installer.program}, tested with {runners}",
@@ -80,53 +89,49 @@ class JavaScript:
         )
         if settings.setup is not None or not has_packages:
             return recipe
-        removed = sorted(before.fetched.keys() - source.fetched.keys())
-        gone = f"The change removes {', '.join(removed)}, which is not installed: a solution that keeps it may fail."
+        removed = sorted(before.external.keys() - source.external.keys())
+        warning = f"The change removes {some(removed)}. Removed packages are not installed, so code using one may fail."
         return replace(
-            _installing(recipe, source, installer),
-            added_dependencies=tuple(sorted(after.fetched.keys() - before.fetched.keys())),
-            warnings=(gone,) if removed else (),
+            _with_install_steps(recipe, source, installer),
+            added_dependencies=tuple(sorted(after.external.keys() - before.external.keys())),
+            warnings=(warning,) if removed else (),
         )
 
     def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path, run_uv: UvRunner) -> Recipe:
         if not recipe.dependency_files:
             return recipe
-        after = Project(merged)
+        after = JsProject(merged)
         try:
-            return _locked(recipe, _source_of_dependencies(Project(base), after), merged, cache)
+            return _with_lock_file(recipe, _source_of_dependencies(JsProject(base), after), merged, cache)
         except UnbuildableError:
             suites = suites_of(after)
             if not recipe.helpers or builds_of(after, suites) or not tests_need_no_package(after, suites):
                 raise
-        bare = (
-            "Its development tools could not be had from the npm registry, so the agent's sandbox lacks them. "
-            "The tests need only Node."
-        )
         return replace(
-            recipe, install="", setup=(), rebuild=(), dependency_files={}, added_dependencies=(), warnings=(bare,)
+            recipe, install="", setup=(), rebuild=(), dependency_files={}, added_dependencies=(), warnings=(NO_TOOLS,)
         )
 
     def shipped(self, snapshot: Snapshot) -> set[str]:
-        project = Project(snapshot)
+        project = JsProject(snapshot)
         listed = project.root.fields.get("files")
         tops = {path.partition("/")[0] for path in snapshot.files}
         named = set(re.findall(r"[\w.-]+", repr([listed, *map(project.root.fields.get, ("main", "exports", "bin"))])))
-        # If what it lists is built, only `src` says where that comes from.
+        # If the package publishes build output, the source of that output is known only when there is a `src`.
         code = {top for top in tops & (named | {"src"}) if top == "src" or not re.search(r"\.(md|json)$|^[A-Z]+$", top)}
         return code if listed and not project.members and ("src" in code or not named & {"dist", "build"}) else set()
 
 
-def _source_of_dependencies(before: Project, after: Project) -> Project:
-    """The merged commit, so that what the change adds is there beforehand; the base if the change only removes."""
+def _source_of_dependencies(before: JsProject, after: JsProject) -> JsProject:
+    """Picks the commit whose dependencies to install: the merged one, or the base if the change only removes some."""
     has_same_members = [member.folder for member in before.members] == [member.folder for member in after.members]
-    return before if has_same_members and after.fetched.items() < before.fetched.items() else after
+    return before if has_same_members and after.external.items() < before.external.items() else after
 
 
-def _installing(recipe: Recipe, project: Project, installer: Installer) -> Recipe:
-    outside = sorted(name for name, wanted in project.fetched.items() if wanted.startswith("workspace:"))
+def _with_install_steps(recipe: Recipe, project: JsProject, installer: Installer) -> Recipe:
+    outside = sorted(name for name, wanted in project.external.items() if wanted.startswith("workspace:"))
     if outside and installer.lock_name not in project.snapshot.files:
         raise UnbuildableError(
-            "has no recipe",
+            NO_RECIPE,
             f"`{project.snapshot.folder}` depends on {outside[0]} from a workspace around it. Give the workspace's "
             "own folder as the project's `path` in ownbench.toml.",
         )
@@ -137,7 +142,7 @@ def _installing(recipe: Recipe, project: Project, installer: Installer) -> Recip
         package.folder: [step for step in commands_of(package.scripts, "postinstall") if not _is_hook(step)]
         for package in project.packages
     }
-    values = {"installer": installer, "in_tree": project.depends_on_its_files, "after_install": after_install}
+    values = {"installer": installer, "in_tree": project.has_path_dependencies, "after_install": after_install}
     compiles = _COMPILED_ON_INSTALL.search(files.get(installer.lock_name, ""))
     return replace(
         recipe,
@@ -153,25 +158,24 @@ def _is_hook(command: tuple[str, ...]) -> bool:
     return _GIT_HOOKS.search(" ".join(command)) is not None
 
 
-def _locked(recipe: Recipe, project: Project, merged: Snapshot, cache: Path) -> Recipe:
+def _with_lock_file(recipe: Recipe, project: JsProject, merged: Snapshot, cache: Path) -> Recipe:
     installer = installer_of(project)
     files = {path.removeprefix(FROZEN): text for path, text in recipe.dependency_files.items()}
     lock = files.get(installer.lock_name)
     if lock and (installer.kind != "npm" or npm_lock_fits(project, lock)):
         # Yarn may have settings for its registry that npm does not read.
         if installer.program != "yarn":
-            require_registry(project.fetched)
+            require_registry(project.external)
         return recipe
     local = {path: project.snapshot.text(path) for path in project.local_manifests}
     resolved = resolve(local | files, installer.lock_name, merged.committed_at, cache / "npm")
     files[installer.lock_name] = resolved.lock
     if resolved.ignores_peers:
         files[".npmrc"] = files.get(".npmrc", "") + "legacy-peer-deps=true\n"
-    late = "No versions of its dependencies from the day of the merge would do, so later ones are pinned."
     compiles = ("build-essential",) if _COMPILED_ON_INSTALL.search(resolved.lock) else ()
     return replace(
         recipe,
         packages=tuple(dict.fromkeys((*recipe.packages, *compiles))),
         dependency_files={FROZEN + path: text for path, text in files.items()},
-        warnings=(*recipe.warnings, *(() if resolved.is_of_the_day else (late,))),
+        warnings=(*recipe.warnings, *(() if resolved.is_as_of_merge else (LATE,))),
     )

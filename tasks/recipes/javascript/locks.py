@@ -1,4 +1,4 @@
-"""Takes registries' addresses out of lock files, so that a task installs from whichever registry its user has."""
+"""Removes registry URLs from lock files, so that a task installs from whichever registry its user has."""
 
 import json
 import re
@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from ownbench.tasks.recipes.javascript.installers import Kind
-from ownbench.tasks.recipes.javascript.manifests import DEPENDENCY_KINDS, Project
+from ownbench.tasks.recipes.javascript.installers import InstallerKind
+from ownbench.tasks.recipes.javascript.manifests import JsProject, PackageJson
 
 _USERINFO = re.compile(r"(?<=://)(?!git@)[^\s/?#\"']+@")
 
@@ -16,22 +16,18 @@ def without_credentials(text: str) -> str:
     return _USERINFO.sub("", text)
 
 
-def without_registries(kind: Kind, lock: str) -> str:
-    """A dependency that is asked for by its URL keeps it."""
+def without_registries(kind: InstallerKind, lock: str) -> str:
+    """Removes registry URLs and credentials from a lock file. A dependency that is specified by URL keeps its URL."""
     return without_credentials({"npm": _npm, "pnpm": _pnpm, "yarn": _yarn, "berry": _berry}[kind](lock))
 
 
-def npm_lock_fits(project: Project, lock: str) -> bool:
-    """Whether a lock file was written for these manifests. `npm ci` refuses one that was not."""
+def npm_lock_fits(project: JsProject, lock: str) -> bool:
+    """Returns whether a lock file matches the project's package.json files. `npm ci` refuses one that does not."""
     locked = json.loads(lock)
     if "packages" not in locked:
-        return project.fetched.keys() <= set(locked.get("dependencies", {}))
+        return project.external.keys() <= set(locked.get("dependencies", {}))
     entries = {folder or ".": entry for folder, entry in locked["packages"].items()}
-    return all(_wanted(entries.get(package.folder, {})) == package.dependencies for package in project.packages)
-
-
-def _wanted(entry: dict[str, Any]) -> dict[str, str]:
-    return {name: wanted for kind in DEPENDENCY_KINDS for name, wanted in entry.get(kind, {}).items()}
+    return all(PackageJson(".", entries.get(it.folder, {})).dependencies == it.dependencies for it in project.packages)
 
 
 def _npm(lock: str) -> str:
@@ -61,7 +57,7 @@ def _pnpm(lock: str) -> str:
 
 
 def _yarn(lock: str) -> str:
-    """This Yarn needs a URL, so `registry:` stands for the registry, and install.sh fills it in."""
+    """Replaces each registry URL with a `registry:` placeholder for install.sh to fill, as Yarn Classic needs one."""
 
     def entry(found: re.Match[str]) -> str:
         wanted, between, url = found[1], found[2], found[3]

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from ownbench.schemas.errors import UnbuildableError
+from ownbench.tasks.recipes.manifests import malformed
 from ownbench.tasks.repo.snapshot import Snapshot
 
 MANIFEST = "package.json"
@@ -21,7 +21,9 @@ _LOCAL = re.compile(r"(file|link|portal):|\.{0,2}/")
 
 
 @dataclass(frozen=True)
-class Package:
+class PackageJson:
+    """One parsed package.json, and the folder that holds it."""
+
     folder: str
     fields: dict[str, Any]
 
@@ -46,15 +48,17 @@ class Package:
 
 
 @dataclass(frozen=True)
-class Project:
+class JsProject:
+    """A JavaScript project at one commit: its root package and any workspace members."""
+
     snapshot: Snapshot
 
     @cached_property
-    def root(self) -> Package:
+    def root(self) -> PackageJson:
         return self._package(".")
 
     @cached_property
-    def members(self) -> list[Package]:
+    def members(self) -> list[PackageJson]:
         globs = self.workspace_globs
         wanted = [posixpath.normpath(glob) for glob in globs if not glob.startswith("!")]
         unwanted = [posixpath.normpath(glob[1:]) for glob in globs if glob.startswith("!")]
@@ -65,7 +69,7 @@ class Project:
         ]
 
     @property
-    def packages(self) -> list[Package]:
+    def packages(self) -> list[PackageJson]:
         return [self.root, *self.members]
 
     @property
@@ -81,8 +85,8 @@ class Project:
         return [glob for glob in listed if isinstance(glob, str)] if isinstance(listed, list) else []
 
     @cached_property
-    def fetched(self) -> dict[str, str]:
-        """The dependencies that do not lie in the repository, with the range that is wanted of each."""
+    def external(self) -> dict[str, str]:
+        """Returns the version range of each dependency that comes from outside the repository."""
         own = {package.name for package in self.members}
         return {
             name: wanted
@@ -92,14 +96,14 @@ class Project:
         }
 
     @property
-    def depends_on_its_files(self) -> bool:
+    def has_path_dependencies(self) -> bool:
         overrides = (self.root.table("resolutions"), self.root.table("overrides"))
         tables = (*(package.dependencies for package in self.packages), *overrides)
         return any(_LOCAL.match(wanted) for table in tables for wanted in table.values())
 
     @property
     def local_manifests(self) -> list[str]:
-        """Those of the folders that packages depend on by path."""
+        """Returns the paths of the package.json files of dependencies that are specified as a folder."""
         ranges = ((package, wanted) for package in self.packages for wanted in package.dependencies.values())
         folders = (package.path(wanted.split(":")[-1]) for package, wanted in ranges if _LOCAL.match(wanted))
         return [path for folder in folders if (path := f"{folder}/{MANIFEST}") in self.snapshot.files]
@@ -108,27 +112,21 @@ class Project:
         try:
             found = yaml.safe_load(self.snapshot.text(path))
         except (yaml.YAMLError, RecursionError) as error:
-            raise self.broken(path, "it is not YAML") from error
+            raise malformed(self.snapshot, path, "it is not valid YAML") from error
         return found if isinstance(found, dict) else {}
 
     def json(self, path: str) -> dict[str, Any]:
         try:
             found = json.loads(self.snapshot.text(path))
         except (ValueError, RecursionError) as error:
-            raise self.broken(path, str(error)) from error
+            raise malformed(self.snapshot, path, error) from error
         if not isinstance(found, dict):
-            raise self.broken(path, "it is not an object")
+            raise malformed(self.snapshot, path, "it is not a JSON object")
         return found
 
-    def broken(self, path: str, why: str) -> UnbuildableError:
-        return UnbuildableError(
-            "has a manifest that cannot be read",
-            f"{self.snapshot.prefix}{path} is malformed at {self.snapshot.commit[:8]}: {why}.",
-        )
-
-    def _package(self, folder: str) -> Package:
+    def _package(self, folder: str) -> PackageJson:
         path = posixpath.normpath(f"{folder}/{MANIFEST}")
-        return Package(folder, self.json(path) if path in self.snapshot.files else {})
+        return PackageJson(folder, self.json(path) if path in self.snapshot.files else {})
 
 
 def _matches(glob: str, folder: str) -> bool:

@@ -1,24 +1,26 @@
-"""Recognises a call of a test runner, and takes it apart so that it can be pointed at files and asked for a report."""
+"""Parses a command that calls a JavaScript test runner, so that it can be rerun on chosen files with a report."""
 
 import re
 from dataclasses import dataclass
 
-from ownbench.tasks.recipes.javascript.scripts import Command, program_of, split_variables, unquoted
+from ownbench.tasks.recipes.javascript.scripts import ShellCommand, program_of, split_variables, unquoted
 
 
 @dataclass(frozen=True)
-class Runner:
+class JsTestRunner:
+    """A JavaScript test runner, with regular expressions for the kinds of option that it takes."""
+
     name: str
     title: str
     programs: tuple[str, ...]
     with_values: str
-    """Options whose next word is their value, and not a file."""
+    """Matches the options whose next word is their value, and not a test file."""
     unwanted: str
-    """Options that watch, stop early, rewrite snapshots, run a part of the tests, or only shape the output."""
+    """Matches the options to drop: they watch, stop early, rewrite snapshots, skip tests or only affect output."""
     with_lists: str = "(?!)"
 
 
-NODE = Runner(
+NODE = JsTestRunner(
     "node",
     "node:test",
     ("node", "tsx"),
@@ -27,7 +29,7 @@ NODE = Runner(
     unwanted=r"--(watch|test(-(reporter.*|concurrency|shard|coverage-.+|update-snapshots|isolation))?"
     r"|experimental-test-(coverage|isolation))",
 )
-JEST = Runner(
+JEST = JsTestRunner(
     "jest",
     "Jest",
     ("jest",),
@@ -39,7 +41,7 @@ JEST = Runner(
     unwanted=r"-[bou]|--(watch(All)?|bail|(no-)?coverage.*|collectCoverage.*|json|outputFile|reporters|updateSnapshot"
     r"|onlyChanged|changedSince|shard|ci|forceExit|passWithNoTests)",
 )
-VITEST = Runner(
+VITEST = JsTestRunner(
     "vitest",
     "Vitest",
     ("vitest",),
@@ -48,7 +50,7 @@ VITEST = Runner(
     r"|typecheck\.(tsconfig|checker)|browser\.(name|provider))",
     unwanted=r"-[uw]|--((no-)?watch|run|ui|bail|(no-)?coverage.*|reporter|outputFile.*|update|changed|shard)",
 )
-MOCHA = Runner(
+MOCHA = JsTestRunner(
     "mocha",
     "Mocha",
     ("mocha", "_mocha", "ts-mocha"),
@@ -62,15 +64,17 @@ _COVERAGE_TOOLS = ("nyc", "c8", "istanbul")
 
 
 @dataclass(frozen=True)
-class Call:
-    runner: Runner
-    launch: Command
-    """The variables, the program and its options."""
-    places: Command = ()
-    """The files, folders and patterns in which the script says that tests lie."""
+class RunnerInvocation:
+    """A call of a test runner, split into the command and the test locations."""
+
+    runner: JsTestRunner
+    launch: ShellCommand
+    """The environment variables, the program and its options."""
+    places: ShellCommand = ()
+    """The files, folders and globs that the script passes to the runner."""
 
 
-def call_in(command: Command, *, nyc_loads_code: bool) -> Call | None:
+def parse_invocation(command: ShellCommand, *, nyc_loads_code: bool) -> RunnerInvocation | None:
     variables, words = split_variables(command)
     found = _runner_in(words)
     if found is None:
@@ -83,14 +87,14 @@ def call_in(command: Command, *, nyc_loads_code: bool) -> Call | None:
         program = (*program[:tool], *program[start:])
     if runner is VITEST and arguments[:1] in (("run",), ("watch",), ("dev",)):
         arguments = arguments[1:]
-    options, places = _sorted_arguments(runner, arguments)
+    options, places = _split_arguments(runner, arguments)
     if runner is VITEST:
         options = ("run", *options)
-    return Call(runner, (*variables, *program, *options), places)
+    return RunnerInvocation(runner, (*variables, *program, *options), places)
 
 
-def _runner_in(words: Command) -> tuple[Runner, int] | None:
-    """The runner that a command calls, and where its arguments start."""
+def _runner_in(words: ShellCommand) -> tuple[JsTestRunner, int] | None:
+    """Returns the test runner that a command calls, and the index at which its arguments start."""
     programs = [program_of(word) for word in words]
     if programs and programs[0] in ("echo", "rm", "rimraf", "mkdir", "cp", "npm", "pnpm", "yarn", "turbo", "nx"):
         return None
@@ -106,7 +110,7 @@ def _runner_in(words: Command) -> tuple[Runner, int] | None:
     return (NODE, start + 1) if start is not None and "--test" in words[start:] else None
 
 
-def _sorted_arguments(runner: Runner, arguments: Command) -> tuple[Command, Command]:
+def _split_arguments(runner: JsTestRunner, arguments: ShellCommand) -> tuple[ShellCommand, ShellCommand]:
     options: list[str] = []
     places: list[str] = []
     rest = [word for word in arguments if word != "--"]
@@ -123,7 +127,7 @@ def _sorted_arguments(runner: Runner, arguments: Command) -> tuple[Command, Comm
     return tuple(options), tuple(places)
 
 
-def _count_values(runner: Runner, option: str, following: list[str]) -> int:
+def _count_values(runner: JsTestRunner, option: str, following: list[str]) -> int:
     free = next((at for at, word in enumerate(following) if word.startswith("-")), len(following))
     name = re.sub(r"(?<=\w)-(\w)", lambda found: found[1].upper(), option) if runner in (JEST, VITEST) else option
     if re.fullmatch(runner.with_lists, name):

@@ -1,4 +1,4 @@
-"""Reads the scripts of a package.json as plain commands, with those that they call written out in place."""
+"""Expands the scripts of a package.json into plain commands, inlining the other scripts that they call."""
 
 import re
 import shlex
@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import islice
 
-type Command = tuple[str, ...]
-"""Words as the shell would get them, with their quotes."""
+type ShellCommand = tuple[str, ...]
+"""The words of one shell command, with their quotes."""
 
 MAX_COMMANDS = 200
 _TOKEN = re.compile(
@@ -23,8 +23,8 @@ _CHECKERS = re.compile(
 )
 
 
-def commands_of(scripts: Mapping[str, str], name: str, callers: tuple[str, ...] = ()) -> list[Command]:
-    """What `npm run NAME` does, its `pre` script included."""
+def commands_of(scripts: Mapping[str, str], name: str, callers: tuple[str, ...] = ()) -> list[ShellCommand]:
+    """Returns the commands that `npm run NAME` runs, including its `pre` script."""
     return list(islice(_expand(scripts, name, callers), MAX_COMMANDS))
 
 
@@ -36,24 +36,24 @@ def unquoted(word: str) -> str:
 
 
 def program_of(word: str) -> str:
-    """`jest`, however its file is reached."""
+    """Returns a program's bare name, such as `jest` for `node_modules/jest/bin/jest.js`."""
     return re.sub(r"\.[cm]?js$", "", unquoted(word).rpartition("/")[2])
 
 
-def split_variables(command: Command) -> tuple[Command, Command]:
-    """The assignments that a command starts with, and the rest."""
+def split_variables(command: ShellCommand) -> tuple[ShellCommand, ShellCommand]:
+    """Splits a command into its leading variable assignments and its remaining words."""
     words = tuple(word for word in command if word != "cross-env")
     count = next((at for at, word in enumerate(words) if not _ASSIGNMENT.match(word)), len(words))
     return words[:count], words[count:]
 
 
-def only_checks(command: Command) -> bool:
-    """Whether a command judges the code, as a linter does, and makes nothing that a test could need."""
+def only_checks(command: ShellCommand) -> bool:
+    """Returns whether a command only checks the code, as a linter does, and produces nothing that tests need."""
     _, words = split_variables(command)
     return not words or bool(_CHECKERS.fullmatch(program_of(words[0]))) or "--noemit" in map(str.lower, words)
 
 
-def _expand(scripts: Mapping[str, str], name: str, callers: tuple[str, ...]) -> Iterator[Command]:
+def _expand(scripts: Mapping[str, str], name: str, callers: tuple[str, ...]) -> Iterator[ShellCommand]:
     for part in (f"pre{name}", name):
         for command in () if part in callers else _split(scripts.get(part, "")):
             variables, words = split_variables(_without_launcher(command, scripts))
@@ -67,8 +67,8 @@ def _expand(scripts: Mapping[str, str], name: str, callers: tuple[str, ...]) -> 
                     yield (*variables, *step, *(arguments if number == len(steps) else ()))
 
 
-def _split(script: str) -> Iterator[Command]:
-    """What follows `||` or `|` only handles a failure or the output, and is dropped."""
+def _split(script: str) -> Iterator[ShellCommand]:
+    """Splits a script into commands. It drops those after `||` or `|`, which only handle a failure or the output."""
     words: list[str] = []
     joiner = ";"
     for token in (*_TOKEN.findall(script), ";"):
@@ -80,8 +80,8 @@ def _split(script: str) -> Iterator[Command]:
         words, joiner = [], token
 
 
-def _without_launcher(command: Command, scripts: Mapping[str, str]) -> Command:
-    """node_modules/.bin is on the path, so `npx jest` is `jest`, and needs no network."""
+def _without_launcher(command: ShellCommand, scripts: Mapping[str, str]) -> ShellCommand:
+    """Turns `npx jest` and the like into `jest`, which is on the PATH already and then needs no network."""
     variables, words = split_variables(command)
     if words[:1] == ("npx",) or (words[:1] and words[0] in _CALLS_ONE and words[1:2] == ("exec",)):
         words = words[1 if words[0] == "npx" else 2 :]
@@ -91,8 +91,8 @@ def _without_launcher(command: Command, scripts: Mapping[str, str]) -> Command:
     return (*variables, *words)
 
 
-def _scripts_called(words: Command, scripts: Mapping[str, str]) -> tuple[Sequence[str], Command]:
-    """The scripts of this package that a command runs, and the arguments that it adds."""
+def _scripts_called(words: ShellCommand, scripts: Mapping[str, str]) -> tuple[Sequence[str], ShellCommand]:
+    """Returns the package's scripts that a command runs, and the arguments that it passes to them."""
     if words and words[0] in _CALLS_MANY:
         globs = [unquoted(word) for word in words[1:] if not word.startswith("-")]
         return [name for glob in globs for name in scripts if fnmatchcase(name, glob)], ()

@@ -1,1 +1,1 @@
-"""Python: pytest or unittest, declared for uv, pip, Poetry, PDM, hatch or tox, and installed with uv."""
+"""Makes recipes for Python projects that use uv, pip, Poetry, PDM, hatch or tox, and test with pytest or unittest."""

@@ -1,4 +1,4 @@
-"""Reads the lists of requirements that a project declares, in any tool's way, as the lines of a requirements file."""
+"""Reads the requirements that a project declares, in any packaging tool's format, as requirements.txt lines."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,8 +7,9 @@ from typing import Any
 from packaging.dependency_groups import resolve_dependency_groups
 from poetry.core.packages.dependency import Dependency
 
-from ownbench.tasks.recipes.python.lines import expanded, from_file, installed_by
+from ownbench.tasks.recipes.manifests import as_list
 from ownbench.tasks.recipes.python.manifests import Manifests, table_in
+from ownbench.tasks.recipes.python.requirement_lines import expanded, from_file, installed_by
 from ownbench.tasks.recipes.python.tox import Tox
 
 TEST_NAMES = ("test", "tests", "testing")
@@ -20,6 +21,7 @@ _FILES = (
 
 
 def runtime(project: Manifests) -> Iterator[str]:
+    """Yields the requirements that the project's own code needs in order to run."""
     yield from project.table("project").get("dependencies", [])
     yield from _from_poetry(project.table("tool", "poetry", "dependencies"))
     yield from project.table("tool", "flit", "metadata").get("requires", [])
@@ -60,7 +62,7 @@ def for_development(project: Manifests) -> Iterator[str]:
 
 
 def optional(project: Manifests) -> Iterator[str]:
-    """Every extra and group, whatever its name."""
+    """Yields the requirements of every extra and dependency group."""
     extras = {
         *project.table("project", "optional-dependencies"),
         *project.table("tool", "poetry", "extras"),
@@ -79,7 +81,7 @@ def for_building(project: Manifests) -> Iterator[str]:
     yield from system.get("requires", [])
     yield from project.setup_py.lines("setup_requires")
     yield from _from_setup_cfg(project, "options", "setup_requires")
-    # What these backends ask for only once they run.
+    # These backends ask for further packages only once they run.
     backend = system.get("build-backend", "setuptools")
     if backend.startswith("setuptools"):
         yield from ("setuptools", "wheel")
@@ -121,13 +123,13 @@ def _from_setup_cfg(project: Manifests, section: str, key: str) -> Iterator[str]
 
 def _from_dynamic(project: Manifests, *keys: str) -> Iterator[str]:
     files = project.table("tool", "setuptools", "dynamic", *keys).get("file", [])
-    for path in [files] if isinstance(files, str) else files:
+    for path in as_list(files):
         yield from from_file(project.snapshot, path)
 
 
 def _from_poetry(table: dict[str, Any], *, with_optional: bool = False) -> Iterator[str]:
     for name, declared in table.items():
-        for entry in declared if isinstance(declared, list) else [declared]:
+        for entry in as_list(declared):
             entry = entry if isinstance(entry, dict) else {"version": entry}
             if name == "python" or (entry.get("optional") and not with_optional):
                 continue
@@ -151,7 +153,7 @@ def _from_pipfile(project: Manifests, section: str) -> Iterator[str]:
 
 
 def from_source(name: str, source: dict[str, Any]) -> str:
-    """A dependency that uv, Poetry or Pipenv takes from a folder, from git or from an address."""
+    """Returns the requirement line for a uv, Poetry or Pipenv dependency that comes from a folder, git or a URL."""
     if "path" in source:
         return f"./{source['path']}"
     if "git" in source:

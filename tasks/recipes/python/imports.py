@@ -1,4 +1,4 @@
-"""Which packages a project's code imports."""
+"""Finds which packages a Python project's code imports."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _MODULE_OF = {
 
 @dataclass(frozen=True)
 class Imports:
-    """Top-level modules in lower case, less the project's own."""
+    """The top-level modules that a project's tests and source import, in lower case and without its own modules."""
 
     by_tests: frozenset[str]
     by_source: frozenset[str]
@@ -43,7 +43,7 @@ class Imports:
 
 
 def is_imported(package: str, modules: frozenset[str]) -> bool:
-    """Going by the usual ways in which a package's name differs from its module's."""
+    """Returns whether a package is among the modules, allowing for the usual differences between their names."""
     module = package.replace("-", "_")
     return not modules.isdisjoint(
         {module, re.sub(r"^(python_|py_?)|(_python|_py)$", "", module), _MODULE_OF.get(package)}

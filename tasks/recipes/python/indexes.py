@@ -1,4 +1,4 @@
-"""The package indexes that a project's own files name, as settings for uv. They never hold credentials."""
+"""Turns the package indexes that a project's files name into settings for uv, without any credentials."""
 
 import json
 import re
@@ -8,9 +8,10 @@ from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
-from ownbench.tasks.recipes.python.lines import REPLACING_PYPI, without_credentials
+from ownbench.tasks.recipes.manifests import as_list
 from ownbench.tasks.recipes.python.locks import workspace_of
 from ownbench.tasks.recipes.python.manifests import Manifests, table_in
+from ownbench.tasks.recipes.python.requirement_lines import REPLACING_PYPI, without_credentials
 from ownbench.tasks.runtime.templating import render
 
 PYPI = ("pypi.org", "pypi.python.org")
@@ -19,20 +20,22 @@ _OPTION = re.compile(r"(-i|--index-url|--default-index|--extra-index-url|--index
 
 @dataclass(frozen=True)
 class Index:
+    """A Python package index, or a flat list of links to packages."""
+
     url: str
     name: str | None = None
-    """uv reads UV_INDEX_<NAME>_USERNAME and _PASSWORD."""
+    """The name under which uv looks for credentials, in UV_INDEX_<NAME>_USERNAME and _PASSWORD."""
     replaces_pypi: bool = False
     is_flat: bool = False
 
 
 def uv_settings(project: Manifests, lines: Iterable[str], wanted: set[str]) -> str:
-    """The text of a uv.toml, or nothing. An index kept for some packages is used only if one of them is `wanted`."""
+    """Returns a uv.toml with the project's indexes. An explicit index is kept only if a `wanted` package uses it."""
     declared = [*_for_uv(workspace_of(project), wanted), *_for_others(project, wanted), *_in_lines(lines)]
     usable: dict[str, Index] = {}
     for index in declared:
         url = without_credentials(index.url).partition("?")[0].rstrip("/")
-        # PyPI is left to the user's own settings, which may name a mirror; so is an address that is a variable.
+        # Skip PyPI and URLs that contain a variable: the user's own settings, which may name a mirror, cover those.
         if re.match(r"https?://[^$]+$", url) and urlsplit(url).hostname not in PYPI:
             is_first = not any(earlier.replaces_pypi for earlier in usable.values())
             name = index.name and re.sub(r"[^\w.-]", "-", index.name, flags=re.ASCII)
@@ -80,6 +83,6 @@ def _named_by(dependencies: dict[str, object], key: str, wanted: set[str]) -> se
         entry[key]
         for name, declared in dependencies.items()
         if canonicalize_name(name) in wanted
-        for entry in (declared if isinstance(declared, list) else [declared])
+        for entry in as_list(declared)
         if isinstance(entry, dict) and key in entry
     }

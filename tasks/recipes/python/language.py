@@ -1,4 +1,4 @@
-"""The recipe for a Python project."""
+"""Makes the recipe for a Python project."""
 
 import re
 from collections.abc import Iterator
@@ -7,13 +7,14 @@ from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.recipes.python.freezing import COMPILER, REQUIREMENTS, PythonRecipe, frozen
+from ownbench.tasks.recipes.manifests import malformed
+from ownbench.tasks.recipes.python.freezing import COMPILER, REQUIREMENTS, PythonRecipe, pinned_recipe
 from ownbench.tasks.recipes.python.manifests import Manifests
+from ownbench.tasks.recipes.python.package_contents import has_build_steps, published_paths
 from ownbench.tasks.recipes.python.pinning import Pins
-from ownbench.tasks.recipes.python.project import Project
+from ownbench.tasks.recipes.python.project import PythonProject
 from ownbench.tasks.recipes.python.runner import DJANGO, UNITTEST
 from ownbench.tasks.recipes.python.scripts import has_catalogues_to_compile, install_script, setup_script
-from ownbench.tasks.recipes.python.shipping import has_build_steps, packaged
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.repo.paths import is_source, main_language
 from ownbench.tasks.repo.snapshot import Snapshot
@@ -32,6 +33,8 @@ _HELPERS = {UNITTEST: ("run_unittest.py",), DJANGO: ("run_unittest.py", "run_dja
 
 
 class Python:
+    """Implements `Language` for Python projects, which are installed with uv."""
+
     name = "python"
     manifests: tuple[str, ...] = ("pyproject.toml", "setup.py", "setup.cfg")
     has_workspaces = False
@@ -45,31 +48,31 @@ class Python:
         return main_language(snapshot.files) == "Python" and not holds_projects
 
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
-        project = Project(Manifests(base), Manifests(merged), settings)
-        with _reading(project):
+        project = PythonProject(Manifests(base), Manifests(merged), settings)
+        with _reporting_malformed(project):
             return _recipe(project)
 
     def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path, run_uv: UvRunner) -> Recipe:
         assert isinstance(recipe, PythonRecipe)
-        with _reading(recipe.project):
-            return frozen(recipe, cache / "uv", run_uv)
+        with _reporting_malformed(recipe.project):
+            return pinned_recipe(recipe, cache / "uv", run_uv)
 
     def shipped(self, snapshot: Snapshot) -> set[str]:
-        with suppress(UnbuildableError, AttributeError, KeyError, TypeError):  # building the task says what is wrong
-            return packaged(Manifests(snapshot))
+        with suppress(UnbuildableError, AttributeError, KeyError, TypeError):  # the build reports these errors
+            return published_paths(Manifests(snapshot))
         return set()
 
 
 @contextmanager
-def _reading(project: Project) -> Iterator[None]:
-    """A manifest may hold any type of value anywhere."""
+def _reporting_malformed(project: PythonProject) -> Iterator[None]:
+    """Reports an error in the block as a malformed manifest, since a manifest may hold any type of value anywhere."""
     try:
         yield
     except (AttributeError, ExceptionGroup, KeyError, TypeError, ValueError) as error:
-        raise project.after.broken("the list of dependencies", error) from error
+        raise malformed(project.after.snapshot, "the list of dependencies", error) from error
 
 
-def _recipe(project: Project) -> Recipe:
+def _recipe(project: PythonProject) -> Recipe:
     settings, runner = project.settings, project.runner
     command = settings.test or runner.command
     command, calls_pytest = re.subn(PYTEST_REPORT_OPTION, f"{runner.options} ", command)
@@ -78,7 +81,7 @@ def _recipe(project: Project) -> Recipe:
     if has_catalogues:
         files[CATALOGUES] = render(__package__, f"{CATALOGUES}.j2")
     has_extensions = any(p.endswith((".c", ".cpp", ".pyx")) and is_source(p) for p in project.before.snapshot.files)
-    local = [found for found in (project.before, *project.declared.local.values()) if found.is_package]
+    local = project.local_packages
     helpers = (*_HELPERS.get(command, ()), *["run_reinstall.py"] * bool(local))
     return PythonRecipe(
         project=project,
@@ -91,7 +94,7 @@ def _recipe(project: Project) -> Recipe:
         activate=render(__package__, "activate.sh.j2", variables=runner.variables),
         install=install_script(project),
         setup=(setup_script(project, Pins()),),
-        # The solution may edit a catalogue, and its compiled form is in no patch.
+        # The solution may edit a gettext catalogue, and patches do not carry its compiled form.
         test=f"{CATALOGUES}; {command}" if has_catalogues else command,
         id_style="pytest" if project.uses_pytest else "dotted",
         test_file_pattern=runner.test_file_pattern,

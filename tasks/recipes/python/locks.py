@@ -1,4 +1,4 @@
-"""The versions that a project has locked."""
+"""Reads the versions in a Python project's lock files."""
 
 import posixpath
 from collections.abc import Iterator
@@ -7,15 +7,16 @@ from typing import Any
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
-from ownbench.tasks.recipes.python.lines import exact_versions, from_file, holds_in_sandbox
+from ownbench.tasks.recipes.manifests import as_list
 from ownbench.tasks.recipes.python.manifests import Manifests, table_in
+from ownbench.tasks.recipes.python.requirement_lines import exact_versions, from_file, marker_applies
 
 TOML_LOCKS = ("pylock.toml", "pdm.lock", "poetry.lock", "uv.lock")
 PINNED_FILES = ("constraints.txt", "requirements-dev.lock", "requirements.lock", "requirements.txt")
 
 
 def locked_versions(project: Manifests, python: str | None = None) -> dict[str, str]:
-    """Of several versions of one package, the one for this Python."""
+    """Returns each locked package's version. If a package has several, returns the one for the given Python."""
     versions = exact_versions(line for path in PINNED_FILES for line in from_file(project.snapshot, path))
     for section in ("develop", "default"):
         packages = table_in(project.json("Pipfile.lock"), section)
@@ -27,7 +28,7 @@ def locked_versions(project: Manifests, python: str | None = None) -> dict[str, 
 
 
 def locked_commit(project: Manifests, name: str) -> str | None:
-    """Of a dependency that comes from git."""
+    """Returns the commit at which a git dependency is locked, if there is one."""
     for package in _packages(project):
         if canonicalize_name(package["name"]) == name:
             source = table_in(package, "source")
@@ -36,7 +37,7 @@ def locked_commit(project: Manifests, name: str) -> str | None:
 
 
 def workspace_of(project: Manifests) -> Manifests:
-    """The nearest folder around the project that is a uv workspace, or else the project."""
+    """Returns the nearest uv workspace that contains the project, or the project itself if there is none."""
     folder = project.snapshot.folder
     while folder != "." and "workspace" not in project.table("tool", "uv"):
         folder = posixpath.dirname(folder) or "."
@@ -55,10 +56,8 @@ def _packages(project: Manifests) -> Iterator[dict[str, Any]]:
 
 def _is_for(package: dict[str, Any], python: str) -> bool:
     markers = package.get("resolution-markers") or package.get("markers") or package.get("marker") or []
-    markers = (
-        [markers] if isinstance(markers, str) else list(markers.values() if isinstance(markers, dict) else markers)
-    )
+    markers = list(markers.values()) if isinstance(markers, dict) else as_list(markers)
     try:
-        return not markers or any("extra" in marker or holds_in_sandbox(Marker(marker), python) for marker in markers)
+        return not markers or any("extra" in marker or marker_applies(Marker(marker), python) for marker in markers)
     except (KeyError, ValueError):
         return True

@@ -1,4 +1,4 @@
-"""A Python project's own files, read without running them."""
+"""Reads pyproject.toml, setup.cfg, setup.py and similar files, without running any of the project's code."""
 
 import configparser
 import json
@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ownbench.schemas.errors import UnbuildableError
+from ownbench.tasks.recipes.manifests import malformed
 from ownbench.tasks.recipes.python.setup_script import SetupScript
 from ownbench.tasks.repo.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
 class Manifests:
+    """The parsed packaging files of one Python project at one commit."""
+
     snapshot: Snapshot
 
     @cached_property
@@ -46,7 +48,7 @@ class Manifests:
 
     @property
     def is_package(self) -> bool:
-        """Whether it can be installed, as against run from its folder."""
+        """Returns whether the project can be installed, and is not just run from its folder."""
         if False in (self.table("tool", "poetry").get("package-mode"), self.table("tool", "uv").get("package")):
             return False
         return "setup.py" in self.snapshot.files or "build-system" in self.pyproject or self.name is not None
@@ -58,27 +60,21 @@ class Manifests:
         try:
             return tomllib.loads(self.snapshot.text(path))
         except tomllib.TOMLDecodeError as error:
-            raise self.broken(path, error) from error
+            raise malformed(self.snapshot, path, error) from error
 
     def json(self, path: str) -> dict[str, Any]:
         try:
             return dict(json.loads(self.snapshot.text(path) or "{}"))
         except (TypeError, ValueError) as error:
-            raise self.broken(path, error) from error
+            raise malformed(self.snapshot, path, error) from error
 
     def ini(self, path: str, text: str | None = None) -> configparser.ConfigParser:
         parser = configparser.ConfigParser(interpolation=None, strict=False)
         try:
             parser.read_string(text or self.snapshot.text(path))
         except configparser.Error as error:
-            raise self.broken(path, error) from error
+            raise malformed(self.snapshot, path, error) from error
         return parser
-
-    def broken(self, path: str, error: Exception) -> UnbuildableError:
-        return UnbuildableError(
-            "has a manifest that cannot be read",
-            f"{path} in `{self.snapshot.folder}` at {self.snapshot.commit[:8]} is malformed: {error}",
-        )
 
 
 def table_in(document: dict[str, Any], *keys: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Turns requirements into exact versions, as near as can be to those of the day of a commit."""
+"""Resolves requirements to exact versions, as close as possible to those available on the day of a commit."""
 
 import contextlib
 from collections.abc import Collection, Mapping
@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from ownbench.tasks.recipes.python.lines import exact_versions, holds_in_sandbox, names_in, parsed
-from ownbench.tasks.recipes.python.resolver import BUILDERS, TOOLS_DAY, NoSolutionError, Resolver
+from ownbench.tasks.recipes.python.requirement_lines import exact_versions, marker_applies, names_in, parsed
+from ownbench.tasks.recipes.python.resolver import BUILDERS, MIN_BUILD_TOOLS_DATE, NoSolutionError, Resolver
 
 SOON = timedelta(days=30)
 YEAR = timedelta(days=365)
@@ -17,11 +17,13 @@ YEAR = timedelta(days=365)
 
 @dataclass(frozen=True)
 class Pins:
+    """The exact versions that a list of requirements resolved to."""
+
     lines: tuple[str, ...] = ()
     late: tuple[str, ...] = ()
-    """Packages whose version is neither locked nor known to have been out on the day."""
-    are_loosened: bool = False
-    """Whether the requirements contradict each other, so that some ranges were overstepped."""
+    """Packages whose version is neither locked nor known to have been released by the day of the commit."""
+    is_loosened: bool = False
+    """Whether the requirements conflict, so that only their lower bounds were kept."""
 
     @property
     def text(self) -> str:
@@ -29,31 +31,34 @@ class Pins:
 
 
 def pin(resolver: Resolver, requirements: Collection[str], locked: Mapping[str, str], day: datetime) -> Pins:
+    """Resolves as of `day`, preferring locked versions. Failing that, allows later releases, then looser ranges."""
     if not requirements:
         return Pins()
     with contextlib.suppress(NoSolutionError):
-        builders = [resolver.newest(name, day) for name in names_in(requirements) & BUILDERS if day < TOOLS_DAY]
+        builders = [
+            resolver.newest(name, day) for name in names_in(requirements) & BUILDERS if day < MIN_BUILD_TOOLS_DATE
+        ]
         preferred = exact_versions(line for lines in builders for line in lines) | dict(locked)
         return Pins(tuple(resolver.resolve(requirements, preferred, day)))
     locked = dict(locked) | exact_versions(requirements)
     try:
-        return _nearest(resolver, requirements, locked, day)
+        return _resolve_later(resolver, requirements, locked, day)
     except NoSolutionError as error:
         with contextlib.suppress(NoSolutionError):
-            loose = _nearest(resolver, _loosened(requirements), locked, day)
-            return Pins(loose.lines, loose.late, are_loosened=True)
+            loose = _resolve_later(resolver, _loosened(requirements), locked, day)
+            return Pins(loose.lines, loose.late, is_loosened=True)
         raise error from None
 
 
-def _nearest(resolver: Resolver, requirements: Collection[str], locked: Mapping[str, str], day: datetime) -> Pins:
-    """For when a release of the day was since deleted, or came out just after, or an index gives no dates."""
-    for until in (day + SOON, max(day + YEAR, TOOLS_DAY)):
+def _resolve_later(resolver: Resolver, requirements: Collection[str], locked: Mapping[str, str], day: datetime) -> Pins:
+    """Resolves with ever later cutoffs, for a release that was deleted, came out just after `day` or has no date."""
+    for until in (day + SOON, max(day + YEAR, MIN_BUILD_TOOLS_DATE)):
         with contextlib.suppress(NoSolutionError):
-            return _preferring_the_day(resolver, requirements, locked, day, until)
-    return _preferring_the_day(resolver, requirements, locked, day, None)
+            return _resolve_preferring_day(resolver, requirements, locked, day, until)
+    return _resolve_preferring_day(resolver, requirements, locked, day, None)
 
 
-def _preferring_the_day(
+def _resolve_preferring_day(
     resolver: Resolver, requirements: Collection[str], locked: Mapping[str, str], day: datetime, until: datetime | None
 ) -> Pins:
     preferred, asked = dict(locked), set(locked)
@@ -66,7 +71,7 @@ def _preferring_the_day(
         lines = resolver.resolve(requirements, preferred, until)
         if (wanted := set(exact_versions(lines))) <= asked:
             break
-    used = exact_versions(str(pin) for pin in parsed(lines) if holds_in_sandbox(pin.marker, resolver.python))
+    used = exact_versions(str(pin) for pin in parsed(lines) if marker_applies(pin.marker, resolver.python))
     late = [name for name, version in used.items() if not _is_at_most(version, preferred.get(name))]
     return Pins(tuple(lines), tuple(late))
 
@@ -76,7 +81,7 @@ def _is_at_most(version: str, limit: str | None) -> bool:
 
 
 def _loosened(requirements: Collection[str]) -> list[str]:
-    """Only the lower bounds are kept."""
+    """Returns the requirements with only their lower bounds."""
     loose = list(parsed(requirements))
     for requirement in loose:
         requirement.specifier = SpecifierSet(",".join(str(c) for c in requirement.specifier if c.operator == ">="))

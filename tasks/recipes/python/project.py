@@ -1,4 +1,4 @@
-"""A Python project as one change meets it: its Python, its runner, and all that must be installed."""
+"""Works out the Python version, the test runner and the requirements for one change to a Python project."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -12,19 +12,21 @@ from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.python import declarations
 from ownbench.tasks.recipes.python.imports import Imports, is_imported
 from ownbench.tasks.recipes.python.interpreter import OLDEST_PYTEST, choose_python
-from ownbench.tasks.recipes.python.lines import name_of, names_in, parsed
 from ownbench.tasks.recipes.python.manifests import Manifests
-from ownbench.tasks.recipes.python.requirements import Gathered, gather, needed_lines
-from ownbench.tasks.recipes.python.runner import Runner
+from ownbench.tasks.recipes.python.requirement_lines import name_of, names_in, parsed
+from ownbench.tasks.recipes.python.requirements import RequirementSet, collect_requirements, needed_lines
+from ownbench.tasks.recipes.python.runner import PythonTestRunner
 from ownbench.tasks.recipes.python.tox import Tox
 
 PYTEST_5_DAY = date(2019, 6, 29)
-# Until 3.12 every virtual environment had setuptools, so much code of the time imports it unannounced.
+# Until 3.12 every virtual environment had setuptools, so much code of the time imports it without declaring it.
 WITH_SETUPTOOLS = ("3.8", "3.9", "3.10", "3.11")
 
 
 @dataclass(frozen=True)
-class Project:
+class PythonProject:
+    """A Python project before and after one change."""
+
     before: Manifests
     after: Manifests
     settings: ProjectSettings
@@ -34,13 +36,18 @@ class Project:
         return choose_python(self.before, self.after)
 
     @cached_property
-    def declared(self) -> Gathered:
-        """At the merged commit, so that a dependency which the change adds is there beforehand."""
-        return gather(self.after, needed_lines(self.after, self._tox, self._imports))
+    def declared(self) -> RequirementSet:
+        """Returns the requirements at the merged commit, so that any which the change adds are installed too."""
+        return collect_requirements(self.after, needed_lines(self.after, self._tox, self._imports))
+
+    @property
+    def local_packages(self) -> list[Manifests]:
+        """Returns the projects that are installed from the source tree: this one, and those that it depends on."""
+        return [found for found in (self.before, *self.declared.local.values()) if found.is_package]
 
     @cached_property
-    def runner(self) -> Runner:
-        return Runner(self.after, self._tox, frozenset(names_in(self.declared.requirements)))
+    def runner(self) -> PythonTestRunner:
+        return PythonTestRunner(self.after, self._tox, frozenset(names_in(self.declared.requirements)))
 
     @property
     def uses_pytest(self) -> bool:
@@ -48,20 +55,20 @@ class Project:
 
     @cached_property
     def requirements(self) -> list[str]:
-        """What is installed before the project is."""
+        """Returns the requirements to install before the project itself."""
         lines = set(self.declared.requirements)
         if self.settings.setup is not None:
-            # The user's commands see only the base, and install the rest.
+            # The user's commands install what the base commit needs, but cannot know what the change adds.
             added = {line for line in lines if names_in([line]) <= set(self.added_dependencies)}
-            return sorted(self._with_the_runner({"pip", *added}))
-        # The base needs one that the change removes, and so may another solution.
+            return sorted(self._with_pytest({"pip", *added}))
+        # Keep any dependency that the change removes: the base commit needs it, and another solution may too.
         lines |= {line for line in self._runtime_before if not names_in([line]) & self.runner.packages}
         if self.python in WITH_SETUPTOOLS or self._imports.by_source & {"pkg_resources", "distutils"}:
             lines.add("setuptools")
-        return sorted(self._with_the_runner(lines))
+        return sorted(self._with_pytest(lines))
 
-    def _with_the_runner(self, lines: set[str]) -> set[str]:
-        """With a pytest that runs on this Python, even if the project asks for an older one."""
+    def _with_pytest(self, lines: set[str]) -> set[str]:
+        """Adds pytest and its plugins, in a version that runs on this Python even if the project's is older."""
         if not self.uses_pytest:
             return lines
         oldest = OLDEST_PYTEST[self.python]
@@ -72,7 +79,7 @@ class Project:
 
     @property
     def added_dependencies(self) -> tuple[str, ...]:
-        """Those that the project's own code is to use, as against its tests."""
+        """Returns the dependencies that the change adds for the project's own code, and not only for its tests."""
         before = self.before
         earlier = (*declarations.optional(before), *declarations.for_development(before), *self._runtime_before)
         known = names_in((*earlier, *declarations.for_tests(before, Tox(before, self.python))))
@@ -83,7 +90,7 @@ class Project:
 
     @cached_property
     def _runtime_before(self) -> set[str]:
-        return gather(self.before, declarations.runtime(self.before)).requirements
+        return collect_requirements(self.before, declarations.runtime(self.before)).requirements
 
     @cached_property
     def _tox(self) -> Tox:

@@ -1,4 +1,4 @@
-"""Runs `manage.py test` and writes a JUnit report. It is copied into tasks, and uses the standard library alone.
+"""Runs `manage.py test` and writes a JUnit report. It is copied into tasks, so it uses only the standard library.
 
 Usage: run_django.py REPORT [FILE]...
 """
@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 
 def label_of(file: Path) -> str:
-    """A file's module, named as Django's own discovery would name it."""
+    """Returns a test file's module name, as Django's own test discovery would give it."""
     top = file.parent
     while top != Path() and (top / "__init__.py").exists():
         top = top.parent

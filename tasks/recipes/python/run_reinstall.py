@@ -1,6 +1,6 @@
-"""Installs the project again from the agent's work, for its extensions, generated files and entry points.
+"""Reinstalls the project from the agent's work, to refresh its extensions, generated files and entry points.
 
-It is copied into tasks, and uses the standard library alone.
+This file is copied into tasks, so it uses only the standard library.
 
 Usage: run_reinstall.py [--always]    Without the option, only after a change to the packaging.
 """
@@ -25,7 +25,7 @@ _VERSION_VARIABLES = (
 
 
 def editable_projects() -> dict[str, str]:
-    """The version of each, by its folder."""
+    """Returns the version of each project that is installed in editable mode, by its folder."""
     found = {}
     for installed in metadata.distributions():
         origin = json.loads(installed.read_text("direct_url.json") or "{}")

@@ -1,4 +1,4 @@
-"""Runs unittest tests and writes a JUnit report. It is copied into tasks, and uses the standard library alone.
+"""Runs unittest tests and writes a JUnit report. It is copied into tasks, so it uses only the standard library.
 
 Usage: run_unittest.py REPORT [--ignore=FILE]... [FILE]...
 """
@@ -22,7 +22,7 @@ REPORT = ElementTree.Element("testsuite")
 
 
 def note(test_id: str, file: str | None, problem: str | None = None) -> None:
-    """Lists a test, as often as something is known of it."""
+    """Adds one result to the report. A test with several results is listed once for each."""
     case = ElementTree.SubElement(REPORT, "testcase", name=test_id, file=os.path.relpath(file, PROJECT) if file else "")
     if problem:
         ElementTree.SubElement(case, problem)
@@ -69,7 +69,7 @@ def import_file(path: Path) -> ModuleType:
 
 
 def load(path: Path) -> unittest.TestSuite:
-    """One file's tests. If it cannot be imported it is reported as a whole, and the other files still run."""
+    """Loads one file's tests. A file that cannot be imported is reported as one result, and other files still run."""
     try:
         return unittest.defaultTestLoader.loadTestsFromModule(import_file(path), pattern="test*.py")
     except (Exception, SystemExit) as error:

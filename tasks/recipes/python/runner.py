@@ -1,4 +1,4 @@
-"""How a project's tests are run: the runner, its plugins and options, and their variables."""
+"""Works out how a Python project's tests are run: the runner, its plugins, options and environment variables."""
 
 import fnmatch
 import re
@@ -33,15 +33,17 @@ _NAMES_DJANGO_SETTINGS = re.compile(rf"""(?:{DJANGO_SETTINGS}['"\]]*\s*[,=:]\s*[
 
 
 @dataclass(frozen=True)
-class Runner:
+class PythonTestRunner:
+    """Chooses among pytest, unittest and Django's runner for a project, and builds the test command."""
+
     project: Manifests
     tox: Tox
     packages: frozenset[str]
-    """Those that the project asks for."""
+    """The names of the packages that the project requires."""
 
     @cached_property
     def _settings(self) -> dict[str, str]:
-        """pytest's, from every file that it might read."""
+        """Returns pytest's settings, from the file that pytest itself would read them from."""
         project = self.project
         sections = (("pytest.ini", "pytest"), ("tox.ini", "pytest"), ("setup.cfg", "tool:pytest"))
         tables = [dict(ini[name]) for path, name in sections if name in (ini := project.ini(path))]
@@ -73,7 +75,7 @@ class Runner:
     def command(self) -> str:
         if not self.is_pytest:
             return DJANGO if self._has_manage_py else UNITTEST
-        # The project's other runner, such as Django's, finds files that pytest passes over unless it is told.
+        # The project's usual runner, such as Django's, finds test files that pytest skips unless they are listed.
         found = () if "python_files" in self._settings else self.project.snapshot.files_matching(r"^class .*TestCase\b")
         names = {PurePosixPath(path).name for path in found if is_test(path) and re.search(TEST_FILE, path)}
         more = sorted(name for name in names if not re.fullmatch(r"test_.*|.*_test\.py", name))
@@ -91,7 +93,7 @@ class Runner:
 
     @cached_property
     def plugins(self) -> set[str]:
-        """Those that pytest's settings, ownbench's options or Django's tests cannot do without."""
+        """Returns the pytest plugins that the project's settings, ownbench's options or Django's tests require."""
         settings = "\n".join(f"{key} = {value}" for key, value in self._settings.items())
         plugins = {name for name, sign in _PLUGINS.items() if re.search(sign, settings, re.MULTILINE)}
         plugins |= self.packages & {"pytest-benchmark"}
@@ -123,18 +125,20 @@ class Runner:
 
     @cached_property
     def variables(self) -> dict[str, str]:
-        """What tox sets to a plain value, and Django's settings."""
+        """Returns the environment variables that tox sets to a literal value, plus DJANGO_SETTINGS_MODULE."""
         lines = (re.fullmatch(r"([A-Za-z_]\w*)\s*=\s*([^{]*)", line) for line in self.tox.setting("setenv", "set_env"))
         plain = {line[1]: line[2] for line in lines if line and not _NOT_FOR_TESTS.fullmatch(line[1])}
         return plain | ({DJANGO_SETTINGS: self._django_settings} if self._django_settings else {})
 
     @cached_property
     def _django_settings(self) -> str | None:
-        """Unless the project tells pytest of them itself."""
+        """Returns Django's settings module, or None if there is none or the project configures it for pytest."""
         snapshot = self.project.snapshot
         conftests = [snapshot.text(path) for path in ("conftest.py", "tests/conftest.py", "test/conftest.py")]
-        is_told = re.search(rf"(?i){DJANGO_SETTINGS}|--ds\b|settings\.configure", str([self._settings, conftests]))
-        if is_told or not any(name.startswith("django") for name in self.packages):
+        is_configured = re.search(
+            rf"(?i){DJANGO_SETTINGS}|--ds\b|settings\.configure", str([self._settings, conftests])
+        )
+        if is_configured or not any(name.startswith("django") for name in self.packages):
             return None
         scripts = (path for path in snapshot.files if re.fullmatch(r"([^/]+/)?(run_?tests|manage)\.py|Makefile", path))
         texts = [*self.tox.setting("setenv", "set_env"), *self.tox.setting("commands")]

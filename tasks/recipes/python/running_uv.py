@@ -1,4 +1,4 @@
-"""Runs `uv pip compile` on this machine, with or without the means to run a package's own code."""
+"""Runs `uv pip compile` on the host, either allowing or preventing builds, which run a package's own code."""
 
 import hashlib
 import os
@@ -10,33 +10,33 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from ownbench.tasks.registries import installer_environment
+from ownbench.tasks.recipes.host_installer import TIME_LIMIT_SECONDS as TIME_LIMIT_SECONDS
+from ownbench.tasks.recipes.host_installer import run_installer
 from ownbench.tasks.runtime.templating import render
 from ownbench.warehouse.store import replacing
 
-TIME_LIMIT_SECONDS = 600
 PINS = "pins.txt"
 
 
 def run_with_builds(arguments: Sequence[str], folder: Path, cache: Path) -> subprocess.CompletedProcess[str]:
-    """Lets uv run the code of source distributions as the user, so it is only for the local sandbox."""
+    """Runs uv with builds allowed. They run third-party code as the user, so only the local sandbox uses this."""
     return _run([*arguments, "--python", sys.executable], folder, cache)
 
 
 def run_without_builds(arguments: Sequence[str], folder: Path, cache: Path) -> subprocess.CompletedProcess[str] | None:
-    """Gives None if uv had to build a package to learn its dependencies.
+    """Runs uv without building anything. Returns None if uv needed a build to learn a package's dependencies.
 
-    `--no-build` would make uv pass over versions that have no wheel, in silence. So uv chooses as usual, but its only
-    Python is one that leaves a mark and fails. Without isolation, uv installs no build tools and makes no other Python.
+    `--no-build` would make uv silently skip versions that have no wheel. So uv chooses as usual, but its only Python is
+    a stub that creates a marker file and fails. Without isolation, uv installs no build tools and no other Python.
     """
     mark = folder / "needs-a-build"
-    options = ["--no-build-isolation", "--python", str(_python_that_builds_nothing(cache))]
+    options = ["--no-build-isolation", "--python", str(_stub_python(cache))]
     result = _run([*arguments, *options], folder, cache, OWNBENCH_BUILD_MARK=str(mark))
     return None if mark.exists() else result
 
 
-def _python_that_builds_nothing(cache: Path) -> Path:
-    """It is kept, because uv remembers an interpreter's answer for as long as its file is unchanged."""
+def _stub_python(cache: Path) -> Path:
+    """Returns the stub Python. Its file is kept, because uv caches its query of an interpreter until that changes."""
     text = render(
         __package__, "python_that_builds_nothing.sh.j2", python=sys.executable, version=platform.python_version()
     ).encode()
@@ -49,12 +49,4 @@ def _python_that_builds_nothing(cache: Path) -> Path:
 
 
 def _run(arguments: Sequence[str], folder: Path, cache: Path, **variables: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        [find_uv_bin(), *arguments, "--cache-dir", str(cache)],
-        cwd=folder,
-        env=installer_environment() | variables,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=TIME_LIMIT_SECONDS,
-    )
+    return run_installer([find_uv_bin(), *arguments, "--cache-dir", str(cache)], folder, **variables)

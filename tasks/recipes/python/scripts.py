@@ -1,15 +1,15 @@
-"""The scripts that install a project's dependencies, and then the project."""
+"""Renders the shell scripts that install a Python project's dependencies, and then the project itself."""
 
 import posixpath
 import re
 from datetime import datetime
 
 from ownbench.tasks.recipes.python import declarations
-from ownbench.tasks.recipes.python.interpreter import allowed_pythons, stand_ins
-from ownbench.tasks.recipes.python.lines import names_in
+from ownbench.tasks.recipes.python.interpreter import allowed_pythons, fallback_pythons
 from ownbench.tasks.recipes.python.manifests import Manifests
 from ownbench.tasks.recipes.python.pinning import Pins
-from ownbench.tasks.recipes.python.project import Project
+from ownbench.tasks.recipes.python.project import PythonProject
+from ownbench.tasks.recipes.python.requirement_lines import names_in
 from ownbench.tasks.repo.paths import is_source
 from ownbench.tasks.runtime.templating import render
 
@@ -19,8 +19,8 @@ _FROM_TAGS = re.compile(
 )
 
 
-def has_catalogues_to_compile(project: Project) -> bool:
-    """Whether a gettext catalogue has no compiled form in the tree, or the change edits one."""
+def has_catalogues_to_compile(project: PythonProject) -> bool:
+    """Returns whether a gettext catalogue has no compiled .mo file in the tree, or the change edits a catalogue."""
     before, after = project.before.snapshot.files, project.after.snapshot.files
     return any(
         f"{path.removesuffix('.po')}.mo" not in after or before.get(path) != entry
@@ -29,13 +29,13 @@ def has_catalogues_to_compile(project: Project) -> bool:
     )
 
 
-def install_script(project: Project, built_until: datetime | None = None, pins: Pins | None = None) -> str:
-    """`built_until` dates the tools that build those of the `pins` that have no wheel."""
+def install_script(project: PythonProject, built_until: datetime | None = None, pins: Pins | None = None) -> str:
+    """Renders the dependencies' install script. Pins with no wheel are built with the tools of `built_until`."""
     return render(
         __package__,
         "install.sh.j2",
         python=project.python,
-        stand_ins=stand_ins(project.python, allowed_pythons(project.before, project.after)),
+        stand_ins=fallback_pythons(project.python, allowed_pythons(project.before, project.after)),
         built_until=built_until,
         own_name=min(names_in([project.after.name or ""]), default=None),
         has_catalogues=has_catalogues_to_compile(project),
@@ -43,7 +43,7 @@ def install_script(project: Project, built_until: datetime | None = None, pins: 
     )
 
 
-def setup_script(project: Project, tools: Pins) -> str:
+def setup_script(project: PythonProject, tools: Pins) -> str:
     base = project.before
     folder = base.snapshot.folder
     others = [path for path in project.declared.local if Manifests(base.snapshot.inside(path)).is_package]
@@ -57,7 +57,7 @@ def setup_script(project: Project, tools: Pins) -> str:
         declares_build="build-system" in base.pyproject or "setup.py" in base.snapshot.files,
         tools=tools,
         tool_names=sorted(names_in(tools.lines)),
-        # What setup.py computes is known only once it runs.
+        # Requirements that setup.py computes are known only once it runs.
         is_certain=base.setup_py.is_certain and not (unread_extras and not base.setup_py.extras),
         extras="[test,tests,testing]" if unread_extras else "",
         merged_at=project.after.snapshot.committed_at.isoformat(),

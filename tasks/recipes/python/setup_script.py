@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from ownbench.tasks.recipes.manifests import as_list
 from ownbench.tasks.repo.snapshot import Snapshot
 
 UNKNOWN = object()
@@ -14,14 +15,14 @@ MAX_ITEMS = 10_000
 
 
 class SetupScript:
-    """Follows literals, names, sums and the requirements files that the script opens."""
+    """Evaluates a setup.py's literals, variables, `+` and reads of requirements files. All else is unknown."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._names: dict[str, Any] = {}
         self._arguments: dict[str, Any] = {}
         self.is_certain = True
-        """False if running it might ask for more than was read."""
+        """False if running setup.py might give more requirements than reading it found."""
         text = snapshot.text("setup.py")
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(SyntaxError, ValueError, RecursionError):
             self._follow(ast.parse(text).body)
@@ -39,7 +40,7 @@ class SetupScript:
 
     @property
     def extras(self) -> dict[str, list[str]]:
-        """The extra with no name holds what is always needed where a marker applies."""
+        """Returns the lines of each extra. The extra named "" holds runtime requirements that have a marker."""
         declared = self._arguments.get("extras_require")
         extras: dict[str, list[str]] = {}
         for key, value in declared.items() if isinstance(declared, dict) else ():
@@ -92,7 +93,7 @@ class SetupScript:
                 return self._names.get(name, UNKNOWN)
             case ast.List(items) | ast.Tuple(items) | ast.Set(items):
                 parts = [item.value if isinstance(item, ast.Starred) else item for item in items]
-                return [line for part in parts for line in _flat(self._value(part))][:MAX_ITEMS]
+                return [line for part in parts for line in as_list(self._value(part))][:MAX_ITEMS]
             case ast.Dict(keys, values):
                 pairs = ((key and self._value(key), self._value(v)) for key, v in zip(keys, values, strict=True))
                 return {key: value for key, value in pairs if isinstance(key, str)}
@@ -112,7 +113,7 @@ class SetupScript:
         return mapping
 
     def _read_by(self, node: ast.expr) -> Any:
-        """Any other expression stands for the requirements file that it names, or that a name in it stands for."""
+        """Evaluates an unsupported expression as the requirements file that it, or a variable in it, names."""
         texts = [text for part in ast.walk(node) if isinstance(text := getattr(part, "value", None), str)]
         for path in ("/".join(texts), *texts, *(f"requirements/{text}" for text in texts)):
             if path.endswith((".txt", ".in")) and path in self._snapshot.files:
@@ -136,17 +137,13 @@ def _sum(left: object, right: object) -> object:
     if isinstance(left, dict):
         return left | right if isinstance(right, dict) else left
     if isinstance(left, list) or isinstance(right, list):
-        return [*_flat(left), *_flat(right)][:MAX_ITEMS]
+        return [*as_list(left), *as_list(right)][:MAX_ITEMS]
     return UNKNOWN
 
 
-def _flat(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
-
-
 def _lines(value: object) -> list[str]:
-    return [line.strip() for item in _flat(value) if isinstance(item, str) for line in item.splitlines()]
+    return [line.strip() for item in as_list(value) if isinstance(item, str) for line in item.splitlines()]
 
 
 def _is_known(value: object) -> bool:
-    return UNKNOWN not in _flat(value)
+    return UNKNOWN not in as_list(value)

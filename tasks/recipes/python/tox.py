@@ -1,4 +1,4 @@
-"""What tox would use to run the tests on one release of Python."""
+"""Reads a project's tox configuration without running tox."""
 
 import itertools
 import re
@@ -20,6 +20,8 @@ MAX_ENVIRONMENTS = 2000
 
 @dataclass(frozen=True)
 class Tox:
+    """The settings that tox would use to run a project's tests on one version of Python."""
+
     project: Manifests
     python: str = ""
 
@@ -36,7 +38,7 @@ class Tox:
 
     @cached_property
     def environments(self) -> list[list[str]]:
-        """Each as its factors, with a release of Python spelt `3.12`."""
+        """Returns each environment in `envlist` as a list of factors, with `py312` written as `3.12`."""
         top = self._sections.get("tox", {})
         in_toml = [name for name in self._toml.get("env_list", []) if isinstance(name, str)]
         listed = ",".join(in_toml) or top.get("envlist") or top.get("env_list", "")
@@ -48,7 +50,7 @@ class Tox:
 
     @cached_property
     def _chosen(self) -> set[str]:
-        """The plain environment for this Python, or else the last one, which has the newest of a framework."""
+        """Returns the factors of this Python's simplest environment. In a tie the last wins, as it is the newest."""
         usual = [factors for factors in self.environments if not any(map(_UNUSUAL.fullmatch, factors))]
         own = [factors for factors in usual if self.python in factors]
         own = own or [factors for factors in usual if self.pythons.intersection(factors)]
@@ -56,7 +58,7 @@ class Tox:
         return {self.python, "test", "tests", *plainest} - (self.pythons - {self.python})
 
     def setting(self, *spellings: str) -> list[str]:
-        """Its lines, with paths that start at the project's folder."""
+        """Returns the lines of a setting, under the first spelling that is set, with `{toxinidir}/` removed."""
         for key in spellings:
             in_toml = table_in(self._toml, "env_run_base").get(key, [])
             if isinstance(in_toml, dict):
@@ -88,7 +90,7 @@ def _factors(name: str) -> list[str]:
 
 
 def _names(listed: str) -> list[str]:
-    """Expands `py3{10-12}-django{42,52}, docs`."""
+    """Expands a list such as `py3{10-12}-django{42,52}, docs` into environment names."""
     names: list[str] = []
     for entry in re.findall(r"(?:\{[^{}]*\}|[^,{}])+", re.sub(r"[ \t]", "", listed)):
         parts = (part.split(",") for part in re.split(r"[{}]", re.sub(r"(?<=[{,])(\d+)-(\d+)(?=[,}])", _range, entry)))

@@ -1,4 +1,4 @@
-"""What a project's continuous integration says of its tests."""
+"""Reads the Python versions and test dependencies in a project's GitHub Actions and Travis CI files."""
 
 import re
 from collections.abc import Iterator
@@ -6,8 +6,9 @@ from typing import Any
 
 import yaml
 
-from ownbench.tasks.recipes.python.lines import installed_by
+from ownbench.tasks.recipes.manifests import as_list
 from ownbench.tasks.recipes.python.manifests import table_in
+from ownbench.tasks.recipes.python.requirement_lines import installed_by
 from ownbench.tasks.repo.snapshot import Snapshot
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
@@ -15,7 +16,7 @@ _RUNS_TESTS = re.compile(r"\b(py\.?test|unittest|nosetests|runtests|coverage run
 
 
 def tested_pythons(snapshot: Snapshot) -> set[str]:
-    """The releases in its matrices. One that is only tried, as `3.13-dev` is, does not count."""
+    """Returns the Python versions in the CI matrices. A pre-release such as `3.13-dev` does not count."""
     return {
         release
         for job in _jobs(snapshot)
@@ -27,10 +28,10 @@ def tested_pythons(snapshot: Snapshot) -> set[str]:
 
 
 def installed_for_tests(snapshot: Snapshot) -> list[str]:
-    """What the first job that runs the tests installs with pip."""
+    """Returns what pip installs in the first CI job that runs the tests."""
     for job in _jobs(snapshot) if snapshot.folder == "." else ():
-        steps = [step.get("run") for step in _items(job.get("steps")) if isinstance(step, dict)]
-        commands = [*steps, *_items(job.get("install")), *_items(job.get("script"))]
+        steps = [step.get("run") for step in as_list(job.get("steps")) if isinstance(step, dict)]
+        commands = [*steps, *as_list(job.get("install")), *as_list(job.get("script"))]
         script = "\n".join(command for command in commands if isinstance(command, str))
         if _RUNS_TESTS.search(re.sub(r".*\binstall\b.*", "", script)):
             return list(installed_by(script))
@@ -38,7 +39,7 @@ def installed_for_tests(snapshot: Snapshot) -> list[str]:
 
 
 def _jobs(snapshot: Snapshot) -> Iterator[dict[str, Any]]:
-    """GitHub's jobs, and Travis's one."""
+    """Yields every GitHub Actions job, and then .travis.yml as one job."""
     top = snapshot.inside(".")
     for path in filter(_WORKFLOW.fullmatch, top.files):
         yield from (job for job in table_in(_document(top, path), "jobs").values() if isinstance(job, dict))
@@ -50,9 +51,5 @@ def _document(snapshot: Snapshot, path: str) -> dict[str, Any]:
         # Every value stays text, so that 3.10 is not read as 3.1.
         document = yaml.load(snapshot.text(path), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
-        return {}  # it never ran, so it says nothing
+        return {}  # CI cannot have run an invalid file
     return document if isinstance(document, dict) else {}
-
-
-def _items(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]

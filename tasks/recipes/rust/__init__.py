@@ -1,1 +1,1 @@
-"""Rust."""
+"""Makes recipes for Rust crates and Cargo workspaces."""

@@ -1,20 +1,20 @@
-"""Chooses the features that the tests run with, after they have run with the default ones."""
+"""Chooses the Cargo features for a second run of the tests, after the run with the default features."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from ownbench.tasks.recipes.rust.manifests import Crates, Table, dependencies_of
+from ownbench.tasks.recipes.rust.manifests import CargoWorkspace, TomlTable, dependencies_of
 from ownbench.tasks.repo.paths import owner_of
 
 _FEATURE = re.compile(r'feature\s*=\s*"([^"]+)"')
-# These take things away, or need another compiler or another system.
+# Features with these names remove functionality, or need another compiler or platform.
 _NOT_FOR_TESTS = re.compile(r"(.*[-_])?(nightly|no[-_]?std|rustc|docs?(rs)?|bench(es)?|wasm|fuzz(ing)?)([-_].*)?")
 _NEEDS_NIGHTLY = re.compile(r"#!\[cfg_attr\(([^\]]*?),\s*feature\(")
 _REFUSED_TOGETHER = re.compile(r"#\[cfg\(\s*all\(([^\]]*)\)\s*\)\]\s*(?:\w+::)?compile_error!")
 
 
-def more_features(crates: Crates) -> list[str]:
-    """As `crate/feature`: those that are off by default, that code depends on, and that can be on together."""
+def more_features(crates: CargoWorkspace) -> list[str]:
+    """Returns the non-default features that the code checks for and that can be combined, as `crate/feature`."""
     code: dict[str | None, str] = {}
     for path in crates.top.files_matching(r'feature *= *"'):
         if path.endswith(".rs"):
@@ -28,7 +28,7 @@ def more_features(crates: Crates) -> list[str]:
     ]
 
 
-def _chosen(manifest: Table, code: str) -> list[str]:
+def _chosen(manifest: TomlTable, code: str) -> list[str]:
     table = manifest.get("features", {})
     hidden = {entry.removeprefix("dep:") for entries in table.values() for entry in entries if entry.startswith("dep:")}
     implied = {name for name, spec in dependencies_of(manifest) if spec.get("optional")} - hidden

@@ -1,4 +1,4 @@
-"""The recipe for a Cargo package or workspace."""
+"""Makes the recipe for a Cargo package or workspace."""
 
 import shlex
 import tomllib
@@ -7,18 +7,19 @@ from pathlib import Path
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
+from ownbench.tasks.recipes.manifests import NO_RECIPE, join_path, malformed
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.recipes.rust.features import more_features
-from ownbench.tasks.recipes.rust.locking import Lock, lock_for
-from ownbench.tasks.recipes.rust.manifests import LOCK, MANIFEST, Crates, below
-from ownbench.tasks.recipes.rust.skeleton import locked_packages, shopping_list, skeleton_of
+from ownbench.tasks.recipes.rust.lockfile import CargoLock, lock_for
+from ownbench.tasks.recipes.rust.manifests import LOCK, MANIFEST, CargoWorkspace
+from ownbench.tasks.recipes.rust.skeleton import added_dependencies_crate, locked_packages, skeleton_of
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.templating import render
 
 PLACE_INLINE_TESTS = 'python3 -I "$OWNBENCH_ROOT/tests/run_inline.py" "$OWNBENCH_ROOT/tests/plan.json" || exit'
 REPAIR_TESTS = 'python3 -I "$OWNBENCH_ROOT/tests/run_repairs.py" || exit'  # run_cargo.py does this as it builds
 CARGO_TEST = 'python3 -I "$OWNBENCH_ROOT/tests/run_cargo.py" {report}'
-LATE = "Cargo could not choose versions of its dependencies from the day of the merge, so later ones are pinned."
+LATE = "Cargo could not resolve the dependencies as of the day of the merge, so later ones are pinned."
 _DEBIAN_PACKAGES = {
     "cc": ("g++", "make"),
     "clang-sys": ("libclang-dev",),
@@ -32,6 +33,8 @@ _DEBIAN_PACKAGES = {
 
 
 class Rust:
+    """Implements `Language` for projects that have a Cargo.toml."""
+
     name = "rust"
     manifests: tuple[str, ...] = (MANIFEST,)
     has_workspaces = True
@@ -41,12 +44,12 @@ class Rust:
 
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
         if MANIFEST not in base.files or MANIFEST not in merged.files:
-            raise UnbuildableError("has no recipe", f"At that commit `{base.folder}` had no {MANIFEST}.")
-        before, after = Crates(base), Crates(merged)
+            raise UnbuildableError(NO_RECIPE, f"`{base.folder}` had no {MANIFEST} before or after the change.")
+        before, after = CargoWorkspace(base), CargoWorkspace(merged)
         try:
             added, features = _added(before, after), more_features(after)
         except (AttributeError, KeyError, TypeError) as error:
-            raise after.broken(f"a {MANIFEST}", error) from error
+            raise malformed(merged, f"a {MANIFEST}", error) from error
         options = [shlex.quote(f"--features={','.join(features)}")] if features else []
         pinned = base.text("rust-toolchain.toml") + base.text("rust-toolchain")
         return Recipe(
@@ -70,16 +73,16 @@ class Rust:
         )
 
     def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path, run_uv: UvRunner) -> Recipe:
-        before, after = Crates(base), Crates(merged)
+        before, after = CargoWorkspace(base), CargoWorkspace(merged)
         is_vendored = any("directory" in source for source in before.config.get("source", {}).values())
         if is_vendored or not (before.external or after.external):
             return recipe
         try:
             old, new = _locks(before, after)
         except tomllib.TOMLDecodeError as error:
-            raise after.broken(LOCK, error) from error
-        skeleton = skeleton_of(before) | {below(before.root, LOCK): old.text}
-        added = shopping_list(new.text, locked_packages(old.text))
+            raise malformed(merged, LOCK, error) from error
+        skeleton = skeleton_of(before) | {join_path(before.root, LOCK): old.text}
+        added = added_dependencies_crate(new.text, locked_packages(old.text))
         names = {package["name"] for lock in (old, new) for package in locked_packages(lock.text)}
         return replace(
             recipe,
@@ -87,7 +90,7 @@ class Rust:
             install=render(
                 __package__,
                 "install.sh.j2",
-                projects=[below("base", before.root), *(["added"] if added else [])],
+                projects=[join_path("base", before.root), *(["added"] if added else [])],
                 features=more_features(before),
             ),
             dependency_files={f"base/{path}": text for path, text in skeleton.items() if path != LOCK or text}
@@ -99,13 +102,13 @@ class Rust:
         return set()
 
 
-def _locks(before: Crates, after: Crates) -> tuple[Lock, Lock]:
+def _locks(before: CargoWorkspace, after: CargoWorkspace) -> tuple[CargoLock, CargoLock]:
     day = after.project.committed_at
     old = lock_for(before, day)
     return old, old if (before.external, before.lock) == (after.external, after.lock) else lock_for(after, day)
 
 
-def _added(before: Crates, after: Crates) -> tuple[str, ...]:
+def _added(before: CargoWorkspace, after: CargoWorkspace) -> tuple[str, ...]:
     known = {name for name, _ in before.external}
     new = {name: spec.get("version") or spec.get("git", "") for name, spec in after.external if name not in known}
     return tuple(f"{name} {version}".strip() for name, version in sorted(new.items()))

@@ -1,9 +1,10 @@
-"""Runs a Cargo workspace's tests and writes a JUnit report. It is copied into tasks: standard library alone.
+"""Runs a Cargo workspace's tests and writes a JUnit report.
+
+This file is copied into tasks, so it uses only the standard library. A FILE selects the targets that it belongs to.
+Cargo builds the targets and this script runs each one, since `cargo test` runs none if one does not compile. If
+OWNBENCH_ONLY_TEST is set, only the tests whose names contain its value are run.
 
 Usage: run_cargo.py REPORT [--features=CRATE/FEATURE,...] [--ignore=FILE]... [FILE]...
-
-A file stands for the targets that it is a part of. Cargo builds them, and each is then run here, since `cargo test`
-runs none if one does not compile. If OWNBENCH_ONLY_TEST is set, only the tests whose names contain it are run.
 """
 
 from __future__ import annotations
@@ -35,6 +36,8 @@ ONLY_TEST = os.environ.get("OWNBENCH_ONLY_TEST", "")
 
 @dataclass
 class Target:
+    """One Cargo target, such as a library or an integration test, as `cargo metadata` describes it."""
+
     package: dict[str, Any]
     facts: dict[str, Any]
 
@@ -61,13 +64,13 @@ def output_of(*command: str) -> str:
 
 
 def events_of(*command: str, **options: Any) -> tuple[list[dict[str, Any]], bool]:
-    """What a harness reports, and whether it ends with a failure."""
+    """Runs a test program, and returns its JSON events and whether it exited with a failure."""
     done = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", errors="replace", **options)
     return list(events(done.stdout)), done.returncode != 0
 
 
 def events(text: str) -> Iterator[dict[str, Any]]:
-    """What a test writes past the harness can share a line with an event."""
+    """Yields the JSON events in a program's output. A test's uncaptured output can share a line with an event."""
     for line in text.split("\n"):
         found = re.search(r'\{ ?"(type|reason)": ?.*\}$', line)
         try:
@@ -77,7 +80,7 @@ def events(text: str) -> Iterator[dict[str, Any]]:
 
 
 def targets_of(files: list[Path], targets: list[Target]) -> list[Target]:
-    """For each file, the target that starts there, or else those that start in the nearest folder above it."""
+    """Returns each file's targets: the one whose root it is, or else those rooted in the nearest folder above it."""
     chosen = []
     for file in files:
         above = [target for target in targets if target.root.parent in file.parents]
@@ -91,7 +94,7 @@ def build(targets: list[Target], features: list[str]) -> list[dict[str, Any]]:
         options = ["--workspace", "--message-format=json", *(f"--features={name}" for name in features)]
         return list(events(output_of("cargo", *arguments, *options)))
 
-    # Naming a target whose features are off is an error, where `--tests` passes over it.
+    # Naming a target whose features are off is an error, whereas `--tests` skips it.
     if any(target.facts.get("required-features") for target in targets):
         return cargo("build", "--keep-going", "--tests")
     named = sorted({"--lib" if it.kind == "lib" else f"--{it.kind}={it.facts['name']}" for it in targets})
@@ -106,12 +109,12 @@ def build(targets: list[Target], features: list[str]) -> list[dict[str, Any]]:
 
 
 def is_final(message: dict[str, Any]) -> bool:
-    """Whether it says that a target's tests were built, or that they cannot be."""
+    """Returns whether a Cargo message says that a target's tests were built, or that they failed to compile."""
     return bool(message.get("executable") or message.get("message", {}).get("level") == "error")
 
 
 def environment(target: Target, program: str, messages: list[dict[str, Any]]) -> dict[str, str]:
-    """What `cargo test` would give the target."""
+    """Returns the environment variables that `cargo test` would set for the target."""
     package = target.package
     env = dict(os.environ, RUSTC_BOOTSTRAP="1", CARGO="cargo", CARGO_MANIFEST_PATH=package["manifest_path"])
     env["CARGO_MANIFEST_DIR"] = str(Path(package["manifest_path"]).parent)
@@ -137,15 +140,15 @@ def results_in(found: list[dict[str, Any]]) -> list[tuple[str, str]]:
 
 
 def run(program: str, env: dict[str, str]) -> tuple[list[tuple[str, str]], bool]:
-    """Each test's result, and whether the program ended with a failure."""
+    """Runs one test program, and returns each test's result and whether the program exited with a failure."""
     options: dict[str, Any] = {"env": env, "cwd": env["CARGO_MANIFEST_DIR"]}
     found, has_failed = events_of(program, *AS_JSON, *filter(None, [ONLY_TEST]), **options)
     if ONLY_TEST:
         return results_in(found), has_failed and bool(found)
-    if not found:  # a harness of the project's own, which has only its exit status to give
+    if not found:  # a target with `harness = false` reports only its exit status
         return [("(whole target)", "failed" if subprocess.run([program], **options).returncode else "ok")], False
     results = results_in(found)
-    # A stack overflow or an abort ends the process. Taking the rest one at a time shows which test did it.
+    # A stack overflow or an abort ends the process. Running the remaining tests one at a time shows which test did it.
     while found and "passed" not in found[-1]:
         done = [f"--skip={name}" for name, _ in results]
         found, _ = events_of(program, *AS_JSON, "--test-threads=1", "--exact", *done, **options)
@@ -162,7 +165,7 @@ def has_failed_outside(results: list[tuple[str, str]], has_failed: bool) -> bool
 
 
 def tests(targets: list[Target], features: list[str]) -> Iterator[tuple[str, str, str]]:
-    """Each test's id and result, and the root file of its target."""
+    """Builds and runs the targets, and yields each test's id, its result and the root file of its target."""
     messages = build_repaired(lambda: build(targets, features)) if targets else []
     errors = [it for it in messages if it.get("reason") == "compiler-message" and it["message"]["level"] == "error"]
     print(*(error["message"]["rendered"] for error in errors), sep="", end="", flush=True)
@@ -173,7 +176,7 @@ def tests(targets: list[Target], features: list[str]) -> Iterator[tuple[str, str
         if program := next((it["executable"] for it in built if target.is_subject_of(it)), None):
             results, has_failed = run(program, environment(target, program, messages))
         else:
-            # Cargo passes over a target whose features are off.
+            # Cargo skips a target whose features are off.
             results, has_failed = (
                 [],
                 not target.facts.get("required-features") or any(map(target.is_subject_of, errors)),
@@ -198,7 +201,7 @@ def doctests() -> Iterator[tuple[str, str]]:
 
 
 def unbuildable_examples(packages: list[dict[str, Any]]) -> Iterator[tuple[str, str, str]]:
-    """`cargo test` builds the examples too, and fails if one does not compile."""
+    """Yields a failure for each example that does not compile, since `cargo test` would fail on it too."""
     examples = [Target(it, facts) for it in packages for facts in it["targets"] if "example" in facts["kind"]]
     command = ("cargo", "build", "--workspace", "--examples", "--keep-going", "--message-format=json")
     for message in events(output_of(*command)) if examples else ():
@@ -218,7 +221,7 @@ def main(report: str, *arguments: str) -> None:
     files = [Path.cwd() / argument for argument in arguments if not argument.startswith("--")]
     ignored = targets_of([Path.cwd() / file for file in values("--ignore=")], targets)
     chosen = [target for target in (targets_of(files, targets) if files else targets) if target not in ignored]
-    # A feature that the change adds is not there before it.
+    # A feature that the change adds does not exist at the base commit.
     known = {f"{package['name']}/{feature}" for package in packages for feature in package["features"]}
     features = [feature for value in values("--features=") for feature in value.split(",") if feature in known]
 

@@ -1,6 +1,6 @@
-"""Stands in for rustdoc, so that the base commit's examples run against the solution's library.
+"""Wraps rustdoc, so that the base commit's doctests run against the solution's library.
 
-It is copied into tasks, and uses the standard library alone.
+This file is copied into tasks, so it uses only the standard library.
 
 Usage: run_doctests.py REPOSITORY COPY_OF_BASE [ARGUMENT OF RUSTDOC]...
 """
@@ -20,7 +20,7 @@ from typing import Iterator
 
 @contextlib.contextmanager
 def rustdoc_on_base() -> Iterator[Path]:
-    """Gives a program for Cargo's RUSTDOC variable."""
+    """Copies the base commit, and yields a wrapper script to set as Cargo's RUSTDOC variable."""
     top = Path(os.fsdecode(subprocess.check_output(["git", "rev-parse", "--show-toplevel"]).rstrip(b"\n")))
     with tempfile.TemporaryDirectory() as folder:
         base, program = Path(folder, "base"), Path(folder, "rustdoc")
@@ -40,7 +40,7 @@ def rustdoc_on_base() -> Iterator[Path]:
 
 
 def _dropped_dependencies(arguments: tuple[str, ...], errors: str) -> Iterator[str]:
-    """Options for the crates that the base needs and the solution does not. Installing has built them."""
+    """Yields `--extern` options for crates that the base uses and the solution dropped. The install built them."""
     folders = [Path(argument.partition("=")[2]) for argument in arguments if argument.startswith("dependency=")]
     for name in set(re.findall(r"(?:crate(?: for)?|unresolved import) `(\w+)`", errors)):
         built = (

@@ -1,12 +1,12 @@
-"""Takes the tests out of Rust source files, and puts others in.
+"""Extracts the inline tests from Rust source files, and replaces them with other tests.
 
-Mining uses it to hide a change's inline tests. It is also copied into tasks, where no parser is installed, so it
-finds items by their tokens and uses the standard library alone. There it gives each source file the hidden tests,
-or else those of the base commit, in place of what the agent left.
-
-Usage: run_inline.py PLAN
+Mining uses this to hide a change's inline tests. It is also copied into tasks, where no parser is installed, so it
+finds items by their tokens and uses only the standard library. There it replaces the tests that the agent left in each
+source file with the hidden tests, or else with those of the base commit.
 
 OWNBENCH_CHANGED_FILES may name a NUL-separated list of files that are source, even if they are named like tests.
+
+Usage: run_inline.py PLAN
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ _REST_OF_LINE = re.compile(r"[ \t\r]*(//[^\n]*)?\n")
 
 @dataclass
 class Item:
-    """An item with the comments and blank lines before it. Only a `mod` or an `impl` has inner items."""
+    """A Rust item with the comments and blank lines before it. Only a `mod` or an `impl` has inner items."""
 
     name: str
     is_test: bool
@@ -41,7 +41,7 @@ class Item:
 
 
 def _items(text: str, tokens: list[Token], start: int) -> tuple[list[Item], int]:
-    """The items from `start` on, and where the last one ends."""
+    """Parses the items from offset `start` on, and returns them with the offset at which the last one ends."""
     items = []
     for attributes, run in item_tokens(tokens):
         last, name = run[-1], " ".join(token.flat() for token in run if token.text not in ("{", ";"))
@@ -60,7 +60,7 @@ def _items(text: str, tokens: list[Token], start: int) -> tuple[list[Item], int]
 
 
 def _end_of_line(text: str, position: int) -> int:
-    """Past the line's end, if nothing but a comment comes before that."""
+    """Moves a position past the end of its line, if at most a comment follows it on that line."""
     rest = _REST_OF_LINE.match(text, position)
     return rest.end() if rest else position
 
@@ -81,7 +81,7 @@ def _tests_in(scope: Item) -> str:
 
 
 def _merged(scope: Item, tests: list[Item]) -> str:
-    """A test takes the place of the one with its name, so that as few lines change as can be."""
+    """Returns a scope's text with its tests replaced. A test takes its namesake's place, so that few lines change."""
     tests, parts = [item for item in tests if item.is_test or _tests_in(item)], []
     for item in scope.inner:
         alike = [test for test in tests if (test.name, test.is_test) == (item.name, item.is_test)]
@@ -105,23 +105,24 @@ def _is_preamble(text: str) -> bool:
 
 
 def tests_of(source: str) -> str:
-    """Its tests and what only they use, inside the modules and `impl` blocks that hold them."""
+    """Returns a file's tests and test-only items, inside the modules and `impl` blocks that hold them."""
     return _tests_in(_parse(source))
 
 
 def with_imports(tests: str, source: str) -> str:
-    """The tests, after those of the source's `use` lines that they may need. A solution need not have these lines."""
+    """Prepends to the tests the source's `use` lines that they may need, since a solution may lack those lines."""
     words = {"*", *re.findall(r"\w+", tests)} if tests else set()
     uses = (it for it in outline(source) if it.is_private_import and not it.modules)
     return "".join(f"{leaf.line()}\n" for use in uses for leaf in use.leaves() if leaf.name in words) + tests
 
 
 def with_tests_of(source: str, other: str) -> str:
+    """Returns `source` with its inline tests replaced by those in `other`."""
     return _merged(_parse(source), _parse(other).inner)
 
 
 def is_test_module(path: str, read: Callable[[str], str]) -> bool:
-    """Whether a whole file is compiled only for tests, as it says itself or as the modules above it do."""
+    """Returns whether a whole file is compiled only for tests, by its own attribute or by a parent module's."""
     if re.search(r"(?m)^#!\[cfg\(test\)\]", read(path)):
         return True
     parent = parent_of(path, read)
@@ -132,13 +133,13 @@ def is_test_module(path: str, read: Callable[[str], str]) -> bool:
 
 
 def module_of(path: str) -> PurePosixPath:
-    """The folder of a file's own modules."""
+    """Returns the folder that holds a file's submodules."""
     file = PurePosixPath(path)
     return file.parent if file.name == "mod.rs" else file.with_suffix("")
 
 
 def parent_of(path: str, read: Callable[[str], str]) -> str | None:
-    """The file whose `mod` line brings this one in."""
+    """Returns the file that declares this one with a `mod` line."""
     module = module_of(path)
     parents = [str(module.parent / name) for name in ("mod.rs", "lib.rs", "main.rs")] + [f"{module.parent}.rs"]
     line = rf"\bmod {re.escape(module.name)};"
@@ -146,12 +147,12 @@ def parent_of(path: str, read: Callable[[str], str]) -> str | None:
 
 
 def _declarations(path: str, parent_source: str) -> list[bool]:
-    """For each `mod` item that names the file, whether it is for tests alone."""
+    """Returns, for each `mod` item in the parent that names the file, whether that item is only for tests."""
     return [item.is_test for item in _parse(parent_source).inner if item.name == f"mod {module_of(path).name}"]
 
 
 def hiding_place(path: str) -> str:
-    """Where the hidden tests keep a source file's tests. Cargo does not look there."""
+    """Returns the path at which a source file's hidden tests are stored. Cargo does not look there."""
     file = PurePosixPath(path)
     return str(file.parent / HIDING_FOLDER / f"{file.stem}_tests.rs")
 
@@ -177,7 +178,7 @@ def at_base(path: str) -> str:
 
 
 def wanted(path: str) -> str:
-    """The source whose tests count for a file. `a.rs` and `a/mod.rs` are the same module."""
+    """Returns a file's hidden tests, or else its source at the base commit. `a.rs` and `a/mod.rs` count as one."""
     twin = path[: -len("/mod.rs")] + ".rs" if path.endswith("/mod.rs") else path[: -len(".rs")] + "/mod.rs"
     names = [path] if Path(twin).exists() else [path, twin]
     hidden = [place for place in map(hiding_place, names) if Path(place).is_file()]
@@ -185,7 +186,7 @@ def wanted(path: str) -> str:
 
 
 def changed_files() -> list[str]:
-    """The Rust files that differ from the base commit's, and those that have hidden tests."""
+    """Returns the Rust files that differ from the base commit or that have hidden tests."""
     listing = git("diff", "-z", "--name-only", "--no-renames", "--relative", "HEAD", "--", "*.rs")
     listing += git("ls-files", "-z", "--others", "*.rs")
     paths = map(os.fsdecode, listing.split(b"\0")[:-1])
@@ -193,13 +194,13 @@ def changed_files() -> list[str]:
 
 
 def _placed(path: str) -> str | None:
-    """What the file should hold, or None if it should not be there."""
+    """Returns the text that a file should have for grading, or None if the file should not be written."""
     exists = Path(path).is_file()
     if not is_test_module(path, wanted):
         return with_tests_of(current(path), wanted(path)) if exists else None
     parent = parent_of(path, wanted)
     if parent and all(_declarations(path, wanted(parent))) and not all(_declarations(path, current(parent))):
-        # The solution has a module of this name, so run_repairs.py gives that of the tests another.
+        # The solution has a module of this name, so run_repairs.py renames the tests' module.
         return with_tests_of(current(path), "") if exists else None
     # A file that the solution has moved between `a.rs` and `a/mod.rs` must not be in both places.
     is_moved = not exists and any(map(current, (f"{module_of(path)}.rs", f"{module_of(path)}/mod.rs")))

@@ -1,8 +1,7 @@
-"""Builds Rust tests, and repairs them where they fail only for how the solution names, imports or places its items.
+"""Builds Rust tests, and repairs those that fail only because of how the solution names, imports or places items.
 
-It is copied into tasks, and uses the standard library alone. Each repair answers an error of the compiler.
-
-Usage: run_repairs.py    Does so for every test target, ahead of a project's own test command.
+This file is copied into tasks, so it uses only the standard library. Each repair responds to a compiler error. Run as a
+script, it repairs every test target ahead of a project's own test command.
 """
 
 from __future__ import annotations
@@ -25,7 +24,7 @@ MAX_BUILDS = 20
 
 
 def build_repaired(build: Callable[[], Messages]) -> Messages:
-    """Cargo's messages from the last build."""
+    """Builds and repairs the tests until no repair applies, and returns Cargo's messages from the last build."""
     _apply(macro_edits(Tree()), {})
     messages = _build_until_repaired(build, {})
     before: dict[str, str | None] = {}
@@ -60,7 +59,7 @@ def _build_until_repaired(build: Callable[[], Messages], before: dict[str, str |
 
 
 def _lost_modules(tree: Tree) -> Iterator[Edit]:
-    """Brings back, with nothing but their tests, the modules whose code the solution has moved elsewhere."""
+    """Yields edits that restore, with only their tests, the modules whose code the solution has moved elsewhere."""
     for path in tree.changed:
         file, name = tree.file(path), inline.module_of(path).name
         if file.lineage[1:] or not (parent := inline.parent_of(path, inline.at_base)):
@@ -72,13 +71,13 @@ def _lost_modules(tree: Tree) -> Iterator[Edit]:
 
 
 def _errors(messages: Messages) -> Messages:
-    """With some ambiguous names the compiler only warns, and takes either."""
+    """Returns the compiler's errors, plus its warnings of ambiguous names, for which it would pick either meaning."""
     said = (it for it in messages if it.get("reason") == "compiler-message")
     return [it for it in said if it["message"]["level"] == "error" or code_of(it["message"]) in AMBIGUOUS]
 
 
 def _apply(edits: Iterable[Edit], before: dict[str, str | None]) -> bool:
-    """Says whether anything changed, and notes in `before` what each file held. Of edits that overlap, one is made."""
+    """Applies the edits, skipping overlaps, and saves each file's old text in `before`. Returns True on a change."""
     chosen, has_changed = sorted(set(edits), reverse=True), False
     for path in {edit.path for edit in chosen}:
         text = old = inline.current(path)

@@ -1,7 +1,7 @@
-"""Edits Rust tests whose own names the solution has taken. It is copied into tasks: standard library alone.
+"""Renames the items in Rust tests whose names clash with names in the solution.
 
-Tokens do not tell what a name refers to. So each one of the same spelling in the crate's tests is renamed, and gets
-its name back if the compiler then cannot find it.
+This file is copied into tasks, so it uses only the standard library. Tokens do not show what a name refers to. So every
+token with that spelling in the crate's tests is renamed, and gets its name back if the compiler then cannot find it.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ def clash_edits(error: Error) -> Iterator[Edit]:
 
 
 def macro_edits(tree: Tree) -> Iterator[Edit]:
-    """One macro hides another of its name without an error, so these clashes are looked for beforehand."""
+    """Yields edits for clashing macros. They are found before building, since one shadows another with no error."""
     for file in (it for it in map(tree.file, tree.changed) if "macro_rules" in it.text):
         for new in file.new_items:
             if new.kind == "macro_rules" and not any("not(test)" in attribute for attribute in new.attributes):
@@ -44,7 +44,7 @@ def macro_edits(tree: Tree) -> Iterator[Edit]:
 
 
 def undoing_edits(error: Error) -> Iterator[Edit]:
-    """Gives their names back to the tokens that turn out to refer to something else."""
+    """Yields edits that restore the names of renamed tokens which turn out to refer to something else."""
     for place in error.primary:
         for row, index in place.names():
             name = row[index].text
@@ -69,7 +69,7 @@ def _renamed(file: File, declaration: Declaration, name: str) -> Iterator[Edit]:
 
 
 def _module_file(parent: File, declaration: Declaration) -> Edit:
-    """The file that a renamed `mod` line looks for."""
+    """Returns an edit that creates the file which a renamed `mod` line refers to."""
     module = inline.module_of(parent.path)
     old = (module if parent.lineage[1:] else module.parent).joinpath(*declaration.modules, declaration.name.text)
     source, new = f"{old}.rs", f"{old.with_name(MARK + old.name)}.rs"
@@ -84,7 +84,7 @@ def _renamed_uses(file: File, declaration: Declaration, name: str) -> Iterator[E
     kept |= {item.name.start for item in tests if item.owner or "test" in item.attributes}
     for item in tests:
         is_import = item is declaration and item.kind in ("use", "crate")
-        is_block = item.kind in ("mod", "impl", "trait")  # whose inner items come by themselves
+        is_block = item.kind in ("mod", "impl", "trait")  # its inner items are visited separately
         for row, before in () if is_import else rows_of(item.tokens[:-1] if is_block else item.tokens):
             for index, token in enumerate(row):
                 if token.text == name and token.start not in kept and _may_refer_to(declaration, row, index):
@@ -106,7 +106,7 @@ def _may_refer_to(declaration: Declaration, row: list[Token], index: int) -> boo
 
 
 def _explicit_import(error: Error) -> Iterator[Edit]:
-    """Of two globs that give a name, the tests meant the one that leads to their own code or to another crate's."""
+    """Settles a name that two glob imports provide, in favour of the tests' own code or another crate's."""
     globs = [it for it in error.noted if it.file.text[it.start : it.end].endswith("*")]
     globs = [it for it in globs if it.is_in_test or not error.is_in_unit_tests]
     ranked = sorted(globs, key=lambda glob: _likeness_to_solution(glob, error))

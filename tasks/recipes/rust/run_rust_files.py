@@ -1,6 +1,6 @@
-"""The Rust files of a tree, and the compiler's errors about them, as the repairs to tests need them.
+"""Models the Rust files in the source tree and the compiler's errors about them, for the code that repairs tests.
 
-It is copied into tasks, and uses the standard library alone.
+This file is copied into tasks, so it uses only the standard library.
 """
 
 from __future__ import annotations
@@ -15,10 +15,12 @@ from . import run_inline as inline
 from .run_rust_source import Declaration, Token, outline, rows_of, tokens_of
 
 MARK = "ownbench_hidden_"
-"""What a renamed item's name starts with."""
+"""The prefix that is added to the name of a renamed item."""
 
 
 class Edit(NamedTuple):
+    """Replaces the text between two offsets of a file."""
+
     path: str
     start: int
     end: int
@@ -26,6 +28,8 @@ class Edit(NamedTuple):
 
 
 class File:
+    """One Rust source file, with its items as they are now and as they were at the base commit."""
+
     def __init__(self, tree: Tree, path: str) -> None:
         self.tree, self.path, self.text = tree, path, inline.current(path)
 
@@ -43,13 +47,13 @@ class File:
 
     @cached_property
     def new_items(self) -> list[Declaration]:
-        """What the solution has added to this file, or moved here."""
+        """Returns the items that the solution has added to this file, or moved here."""
         old = {(item.kind, item.name.text) for item in self.base_items if not item.is_test}
         return [item for item in self.items if not item.is_test and (item.kind, item.name.text) not in old]
 
     @cached_property
     def lineage(self) -> list[File]:
-        """This file and those of the modules above it, up to the crate's root."""
+        """Returns this file and the files of its parent modules, up to the crate's root."""
         parent = None if Path(self.path).name in ("lib.rs", "main.rs") else inline.parent_of(self.path, inline.current)
         return [self, *self.tree.file(parent).lineage] if parent else [self]
 
@@ -65,7 +69,7 @@ class File:
 
 
 class Tree:
-    """The files as they are now. A new one is needed after an edit."""
+    """Caches the source tree's parsed files. Make a new instance after any edit."""
 
     def __init__(self) -> None:
         self._files: dict[str, File] = {}
@@ -85,7 +89,7 @@ class Tree:
 
 
 class Place(NamedTuple):
-    """A stretch of a file that an error points at."""
+    """A span of a file that a compiler error points at."""
 
     file: File
     start: int
@@ -93,7 +97,7 @@ class Place(NamedTuple):
 
     @property
     def item(self) -> Declaration | None:
-        """The innermost item around it."""
+        """Returns the innermost item that contains the span."""
         return next((it for it in reversed(self.file.items) if it.start <= self.start < it.end), None)
 
     @property
@@ -101,7 +105,7 @@ class Place(NamedTuple):
         return bool(self.item and self.item.is_test)
 
     def names(self) -> list[tuple[list[Token], int]]:
-        """Each name in it, as the row of tokens that holds the name and its index there."""
+        """Returns each identifier in the span, as the row of tokens that holds it and its index in that row."""
         found = [
             (row, index)
             for row in self.file.rows
@@ -116,7 +120,7 @@ def code_of(diagnostic: dict[str, Any]) -> str:
 
 
 class Error:
-    """One of the compiler's errors."""
+    """One error from rustc, with the spans that it points at."""
 
     def __init__(self, tree: Tree, metadata: dict[str, Any], message: dict[str, Any]) -> None:
         self.tree, self.workspace, self.facts = tree, Path(metadata["workspace_root"]), message["message"]

@@ -1,6 +1,6 @@
-"""Gives Rust's inline tests the names that they lose when a solution imports less, or moves an item.
+"""Restores the names that Rust's inline tests lose when a solution drops an import or moves an item.
 
-It is copied into tasks, and uses the standard library alone.
+This file is copied into tasks, so it uses only the standard library.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ _IMPORTABLE = ("const", "enum", "fn", "mod", "static", "struct", "trait", "type"
 
 
 class Imports:
-    """Tries a name's possible paths one after another, one for each build."""
+    """Repairs unresolved names in tests, by trying one possible path for each name in each build."""
 
     def __init__(self) -> None:
         self.tried: set[tuple[str, ItemPath, ItemPath]] = set()
@@ -68,13 +68,13 @@ class Imports:
             paths += moved
             self.moved.update(moved[0])
         paths += [(*leaf.path[:-1], name) for leaf in lost if leaf.name == "*"]
-        # Never a function, which the solution may have been asked to write.
+        # Never import a function from std, since the task may be to write that function.
         if name[0].isupper() or error.code == "E0433":
             self.suggested.setdefault(name, [path for path in error.suggested_imports if path[0] == "std"])
         return paths + self.suggested.get(name, [])
 
     def _made_visible(self, user: File, names: set[str]) -> Iterator[Edit]:
-        """Only what has moved is made visible, since a solution may have been asked to make a new item public."""
+        """Makes moved items `pub(crate)`. New items are left alone, since the task may be to make one public."""
         files = user.in_same_crate(user.tree.changed)
         moved = self.moved | {item.name.text for path in user.tree.changed for item in user.tree.file(path).base_items}
         for file in files:
@@ -90,7 +90,7 @@ class Imports:
 
 @lru_cache
 def _lost_imports(file: File) -> list[Leaf]:
-    """What the reference and the base import, here and in the modules above, with paths from the crate's root."""
+    """Returns what the reference and the base import in a file and its parents, as paths from the crate's root."""
     leaves = []
     for above in file.lineage:
         local = {item.name.text for item in (*above.items, *above.base_items) if item.kind in ("mod", "enum")}
@@ -105,7 +105,7 @@ def _lost_imports(file: File) -> list[Leaf]:
 
 
 def _was_public(name: str, file: File) -> bool:
-    """Whether other crates could reach it where it was, so that a move has broken them."""
+    """Returns whether other crates could reach the name at the base commit, in which case moving it breaks them."""
 
     def is_public(name: str, module: File) -> bool:
         items = (it for it in module.base_items if it.kind in _IMPORTABLE and not it.owner)
@@ -125,7 +125,7 @@ def _import(file: File, user: Declaration, path: ItemPath, name: str) -> Edit:
 
 
 def _redirected(file: File, item: Declaration, row: list[Token], index: int, path: ItemPath) -> Iterator[Edit]:
-    """Makes the name at that index stand for the path."""
+    """Yields edits that make the name at `row[index]` refer to `path`."""
     name, first = row[index].text, index
     while first > 2 and row[first - 1].text == row[first - 2].text == ":" and row[first - 3].text.isidentifier():
         first -= 3

@@ -1,4 +1,4 @@
-"""Finds the items of a Rust file by their tokens. It is copied into tasks, and uses the standard library alone."""
+"""Parses a Rust file's items from its tokens. It is copied into tasks, so it uses only the standard library."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _VISIBILITY = re.compile(r"\bpub(\s*\([^()]*\))?\s*\Z")
 
 @dataclass
 class Token:
-    """A word or a sign, or a pair of brackets with what is between them."""
+    """A word, a punctuation mark, or a pair of brackets with the tokens between them."""
 
     text: str
     start: int
@@ -50,7 +50,7 @@ class Leaf(NamedTuple):
 
 @dataclass(eq=False)
 class Declaration:
-    """An item, and where it stands. `start` is before its attributes and `head` before its visibility."""
+    """A Rust item and its position: `start` is before its attributes, and `head` is before its visibility."""
 
     kind: str
     name: Token
@@ -61,9 +61,9 @@ class Declaration:
     visibility: str
     is_test: bool
     modules: tuple[str, ...]
-    """The inline modules around it."""
+    """The names of the inline modules that contain the item."""
     owner: Declaration | None
-    """The `impl` or `trait` around it."""
+    """The `impl` or `trait` that contains the item."""
 
     @property
     def end(self) -> int:
@@ -78,7 +78,7 @@ class Declaration:
 
 
 def tokens_of(text: str) -> list[Token]:
-    """Without comments, but for those that document the file or module around them."""
+    """Splits Rust source into tokens, dropping all comments except inner doc comments such as `//!`."""
     stack, position = [Token("", 0, len(text))], 0
     while match := _TOKEN.search(text, position):
         word, position = match.group(), match.end()
@@ -97,7 +97,7 @@ def tokens_of(text: str) -> list[Token]:
 
 
 def item_tokens(tokens: list[Token]) -> Iterator[tuple[list[str], list[Token]]]:
-    """Each item's attributes, and its other tokens less its visibility."""
+    """Yields each item's attributes, and its other tokens without its visibility."""
     attributes: list[str] = []
     run: list[Token] = []
     for token, following in zip(tokens, [*(token.text for token in tokens[1:]), ""]):
@@ -121,7 +121,7 @@ def is_test_item(heading: str, attributes: list[str]) -> bool:
 
 
 def outline(text: str, *, is_test: bool = False) -> list[Declaration]:
-    """Every item outside functions, each before those inside it."""
+    """Returns every item that is not inside a function, with each item before those nested in it."""
 
     def within(tokens: list[Token], outer: Declaration | None) -> Iterator[Declaration]:
         end = 0
@@ -156,7 +156,7 @@ def _modules(item: Declaration | None) -> tuple[str, ...]:
 
 
 def separated(tokens: list[Token]) -> list[list[Token]]:
-    """The parts between commas, but for commas between angle brackets."""
+    """Splits tokens at commas, except those between angle brackets."""
     parts: list[list[Token]] = [[]]
     depth = 0
     for before, token in zip(["", *(it.text for it in tokens)], tokens):
@@ -169,7 +169,7 @@ def separated(tokens: list[Token]) -> list[list[Token]]:
 
 
 def fields_of(struct: Declaration) -> Iterator[Token]:
-    """The first token of each field, after its attributes."""
+    """Yields the first token of each field of a struct, after the field's attributes."""
     bodies = [token for token in struct.tokens if token.text in ("{", "(") and struct.kind == "struct"]
     for part in separated(bodies[-1].inside) if bodies else ():
         while part[0].text == "#" and part[2:]:
@@ -188,7 +188,7 @@ def _leaves(tokens: list[Token], prefix: tuple[str, ...]) -> Iterator[Leaf]:
 
 
 def rows_of(tokens: list[Token], before: str = "") -> Iterator[tuple[list[Token], str]]:
-    """The tokens themselves and those inside each pair of brackets, with the token before that pair."""
+    """Yields the tokens as a row, then the row inside each pair of brackets, each with the token before it."""
     yield tokens, before
     for previous, token in zip(["", *(it.text for it in tokens)], tokens):
         if token.inside:

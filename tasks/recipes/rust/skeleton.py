@@ -1,38 +1,39 @@
-"""Cargo projects with no code, from which dependencies are fetched and built without the repository."""
+"""Makes Cargo projects with no code, so that dependencies can be fetched and built without the repository."""
 
 import tomllib
 from collections.abc import Iterable, Sequence
 
-from ownbench.tasks.recipes.rust.manifests import DEPENDENCY_TABLES, LOCK, MANIFEST, Crates, Table, below
+from ownbench.tasks.recipes.manifests import join_path
+from ownbench.tasks.recipes.rust.manifests import DEPENDENCY_TABLES, LOCK, MANIFEST, CargoWorkspace, TomlTable
 from ownbench.tasks.registries.installer_configs import toml_text
 
 CONFIG = ".cargo/config.toml"
 CRATES_IO = "registry+https://github.com/rust-lang/crates.io-index"
-# No real crate has these paths, so Cargo never takes what it built from them for the project's own code.
+# No real crate has these paths, so Cargo never mistakes what it built from them for the project's own code.
 STUB, BUILD_STUB = "ownbench_stub.rs", "ownbench_build_stub.rs"
-_OF_A_MANIFEST = ("cargo-features", "features", "target", "patch", "replace", "profile", *DEPENDENCY_TABLES)
-_OF_A_PACKAGE = ("name", "version", "edition", "resolver", "workspace")
+_MANIFEST_KEYS = ("cargo-features", "features", "target", "patch", "replace", "profile", *DEPENDENCY_TABLES)
+_PACKAGE_KEYS = ("name", "version", "edition", "resolver", "workspace")
 
 
-def skeleton_of(crates: Crates) -> dict[str, str]:
-    """The workspace with the same crates, features and dependencies, so that Cargo builds those in the same way."""
+def skeleton_of(crates: CargoWorkspace) -> dict[str, str]:
+    """Returns the files of an empty copy of the workspace, for which Cargo builds the same dependencies."""
     files = {}
     for folder, manifest in crates.manifests.items():
-        files[below(folder, MANIFEST)] = toml_text(_emptied(manifest))
-        files[below(folder, STUB)] = ""
-        files[below(folder, BUILD_STUB)] = "fn main() {}\n"
+        files[join_path(folder, MANIFEST)] = toml_text(_emptied(manifest))
+        files[join_path(folder, STUB)] = ""
+        files[join_path(folder, BUILD_STUB)] = "fn main() {}\n"
     flags = {"build": _only(crates.config.get("build", {}), ["rustflags"])}
-    files[below(crates.root, CONFIG)] = toml_text(_only(crates.config, ("registries", "target", "patch")) | flags)
+    files[join_path(crates.root, CONFIG)] = toml_text(_only(crates.config, ("registries", "target", "patch")) | flags)
     return files
 
 
-def locked_packages(lock: str) -> list[Table]:
-    """Those from outside the repository."""
+def locked_packages(lock: str) -> list[TomlTable]:
+    """Returns the packages in a Cargo.lock that come from outside the repository."""
     return [package for package in tomllib.loads(lock).get("package", ()) if "source" in package]
 
 
-def shopping_list(lock: str, known: Sequence[Table]) -> dict[str, str]:
-    """A crate that needs what a lock file adds to the known packages. It tells nothing else about a change."""
+def added_dependencies_crate(lock: str, known: Sequence[TomlTable]) -> dict[str, str]:
+    """Returns the files of an empty crate that depends on the newly locked packages, and reveals nothing else."""
     packages, have = locked_packages(lock), set(map(_identity, known))
     wanted = [package for package in packages if _identity(package) not in have]
     if not wanted:
@@ -47,23 +48,23 @@ def shopping_list(lock: str, known: Sequence[Table]) -> dict[str, str]:
     return {MANIFEST: toml_text(manifest), LOCK: toml_text(kept), STUB: ""}
 
 
-def _emptied(manifest: Table) -> Table:
-    emptied = _only(manifest, _OF_A_MANIFEST)
+def _emptied(manifest: TomlTable) -> TomlTable:
+    emptied = _only(manifest, _MANIFEST_KEYS)
     if "workspace" in manifest:
         workspace = manifest["workspace"]
         emptied["workspace"] = _only(workspace, ("members", "exclude", "resolver", "dependencies"))
-        emptied["workspace"]["package"] = _only(workspace.get("package", {}), _OF_A_PACKAGE)
+        emptied["workspace"]["package"] = _only(workspace.get("package", {}), _PACKAGE_KEYS)
     if "package" in manifest:
-        emptied["package"] = _only(manifest["package"], _OF_A_PACKAGE) | {"build": BUILD_STUB}
+        emptied["package"] = _only(manifest["package"], _PACKAGE_KEYS) | {"build": BUILD_STUB}
         emptied["lib"] = _only(manifest.get("lib", {}), ("proc-macro", "proc_macro")) | {"path": STUB}
     return emptied
 
 
-def _identity(package: Table) -> tuple[str, str, str]:
+def _identity(package: TomlTable) -> tuple[str, str, str]:
     return package["name"], package["version"], package["source"]
 
 
-def _exactly(package: Table) -> Table:
+def _exactly(package: TomlTable) -> TomlTable:
     spec = {"package": package["name"], "version": f"={package['version'].partition('+')[0]}"}
     source = package["source"]
     if source.startswith("git+"):
@@ -74,5 +75,5 @@ def _exactly(package: Table) -> Table:
     return spec | {"default-features": False}
 
 
-def _only(table: Table, keys: Iterable[str]) -> Table:
+def _only(table: TomlTable, keys: Iterable[str]) -> TomlTable:
     return {key: table[key] for key in keys if key in table}

@@ -22,7 +22,7 @@ NO_DOCTESTS = MANIFEST + "[lib]\ndoctest = false\n"
 
 @pytest.fixture
 def solved(tmp_path):
-    """Gives a tree with the solution's files over the base's, and with the inline tests of the reference's hidden."""
+    """Makes a repository with a solution applied to the base, and the reference's inline tests as hidden tests."""
     if not shutil.which("cargo"):
         missing("cargo")
 
@@ -98,7 +98,7 @@ def test_inline_tests_keep_their_own_items_and_ids_when_the_solution_takes_their
         assert statuses(repo) == passed("calc add", "calc tests::works", "calc other::tests::works")
 
 
-def test_a_name_that_two_globs_give_is_that_of_the_tests_under_the_projects_own_command_too(solved):
+def test_a_name_from_two_glob_imports_resolves_to_the_tests_own_under_a_custom_command(solved):
     check, two = "assert_eq!(two(), 2)", "pub fn two() -> i32 { 2 }\n"
     base = {
         "src/lib.rs": f"#[cfg(test)]\nmod kit {{ {two} }}\n" + module_of_tests(check, "use super::{*, kit::*};"),
@@ -147,7 +147,7 @@ def test_items_may_move_to_other_files_with_or_without_their_tests(solved):
         assert statuses(repo) == passed("calc a::tests::works", "calc gone::tests::works")
 
 
-def test_a_module_that_is_gone_with_its_code_costs_no_other_test_its_result(solved):
+def test_other_tests_still_report_after_the_solution_deletes_a_module(solved):
     base = {"src/lib.rs": "mod gone;\n" + module_of_tests(""), "src/gone.rs": PRIVATE + USES_PRIVATE}
     assert statuses(solved(base, {"src/lib.rs": "", "src/gone.rs": None})) == passed("calc tests::works")
 

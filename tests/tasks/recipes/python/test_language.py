@@ -1,10 +1,12 @@
+"""Detects the recipes of Python projects, without installing anything."""
+
 from datetime import UTC, datetime
 
 import pytest
 
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.recipes.languages import projects_at, recipe_at
+from ownbench.tasks.recipes.languages import recipe_at
 from ownbench.tasks.repo.mirror import RepoMirror
 from support.repos import BASE, Repo
 
@@ -94,9 +96,3 @@ def test_settings_override_what_is_detected(detect):
 def test_a_broken_manifest_is_named(detect, manifest):
     with pytest.raises(OwnbenchError, match="malformed"):
         detect({"pyproject.toml": manifest})
-
-
-def test_projects_in_folders_are_found(workspace, tmp_path):
-    files = {f"{folder}/{name}": "" for folder in ("api", "docs", "libs/core") for name in ("pyproject.toml", "a.py")}
-    repository = RepoMirror.fetch(workspace, str(Repo(tmp_path / "mono", files).path))
-    assert [project.path for project in projects_at(repository, "HEAD", ())] == ["api", "libs/core"]

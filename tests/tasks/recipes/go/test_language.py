@@ -1,3 +1,5 @@
+"""Detects, builds and runs Go projects."""
+
 import base64
 import hashlib
 import json
@@ -49,7 +51,7 @@ def recipes(workspace, repo):
 
 
 def publish(proxy, name, source):
-    """Puts a module in a folder that serves as a proxy, and gives its lines of go.sum."""
+    """Puts a module in a folder that serves as a Go module proxy, and returns its go.sum lines."""
 
     def digest(files):
         listing = "".join(f"{hashlib.sha256(text.encode()).hexdigest()}  {path}\n" for path, text in files.items())
@@ -88,7 +90,7 @@ def test_a_module_is_built_in_the_workspace_that_lists_it_and_outside_one_that_d
     assert not outside.dependency_files
 
 
-def test_a_change_that_brings_the_first_go_mod_has_a_reason(workspace, tmp_path):
+def test_a_change_that_adds_the_first_go_mod_is_rejected(workspace, tmp_path):
     repo = Repo(tmp_path / "calc", {"calc.go": CALC})
     repo.commit("Use modules (#1)", FIX | {"go.mod": MODULE})
     with pytest.raises(UnbuildableError) as caught:
@@ -106,7 +108,7 @@ def test_tests_that_listen_on_a_fixed_port_are_marked(workspace, tmp_path, addre
 
 
 @pytest.mark.slow
-def test_a_panic_an_exit_or_a_compile_error_costs_no_other_test_its_result(go, tmp_path):
+def test_other_tests_still_report_after_a_panic_an_exit_or_a_compile_error(go, tmp_path):
     files = {
         "a_test.go": go_tests(
             "calc",
@@ -256,7 +258,7 @@ def test_the_tests_keep_their_own_helpers_and_ids_when_the_solution_takes_their_
 
 @pytest.mark.slow
 @pytest.mark.long
-def test_an_added_module_is_there_with_no_proxy_for_the_agent_to_take(go, workspace, tmp_path, monkeypatch):
+def test_the_agent_can_get_an_added_module_without_a_proxy(go, workspace, tmp_path, monkeypatch):
     proxy = tmp_path / "proxy"
     old = publish(proxy, "old.test/one", "package one\n\nconst One = 1\n")
     new = publish(proxy, "new.test/sum", "package sum\n\nfunc Of(a, b int) int { return a + b }\n")

@@ -1,4 +1,4 @@
-"""What a Python project's packaging ships, and whether building it does more than copy files."""
+"""Finds which files a Python project publishes, and whether building it does more than copy files."""
 
 import re
 from collections.abc import Iterator
@@ -12,12 +12,12 @@ _BUILD_STEP = re.compile(
 
 
 def has_build_steps(project: Manifests) -> bool:
-    """Whether it compiles or generates files as it is installed."""
+    """Returns whether installing the project compiles or generates files."""
     return _BUILD_STEP.search(project.packaging_text) is not None or "pdm_build.py" in project.snapshot.files
 
 
-def packaged(project: Manifests) -> set[str]:
-    """The files and folders at the project's top that it ships. Empty if it leaves that to a search."""
+def published_paths(project: Manifests) -> set[str]:
+    """Returns the top-level files and folders that the project publishes. Empty if it uses automatic discovery."""
     tops = {path.partition("/")[0] for path in project.snapshot.files if path.endswith(".py")}
     named = {re.split(r"[./*]", entry.strip().lstrip("./"))[0] for entry in _listed(project)}
     backend = project.table("build-system").get("build-backend", "setuptools")

@@ -1,4 +1,4 @@
-"""Python projects that are hard to install, built for real against the package index."""
+"""Builds tasks from Python projects that are hard to install, using the real package index."""
 
 import shutil
 from datetime import UTC, datetime
@@ -43,7 +43,7 @@ def test_a_commit_older_than_its_python_gets_a_pytest_that_starts_on_it(workspac
 
 
 @pytest.mark.parametrize("lock", ["uv.lock", "poetry.lock", "pdm.lock"])
-def test_a_lock_file_wins_over_the_day(workspace, tmp_path, lock):
+def test_a_locked_version_wins_over_the_newest_on_the_day_of_the_merge(workspace, tmp_path, lock):
     locked = '[[package]]\nname = "six"\nversion = "1.15.0"\n'
     if lock == "uv.lock":
         locked += 'source = { registry = "https://pypi.org/simple" }\n'
@@ -58,7 +58,7 @@ def test_a_dependency_that_the_change_adds_is_installed_and_named(workspace, tmp
     assert "`six`" in (workspace.dataset / version.task_id / "instruction.md").read_text()
 
 
-def test_the_tests_meet_the_working_tree_although_a_test_tool_needs_a_release_of_the_project(workspace, tmp_path):
+def test_tests_import_the_working_tree_even_if_a_test_tool_needs_a_release_of_the_project(workspace, tmp_path):
     # pytest itself depends on iniconfig.
     source = "IniConfig = SectionWrapper = ParseError = Exception\n"
     files = {

@@ -153,7 +153,7 @@ PASSES = "it('passes', () => {});"
         ("node --test", {"test/a.test.js": "require('node:test').skip('t'); process.exitCode = 3;"}, "test/a.test.js"),
     ],
 )
-def test_a_run_that_ends_badly_with_no_failed_test_has_one_failure(project, script, files, unit):
+def test_a_failing_exit_with_no_failed_test_is_reported_as_one_failure(project, script, files, unit):
     run = project({"package.json": manifest(script), "test/a.test.js": PASSES} | files)
     assert [test for test, status in run().items() if status == "failed"] == [f"{unit} (outside any test)"]
 

@@ -1,3 +1,5 @@
+"""Detects, builds and runs Rust projects."""
+
 import hashlib
 import io
 import json
@@ -18,7 +20,7 @@ from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.agents.baselines import BASELINE_AGENTS
 from ownbench.tasks.recipes.rust import run_cargo
 from ownbench.tasks.recipes.rust.features import more_features
-from ownbench.tasks.recipes.rust.manifests import Crates
+from ownbench.tasks.recipes.rust.manifests import CargoWorkspace
 from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.sandbox import PROVIDERS
@@ -45,7 +47,7 @@ def unit_tests(**bodies):
 
 def crates_of(workspace, repo, folder="."):
     repository = RepoMirror.fetch(workspace, str(repo.path))
-    return Crates(Snapshot(repository, repository.resolve("HEAD"), folder))
+    return CargoWorkspace(Snapshot(repository, repository.resolve("HEAD"), folder))
 
 
 @pytest.fixture
@@ -112,7 +114,7 @@ def test_a_member_finds_its_workspace_and_what_it_inherits(workspace, tmp_path):
 
 
 @pytest.mark.parametrize("text", ["[package", "dependencies = 3\n" + manifest()])
-def test_a_malformed_manifest_has_a_reason(workspace, tmp_path, text):
+def test_a_change_with_a_malformed_manifest_is_rejected(workspace, tmp_path, text):
     repo = Repo(tmp_path / "calc", {"Cargo.toml": text, "src/lib.rs": CODE})
     repo.commit("Fix (#1)", FIX)
     with pytest.raises(UnbuildableError) as caught:
@@ -137,7 +139,7 @@ def test_a_lock_file_is_kept_and_the_sandbox_learns_only_the_added_versions(work
 
 
 @pytest.mark.slow
-def test_an_abort_or_a_compile_error_costs_no_other_test_its_result(cargo, tmp_path):
+def test_other_tests_still_report_after_an_abort_or_a_compile_error(cargo, tmp_path):
     documented = "/// ```\n/// assert_eq!(calc::add(2, 1), 1);\n/// ```\n///\n/// ```ignore\n/// no\n/// ```\n"
     files = {
         "Cargo.toml": manifest(
@@ -179,7 +181,7 @@ def test_an_abort_or_a_compile_error_costs_no_other_test_its_result(cargo, tmp_p
 
 
 @pytest.mark.slow
-def test_with_no_lock_file_the_crates_of_the_day_are_there_without_their_registry(cargo, registry, workspace, tmp_path):
+def test_with_no_lock_file_crates_are_pinned_as_of_the_merge_and_work_offline(cargo, registry, workspace, tmp_path):
     registry("first", "1.0.0", "2024-01-01", "pub const ONE: i32 = 1;")
     registry("first", "1.1.0", "2025-01-01", "// broken since")
     registry("summer", "1.0.0", "2024-01-01", FIXED)

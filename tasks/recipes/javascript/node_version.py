@@ -1,13 +1,13 @@
-"""Chooses the release of Node for a project on the day of a commit."""
+"""Chooses the major version of Node for a project, as of the day of a commit."""
 
 import re
 from datetime import date
 
 from poetry.core.constraints.version import parse_constraint
 
-from ownbench.tasks.recipes.javascript.manifests import Project
+from ownbench.tasks.recipes.javascript.manifests import JsProject
 
-# Those with long-term support that have an image on Debian 12.
+# The long-term support versions that have a Debian 12 image.
 RELEASED = {
     16: date(2021, 4, 20),
     18: date(2022, 4, 19),
@@ -20,8 +20,8 @@ PREFERRED = 22
 _CODE_NAMES = {"gallium": 16, "hydrogen": 18, "iron": 20, "jod": 22, "krypton": 24}
 
 
-def choose_node(project: Project, oldest: int) -> int:
-    """`oldest` is the first release on which the project's tests can be run."""
+def choose_node(project: JsProject, oldest: int) -> int:
+    """Returns the major version of Node to use. `oldest` is the first version that can run the project's tests."""
     usable = [major for major in RELEASED if major >= oldest]
     allowed = [major for major in usable if _allows(project.root.table("engines").get("node", "*"), major)] or usable
     if pinned := _pinned(project):
@@ -30,7 +30,7 @@ def choose_node(project: Project, oldest: int) -> int:
     return PREFERRED if PREFERRED in existing else existing[-1] if existing else allowed[0]
 
 
-def _pinned(project: Project) -> int | None:
+def _pinned(project: JsProject) -> int | None:
     text = project.snapshot.text
     in_tools = re.findall(r"(?m)^node(?:js)?\s+(\S+)", text(".tool-versions"))
     for stated in (text(".nvmrc"), text(".node-version"), project.root.table("volta").get("node", ""), *in_tools):
@@ -41,11 +41,11 @@ def _pinned(project: Project) -> int | None:
 
 
 def _allows(engines: str, major: int) -> bool:
-    # Poetry reads npm's ranges, once `1 - 2` is spelt out and a bare `20` is made a series.
-    spelt = re.sub(r"(\d[\d.]*) - (\d+)[\d.]*", r">=\1 <\2.999", engines)
-    spelt = re.sub(r"(^|\|\|)\s*v?(\d+)\s*(?=$|\|\|)", r"\1\2.*", spelt)
-    spelt = re.sub(r"([<>=^~]\s*[\d.]*\d)(\.[x*])+", r"\1", spelt)
+    # Poetry can parse npm's ranges, once `1 - 2` is rewritten as bounds and a bare `20` as `20.*`.
+    constraint = re.sub(r"(\d[\d.]*) - (\d+)[\d.]*", r">=\1 <\2.999", engines)
+    constraint = re.sub(r"(^|\|\|)\s*v?(\d+)\s*(?=$|\|\|)", r"\1\2.*", constraint)
+    constraint = re.sub(r"([<>=^~]\s*[\d.]*\d)(\.[x*])+", r"\1", constraint)
     try:
-        return parse_constraint(spelt).allows_any(parse_constraint(f"{major}.*"))
+        return parse_constraint(constraint).allows_any(parse_constraint(f"{major}.*"))
     except ValueError:
         return True

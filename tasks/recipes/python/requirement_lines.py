@@ -1,4 +1,4 @@
-"""The lines of requirements files and the arguments of `pip install`: requirements, options and local paths."""
+"""Parses the lines of requirements files and the arguments of `pip install`: requirements, options and paths."""
 
 import posixpath
 import re
@@ -9,6 +9,7 @@ from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from ownbench.tasks.recipes.manifests import join_path
 from ownbench.tasks.repo.snapshot import Snapshot
 
 _INSTALL = re.compile(r"\b(?:pip[\d.]*|uv pip)(?: +-\S+)* +(?:install|sync) +(.*)")
@@ -31,24 +32,24 @@ def from_file(snapshot: Snapshot, path: str, seen: set[str] | None = None) -> It
 
 
 def expanded(snapshot: Snapshot, lines: Iterable[str], folder: str = "", seen: set[str] | None = None) -> Iterator[str]:
-    """Without comments and hashes, and with each `-r` replaced by its file. A constraint is `-c REQUIREMENT`."""
+    """Strips comments and hashes, and inlines each `-r` file. Each line of a `-c` file becomes `-c REQUIREMENT`."""
     for line in lines:
         line = re.split(r"(?:^|\s)(?:#|--hash)", line)[0].strip()
         if included := re.fullmatch(r"(?:--(r)equirements?|--(c)onstraints?|-(r)|-(c))[\s=]*(.+)", line):
-            inner = from_file(snapshot, posixpath.normpath(posixpath.join(folder, included[5])), seen)
+            inner = from_file(snapshot, join_path(folder, included[5]), seen)
             yield from (f"-c {line}" if "c" in included.groups()[:4] else line for line in inner)
         elif line:
             yield re.sub(r"^(?:-e|--editable)[\s=]*", "", line)
 
 
 def installed_by(script: str) -> Iterator[str]:
-    """What a shell script asks of `pip install` or `uv pip install`, as the lines of a requirements file."""
+    """Yields what a shell script passes to `pip install` or `uv pip install`, as requirements.txt lines."""
     for arguments in _INSTALL.findall(re.sub(r"\\\r?\n", " ", script).replace("&&", "\n")):
         words = iter(_words(arguments))
         for word in words:
             option, _, value = word.partition("=")
             if option in REPLACING_PYPI:
-                # It does so for this command alone, and may lack what the others install.
+                # The index replaces PyPI only for this command, and may lack what other commands install.
                 yield f"--extra-index-url {value or next(words, '')}"
             elif option in _KEPT_OPTIONS | _INDEX_OPTIONS:
                 yield f"{option} {value or next(words, '')}"
@@ -59,7 +60,7 @@ def installed_by(script: str) -> Iterator[str]:
 
 
 def _words(command: str) -> Iterator[str]:
-    """Up to the first operator of the shell."""
+    """Splits a shell command into words, stopping at the first operator such as `|` or `>`."""
     words = shlex.shlex(re.sub(r"\s\d>", " >", command), posix=True, punctuation_chars=True)
     words.whitespace_split = True
     try:
@@ -67,7 +68,7 @@ def _words(command: str) -> Iterator[str]:
             if not word.strip(words.punctuation_chars):
                 return
             yield word
-    except ValueError:  # a quotation that goes on in the next line
+    except ValueError:  # a quoted string that continues on the next line
         return
 
 
@@ -100,8 +101,8 @@ def exact_versions(lines: Iterable[str]) -> dict[str, str]:
     }
 
 
-def holds_in_sandbox(marker: Marker | None, python: str) -> bool:
-    # The whole machine is named, so that the answer is the same on every one.
+def marker_applies(marker: Marker | None, python: str) -> bool:
+    # The platform is spelled out, so that the answer does not depend on the host.
     machine = {
         "python_version": python, "python_full_version": f"{python}.99", "implementation_name": "cpython",
         "platform_python_implementation": "CPython", "sys_platform": "linux", "platform_system": "Linux",
@@ -111,5 +112,5 @@ def holds_in_sandbox(marker: Marker | None, python: str) -> bool:
 
 
 def without_credentials(text: str) -> str:
-    """`git@` in an ssh address names no one."""
+    """Removes user names and passwords from URLs. It keeps `git@` in an ssh address, which identifies no one."""
     return re.sub(r"(?<=://)(?!git@)[^/\s]*@", "", text)

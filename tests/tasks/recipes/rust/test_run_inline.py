@@ -1,3 +1,5 @@
+"""Extracts and replaces the tests that are written inside Rust source files."""
+
 import pytest
 
 from ownbench.tasks.recipes.rust import run_inline as inline
@@ -53,7 +55,7 @@ def test_tests_go_into_their_module_or_impl_and_a_macro_before_its_uses():
     assert inline.with_tests_of(placed, tests) == placed
 
 
-def test_tests_are_placed_after_a_last_line_that_has_no_end():
+def test_tests_are_placed_after_a_last_line_that_has_no_newline():
     assert inline.tests_of(inline.with_tests_of("fn a() {} // the end", "#[test]\nfn b() {}\n")).endswith("b() {}\n")
 
 
@@ -77,7 +79,7 @@ def test_inline_tests_are_hidden_and_the_fix_is_not(workspace, tmp_path):
 
 
 @pytest.mark.parametrize(("source", "reason"), [(CODE + NEW, "changes no source"), (FIXED + OLD, "changes no tests")])
-def test_a_change_to_only_one_half_of_a_file_is_no_candidate(workspace, tmp_path, source, reason):
+def test_a_change_to_only_the_code_or_only_the_tests_is_not_a_candidate(workspace, tmp_path, source, reason):
     repo = crate(tmp_path, CODE + OLD)
     repo.commit("Change (#1)", {"src/lib.rs": source})
     assert mined(workspace, repo)[0][1].reason == reason
