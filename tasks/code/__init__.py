@@ -1,1 +1,1 @@
-"""Reads source code: what it defines, and what it uses."""
+"""Analyses source code with tree-sitter, to find what a change defines and what its tests use."""

@@ -1,4 +1,4 @@
-"""Tells what the hidden tests add from what the reference adds, even where they share a file."""
+"""Separates the code that the hidden tests add from the code that the reference adds, even within one file."""
 
 import posixpath
 import re
@@ -17,7 +17,7 @@ from ownbench.tasks.task_folder import TaskFolder
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Some of a file, as the change leaves it."""
+    """Selects part of a file as it is after the change. `mask` has a 1 for each selected byte."""
 
     file: FileVersions
     mask: bytearray
@@ -42,6 +42,8 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class ParsedChange:
+    """Gives the parsed code that a task's reference and hidden tests add."""
+
     base: BaseTree
     files: Sequence[FileVersions]
     projects: Sequence[str]
@@ -52,7 +54,7 @@ class ParsedChange:
 
     @cached_property
     def reference(self) -> list[Excerpt]:
-        """The new lines of source."""
+        """Returns the lines of source that the reference adds, without any inline tests."""
         found = []
         for file in self.files:
             if file.in_reference and is_source_of(self.projects, file.path):
@@ -64,19 +66,19 @@ class ParsedChange:
 
     @cached_property
     def old_words(self) -> set[str]:
-        """Those of the changed files, before the change."""
+        """Returns every word that the changed files contained before the change."""
         return {
             word for file in self.files for word in re.findall(r"\w+", file.before.content.decode(errors="replace"))
         }
 
     def with_all_that_compiles(self, tests: Sequence[Excerpt]) -> list[Excerpt]:
-        """A test that is never run must still compile, if it is built together with one that is."""
+        """Adds the Go and Rust tests in the same folders as these, since they must compile even if they never run."""
         folders = {posixpath.dirname(test.file.path) for test in tests if test.source.is_compiled}
         built = (test for test in self.tests() if test.source.is_compiled)
         return [*tests, *(test for test in built if posixpath.dirname(test.file.path) in folders)]
 
     def tests(self, test_ids: Sequence[str] | None = None) -> list[Excerpt]:
-        """Each new or changed test whole, and the new lines that tests share. Given ids, only what those run."""
+        """Returns each new or changed test in full, and new shared test code. `test_ids` limits it to those tests."""
         found = (_tests_in(file, test_ids) for file in self.files if file.in_hidden_tests)
         return [excerpt for excerpt in found if 1 in excerpt.mask]
 
@@ -116,7 +118,7 @@ def _is_named(test: Match, test_ids: Sequence[str]) -> bool:
 
 
 def _id_patterns(test: Match) -> Iterator[str]:
-    """Runners spell ids in many ways, but each has the test's own name in it."""
+    """Yields patterns that a test's id must match. Runners spell ids in many ways, but all include the test's name."""
     title = text_of(test["title"][0])
     if title.isidentifier():
         yield rf"(?<!\w){re.escape(title)}(?:_\d\w*)?(?!\w)"

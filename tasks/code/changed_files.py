@@ -1,4 +1,4 @@
-"""A task's files before and after its change, from its tree and its two patches."""
+"""Rebuilds a task's changed files, before and after the change, from its tree archive and its two patches."""
 
 import mmap
 import os
@@ -12,14 +12,14 @@ from pathlib import Path
 
 from ownbench.tasks.code.syntax import Source
 from ownbench.tasks.repo.mirror import NO_SETTINGS
+from ownbench.tasks.repo.snapshot import MAX_CODE_BYTES
+from ownbench.tasks.runtime.text import without_surrogates
 from ownbench.tasks.task_folder import TaskFolder
-
-MAX_FILE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
 class FileVersions:
-    """A file that is absent, binary or too large to have been written by hand is empty."""
+    """Holds a file before and after the change. An absent, binary or very large version is empty."""
 
     before: Source
     after: Source
@@ -32,23 +32,25 @@ class FileVersions:
 
     @cached_property
     def new_lines(self) -> list[tuple[int, bytes]]:
-        """With their offsets. A line that only moves is not new."""
+        """Returns the lines that the change adds, each with its offset. A line that only moves is not new."""
         old = {line.strip() for _, line in self.before.lines()}
         return [(offset, line) for offset, line in self.after.lines() if line.strip() not in old]
 
 
 @dataclass(frozen=True)
 class BaseTree:
+    """Searches the archive of the repository as it was before the change."""
+
     archive: Path
 
     def texts(self, path_pattern: re.Pattern[str]) -> list[str]:
         with tarfile.open(self.archive, encoding="utf-8") as archive:
             members = (member for member in archive if member.isfile() and path_pattern.match(member.name))
             streams = filter(None, map(archive.extractfile, members))
-            return [stream.read(MAX_FILE_BYTES).decode(errors="replace") for stream in streams]
+            return [stream.read(MAX_CODE_BYTES).decode(errors="replace") for stream in streams]
 
     def holds(self, text: str) -> bool:
-        """Whether a file or a path has this text, and not as a part of longer words."""
+        """Tells whether any file or path contains this text, other than as part of a longer word."""
         needle = re.escape(text.encode(errors="replace"))
         # Looking behind only after the text has matched keeps the search as quick as a plain one.
         start = rb"(?<!\w" + needle + rb")" if re.match(r"\w", text) else b""
@@ -71,7 +73,7 @@ def changed_files(task: TaskFolder) -> list[FileVersions]:
 
 
 def _paths(patch: Path, root: Path) -> set[str]:
-    """Read both ways, for the two names of a file that is renamed."""
+    """Returns the paths that a patch changes. It is also read in reverse, to get both names of a renamed file."""
     rows = _git_apply(patch, root, "--numstat", "-z") + _git_apply(patch, root, "--numstat", "-z", "--reverse")
     return {os.fsdecode(row.split(b"\t", 2)[2]) for row in rows.split(b"\0") if row}
 
@@ -86,6 +88,6 @@ def _git_apply(patch: Path, root: Path, *options: str) -> bytes:
 
 def _read(root: Path, path: str) -> Source:
     file = root / path
-    is_readable = file.is_file() and not file.is_symlink() and file.stat().st_size <= MAX_FILE_BYTES
+    is_readable = file.is_file() and not file.is_symlink() and file.stat().st_size <= MAX_CODE_BYTES
     content = file.read_bytes() if is_readable else b""
-    return Source(path.encode(errors="replace").decode(), b"" if b"\0" in content else content)
+    return Source(without_surrogates(path), b"" if b"\0" in content else content)

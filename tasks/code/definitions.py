@@ -1,4 +1,4 @@
-"""What a file defines, each with its signature and never its body."""
+"""Lists the functions, types and values that a file defines, with their signatures but never their bodies."""
 
 import re
 from collections import defaultdict
@@ -15,17 +15,19 @@ CONSTRUCTORS = ("__init__", "__new__", "constructor")
 
 # These hold a definition's keywords, such as `export const`.
 _WRAPPERS = re.compile(r"export_statement|(lexical|variable|type|const|var)_declaration|var_spec_list|decorated_def")
-_TELLING_MARKER = re.compile(
+_SIGNATURE_MARKER = re.compile(
     r"@(\w+\.)?((cached_)?property|classmethod|staticmethod|(async)?contextmanager)$|#\[derive"
 )
 
 
 @dataclass(frozen=True)
 class Definition:
+    """Describes one function, type, field, value, import or export that a file defines."""
+
     path: str
     kind: str
     owner: str
-    """The type that it is a member of, if any."""
+    """The name of the type that this is a member of, or an empty string."""
     name: str
     signature: str
     parameters: tuple[str, ...] = ()
@@ -38,7 +40,7 @@ class Definition:
 
 
 def definitions_in(source: Source) -> list[Definition]:
-    """Those that code elsewhere can reach, in the order of the file."""
+    """Returns the definitions that code in other files can reach, in the order of the file."""
     functions = {node.id for node in source.nodes("function", "closure")}
     scopes = {match[kind][0].id: match for kind in ("type", "scope") for match in source.matches(kind)}
     comments, parameters = source.mask("comment"), _parameters(source)
@@ -58,7 +60,7 @@ def definitions_in(source: Source) -> list[Definition]:
                     kind="field" if owner and kind == "value" else kind,
                     owner=_type_name(owner[0]) if owner else "",
                     name=text_of(match["name"][0]),
-                    signature=_tidy(" ".join([*_keywords(node), head.decode(errors="replace")])),
+                    signature=_on_one_line(" ".join([*_keywords(node), head.decode(errors="replace")])),
                     parameters=tuple(parameters[node.id]),
                     offset=node.start_byte,
                     is_compiled=source.is_compiled,
@@ -92,7 +94,7 @@ def _keywords(node: Node) -> list[str]:
     words: list[str] = []
     earlier = node.prev_named_sibling
     while earlier and earlier.type in ("decorator", "attribute_item", "line_comment"):
-        words[:0] = [text_of(earlier)] if _TELLING_MARKER.match(text_of(earlier)) else []
+        words[:0] = [text_of(earlier)] if _SIGNATURE_MARKER.match(text_of(earlier)) else []
         earlier = earlier.prev_named_sibling
     for outer in ancestors(node):
         if not _WRAPPERS.match(outer.type):
@@ -102,11 +104,11 @@ def _keywords(node: Node) -> list[str]:
 
 
 def _type_name(node: Node) -> str:
-    """`Cache`, from `*Cache[K]` or `&'a store::Cache<K>`."""
+    """Returns a type's bare name, such as `Cache` for `*Cache[K]` or `&'a store::Cache<K>`."""
     words = re.findall(r"\w+", re.split(r"[\[<]", text_of(node))[0])
     return words[-1] if words else text_of(node)
 
 
-def _tidy(head: str) -> str:
+def _on_one_line(head: str) -> str:
     one_line = re.sub(r"(?<=[(\[]) |,? (?=[)\]])", "", " ".join(head.split()))
     return re.sub(r" ?(=>|[=:;,])$", "", one_line)

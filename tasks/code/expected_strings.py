@@ -1,4 +1,4 @@
-"""The exact texts that the reference brings and the hidden tests look for."""
+"""Finds the exact strings, such as error messages, that the reference adds and the hidden tests check for."""
 
 import re
 from collections import defaultdict
@@ -18,8 +18,10 @@ _WORD = re.compile(r"\w+")
 
 @dataclass(frozen=True)
 class ExpectedString:
+    """Describes a string that a solution must produce word for word to pass the hidden tests."""
+
     wording: tuple[str, ...]
-    """What a literal of the reference and one of the tests have in common, in order."""
+    """The pieces of text that a literal in the reference shares with a literal in the tests, in order."""
     as_tested: str
     """The test's literal."""
     path: str
@@ -28,7 +30,7 @@ class ExpectedString:
 
     @property
     def example(self) -> str:
-        """The test's literal, unless that is a pattern whose escapes hide the wording."""
+        """Returns the test's literal, or the shared wording if the literal is a pattern whose escapes hide it."""
         return self.as_tested if self.is_given_by(self.as_tested) else "…".join(self.wording)
 
     def is_given_by(self, text: str) -> bool:
@@ -37,7 +39,7 @@ class ExpectedString:
 
 @dataclass(frozen=True)
 class _Phrase:
-    """A literal, or a part of one between two placeholders."""
+    """Holds the words of a string literal, or of the part of one between two placeholders."""
 
     text: str
     spans: tuple[tuple[int, int], ...]
@@ -47,38 +49,38 @@ class _Phrase:
         return self.text[self.spans[start][0] : self.spans[start + length - 1][1]]
 
 
-def new_expected_strings(sides: ParsedChange, tests: Sequence[Excerpt]) -> list[ExpectedString]:
-    """Those that the base tree does not hold."""
+def new_expected_strings(change: ParsedChange, tests: Sequence[Excerpt]) -> list[ExpectedString]:
+    """Returns the strings that the reference and the tests share and that the base tree does not contain."""
     tested = list(dict.fromkeys(literal for test in tests for literal in test.literals))
     found: dict[tuple[str, ...], ExpectedString] = {}
-    for part, wording, literal in (*_shared_wording(sides, tested), *_filled_templates(sides, tested)):
+    for part, wording, literal in (*_shared_wording(change, tested), *_filled_templates(change, tested)):
         found.setdefault(
             wording, ExpectedString(wording, literal.replace(GAP, "…"), part.file.path, bool(part.source.grammar))
         )
     return [
         message
         for wording, message in found.items()
-        if not sides.base.holds(wording[0] if len(wording) == 1 else message.as_tested)
+        if not change.base.holds(wording[0] if len(wording) == 1 else message.as_tested)
     ]
 
 
-def _shared_wording(sides: ParsedChange, tested: Sequence[str]) -> Iterator[tuple[Excerpt, tuple[str, ...], str]]:
-    """Runs of three words or more, and shorter ones that are the whole of a phrase."""
+def _shared_wording(change: ParsedChange, tested: Sequence[str]) -> Iterator[tuple[Excerpt, tuple[str, ...], str]]:
+    """Yields the runs of words that the reference and a test share: three or more words, or a whole phrase."""
     places: dict[tuple[str, ...], list[tuple[Excerpt, _Phrase, int]]] = defaultdict(list)
     short = {}
-    for part in sides.reference:
-        for theirs in (phrase for literal in part.literals for phrase in _phrases(literal)):
-            short[theirs.words] = (part, theirs, 0)
-            for position, run in _runs(theirs):
+    for part in change.reference:
+        for source_phrase in (phrase for literal in part.literals for phrase in _phrases(literal)):
+            short[source_phrase.words] = (part, source_phrase, 0)
+            for position, run in _runs(source_phrase):
                 if len(places[run]) < MAX_PLACES:
-                    places[run].append((part, theirs, position))
+                    places[run].append((part, source_phrase, position))
     for literal in tested:
-        for ours in _phrases(literal):
-            for start, run in _runs(ours):
-                is_enough = len(run) in (MIN_SHARED_WORDS, len(ours.words))
-                for part, theirs, position in places[run] if is_enough else [short[run]] if run in short else []:
-                    length = _shared_words(ours, start, theirs, position)
-                    if length and re.search(r"[^\W\d_]{2}", wording := theirs.wording(position, length)):
+        for tested_phrase in _phrases(literal):
+            for start, run in _runs(tested_phrase):
+                is_enough = len(run) in (MIN_SHARED_WORDS, len(tested_phrase.words))
+                for part, source_phrase, position in places[run] if is_enough else [short[run]] if run in short else []:
+                    length = _shared_words(tested_phrase, start, source_phrase, position)
+                    if length and re.search(r"[^\W\d_]{2}", wording := source_phrase.wording(position, length)):
                         yield part, (wording,), literal
 
 
@@ -87,22 +89,22 @@ def _runs(phrase: _Phrase) -> Iterator[tuple[int, tuple[str, ...]]]:
         yield from ((start, phrase.words[start : start + length]) for start in range(len(phrase.words) - length + 1))
 
 
-def _shared_words(ours: _Phrase, start: int, theirs: _Phrase, position: int) -> int:
-    """The length of the run of words that starts here in both, or 0 if it starts earlier."""
-    if start and position and ours.words[start - 1] == theirs.words[position - 1]:
+def _shared_words(tested_phrase: _Phrase, start: int, source_phrase: _Phrase, position: int) -> int:
+    """Counts the words that two phrases share from these positions on, or returns 0 if the run starts earlier."""
+    if start and position and tested_phrase.words[start - 1] == source_phrase.words[position - 1]:
         return 0
     length = 0
-    for one, other in zip(ours.words[start:], theirs.words[position:], strict=False):
+    for one, other in zip(tested_phrase.words[start:], source_phrase.words[position:], strict=False):
         if one != other:
             break
         length += 1
     return length
 
 
-def _filled_templates(sides: ParsedChange, tested: Sequence[str]) -> Iterator[tuple[Excerpt, tuple[str, ...], str]]:
-    """A message can be new in its punctuation or its order alone."""
-    old = {_pieces(literal) for part in sides.reference for _, literal in literals_in(part.file.before)}
-    for part in sides.reference:
+def _filled_templates(change: ParsedChange, tested: Sequence[str]) -> Iterator[tuple[Excerpt, tuple[str, ...], str]]:
+    """Yields the new format strings that a test's literal fills in, even if only punctuation or order is new."""
+    old = {_pieces(literal) for part in change.reference for _, literal in literals_in(part.file.before)}
+    for part in change.reference:
         for pieces in dict.fromkeys(map(_pieces, part.literals)):
             is_sentence = len(_WORD.findall(" ".join(pieces))) >= MIN_SHARED_WORDS
             if len(pieces) > 1 and is_sentence and pieces not in old:

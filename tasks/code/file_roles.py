@@ -1,4 +1,4 @@
-"""Tells tests from source by what imports and names each file. A file's path is only the first guess."""
+"""Classifies files as tests or source by what imports or names them. A file's path is only the first guess."""
 
 import posixpath
 import re
@@ -54,12 +54,13 @@ _VENDORED = re.compile(r"(^|/)(node_modules|vendor|third_party)/")
 
 
 def roles_of(base: Snapshot, merged: Snapshot, projects: Sequence[ProjectSettings], changed: Collection[str]) -> Roles:
+    """Decides which files belong with the hidden tests, which are source, and which are incidental, such as docs."""
     tree = _Tree(base, merged, projects, changed)
     source_files = tree.named_like_tests & tree.product | tree.matching(pattern_of_globs(projects, "source_paths"))
     support = tree.needed_by_tests - tree.product - tree.named_like_tests - source_files
     tests = tree.named_like_tests - source_files
     if not any(is_source_of(tree.folders, path) for path in set(changed) - tests - support):
-        # Then it is those files that the change is about.
+        # No other source changes, so the changed helpers are the subject of the change.
         support -= {path for path in changed if is_source_of(tree.folders, path)}
     reference = set(changed) - tests - support
     return Roles(
@@ -71,14 +72,14 @@ def roles_of(base: Snapshot, merged: Snapshot, projects: Sequence[ProjectSetting
 
 
 def _with_whole_folders(paths: set[str], references: References) -> set[str]:
-    """Puts a folder in place of its files if they are all it has, so that what an agent adds there is covered too."""
+    """Replaces files by their folder if they are all that it holds, to also cover files that an agent adds there."""
     folders = {folder for path in paths for folder in folders_above(path) if folder}
     whole = {folder for folder in folders if paths.issuperset(references.inside(folder))}
     return {next((f"{it}/" for it in reversed([*folders_above(path)]) if it in whole), path) for path in paths}
 
 
 class _Tree:
-    """The files from before and after a change together, since a solution may use any of them."""
+    """Analyses the files from before and after a change together, since a solution may use any of them."""
 
     def __init__(
         self, base: Snapshot, merged: Snapshot, projects: Sequence[ProjectSettings], changed: Collection[str]
@@ -98,12 +99,12 @@ class _Tree:
 
     @cached_property
     def needed_by_tests(self) -> set[str]:
-        """The data and the helpers that tests import or name, less what the product's own folders ship."""
+        """Returns the data and helper files that tests import or name, except those that the product ships."""
         readers = list(self._test_texts.items())
         settings = (settings_in(path, self._merged.text(path)) for path in self.matching(r"(^|/)package\.json$"))
         how_tests_run = " ".join([*settings, *map(self._merged.text, self.matching(RUNNER_FILE)), self._test_scripts])
         needed = {it for it in self._code if _SETS_UP_A_RUNNER.search(it) and posixpath.basename(it) in how_tests_run}
-        for reader, text in readers:  # it grows as it is read
+        for reader, text in readers:  # the loop appends to this list
             for used in self.references.imported_by(reader, text) | self.references.named_by(reader, text):
                 for path in self._support_in(used) - needed:
                     needed.add(path)
@@ -114,7 +115,7 @@ class _Tree:
 
     @cached_property
     def _test_texts(self) -> dict[str, str]:
-        """The files that are named like tests, and the tests inside Rust's other files."""
+        """Returns the text of each file that is named like a test, and of the inline tests in other Rust files."""
         return {
             path: text if path in self.named_like_tests else text[len(without_inline_tests(path, text)) :]
             for path, text in self._texts.items()
@@ -132,18 +133,18 @@ class _Tree:
 
     @cached_property
     def product(self) -> set[str]:
-        """The product's code, and all that it imports or names."""
+        """Returns the product's code files, and every file that they import or name."""
         others = self._code - self.named_like_tests - self.needed_by_tests
         readers = [path for path in others if self._is_products_code(path) or _BUILD_FILE.search(path)]
         product = set(readers)
-        for reader in readers:  # it grows as it is read
+        for reader in readers:  # the loop appends to this list
             for path in self._used_by_product(reader) - product:
                 product.add(path)
                 readers += [path] if path in self._code else []
         return product
 
     def is_incidental(self, path: str) -> bool:
-        """Whether nothing shows it to be a part of the product, as with docs and examples."""
+        """Tells whether nothing shows a file to be part of the product, as with docs and examples."""
         if path in self.product or _BUILD_FILE.search(path):
             return False
         is_own = _is_code(path) or _LOADED_BY_CONVENTION.search(path) or self._has_code(path)
@@ -171,10 +172,10 @@ class _Tree:
         return used.union(*(set(self.references.inside(group)) - self.named_like_tests for group in groups if group))
 
     def _comes_with_folder(self, path: str, folder: str) -> bool:
-        """Whether a file is the product's because the product names a folder above it."""
+        """Tells whether a file belongs to the product because the product names a folder that contains it."""
         if _is_code(path):
             return folder == self._helper_group(path)
-        # Tests that give a file's own path know more of it than a product that gives only its folder's.
+        # A test that names the file itself is stronger evidence than product code that names only its folder.
         return not (path in self.needed_by_tests and _ending(path) in self._paths_in_tests and not self._has_code(path))
 
     def _is_surely_a_test(self, path: str) -> bool:
@@ -185,7 +186,7 @@ class _Tree:
         )
 
     def _support_in(self, used: str) -> set[str]:
-        """Of a file or a folder that tests use, the files that may be there for them alone."""
+        """Returns the files that may exist only for tests, out of a file or a folder that tests use."""
         files = set(self.references.inside(used) or [used]) - self.named_like_tests
         if used in self.references.paths and _is_code(used):
             group = self._helper_group(used) if files else None
@@ -200,7 +201,7 @@ class _Tree:
         return not (_BUILD_FILE.search(path) or _LOADED_BY_CONVENTION.search(path) or _DOCUMENT.search(path))
 
     def _find_helper_group(self, path: str) -> str | None:
-        """The folder, or else the file itself, that makes a file of code look like a helper of tests."""
+        """Returns the folder (or the file itself) that marks a code file as a test helper, or None."""
         inside = self._in_project(path)
         project, shipped = path.removesuffix(inside), self._shipped_by(path)
         if _BUILD_FILE.search(path) or _NOT_THE_PRODUCT.search(inside) or inside.partition("/")[0] in shipped:
@@ -229,7 +230,7 @@ class _Tree:
         return path if is_left_out or is_a_helper or is_new_data else None
 
     def _is_new_and_untested(self, folder: str) -> bool:
-        """Whether the change adds a folder at a project's top that no test is named after, nor other code mentions."""
+        """Tells whether a folder is new at a project's top, has no test named after it, and no other code names it."""
         files, name = self.references.inside(folder), self._in_project(folder)
         if "/" in name or not self._base_files.isdisjoint(files) or name in ("src", "lib"):
             return False
@@ -240,7 +241,7 @@ class _Tree:
         )
 
     def _is_tested(self, name: str) -> bool:
-        """Whether a test file, a test or a block of tests is named after it."""
+        """Tells whether a test file, a test or a block of tests has this name in its own name."""
         return bool(name) and name.lower().replace("_", "").replace("-", "") in self._test_names
 
     @cached_property
@@ -249,7 +250,7 @@ class _Tree:
         return re.sub(r"[_ -]", "", "/".join([*self.named_like_tests, *titles])).lower()
 
     def _shipped_by(self, path: str) -> Collection[str]:
-        """What the path's project packages, if it says so and the path is in its language."""
+        """Returns the top-level names that a path's project declares it packages, if the path is in its language."""
         language, shipped = self._packaging.get(owner_of(path, self.folders), (None, ()))
         return shipped if (language_of_file(path) or "").lower() == language else ()
 
@@ -260,7 +261,7 @@ class _Tree:
         return {project.folder: (found.name, found.shipped(project)) for project, found in languages if found}
 
     def _has_code(self, path: str) -> bool:
-        """Whether the folder at its project's top that holds a path also holds code that may be the product's."""
+        """Tells whether the top-level project folder that contains a path also contains code other than tests."""
         top = path.removesuffix(self._in_project(path)) + self._in_project(path).partition("/")[0]
         return any(it not in self.named_like_tests and it in self._code for it in self.references.inside(top))
 
@@ -269,7 +270,7 @@ class _Tree:
 
 
 def _ending(path: str) -> str:
-    """A file's name with that of its folder."""
+    """Returns the last two parts of a path: the folder's name and the file's name."""
     return "/".join(path.split("/")[-2:])
 
 

@@ -1,4 +1,4 @@
-"""The names and signatures that the reference brings and the hidden tests use."""
+"""Finds the names and signatures that the reference adds or changes and that the hidden tests rely on."""
 
 import posixpath
 import re
@@ -17,43 +17,47 @@ _NAMED_AFTER_ITS_FOLDER = re.compile(r"(^|/)(__init__\.py|mod\.rs|index\.[cm]?[j
 
 @dataclass(frozen=True)
 class Entry:
+    """Describes one new or changed definition that the hidden tests rely on."""
+
     definition: Definition
     is_new: bool
-    """False if only its signature changes."""
+    """False if the definition existed before and only its signature changes."""
     names: tuple[str, ...]
     """What a solution cannot guess: a new name, and the new parameters that tests pass by name."""
 
 
 @dataclass(frozen=True)
 class Interface:
+    """Lists what a solution must name exactly as the reference does for the hidden tests to pass."""
+
     entries: tuple[Entry, ...]
     new_modules: tuple[str, ...]
     undeclared_names: tuple[str, ...]
     private_names: frozenset[str]
-    """The helpers that the reference adds and no test uses, which are a part of the fix."""
+    """The private helpers that the reference adds and no test uses. Naming them would give away the solution."""
 
 
-def interface_of(sides: ParsedChange, tests: Sequence[Excerpt]) -> Interface:
+def interface_of(change: ParsedChange, tests: Sequence[Excerpt]) -> Interface:
     uses = uses_in(tests)
-    old = _by_key([found for part in sides.reference for found in definitions_in(part.file.before)])
-    now = _by_key([found for part in sides.reference for found in _outside_tests(part)])
-    modules = tuple(part.file.path for part in sides.reference if _is_new_module(part, sides, uses))
+    old = _by_key([found for part in change.reference for found in definitions_in(part.file.before)])
+    now = _by_key([found for part in change.reference for found in _outside_tests(part)])
+    modules = tuple(part.file.path for part in change.reference if _is_new_module(part, change, uses))
     moved = {key[1:]: found for key, found in old.items() if key not in now and found.kind != "import"}
     new, entries = [], []
     for key, found in now.items():
         earlier = old.get(key) or (None if found.path in modules else moved.get(key[1:]))
         if earlier is None:
             new.append(found)
-        elif _tests_feel_the_change(earlier, found, uses):
+        elif _change_affects_tests(earlier, found, uses):
             entries.append(Entry(found, False, _new_keywords(found, uses, earlier.parameters)))
-    for found in _used(new, [entry.definition for entry in entries], sides, uses):
+    for found in _used(new, [entry.definition for entry in entries], change, uses):
         own_name = (found.name,) if found.name in uses and found.name not in CONSTRUCTORS else ()
         entries.append(Entry(found, True, own_name + _new_keywords(found, uses)))
     named = {word for entry in entries for word in (entry.definition.name, *entry.definition.parameters)}
     return Interface(
-        entries=_in_order(entries),
+        entries=_sorted_without_stubs(entries),
         new_modules=modules,
-        undeclared_names=tuple(sorted(undeclared_names(sides, tests, uses) - named)),
+        undeclared_names=tuple(sorted(undeclared_names(change, tests, uses) - named)),
         private_names=frozenset(found.name for found in new if _is_private(found)) - named,
     )
 
@@ -64,7 +68,7 @@ def module_name(path: str) -> str:
 
 
 def _by_key(definitions: Sequence[Definition]) -> dict[tuple[str, str, str, bool], Definition]:
-    """A field is declared by its first assignment, and an overloaded function by its last form."""
+    """Indexes definitions by place and name, keeping a field's first assignment and a function's last overload."""
     by_key: dict[tuple[str, str, str, bool], Definition] = {}
     for found in definitions:
         # In Go a name belongs to its folder, whichever file has it.
@@ -80,18 +84,18 @@ def _outside_tests(part: Excerpt) -> list[Definition]:
     return [found for found in definitions_in(part.source) if not (for_tests and for_tests[found.offset])]
 
 
-def _is_new_module(part: Excerpt, sides: ParsedChange, uses: Uses) -> bool:
+def _is_new_module(part: Excerpt, change: ParsedChange, uses: Uses) -> bool:
     path, name = part.file.path, module_name(part.file.path)
     if part.file.before.content or not part.source.grammar or _STUB.search(path):
         return False
     if path.endswith(".go"):
-        return name in uses.modules and not sides.base.holds(f"package {name}")
+        return name in uses.modules and not change.base.holds(f"package {name}")
     if path.endswith(".rs"):
         return name in uses.modules
     return name in uses.modules or any(name == member for holder, member in uses.pairs if f"/{holder}/" in f"/{path}")
 
 
-def _tests_feel_the_change(earlier: Definition, found: Definition, uses: Uses) -> bool:
+def _change_affects_tests(earlier: Definition, found: Definition, uses: Uses) -> bool:
     if found.is_compiled:
         return found.name in uses and _types_of(earlier) != _types_of(found)
     if found.kind != "function" or earlier.kind != "function":
@@ -114,16 +118,19 @@ def _types_of(found: Definition) -> list[str]:
 
 
 def _used(
-    new: Sequence[Definition], changed: Sequence[Definition], sides: ParsedChange, uses: Uses
+    new: Sequence[Definition], changed: Sequence[Definition], change: ParsedChange, uses: Uses
 ) -> list[Definition]:
-    """A new type's member with a common name, such as `write`, counts only if the tests can reach the type."""
+    """Returns the new definitions that the tests use.
+
+    A member of a new type that has a common name, such as `write`, counts only if the tests can reach the type.
+    """
     new_types = {found.name for found in new if found.kind == "type"}
     listed: list[Definition] = []
     in_reach = {word for found in changed for word in re.findall(r"\w+", found.signature)}
 
     def counts(found: Definition) -> bool:
         if found.owner in new_types and found.owner not in in_reach:
-            return _is_used(found, uses) and not sides.base.holds(found.name)
+            return _is_used(found, uses) and not change.base.holds(found.name)
         is_in_a_signature = found.kind == "type" and found.name in in_reach
         return _is_used(found, uses) or (
             is_in_a_signature and any(_is_used(m, uses) for m in new if m.owner == found.name)
@@ -159,8 +166,8 @@ def _is_private(found: Definition) -> bool:
     return found.kind != "import" and re.match(r"[_#][^_]", found.name) is not None
 
 
-def _in_order(entries: Sequence[Entry]) -> tuple[Entry, ...]:
-    """Less the type stubs of what is listed anyway."""
+def _sorted_without_stubs(entries: Sequence[Entry]) -> tuple[Entry, ...]:
+    """Sorts entries by file and position, dropping a type stub whose implementation is listed too."""
     implemented = {entry.definition.name for entry in entries if not _STUB.search(entry.definition.path)}
     kept = (e for e in entries if not (_STUB.search(e.definition.path) and e.definition.name in implemented))
     return tuple(sorted(kept, key=lambda entry: (entry.definition.path, entry.definition.offset)))

@@ -1,4 +1,4 @@
-"""The text that a file holds as data."""
+"""Extracts the string literals of a source file."""
 
 import re
 from collections.abc import Iterator
@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from ownbench.tasks.code.syntax import Source
 
 GAP = "\0"
-"""Stands where a literal has a computed part."""
+"""Marks the place of a computed part in a literal, such as `{name}` in an f-string."""
 
 _ESCAPES = {"n": "\n", "r": "\n", "t": " ", '"': '"', "'": "'"}
 _QUOTED = re.compile(r""""((?:[^"\\\n]|\\.)*)"|(?<!\w)'((?:[^'\\\n]|\\.)*)'""")
 
 
 def literals_in(source: Source) -> Iterator[tuple[int, str]]:
-    """Each line of each literal, after the offset of its first character."""
+    """Yields the offset and text of each line of each string literal, skipping docstrings, titles and imports."""
     if source.grammar is None:
         yield from _without_grammar(source)
         return

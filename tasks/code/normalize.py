@@ -1,4 +1,4 @@
-"""What is left of a file without the parts that no test can notice."""
+"""Reduces a source file to the parts that can affect a test."""
 
 import re
 
@@ -9,7 +9,7 @@ _PUNCTUATION = re.compile(rb"[\s,;:()]|->")
 
 
 def normalized(source: Source) -> bytes:
-    """Equal for two versions that differ only in comments, imports, type hints and layout."""
+    """Returns a file's code without comments, imports, type hints and layout, so that versions can be compared."""
     if source.grammar is None:
         return source.content
     inert, is_text = source.mask("comment", "inert"), source.mask("text")

@@ -1,4 +1,4 @@
-"""Recognises lines of the reference in other text."""
+"""Finds lines of the reference solution that are quoted in other text, such as an instruction."""
 
 import re
 from dataclasses import dataclass
@@ -15,25 +15,27 @@ _NO_LOGIC = re.compile(r"(import|from|use|pub use|package|using|require|#include
 
 @dataclass(frozen=True)
 class SolutionLines:
+    """Holds the lines of the reference that would give the solution away if an instruction quoted them."""
+
     lines: dict[str, str]
-    """The lines that give something away, by their tokens."""
+    """The revealing lines, keyed by their tokens so that spacing does not matter."""
     size: int
     """How many lines of code or data the reference adds."""
     known: str
-    """The tokens of the base and the tests. What they say too is how the code is used, and belongs in an example."""
+    """The tokens of the base files and the tests. A line that also occurs there shows usage, and may be quoted."""
 
     @classmethod
-    def of(cls, sides: ParsedChange) -> "SolutionLines":
-        known = [file.before.content for file in sides.files]
-        known += [line for test in sides.tests() for _, line in test.lines()]
+    def of(cls, change: ParsedChange) -> "SolutionLines":
+        known = [file.before.content for file in change.files]
+        known += [line for test in change.tests() for _, line in test.lines()]
         known_tokens = _tokens(b"\n".join(known).decode(errors="replace"))
         lines, size = {}, 0
-        for part in sides.reference:
+        for part in change.reference:
             signatures = _tokens("\n".join(found.signature for found in definitions_in(part.source)))
             for line, code in _code_lines(part):
                 size += 1
                 tokens = _tokens(line.rstrip(";,:{ "))
-                if _is_telling(line, code, part) and tokens not in signatures:
+                if _reveals_logic(line, code, part) and tokens not in signatures:
                     lines[tokens] = line
         return cls(lines, size, known_tokens)
 
@@ -43,7 +45,7 @@ class SolutionLines:
 
 
 def _code_lines(part: Excerpt) -> list[tuple[str, str]]:
-    """Each line less its comments, and the same less its literals."""
+    """Returns each line twice: without its comments, and without both its comments and its string literals."""
     comments, strings = part.source.mask("comment"), part.source.mask("comment", "string")
 
     def without(mask: bytearray, offset: int, line: bytes) -> str:
@@ -53,7 +55,7 @@ def _code_lines(part: Excerpt) -> list[tuple[str, str]]:
     return [(line, code) for line, code in lines if line]
 
 
-def _is_telling(line: str, code: str, part: Excerpt) -> bool:
+def _reveals_logic(line: str, code: str, part: Excerpt) -> bool:
     return (
         language_of_file(part.file.path) is not None
         and not _NO_LOGIC.match(line)

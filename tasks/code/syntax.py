@@ -1,4 +1,4 @@
-"""Parses a file with tree-sitter. All that is particular to a language is in its query, beside this file.
+"""Parses a file with tree-sitter. Everything specific to a language is in its `.scm` query, beside this file.
 
 The queries share these captures:
 
@@ -36,10 +36,12 @@ type Match = dict[str, list[Node]]
 
 @dataclass(frozen=True)
 class Grammar:
+    """Names the tree-sitter grammar and the query files for one language."""
+
     load: Callable[[], object]
     queries: tuple[str, ...]
     is_compiled: bool = False
-    """Whether a test that is not run must still find every name, with the right type."""
+    """Whether the language is compiled, so that even a test that is not run needs every name that it uses to exist."""
 
 
 _JAVASCRIPT = Grammar(tree_sitter_javascript.language, ("ecmascript", "javascript"))
@@ -56,7 +58,7 @@ GRAMMARS = {
 
 @dataclass(frozen=True)
 class Source:
-    """One version of a file. In a language with no grammar, nothing is captured."""
+    """Parses one version of a file on demand. In a language with no grammar, nothing is captured."""
 
     path: str
     content: bytes
@@ -73,19 +75,19 @@ class Source:
         return self._matches.get(capture, [])
 
     def nodes(self, *captures: str) -> list[Node]:
-        """In the order of the file."""
+        """Returns the nodes that have any of these captures, in the order of the file."""
         found = {node.id: node for capture in captures for match in self.matches(capture) for node in match[capture]}
         return sorted(found.values(), key=lambda node: (node.start_byte, -node.end_byte))
 
     def mask(self, *captures: str) -> bytearray:
-        """One byte for each of the file's: 1 inside these captures, and 0 elsewhere."""
+        """Returns one byte for each byte of the file: 1 inside these captures, and 0 elsewhere."""
         mask = bytearray(len(self.content))
         for node in self.nodes(*captures):
             mark(mask, node.start_byte, node.end_byte)
         return mask
 
     def lines(self) -> Iterator[tuple[int, bytes]]:
-        """Each line, after its offset."""
+        """Yields the byte offset and the content of each line."""
         offset = 0
         for line in self.content.splitlines(keepends=True):
             yield offset, line
@@ -107,7 +109,7 @@ def text_of(node: Node) -> str:
 
 
 def ancestors(node: Node) -> Iterator[Node]:
-    """The innermost first."""
+    """Yields the nodes that enclose a node, the innermost first."""
     while parent := node.parent:
         yield parent
         node = parent

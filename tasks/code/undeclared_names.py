@@ -1,4 +1,4 @@
-"""New names that tests use and nothing declares: options, keys, a macro's attributes, and what tests replace."""
+"""Finds new names that tests rely on but no definition declares: options, keys, macro attributes and mocked names."""
 
 import re
 from collections.abc import Sequence
@@ -10,25 +10,25 @@ from ownbench.tasks.repo.paths import language_of_file
 _LOOKS_LIKE_A_NAME = re.compile(r"\b[A-Za-z_]\w*(?=\()|(?:(?<=\w\.)|(?<=class )|(?<=def ))[A-Za-z_]\w*")
 
 
-def undeclared_names(sides: ParsedChange, tests: Sequence[Excerpt], uses: Uses) -> set[str]:
-    shared = _unparsed_names(sides.reference) & _unparsed_names(tests)
+def undeclared_names(change: ParsedChange, tests: Sequence[Excerpt], uses: Uses) -> set[str]:
+    shared = _unparsed_names(change.reference) & _unparsed_names(tests)
     attributes: set[str] = set()
-    for part in sides.reference:
-        spelt = {text for text in part.literals if text.isidentifier()}
+    for part in change.reference:
+        quoted = {text for text in part.literals if text.isidentifier()}
         if part.source.is_compiled:
-            attributes |= spelt & uses.keys
+            attributes |= quoted & uses.keys
         if language_of_file(part.file.path) == "JavaScript":
-            spelt |= part.names("key")
+            quoted |= part.names("key")
             shared |= uses.keys & part.names("member")
-        shared |= spelt & (uses.keys | uses.members)
-        shared |= uses.patched & (spelt | part.names("word", "member"))
-    unknown = {name for name in shared if not name.startswith("__") and not sides.base.holds(name)}
+        shared |= quoted & (uses.keys | uses.members)
+        shared |= uses.patched & (quoted | part.names("word", "member"))
+    unknown = {name for name in shared if not name.startswith("__") and not change.base.holds(name)}
     # A macro's attribute is often a common word, so only its spelling in quotes shows that the macro knew it.
-    return unknown | {name for name in attributes if not sides.base.holds(f'"{name}"')}
+    return unknown | {name for name in attributes if not change.base.holds(f'"{name}"')}
 
 
 def _unparsed_names(excerpts: Sequence[Excerpt]) -> set[str]:
-    """In a language with no grammar here."""
+    """Guesses with a regular expression the names used in files whose language has no grammar here."""
     return {
         name
         for excerpt in excerpts

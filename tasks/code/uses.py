@@ -1,4 +1,4 @@
-"""The names that tests use and do not define themselves."""
+"""Collects the names that tests use and do not define themselves."""
 
 import itertools
 import re
@@ -14,17 +14,19 @@ _BINDING_KINDS = ("function", "type", "value", "field")
 
 @dataclass
 class Uses:
+    """Holds the names that tests use, grouped by how they are used."""
+
     words: set[str] = field(default_factory=set)
     """Names that stand alone."""
     members: set[str] = field(default_factory=set)
     keys: set[str] = field(default_factory=set)
     patched: set[str] = field(default_factory=set)
     modules: set[str] = field(default_factory=set)
-    """The parts of the paths that they import."""
+    """The parts of the module paths that the tests import."""
     pairs: set[tuple[str, str]] = field(default_factory=set)
-    """A module and a name that they expect it to have."""
+    """Pairs of a module and a name that the tests expect that module to have."""
     most_arguments: dict[str, int] = field(default_factory=dict)
-    """By the name that is called."""
+    """The largest number of positional arguments that the tests pass, by the name that is called."""
 
     def __contains__(self, name: str) -> bool:
         return name in self.words or name in self.members or name in self.keys or name in self.patched

@@ -1,1 +1,1 @@
-"""Git history to candidates."""
+"""Finds the merged pull requests in a git history that can become tasks."""

@@ -1,4 +1,4 @@
-"""Reads the text of files from git's objects, many in one process."""
+"""Reads the text of many files from git's object store with one git process."""
 
 import io
 from collections import OrderedDict
@@ -10,8 +10,8 @@ from ownbench.tasks.repo.snapshot import MAX_TEXT_BYTES
 MAX_KEPT_BYTES = 4 * MAX_TEXT_BYTES
 
 
-class Blobs:
-    """Keeps the most recently used."""
+class BlobCache:
+    """Reads files from git by object id, and keeps the most recently used ones in memory."""
 
     def __init__(self, repository: RepoMirror) -> None:
         self._repository = repository
@@ -19,7 +19,7 @@ class Blobs:
         self._kept_bytes = 0
 
     def text(self, object_id: str, likely_next: Callable[[], Iterable[str]]) -> str:
-        """Every byte of it, or nothing if it is absent or over the size limit."""
+        """Returns a file's exact text ("" if it is absent or too large), and reads `likely_next` along with it."""
         if not object_id.strip("0"):
             return ""
         if object_id not in self._texts:

@@ -1,4 +1,4 @@
-"""Walks history from the newest work back, until it has the candidates asked for."""
+"""Walks the history from the newest merge back, until it has found as many candidates as were asked for."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -12,13 +12,13 @@ from ownbench.schemas.requests import Selection
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.code.file_roles import roles_of
 from ownbench.tasks.github import client_for
-from ownbench.tasks.mine.diffs import Diffs
+from ownbench.tasks.mine.diffs import DiffReader
 from ownbench.tasks.mine.history import Merged, read_history
-from ownbench.tasks.mine.inline import with_inline_tests_apart
-from ownbench.tasks.mine.moving_tree import MovingTree
-from ownbench.tasks.mine.one_sided import one_sided
+from ownbench.tasks.mine.inline_tests import separate_inline_tests
+from ownbench.tasks.mine.tree_tracker import TreeTracker
+from ownbench.tasks.mine.prefilter import quick_rejection
 from ownbench.tasks.mine.screening import Screen
-from ownbench.tasks.mine.split import ChangedFile, projects_touched, split
+from ownbench.tasks.mine.split import DiffEntry, projects_touched, split
 from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.progress import stop_if_cancelled
@@ -36,28 +36,28 @@ def mine(
     and_others: bool = False,
     history: Sequence[Merged] | None = None,
 ) -> Iterator[tuple[PullRequest, Change | Rejection]]:
-    """Every piece of merged work that is examined, with its patches or the reason that it has none.
+    """Yields each examined pull request, with its patches or the reason why it cannot become a task.
 
-    `history` is that of the selection's revision, if the caller has read it already.
+    Pass `history` if the history of the selection's revision has been read already.
     """
     history = history or read_history(repository, repository.resolve(selection.revision))
     screen, github = Screen(history), _github(repository, history)
-    diffs = Diffs(repository, [work for work in history if work.base and not screen.rejection(work)])
-    tree, examined = MovingTree(repository, diffs, listed, and_others=and_others), 0
+    diffs = DiffReader(repository, [work for work in history if work.base and not screen.rejection(work)])
+    tree, examined = TreeTracker(repository, diffs, listed, and_others=and_others), 0
     for work in _selected(repository, history, screen, github, selection):
         stop_if_cancelled()
         rejection = screen.rejection(work)
-        verdict, counts = (rejection, False) if rejection else _judge(repository, work, diffs, tree, needs_tests)
-        if github and isinstance(verdict, Change):
-            verdict = replace(verdict, pull=github.with_issues(verdict.pull))
-        yield verdict.pull if isinstance(verdict, Change) else work.pull, verdict
+        result, counts = (rejection, False) if rejection else _evaluate(repository, work, diffs, tree, needs_tests)
+        if github and isinstance(result, Change):
+            result = replace(result, pull=github.with_issues(result.pull))
+        yield result.pull if isinstance(result, Change) else work.pull, result
         examined += counts
         if examined == selection.limit:
             return
 
 
 def count_merged(history: Sequence[Merged]) -> int:
-    """How many pieces of work the whole history holds, by git alone. A merge of one branch into another is none."""
+    """Counts the pull requests and direct commits in a history, leaving out merges of one branch into another."""
     return sum(not work.joins_lines for work in history)
 
 
@@ -90,39 +90,39 @@ def _selected(
     return filter(is_recent, picked)
 
 
-def _judge(
-    repository: RepoMirror, work: Merged, diffs: Diffs, tree: MovingTree, needs_tests: bool
+def _evaluate(
+    repository: RepoMirror, work: Merged, diffs: DiffReader, tree: TreeTracker, needs_tests: bool
 ) -> tuple[Change | Rejection, bool]:
-    """The verdict, and whether the work changes both tests and source."""
+    """Returns the work's patches or its rejection, and whether it counts toward the limit on candidates."""
     if (base := work.base) is None:
         return Rejection("is a first commit", "There is no earlier tree for an agent to start from."), False
     try:
         tree.move_to(work.commit.id)
         changed = diffs.between(base, work.commit.id)
-        if rejection := one_sided(tree, changed, needs_tests=needs_tests):
+        if rejection := quick_rejection(tree, changed, needs_tests=needs_tests):
             return rejection, False
         present = tree.detection().projects
-        verdict, counts = _examine(repository, work, base, changed, present, needs_tests)
+        result, counts = _split_or_reject(repository, work, base, changed, present, needs_tests)
         # A task must not depend on which other commits were examined.
-        if counts and (own := tree.own_projects()) != present:
-            return _examine(repository, work, base, changed, own, needs_tests)
+        if counts and (own := tree.exact_projects()) != present:
+            return _split_or_reject(repository, work, base, changed, own, needs_tests)
     except GitCommandError as error:
         return _damaged(error), False
-    return verdict, counts
+    return result, counts
 
 
-def _examine(
+def _split_or_reject(
     repository: RepoMirror,
     work: Merged,
     base: str,
-    changed: Sequence[ChangedFile],
+    changed: Sequence[DiffEntry],
     present: Sequence[ProjectSettings],
     needs_tests: bool,
 ) -> tuple[Change | Rejection, bool]:
     projects = None
     try:
         before, after = Snapshot(repository, base), Snapshot(repository, work.commit.id)
-        files = with_inline_tests_apart(before, after, changed, present)
+        files = separate_inline_tests(before, after, changed, present)
         roles = roles_of(before, after, present, [file.path for file in files])
         projects = projects_touched(files, roles, present, needs_tests=needs_tests)
         return split(repository, work, base, files, roles, projects), True
@@ -133,4 +133,4 @@ def _examine(
 
 
 def _damaged(error: GitCommandError) -> Rejection:
-    return Rejection("cannot be split", f"Check the repository with `git fsck`. Git said: {error.stderr.strip()}")
+    return Rejection("cannot be split", f"Check the repository with `git fsck`. Git reported: {error.stderr.strip()}")

@@ -1,4 +1,4 @@
-"""Commits, and what their messages say about them."""
+"""Reads commits from git, and finds the pull request numbers in their messages."""
 
 import re
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ _GENERATED_SUBJECT = re.compile(r"Merge (pull request #|PR #|(remote-tracking )?
 
 @dataclass(frozen=True)
 class Commit:
+    """Holds the metadata of one git commit. Times are in seconds since the epoch."""
+
     id: str
     parents: tuple[str, ...]
     author: str
@@ -28,12 +30,12 @@ class Commit:
 
     @property
     def authorship(self) -> tuple[str, int, str]:
-        """What a rebase or a cherry-pick leaves as it was."""
+        """Returns the author, date and subject, which a rebase or a cherry-pick leaves unchanged."""
         return self.author, self.authored_at, self.subject
 
     @cached_property
     def number(self) -> int | None:
-        """The pull request that this commit merged, as GitHub, GitLab or Bitbucket wrote it."""
+        """Returns the pull request number that GitHub, GitLab or Bitbucket wrote into the commit's message."""
         match = _NUMBER_IN_SUBJECT.search(self.subject) or _NUMBER_IN_BODY.search(self.body)
         return int(match[match.lastindex or 0]) or None if match else None
 
@@ -43,7 +45,7 @@ class Commit:
 
 
 def read_commits(repository: RepoMirror, *revisions: str) -> dict[str, Commit]:
-    """The commits in a range, newest first, and a child always before its parents."""
+    """Returns the commits in a range by id, newest first, with a child always before its parents."""
     fields = "%x00".join(["%H", "%P", "%an <%ae>", "%at", "%cn <%ce>", "%ct", "%s", "%b"])
     output = repository.run("log", "-z", "--date-order", f"--format={fields}", *revisions, "--")
     values = iter(output.decode(errors="replace").split("\0"))

@@ -1,21 +1,20 @@
-"""Lists the files that differ between commits, with one git process for many pairs of them."""
+"""Lists the files that differ between commits, with one git process for many pairs of commits."""
 
-import os
 import re
 from collections.abc import Sequence
 
 from git import GitCommandError
 
 from ownbench.tasks.mine.history import Merged
-from ownbench.tasks.mine.split import ChangedFile, changed_files
+from ownbench.tasks.mine.split import DiffEntry, changed_files, parse_raw_diff
 from ownbench.tasks.repo.mirror import RepoMirror
 
 FIRST_BATCH, LARGEST_BATCH = 8, 256
 _ONE_DIFF = re.compile(rb"((?::[^\0]*\0[^\0]*\0)*+)\n")
 
 
-class Diffs:
-    """Reads ahead in a list of work: the diff of each piece, and that from each piece to the one before it."""
+class DiffReader:
+    """Reads diffs ahead in batches: each merge against its base, and against the next newer merge."""
 
     def __init__(self, repository: RepoMirror, works: Sequence[Merged]) -> None:
         self._repository, self._size = repository, FIRST_BATCH
@@ -30,16 +29,16 @@ class Diffs:
         self._ready: dict[tuple[str, str], bytes] = {}
         self._earlier: dict[tuple[str, str], bytes] = {}
 
-    def between(self, old: str, new: str) -> list[ChangedFile]:
+    def between(self, old: str, new: str) -> list[DiffEntry]:
         if (old, new) in self._unread:
             self._read_from(self._unread[old, new])
         if (output := self._ready.get((old, new), self._earlier.get((old, new)))) is None:
             return changed_files(self._repository, old, new)
-        return _files_in(output)
+        return parse_raw_diff(output)
 
     def objects_ahead(self, suffix: str) -> list[str]:
-        """The ids of both sides of each file with this ending, in the diffs that were read last."""
-        files = _files_in(b"".join(self._ready.values()))
+        """Returns the old and new object ids of each file with this suffix in the latest batch of diffs."""
+        files = parse_raw_diff(b"".join(self._ready.values()))
         return [side for file in files if file.path.endswith(suffix) for side in (file.old_id, file.object_id)]
 
     def _read_from(self, position: int) -> None:
@@ -54,13 +53,5 @@ class Diffs:
                 "diff-tree", "--stdin", "--no-commit-id", "-r", "-z", "--no-renames", stdin=lines
             )
         except GitCommandError:
-            return  # They are read one by one, so that only the damaged commit fails.
+            return  # The diffs are then read one by one, so that only the damaged commit fails.
         self._earlier, self._ready = self._ready, dict(zip(pairs, _ONE_DIFF.findall(output), strict=True))
-
-
-def _files_in(output: bytes) -> list[ChangedFile]:
-    fields = output.split(b"\0")
-    return [
-        ChangedFile(os.fsdecode(path), *facts[1:].decode().split()[:4])
-        for facts, path in zip(fields[::2], fields[1::2], strict=False)
-    ]

@@ -1,7 +1,7 @@
-"""Finds each unit of merged work in a commit graph, once.
+"""Finds each piece of merged work (a pull request or a direct commit) in a commit graph, exactly once.
 
-A *line* is a chain of first parents. A merge on a line either brings in one pull request, or another line
-with pull requests of its own, such as a maintenance branch; those lines are then walked too.
+A *line* is a chain of first parents. A merge on a line brings in either one pull request, or another line with pull
+requests of its own, such as a maintenance branch. Such lines are then walked too.
 """
 
 import itertools
@@ -30,7 +30,7 @@ _FROM_A_LINE = re.compile(rf"Merge pull request #\d+ from [^/ ]+/{_LONG_LIVED}$"
 
 @dataclass(frozen=True)
 class Description:
-    """What GitHub holds of a pull request, and git does not."""
+    """Holds the details of a pull request that GitHub stores and git does not."""
 
     title: str
     body: str = ""
@@ -40,8 +40,10 @@ class Description:
 
 @dataclass(frozen=True)
 class Merged:
+    """Describes one piece of merged work: a pull request, a rebased series of commits, or a direct commit."""
+
     commit: Commit
-    """Where the work arrived."""
+    """The commit at which the work reached the branch."""
     number: int | None
     base: str | None
     parts: tuple[Commit, ...]
@@ -56,7 +58,7 @@ class Merged:
     @property
     def title_in_git(self) -> str:
         if self.commit.has_generated_subject:
-            # The title opens the body of a merge that a forge made.
+            # The title opens the body of a merge that GitHub, GitLab or Bitbucket made.
             opening = self.commit.body.strip().partition("\n")[0].strip()
             if self.commit.number and opening and not opening.startswith("See merge request"):
                 return opening
@@ -68,8 +70,8 @@ class Merged:
     @property
     def pull(self) -> PullRequest:
         merged_at = datetime.fromtimestamp(self.commit.committed_at, UTC)
-        said = self.description or Description(self.title)
-        return PullRequest(self.number, self.commit.id, self.base, merged_at, said.title, said.body, said.labels)
+        description = self.description or Description(self.title)
+        return PullRequest(self.number, self.commit.id, self.base, merged_at, description.title, description.body, description.labels)
 
 
 def is_long_lived(branch: str) -> bool:
@@ -77,12 +79,8 @@ def is_long_lived(branch: str) -> bool:
 
 
 def read_history(repository: RepoMirror, tip: str) -> list[Merged]:
-    """Newest first."""
-    return merged_work(read_commits(repository, tip), tip)
-
-
-def merged_work(commits: Mapping[str, Commit], tip: str) -> list[Merged]:
-    """Newest first."""
+    """Returns all the merged work that a commit's history holds, newest first."""
+    commits = read_commits(repository, tip)
     found: list[Merged] = []
     lines: list[tuple[tuple[str, ...], set[str]]] = [((tip,), set(commits))]
     while lines:
@@ -103,7 +101,7 @@ def merged_work(commits: Mapping[str, Commit], tip: str) -> list[Merged]:
 
 
 def _claim_line(commits: Mapping[str, Commit], tip: str | None, unclaimed: set[str]) -> list[Commit]:
-    """Oldest first, so that each merge claims only what it was the first to bring in."""
+    """Claims a tip's first-parent chain, oldest first, so that a commit goes to the first merge that brought it in."""
     line = []
     while tip in unclaimed:
         unclaimed.remove(tip)
@@ -138,7 +136,7 @@ def _joins_lines(merge: Commit, brought: list[Commit]) -> bool:
 
 
 def _direct_work(commits: list[Commit]) -> Iterator[Merged]:
-    """Squashes and plain commits, with the commits of one rebase taken together."""
+    """Yields squashes and plain commits as merged work, grouping the commits of one rebase together."""
     stretches: list[list[Commit]] = []
     for commit in commits:
         if stretches and _rebased_together(stretches[-1][-1], commit):
@@ -151,7 +149,7 @@ def _direct_work(commits: list[Commit]) -> Iterator[Merged]:
 
 
 def _rebased_together(first: Commit, second: Commit) -> bool:
-    """A rebase commits one author's work again, later and all within moments."""
+    """Tells whether two commits look like one rebase: by one author, and committed again within seconds."""
     return (
         all(c.number is None and c.parents and c.committed_at > c.authored_at for c in (first, second))
         and (first.author, first.committer) == (second.author, second.committer)

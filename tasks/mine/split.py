@@ -1,4 +1,4 @@
-"""Splits merged work into the reference and the hidden tests."""
+"""Splits merged work into two patches: the reference solution and the hidden tests."""
 
 import os
 import re
@@ -32,7 +32,9 @@ NEITHER = Rejection(
 
 
 @dataclass(frozen=True)
-class ChangedFile:
+class DiffEntry:
+    """Describes one changed file as `git diff-tree` lists it, with its old and new mode and object id."""
+
     path: str
     old_mode: str
     mode: str
@@ -40,20 +42,24 @@ class ChangedFile:
     object_id: str
 
 
-def changed_files(repository: RepoMirror, base: str, merge: str) -> list[ChangedFile]:
-    fields = repository.run("diff-tree", "-r", "-z", "--no-renames", base, merge).split(b"\0")
+def changed_files(repository: RepoMirror, base: str, merge: str) -> list[DiffEntry]:
+    return parse_raw_diff(repository.run("diff-tree", "-r", "-z", "--no-renames", base, merge))
+
+
+def parse_raw_diff(output: bytes) -> list[DiffEntry]:
+    fields = output.split(b"\0")
     return [
-        ChangedFile(os.fsdecode(path), *facts.decode().removeprefix(":").split()[:4])
+        DiffEntry(os.fsdecode(path), *facts.decode().removeprefix(":").split()[:4])
         for facts, path in zip(fields[::2], fields[1::2], strict=False)
     ]
 
 
 def projects_touched(
-    files: Sequence[ChangedFile], roles: Roles, projects: Sequence[ProjectSettings], *, needs_tests: bool
+    files: Sequence[DiffEntry], roles: Roles, projects: Sequence[ProjectSettings], *, needs_tests: bool
 ) -> tuple[ProjectSettings, ...]:
-    """The projects whose source or tests the work changes, given that it changes both."""
+    """Returns the projects whose source or tests change. Raises UnbuildableError if either kind is missing."""
     folders = [project.path for project in projects]
-    # The runner's settings go with the tests, but are none.
+    # The runner's settings go with the hidden tests, but do not count as tests.
     tests = {path for path in roles.hidden_paths if path.endswith(".py") or not re.search(RUNNER_FILE, path)}
     sources = {file.path for file in files if file.path not in roles.hidden_paths and is_source_of(folders, file.path)}
     if not sources or (needs_tests and not tests):
@@ -67,10 +73,11 @@ def split(
     repository: RepoMirror,
     work: Merged,
     base: str,
-    files: Sequence[ChangedFile],
+    files: Sequence[DiffEntry],
     roles: Roles,
     projects: tuple[ProjectSettings, ...],
 ) -> Change:
+    """Builds the reference and hidden-test patches, and checks that together they give the merged tree."""
     _require_patchable(repository, files)
     tests = [file for file in files if file.path in roles.hidden_paths]
     rest = [file for file in files if file not in tests]
@@ -86,13 +93,14 @@ def split(
     differing = {file.path for file in changed_files(repository, rebuilt, work.commit.id)}
     if any(path not in moved and hiding_place(path) not in moved for path in differing):
         raise UnbuildableError(
-            "cannot be split", "Its tests and the rest, applied to the base, do not give the merged tree."
+            "cannot be split", "Applying its test patch and its source patch to the base does not give the merged tree."
         )
+    merge_message = (work.commit.body,) if work.commit.is_merge else ()
     return Change(
         pull=work.pull,
         base_commit=base,
         projects=projects,
-        messages=tuple(f"{part.subject}\n\n{part.body}" for part in work.parts) + _merge_message(work),
+        messages=tuple(f"{part.subject}\n\n{part.body}" for part in work.parts) + merge_message,
         reference=reference,
         hidden_tests=hidden_tests,
         reference_paths=tuple(file.path for file in rest),
@@ -101,18 +109,15 @@ def split(
     )
 
 
-def _merge_message(work: Merged) -> tuple[str, ...]:
-    return (work.commit.body,) if work.commit.is_merge else ()
-
-
-def patch_of(repository: RepoMirror, index: Path, base: str, files: Sequence[ChangedFile]) -> bytes:
+def patch_of(repository: RepoMirror, index: Path, base: str, files: Sequence[DiffEntry]) -> bytes:
+    """Returns the patch from the base commit that changes only these files. `index` is a scratch index file."""
     repository.run("read-tree", base, index=index)
     entries = b"".join(f"{file.mode} {file.object_id}\t".encode() + os.fsencode(file.path) + b"\0" for file in files)
     repository.run("update-index", "-z", "--index-info", stdin=entries, index=index)
     return repository.run("diff-index", "--cached", "-p", "--binary", "--full-index", "--no-renames", base, index=index)
 
 
-def _require_patchable(repository: RepoMirror, files: Sequence[ChangedFile]) -> None:
+def _require_patchable(repository: RepoMirror, files: Sequence[DiffEntry]) -> None:
     if len(files) > MAX_CHANGED_FILES:
         raise UnbuildableError("is too large", f"It changes {len(files)} files; the limit is {MAX_CHANGED_FILES}.")
     if moved := [file.path for file in files if SUBMODULE in (file.old_mode, file.mode)]:

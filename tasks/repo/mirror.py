@@ -1,7 +1,7 @@
-"""The workspace's own copy of a repository.
+"""Keeps the workspace's own mirror of a repository.
 
-Everything is read from the copy with git's settings switched off, so the original is never written to and
-neither its settings nor the user's can change a byte of a task.
+Everything is read from the mirror with git's settings switched off. So the original is never written to, and neither
+its settings nor the user's can change a byte of a task.
 """
 
 import contextlib
@@ -40,7 +40,7 @@ NO_SETTINGS = {
     "GIT_LITERAL_PATHSPECS": "1",
     "XDG_CONFIG_HOME": os.devnull,
 }
-_UNOBTRUSIVE = ("core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", "fetch.fsckObjects=false")
+_NO_SIDE_EFFECTS = ("core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", "fetch.fsckObjects=false")
 
 
 def is_url(source: str) -> bool:
@@ -48,7 +48,7 @@ def is_url(source: str) -> bool:
 
 
 def locate(source: str, relative_to: Path) -> str:
-    """A URL or GitHub's `owner/name` as it is, or a path made absolute. A folder wins over a name on GitHub."""
+    """Makes a path absolute, and returns a URL or `owner/name` unchanged. A local folder wins over a GitHub name."""
     if is_url(source) or (is_full_name(source) and not (relative_to / source).exists()):
         return source
     return str((relative_to / Path(source).expanduser()).resolve())
@@ -56,14 +56,16 @@ def locate(source: str, relative_to: Path) -> str:
 
 @dataclass(frozen=True)
 class RepoMirror:
+    """Runs git commands on the workspace's bare copy of a repository."""
+
     path: Path
     source: str
     github_id: int | None = None
-    """GitHub's number for the repository, if GitHub is to be asked about its pull requests."""
+    """GitHub's id for the repository, if its pull requests are to be read from GitHub."""
 
     @classmethod
     def fetch(cls, workspace: Workspace, source: str) -> "RepoMirror":
-        """Brings the copy up to date. The caller holds the workspace's lock."""
+        """Creates or updates the mirror of a repository. The caller must hold the workspace's lock."""
         source = locate(source, workspace.root)
         client = client_for(source)
         name = hashlib.sha256(os.fsencode(client.hosted.url if client else source)).hexdigest()[:12]
@@ -71,8 +73,8 @@ class RepoMirror:
         repository = cls(workspace.cache / "repositories" / f"{name}.git", source, github_id)
         head = repository._head_of_source(client)
         repository._create()
-        for left_by_a_kill in repository.path.rglob("*.lock"):
-            left_by_a_kill.unlink()
+        for stale_lock in repository.path.rglob("*.lock"):
+            stale_lock.unlink()
         refs = [f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes")]
         repository.fetch_refs(client, *refs, f"+{head}:{HEAD}")
         repository._refuse_shallow()
@@ -85,14 +87,14 @@ class RepoMirror:
     def fetch_refs(self, client: "Client | None", *refspecs: str) -> None:
         options = ["--quiet", "--prune", "--update-shallow", "--update-head-ok", "--no-recurse-submodules"]
         try:
-            self._reach(client, ["fetch", *options], refspecs, GIT_DIR=str(self.path))
+            self._run_against_source(client, ["fetch", *options], refspecs, GIT_DIR=str(self.path))
         except GitCommandError as error:
             if "No space left" in str(error) or shutil.disk_usage(self.path).free < 2**20:
                 raise DiskFullError.at(self.path) from error
             raise _unreadable(self.source, client, error) from error
 
     def command(self) -> Git:
-        """A handle of its own for each caller, since GitPython's are not safe across threads."""
+        """Returns a new GitPython handle on the mirror. Handles are not thread-safe, so each caller gets its own."""
         git = Git(self.path)
         git.update_environment(**NO_SETTINGS, GIT_DIR=str(self.path))
         return git
@@ -118,11 +120,11 @@ class RepoMirror:
             return self.text("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         except GitCommandError as error:
             raise UsageError(
-                f"{self.source} has no revision {revision}.", "give --rev a branch, a tag or a commit that it has"
+                f"{self.source} has no revision {revision}.", "give --rev an existing branch, tag or commit"
             ) from error
 
     def git_folder_of_source(self) -> Path | None:
-        """Where a local source keeps its submodules and LFS files."""
+        """Returns a local source's git folder, which holds its submodules and LFS files, or None for a remote one."""
         if not self.is_local:
             return None
         marker = Path(self.source) / ".git"
@@ -138,26 +140,26 @@ class RepoMirror:
         if self.is_local:
             # Copying the files is quicker than a fetch, which also gives up if one old object is missing.
             with contextlib.suppress(GitCommandError):
-                Git()(c=_UNOBTRUSIVE).clone("--mirror", "--no-hardlinks", "--template=", "--", self.source, self.path)
+                Git()(c=_NO_SIDE_EFFECTS).clone("--mirror", "--no-hardlinks", "--template=", "--", self.source, self.path)
         self.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
         self.run("symbolic-ref", "HEAD", HEAD)
         (self.path / "info").mkdir(exist_ok=True)
         (self.path / "info" / "attributes").write_text("* !diff\n")
 
-    def _reach(self, client: "Client | None", command: Sequence[str], refs: Sequence[str], **env: str) -> str:
-        """The user's settings stay on here: they hold the proxies, and the credentials where ownbench has none."""
+    def _run_against_source(self, client: "Client | None", command: Sequence[str], refs: Sequence[str], **env: str) -> str:
+        """Runs a git command on the source with the user's git settings on, for their proxies and credentials."""
         settings, secrets = for_git(client.hosted.host, token) if client and (token := client.token()) else ((), {})
-        options = [part for setting in (*_UNOBTRUSIVE, *settings) for part in ("-c", setting)]
+        options = [part for setting in (*_NO_SIDE_EFFECTS, *settings) for part in ("-c", setting)]
         arguments = ["git", *options, *command, "--", client.hosted.url if client else self.source, *refs]
         return str(Git().execute(arguments, env=env | secrets | {"GIT_TERMINAL_PROMPT": "0"}))
 
     def _head_of_source(self, client: "Client | None") -> str:
-        """The ref that history is read from by default."""
+        """Returns the source's ref from which history is read by default."""
         if self.is_local:
             _require_top_of_repository(Path(self.source))
             _refuse_partial_clone(self.source)
         try:
-            return _head_in(self._reach(client, ["ls-remote"], ["HEAD", "refs/heads/*"]), self.source)
+            return _head_in(self._run_against_source(client, ["ls-remote"], ["HEAD", "refs/heads/*"]), self.source)
         except GitCommandError as error:
             raise _unreadable(self.source, client, error) from error
 
@@ -201,8 +203,8 @@ def _refuse_partial_clone(source: str) -> None:
 
 
 def _unreadable(source: str, client: "Client | None", error: GitCommandError) -> OwnbenchError:
-    said = error.stderr.strip().removeprefix("stderr: '").removesuffix("'").strip().splitlines()
-    reason = next((line for line in said if line.startswith("fatal:")), " ".join(said))
+    lines = error.stderr.strip().removeprefix("stderr: '").removesuffix("'").strip().splitlines()
+    reason = next((line for line in lines if line.startswith("fatal:")), " ".join(lines))
     url = client.hosted.url if client else source
     fix = f"check the address and your access with `git ls-remote {shlex.quote(url)}`"
     if client:

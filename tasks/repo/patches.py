@@ -1,4 +1,4 @@
-"""Takes git's patches apart and puts them together again, without rewriting a byte."""
+"""Splits git patches into files and hunks and joins them again, without changing a byte."""
 
 import codecs
 import re
@@ -11,8 +11,10 @@ _HUNK_START = re.compile(rb"^(?=@@ -)", re.MULTILINE)
 
 @dataclass(frozen=True)
 class FilePatch:
+    """Holds the part of a patch that changes one file."""
+
     header: bytes
-    """Everything before the first hunk: all there is of a binary file or a change of mode."""
+    """Everything before the first hunk. For a binary file or a change of mode, that is the whole patch."""
     hunks: tuple[bytes, ...]
 
     @property
@@ -21,21 +23,21 @@ class FilePatch:
 
     @property
     def name(self) -> str:
-        """The file's path, whatever becomes of it. The patch must not rename it."""
+        """Returns the file's path, even if the patch deletes the file. The patch must not rename it."""
         both = self.first_line.removeprefix(b"diff --git ")
         new = both[len(both) // 2 + 1 :]
         return (codecs.escape_decode(new[1:-1])[0] if new.startswith(b'"') else new)[2:].decode(errors="replace")
 
     @property
     def path(self) -> str | None:
-        """None unless the patch leaves a text file there."""
+        """Returns the file's path if the patch leaves a text file there, and None otherwise."""
         named = re.search(rb'^\+\+\+ (?:"b/(.*)"|b/(.*?))\t?$', self.header, re.MULTILINE)
         if named is None:
             return None
         return (named[2] or codecs.escape_decode(named[1])[0]).decode(errors="replace")
 
     def applied_to(self, content: bytes, *, without: bytes = b"") -> bytes:
-        """The file's new lines, each with a line end. It trusts that the hunks fit."""
+        """Applies every hunk except `without` to a file, without checking that they fit. Each line gets a line end."""
         lines = content.removesuffix(b"\n").split(b"\n") if content else []
         for hunk in reversed([hunk for hunk in self.hunks if hunk != without]):
             body = hunk.split(b"\n")[1:]
@@ -45,7 +47,7 @@ class FilePatch:
         return b"".join(line + b"\n" for line in lines)
 
     def lines(self, sign: bytes) -> list[bytes]:
-        """The added (`+`), removed (`-`) or unchanged (a space) lines."""
+        """Returns the added (`+`), removed (`-`) or unchanged (a space) lines."""
         return [line[1:] for hunk in self.hunks for line in hunk.split(b"\n") if line.startswith(sign)]
 
 
@@ -59,12 +61,12 @@ def file_patches(patch: bytes) -> list[FilePatch]:
 
 
 def select_hunks(patch: bytes, keep: Callable[[], bool]) -> bytes:
-    """A patch of the hunks for which `keep` says yes, asked once for each in order."""
+    """Returns a patch of the hunks for which `keep` returns true. It is called once for each hunk, in order."""
     files = file_patches(patch)
     kept: list[bytes] = []
     for position, file in enumerate(files):
         if position and file.first_line == files[position - 1].first_line:
-            # A file that becomes a link is a removal and an addition, which stand or fall together.
+            # A file that becomes a link is a removal and an addition, which are kept or dropped together.
             if kept and kept[-1].startswith(files[position - 1].header):
                 kept.append(file.header + b"".join(file.hunks))
         elif hunks := [hunk for hunk in file.hunks or (b"",) if keep()]:
@@ -73,11 +75,9 @@ def select_hunks(patch: bytes, keep: Callable[[], bool]) -> bytes:
 
 
 def partition(patch: bytes, names: Container[str]) -> tuple[bytes, bytes]:
-    """The part of a patch that changes these files, and the rest."""
+    """Splits a patch into the part that changes the named files and the part that changes all other files."""
     files = [(file.name in names, file.header + b"".join(file.hunks)) for file in file_patches(patch)]
-    return b"".join(text for is_named, text in files if is_named), b"".join(
-        text for is_named, text in files if not is_named
-    )
+    return b"".join(text for named, text in files if named), b"".join(text for named, text in files if not named)
 
 
 def without_hunks(patch: bytes, left_out: Container[tuple[FilePatch, bytes]]) -> bytes:
@@ -86,6 +86,6 @@ def without_hunks(patch: bytes, left_out: Container[tuple[FilePatch, bytes]]) ->
 
 
 def new_blob_ids(patch: bytes) -> set[str]:
-    """Git's ids of the files as the patch leaves them."""
+    """Returns the git object ids that the changed files have once the patch is applied."""
     found = (re.search(rb"^index \w+\.\.(\w+)", file.header, re.MULTILINE) for file in file_patches(patch))
     return {match[1].decode() for match in found if match and match[1].strip(b"0")}

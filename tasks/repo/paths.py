@@ -1,4 +1,4 @@
-"""Guesses from a path alone whether it is a test, source or neither. roles.py corrects that by evidence."""
+"""Guesses from a path alone whether a file is a test, source or neither. code/file_roles.py refines the guess."""
 
 import posixpath
 import re
@@ -43,43 +43,43 @@ _LANGUAGE_OF_SUFFIX = {
 
 
 def language_of_file(path: str) -> str | None:
-    """TypeScript counts as JavaScript."""
+    """Returns the language that a file's suffix indicates. TypeScript counts as JavaScript."""
     return _LANGUAGE_OF_SUFFIX.get(posixpath.splitext(path)[1])
 
 
 def main_language(paths: Iterable[str]) -> str | None:
-    """The language that has the most files."""
+    """Returns the language that has the most files among these paths."""
     files = Counter(map(language_of_file, paths))
     del files[None]
     return max(files, key=files.__getitem__, default=None)
 
 
 def within(folder: str, path: str) -> str | None:
-    """A repository's path as its project sees it, or None if it lies outside the project."""
+    """Returns a repository path relative to a project's folder, or None if it lies outside that folder."""
     if folder == ".":
         return path
     return path.removeprefix(f"{folder}/") if path.startswith(f"{folder}/") else None
 
 
 def owner_of(path: str, folders: Iterable[str]) -> str | None:
-    """The innermost of these projects that holds a path."""
+    """Returns the innermost of these project folders that contains a path."""
     return max((folder for folder in folders if within(folder, path)), key=lambda f: len(f.strip(".")), default=None)
 
 
 def pattern_of_globs(projects: Collection[ProjectSettings], setting: Literal["test_paths", "source_paths"]) -> str:
-    """Matches the paths that the projects list under one setting."""
+    """Returns a regular expression for the paths that the projects list under one setting."""
     globs = (posixpath.normpath(f"{it.path}/{glob}") for it in projects for glob in getattr(it, setting))
     return "|".join("^" + ".*".join(map(re.escape, re.split(r"\*\*/|\*+", glob))) + "(/|$)" for glob in globs) or "(?!)"
 
 
 def pattern_of_tests(projects: Collection[ProjectSettings]) -> str:
-    """Matches the usual paths of tests, and those that the settings add."""
+    """Returns a regular expression for the usual paths of tests, and the paths that `test_paths` adds."""
     nested = (f"^{re.escape(project.path)}/{_AT_THE_TOP}" for project in projects if project.path != ".")
     return "|".join([TEST_PATH.pattern, *nested, pattern_of_globs(projects, "test_paths")])
 
 
 def holds_tests(text: str) -> bool:
-    """Whether a file of code defines a test, in any of the usual ways."""
+    """Tells whether source code defines a test in any of the usual ways."""
     return _A_TEST.search(text) is not None
 
 
@@ -88,11 +88,11 @@ def is_test(path: str) -> bool:
 
 
 def is_source(path: str) -> bool:
-    """Whether a path inside a project can change its behaviour: code and data, not docs or packaging."""
+    """Tells whether a path inside a project can change its behaviour: code and data, but not docs or packaging."""
     return not is_test(path) and _NOT_SOURCE.search(path) is None
 
 
 def is_source_of(folders: Iterable[str], path: str) -> bool:
-    """Whether a repository's path, which is known not to be a test, is source in one of these projects."""
+    """Tells whether a repository path, which is known not to be a test, is source in one of these projects."""
     owner = owner_of(path, folders)
     return owner is not None and _NOT_SOURCE.search(within(owner, path) or "") is None

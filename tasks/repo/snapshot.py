@@ -1,4 +1,4 @@
-"""The files of one commit, read straight from git's objects."""
+"""Reads the files of one commit straight from git's objects, with no checkout."""
 
 import io
 import os
@@ -27,6 +27,8 @@ def lfs_object_id(content: bytes) -> str | None:
 
 @dataclass(frozen=True)
 class TreeEntry:
+    """Describes one file of a commit, as `git ls-tree` lists it."""
+
     path: str
     mode: str
     object_id: str
@@ -44,7 +46,7 @@ def list_tree(repository: RepoMirror, commit: str, folder: str = ".") -> Iterato
 
 @dataclass(frozen=True)
 class Snapshot:
-    """One project at one commit. Paths are relative to the project's folder."""
+    """Reads the files of one project at one commit. Paths are relative to the project's folder."""
 
     repository: RepoMirror
     commit: str
@@ -55,7 +57,7 @@ class Snapshot:
         return "" if self.folder == "." else f"{self.folder}/"
 
     def inside(self, folder: str) -> "Snapshot":
-        """The project in a folder of the repository, at the same commit."""
+        """Returns the snapshot of another folder of the repository, at the same commit."""
         return self if folder == self.folder else Snapshot(self.repository, self.commit, folder)
 
     @cached_property
@@ -71,14 +73,14 @@ class Snapshot:
         return datetime.fromtimestamp(int(self.repository.text("log", "-1", "--format=%ct", self.commit)), UTC)
 
     def text(self, path: str) -> str:
-        """A file's text, or nothing if it is absent or over the size limit."""
+        """Returns a file's text, or an empty string if the file is absent or over the size limit."""
         entry = self.files.get(path)
         if entry is None or entry.size > MAX_TEXT_BYTES:
             return ""
         return self.repository.run("cat-file", "blob", entry.object_id).decode("utf-8-sig", errors="replace")
 
     def texts(self, paths: Iterable[str]) -> dict[str, str]:
-        """The texts of many files at once, less those that are absent or too large to have been written by hand."""
+        """Reads many files at once, leaving out those that are absent or too large to have been written by hand."""
         entries = {path: it for path in paths if (it := self.files.get(path)) and it.size <= MAX_CODE_BYTES}
         wanted = "".join(f"{entry.object_id}\n" for entry in entries.values()).encode()
         stream, texts = io.BytesIO(self.repository.run("cat-file", "--batch", stdin=wanted)), {}
@@ -88,7 +90,7 @@ class Snapshot:
         return texts
 
     def files_matching(self, pattern: str) -> list[str]:
-        """The text files in which an extended regular expression is found."""
+        """Returns the text files whose content matches an extended regular expression."""
         try:
             found = self.repository.run("grep", "-lzIE", "-e", pattern, self.commit, "--", self.folder)
         except GitCommandError as error:

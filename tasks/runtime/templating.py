@@ -1,4 +1,4 @@
-"""Fills the templates that lie beside a package's code."""
+"""Renders the Jinja templates in a package's `templates` folder."""
 
 import shlex
 

@@ -21,7 +21,7 @@ async def in_thread[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P
 
 
 async def in_thread_shielded[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Like `in_thread`, but a cancellation waits for the call, so that what it made can be cleared up."""
+    """Runs a blocking call in a thread. If cancelled, it waits for the call to end, so that cleanup can follow."""
     context, is_cancelled = copy_context(), threading.Event()
     context.run(cancelled.set, is_cancelled)
     call = asyncio.create_task(in_thread(function, *args, **kwargs), context=context)

@@ -1,1 +1,1 @@
-"""What GitHub knows of pull requests, and git does not."""
+"""Asks GitHub for the facts about pull requests that git does not record."""

@@ -1,4 +1,4 @@
-"""Keeps what GitHub has said, so that a later build asks only about what is new."""
+"""Stores GitHub's answers on disk, so that a later build asks only about new pull requests."""
 
 import contextlib
 from pathlib import Path
@@ -11,25 +11,27 @@ from ownbench.tasks.mine.github.replies import Pull
 
 
 class Facts(BaseModel):
+    """Holds what GitHub has answered about a repository's pull requests and issues."""
+
     format_version: Literal[1] = 1
     pulls: dict[int, Pull] = {}
-    """Merged ones only."""
+    """The merged pull requests, by number."""
     no_pull: set[str] = set()
     """Commits at which no pull request was merged."""
     linked: dict[int, tuple[Issue, ...]] = {}
     """The issues that GitHub links to each pull request."""
     issues: dict[str, Issue | None] = {}
-    """By path in the API. None for what is no issue."""
+    """The issues by API path. The value is None if the path does not lead to an issue."""
 
 
 class Cache:
-    """A file to which each answer adds one line of facts. A line that cannot be read is asked for again."""
+    """Appends each answer from GitHub to a file as one line. The facts in an unreadable line are requested again."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self.known = Facts()
         self.merged_at: dict[str | None, set[int]] = {}
-        """The numbers of the pull requests that arrived at each commit."""
+        """The numbers of the pull requests that were merged at each commit."""
         for line in path.read_bytes().splitlines() if path.exists() else ():
             with contextlib.suppress(ValidationError):
                 self._learn(Facts.model_validate_json(line))
@@ -37,7 +39,7 @@ class Cache:
     def add(self, facts: Facts) -> None:
         self._learn(facts)
         with self._path.open("ab") as file:
-            # The line break comes first, to end a line that a kill cut short.
+            # The line break comes first, in case a killed process left its line unfinished.
             file.write(b"\n" + facts.model_dump_json().encode())
 
     def _learn(self, facts: Facts) -> None:

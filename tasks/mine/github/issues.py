@@ -1,4 +1,4 @@
-"""The issues that a pull request closes."""
+"""Finds the issues that a pull request closes."""
 
 import heapq
 import re
@@ -12,13 +12,16 @@ from ownbench.tasks.mine.github.replies import IssueReply, LinkedIssues, Pull
 from ownbench.tasks.runtime.progress import reporter
 
 MAX_ISSUES = 10
-PULLS_A_QUERY = 50
+PULLS_PER_QUERY = 50
 # Templates hold examples in comments, and GitHub links nothing in code.
 _INERT = re.compile(r"<!--.*?(-->|\Z)|```.*?(```|\Z)|`[^`\n]*`", re.DOTALL)
 
 
 def issues_of(pull: Pull, client: Client, cache: Cache) -> tuple[Issue, ...]:
-    """GitHub shows its links only to those who sign in, and makes none for a pull request into a side branch."""
+    """Returns the issues that GitHub links to a pull request, or else those that its body says it closes.
+
+    GitHub shows its links only to signed-in clients, and makes none for a pull request into a non-default branch.
+    """
     if client.credential and pull.number not in cache.known.linked:
         _ask_for_links(pull, client, cache)
     if linked := cache.known.linked.get(pull.number):
@@ -27,7 +30,7 @@ def issues_of(pull: Pull, client: Client, cache: Cache) -> tuple[Issue, ...]:
 
 
 def closed_by(body: str, hosted: GitHubRepo) -> list[str]:
-    """The path in the API of each issue that follows a closing keyword."""
+    """Returns the API path of each issue that follows a closing keyword, such as "fixes", in a pull request's body."""
     pattern = (
         r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?[ \t]+"
         rf"(?:({FULL_NAME})?#|GH-|{re.escape(hosted.host.web)}/({FULL_NAME})/issues/)(\d{{1,9}})\b"
@@ -38,13 +41,13 @@ def closed_by(body: str, hosted: GitHubRepo) -> list[str]:
 
 
 def _ask_for_links(pull: Pull, client: Client, cache: Cache) -> None:
-    """Also for those merged just before it, which mining comes to next."""
+    """Fetches the linked issues of a pull request and of those merged just before it, which are mined next."""
     known = cache.known
     earlier = (p for p in known.pulls.values() if p.number not in known.linked and _order(p) <= _order(pull))
-    batch = heapq.nlargest(PULLS_A_QUERY, earlier, key=_order)
+    batch = heapq.nlargest(PULLS_PER_QUERY, earlier, key=_order)
     query = (files(__package__) / "linked_issues.graphql").read_text(encoding="utf-8")
     answer = client.query(query, LinkedIssues, ids=[p.node_id for p in batch])
-    # What could not be read is not kept, so that a token with more rights can fill it in.
+    # Unreadable links are not cached, so that a token with more rights can fetch them later.
     failed = {problem.path[1] for problem in answer.errors if len(problem.path) > 1}
     linked = {
         asked.number: tuple(node.issue for node in links.issues.nodes or () if node)
@@ -72,5 +75,5 @@ def _issue(path: str, client: Client, cache: Cache) -> Issue | None:
 
 
 def _note_no_access(client: Client) -> None:
-    who = client.credential.description if client.credential else "a visitor"
+    who = client.credential.description if client.credential else "a client that is not signed in"
     reporter.get().note(f"Some issues linked from {client.hosted} are left out, since {who} may not read them.")

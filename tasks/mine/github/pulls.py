@@ -1,7 +1,7 @@
-"""Finds the pull request that arrived at a commit, with few requests.
+"""Finds the pull request that was merged at a commit, with few requests to GitHub.
 
-One page of the list of closed pull requests, the last changed first, answers for up to a hundred commits near the
-tip. A commit that lies deeper than the pages worth reading is asked about by itself.
+One page of closed pull requests, sorted by last update, covers up to a hundred recent commits. A commit that is older
+than the pages worth reading gets a request of its own.
 """
 
 import math
@@ -16,16 +16,18 @@ from ownbench.tasks.mine.github.replies import Pull
 
 PAGE_SIZE = 100
 FIRST_PAGES = 3
-COMMITS_A_PAGE = 20
-"""Each so many commits looked up make one more page worth reading."""
-PAGES_HOLD_SECONDS = 600
-"""A change to a pull request moves it to a page that was read already, so a list is not taken up again later."""
+COMMITS_PER_PAGE = 20
+"""One more page is read for every this many commits that are looked up."""
+PAGES_VALID_SECONDS = 600
+"""Paging starts over after this long, since an update moves a pull request to a page that was read already."""
 CLOCK_SKEW_SECONDS = 24 * 3600
 SETTLING_SECONDS = 600
-"""GitHub marks a pull request as merged some time after a push of its commits."""
+"""How long GitHub may take to mark a pull request as merged after its commits are pushed."""
 
 
-class Pulls:
+class PullFinder:
+    """Looks up a repository's merged pull requests by commit or by number, using the cache first."""
+
     def __init__(self, client: Client, cache: Cache, repository_id: int) -> None:
         self._client, self._cache, self._repository_id = client, cache, repository_id
         self._looked_up: set[str] = set()
@@ -48,7 +50,7 @@ class Pulls:
         )
 
     def numbered(self, number: int) -> Pull | None:
-        """None unless it was merged."""
+        """Returns the pull request with this number, or None if it was not merged."""
         if number not in self._cache.known.pulls:
             self._read(number)
         return self._cache.known.pulls.get(number)
@@ -71,9 +73,9 @@ class Pulls:
         return self._listed_since < commit.committed_at - CLOCK_SKEW_SECONDS
 
     def _list_back_to(self, commit: Commit) -> None:
-        if time.time() - self._paged_at > PAGES_HOLD_SECONDS:
+        if time.time() - self._paged_at > PAGES_VALID_SECONDS:
             self._pages = 0
-        worth_reading = FIRST_PAGES + len(self._looked_up) // COMMITS_A_PAGE
+        worth_reading = FIRST_PAGES + len(self._looked_up) // COMMITS_PER_PAGE
         while self._pages < worth_reading and not (commit.id in self._cache.merged_at or self._is_listed(commit)):
             self._pages += 1
             page = self._list("pulls", state="closed", sort="updated", direction="desc", page=self._pages)
@@ -84,10 +86,10 @@ class Pulls:
 
     def _list(self, path: str, **parameters: str | int) -> list[Pull]:
         pulls = self._client.get(f"{self._client.path}/{path}", list[Pull], per_page=PAGE_SIZE, **parameters)
-        if pulls is None:  # kept as "there are none", this would outlast its cause
+        if pulls is None:  # if this were cached as "there are none", it would outlast the missing permission
             raise OwnbenchError(
-                f"the pull requests of {self._client.hosted} cannot be seen.",
-                "sign in with read access to them or, if it has none, give the path of a clone",
+                f"the pull requests of {self._client.hosted} cannot be read.",
+                "sign in with read access to them or, if the repository has none, give the path of a clone",
             )
         return pulls
 

@@ -1,4 +1,4 @@
-"""Tells which commits a rebase made from those of a pull request."""
+"""Matches the commits that a rebase created to the original commits of a pull request."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -10,19 +10,19 @@ from ownbench.tasks.mine.github.replies import Pull
 from ownbench.tasks.repo.mirror import RepoMirror
 
 
-def original_commits(repository: RepoMirror, client: Client, pull: Pull, arrival: Commit) -> list[Commit]:
-    """As they were before the merge. GitHub keeps them under a ref, and git fetches it outside any rate limit."""
-    if not _holds(repository, pull.head.sha):
-        # As a pattern it fetches nothing, and does not fail, where the ref is gone.
+def original_commits(repository: RepoMirror, client: Client, pull: Pull, merge_commit: Commit) -> list[Commit]:
+    """Returns a pull request's commits from before the merge, fetched with git, which has no API rate limit."""
+    if not _has_commit(repository, pull.head.sha):
+        # Unlike an exact ref, a pattern does not fail the fetch if GitHub has deleted the ref.
         ref = f"pull/{pull.number}/head*"
         repository.fetch_refs(client, f"+refs/{ref}:refs/ownbench/{ref}")
-        if not _holds(repository, pull.head.sha):
+        if not _has_commit(repository, pull.head.sha):
             return []
-    return list(read_commits(repository, "--no-merges", pull.head.sha, f"^{arrival.id}").values())
+    return list(read_commits(repository, "--no-merges", pull.head.sha, f"^{merge_commit.id}").values())
 
 
 def copies_of(repository: RepoMirror, originals: Sequence[Commit], line: Iterable[Commit]) -> list[Commit]:
-    """The start of the line, for as long as each commit is a copy of a different original."""
+    """Returns the leading commits of `line` that are each a copy of a different original commit."""
     unmatched, copies = list(originals), []
     patch_ids = _patch_ids(repository, originals)
     for commit in line:
@@ -40,14 +40,14 @@ def _is_copy(commit: Commit, original: Commit, patch_ids: Mapping[str, str]) -> 
 
 
 def _patch_ids(repository: RepoMirror, commits: Sequence[Commit]) -> dict[str, str]:
-    """Without context lines, which change as the base moves on. An empty commit has none."""
+    """Returns each non-empty commit's patch id, ignoring context lines, which change as the base branch moves on."""
     ids = "".join(f"{commit.id}\n" for commit in commits).encode()
     patches = repository.run("diff-tree", "--stdin", "--patch", "--unified=0", "--full-index", stdin=ids)
     lines = repository.run("patch-id", "--stable", stdin=patches).decode().splitlines()
     return {commit_id: patch_id for patch_id, commit_id in map(str.split, lines)}
 
 
-def _holds(repository: RepoMirror, commit_id: str) -> bool:
+def _has_commit(repository: RepoMirror, commit_id: str) -> bool:
     try:
         # A fetch that was killed can leave a commit without its files.
         repository.run("rev-list", "--quiet", "--objects", commit_id, "--not", "--all", "--")

@@ -1,4 +1,4 @@
-"""The parts of GitHub's answers that are used, under GitHub's own names."""
+"""Models the fields of GitHub's API responses that ownbench uses, under GitHub's own names."""
 
 from typing import Annotated
 
@@ -37,6 +37,8 @@ class Base(Reply):
 
 
 class Pull(Reply):
+    """Describes a pull request as GitHub's REST API returns it."""
+
     node_id: str
     number: int
     title: Text
@@ -46,18 +48,18 @@ class Pull(Reply):
     updated_at: AwareDatetime
     merged_at: AwareDatetime | None
     merge_commit_sha: str | None
-    """The merge commit, the squash, or the last commit of a rebase. Before a merge it names only a trial."""
+    """The merge commit, the squash, or the last commit of a rebase. Before the merge, it is GitHub's test merge."""
     head: Head
     base: Base
     commits: int | None = None
-    """A list of pull requests leaves this out."""
+    """The number of commits, which GitHub leaves out when it lists pull requests."""
 
 
 class IssueReply(Reply):
     title: Text
     body: Text
     pull_request: object = Field(default=None, exclude=True)
-    """To GitHub's REST API every pull request is an issue too."""
+    """Set if this is really a pull request, which GitHub's REST API also serves as an issue."""
 
     @property
     def issue(self) -> Issue:
@@ -81,7 +83,7 @@ class Problem(Reply):
 
 
 class LinkedIssues(Reply):
-    """The answer to linked_issues.graphql."""
+    """Holds the response to the query in linked_issues.graphql."""
 
     data: Nodes
     errors: tuple[Problem, ...] = ()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ownbench.schemas.settings import ProjectSettings
-from ownbench.tasks.mine.split import MAX_CHANGED_FILES, ChangedFile
+from ownbench.tasks.mine.split import MAX_CHANGED_FILES, DiffEntry
 from ownbench.tasks.recipes.languages import language_of
 from ownbench.tasks.recipes.rust import run_inline as inline
 from ownbench.tasks.recipes.rust.language import Rust
@@ -16,10 +16,10 @@ from ownbench.tasks.repo.snapshot import MAX_TEXT_BYTES, Snapshot
 PLAIN, ABSENT = "100644", "000000"
 
 
-def with_inline_tests_apart(
-    base: Snapshot, merged: Snapshot, files: Sequence[ChangedFile], projects: Sequence[ProjectSettings]
-) -> list[ChangedFile]:
-    """A source file keeps the tests that it had, and its new ones become a test file that the verifier reads."""
+def separate_inline_tests(
+    base: Snapshot, merged: Snapshot, files: Sequence[DiffEntry], projects: Sequence[ProjectSettings]
+) -> list[DiffEntry]:
+    """Moves the changed tests of each Rust source file to a hidden file. The source file keeps its old tests."""
     folders = [project.path for project in projects]
     mixed = {
         file
@@ -35,7 +35,7 @@ def with_inline_tests_apart(
     return sorted(parts, key=lambda file: inline.encoded(file.path))
 
 
-def _parts(base: Snapshot, merged: Snapshot, file: ChangedFile) -> Iterator[ChangedFile]:
+def _parts(base: Snapshot, merged: Snapshot, file: DiffEntry) -> Iterator[DiffEntry]:
     old, new = _source(base, file.path), _source(merged, file.path)
     if inline.is_test_module(file.path, lambda path: _source(merged, path)):
         tests = new
@@ -49,11 +49,11 @@ def _parts(base: Snapshot, merged: Snapshot, file: ChangedFile) -> Iterator[Chan
         yield file
         return
     nothing = "0" * len(file.old_id)
-    yield ChangedFile(inline.hiding_place(file.path), ABSENT, PLAIN, nothing, _store(merged.repository, tests))
+    yield DiffEntry(inline.hiding_place(file.path), ABSENT, PLAIN, nothing, _store(merged.repository, tests))
 
 
 def _source(snapshot: Snapshot, path: str) -> str:
-    """Every byte of it, which `Snapshot.text` does not keep."""
+    """Returns a file's exact text. `Snapshot.text` would replace the bytes that are not UTF-8."""
     entry = snapshot.files.get(path)
     if entry is None or entry.size > MAX_TEXT_BYTES:
         return ""

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 
-from ownbench.tasks.mine.moving_tree import MovingTree
-from ownbench.tasks.mine.split import ChangedFile
+from ownbench.tasks.mine.tree_tracker import TreeTracker
+from ownbench.tasks.mine.split import DiffEntry
 from ownbench.tasks.recipes.rust import run_inline as inline
 
 _ONLY_FOR_TESTS = "#![cfg(test)]"
@@ -16,8 +16,8 @@ _COMMENT_OR_LITERAL = re.compile(
 )
 
 
-def sides_changed(tree: MovingTree, file: ChangedFile) -> tuple[bool, bool]:
-    """Whether its tests change, and whether the code around them does."""
+def changes_tests_and_code(tree: TreeTracker, file: DiffEntry) -> tuple[bool, bool]:
+    """Returns whether a Rust file's inline tests change, and whether the code around them changes."""
     if _is_test_module(tree, file.path):
         return True, False
     old, new = tree.text(file.path, file.old_id), tree.text(file.path)
@@ -27,8 +27,8 @@ def sides_changed(tree: MovingTree, file: ChangedFile) -> tuple[bool, bool]:
     return True, (old_code + _code_of(old_rest)).split() != (new_code + _code_of(new_rest)).split()
 
 
-def _is_test_module(tree: MovingTree, path: str) -> bool:
-    """Asks first with only the lines of each file that could make it one."""
+def _is_test_module(tree: TreeTracker, path: str) -> bool:
+    """Tells whether a file is compiled only for tests, checking short excerpts first to avoid a full parse."""
     names = path.removesuffix(".rs").split("/")
 
     def excerpt(other: str) -> str:
@@ -42,7 +42,7 @@ def _is_test_module(tree: MovingTree, path: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _declarations(source: str) -> dict[str, str]:
-    """Each `mod name;` with its attributes, by name."""
+    """Returns each `mod name;` declaration with its attributes, by module name."""
     found: dict[str, str] = defaultdict(str)
     for declaration in _MODULE.finditer(_COMMENT_OR_LITERAL.sub("", source)):
         found[declaration[1]] += f"{declaration[0]}\n"
@@ -50,7 +50,7 @@ def _declarations(source: str) -> dict[str, str]:
 
 
 def _cut_before_tests(source: str) -> tuple[str, str]:
-    """Whole items that hold no test, and the rest."""
+    """Splits Rust source into the leading whole items that hold no test, and everything after them."""
     if not (first := _MAY_START_A_TEST.search(source)):
         return source, ""
     last_end = max(source.rfind(end, 0, first.start()) for end in ("}\n", ";\n", "}\r\n", ";\r\n"))
