@@ -1,6 +1,6 @@
-"""How `ownbench build` grows from 5,000 commits to 50,000, when only the oldest pull request is a candidate.
+"""Measures how `ownbench build` scales from 5,000 to 50,000 commits, when only the oldest one is a candidate.
 
-It also stops a build of the longer history with each of SIGINT and SIGTERM, and times the end.
+It also interrupts a build of the longer history with SIGINT and with SIGTERM, and times how long it takes to stop.
 """
 
 import argparse
@@ -23,7 +23,7 @@ CARGO = '[package]\nname = "calc"\nversion = "0.1.{}"\nedition = "2021"\n'
 
 
 def python_history(count: int) -> Iterator[dict[str, str]]:
-    """The files that each commit writes. In turn: source, tests, docs, a new file, and packaging."""
+    """Yields the files that each commit writes. In turn they are source, tests, docs, a new file, and packaging."""
 
     def module(value: int) -> str:
         return "".join(f"def f{n}():\n    return {value + n}\n\n\n" for n in range(FUNCTIONS))
@@ -41,7 +41,7 @@ def python_history(count: int) -> Iterator[dict[str, str]]:
 
 
 def rust_history(count: int) -> Iterator[dict[str, str]]:
-    """The same, where each source file holds its own tests."""
+    """Yields the files that each commit of a Rust crate writes, where each source file holds its own tests."""
     code, tests = [0] * MODULES, [0] * MODULES
 
     def module(n: int) -> dict[str, str]:
@@ -87,7 +87,7 @@ def start_build(repository: Path, workspace: Path) -> subprocess.Popen[str]:
 
 
 def measure(repository: Path, workspace: Path, commits: int) -> str:
-    """Wall and CPU seconds of the whole command, its seconds from the first line of progress to the task, and MB."""
+    """Runs a build, and returns a table row of its wall time, CPU time, mining time and peak memory."""
     started, build = time.perf_counter(), start_build(repository, workspace)
     assert build.stderr
     lines = [(time.perf_counter(), line) for line in build.stderr]
@@ -109,8 +109,8 @@ def seconds_to_stop(repository: Path, workspace: Path, stop: signal.Signals) -> 
         started = time.perf_counter()
         # A terminal sends Ctrl-C to the whole group.
         (os.killpg if stop is signal.SIGINT else os.kill)(build.pid, stop)
-        said = build.stderr.read()
-    assert (build.returncode, "Traceback" in said) == (130, False), said
+        errors = build.stderr.read()
+    assert (build.returncode, "Traceback" in errors) == (130, False), errors
     return time.perf_counter() - started
 
 

@@ -1,4 +1,4 @@
-"""The `nightly` command."""
+"""Defines the `nightly` command, which runs one night and prints its summary."""
 
 import contextlib
 from pathlib import Path
@@ -24,25 +24,25 @@ from ownbench.warehouse.workspace import Workspace
 
 
 def nightly(
-    config: Annotated[list[str] | None, typer.Option(help="A config to run; * matches. By default all.")] = None,
+    config: Annotated[list[str] | None, typer.Option(help="A config to run; * is a wildcard. By default all.")] = None,
     k: Annotated[
-        int | None, typer.Option("-k", min=1, max=MAX_REPEATS, help="Repeats of each task and config. By default 5.")
+        int | None, typer.Option("-k", min=1, max=MAX_REPEATS, help="Trials per task and config. By default 5.")
     ] = None,
     budget: BudgetOption = None,
-    reference_window: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Test against this run, and not the last seven nights.")
+    baseline: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Test against this run instead of the last seven nights.")
     ] = None,
     summary_file: Annotated[
-        Path | None, typer.Option("--summary", metavar="FILE", help="Add the Markdown summary to the end of this file.")
+        Path | None, typer.Option("--summary", metavar="FILE", help="Append the Markdown summary to this file.")
     ] = None,
     sandbox: AnySandboxOption = SandboxKind.DOCKER,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Build what is new, run the configs, and test each for a regression, which ends with status 3.
+    """Build new tasks, run the configs, and test each for a regression. Exits with status 3 if one regressed.
 
-    An option takes the place of its key under [nightly] in the settings.
+    Each option overrides the matching key under [nightly] in the settings.
     """
     from ownbench.cli.progress import follow
     from ownbench.tasks.nightly import summary
@@ -54,9 +54,9 @@ def nightly(
         sandbox=sandbox_named(sandbox),
         workers=workers,
         budget_usd=a_budget(budget),
-        baseline_run=reference_window,
+        baseline_run=baseline,
     )
-    with opened.exclusively():  # a second night is turned away before the seconds that Prefect takes to start
+    with opened.exclusively():  # refuse a second night at once, since Prefect takes seconds to start
         opened.settings()
 
     from ownbench.flows.nightly import run_without_raising
@@ -87,8 +87,10 @@ def _print_night(workspace: Workspace, night: Night, *, as_json: bool) -> None:
         for line in summary.remarks(night):
             output.say(f"\n{line}")
     if night.alarmed_names:
-        output.next_step(f"look into it with `ownbench review`; if it is to stay, `ownbench accept {night.run_id}`.")
+        output.next_step(
+            f"investigate with `ownbench review`; if it is expected, run `ownbench accept {night.run_id}`."
+        )
     elif night.run_id:
-        output.next_step(f"`ownbench results` and {workspace.report} have the leaderboard.")
+        output.next_step(f"`ownbench results` and {workspace.report} show the leaderboard.")
     else:
         output.next_step('approve tasks with `ownbench review`, or set approve = "clean" under [nightly].')

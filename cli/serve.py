@@ -1,4 +1,4 @@
-"""The `serve` command."""
+"""Defines the `serve` command, which runs a Prefect server and a worker for the nightly schedule."""
 
 import contextlib
 import signal
@@ -8,23 +8,24 @@ from typing import Annotated
 import typer
 
 from ownbench.cli import output
-from ownbench.cli.options import (
-    DEFAULT_WORKSPACE,
-    WorkspaceOption,
-)
+from ownbench.cli.options import DEFAULT_WORKSPACE, WorkspaceOption
 from ownbench.schemas.errors import UsageError
 from ownbench.warehouse.workspace import Workspace
 
 
 class PoolType(StrEnum):
+    """Lists the kinds of Prefect work pool that `serve` can run flows in."""
+
     PROCESS = "process"
     DOCKER = "docker"
 
 
 def serve(
-    port: Annotated[int, typer.Option(min=1, max=65_535, help="For Prefect's UI and API, on loopback.")] = 4200,
-    cron: Annotated[str | None, typer.Option(help="When a night starts. By default 0 2 * * *.")] = None,
-    timezone: Annotated[str | None, typer.Option(help="That of --cron, such as Europe/Paris. By default UTC.")] = None,
+    port: Annotated[int, typer.Option(min=1, max=65_535, help="Local port for Prefect's UI and API.")] = 4200,
+    cron: Annotated[str | None, typer.Option(help="Cron schedule of the nights. By default 0 2 * * *.")] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="Time zone of the --cron schedule, such as Europe/Paris. By default UTC.")
+    ] = None,
     pool_type: Annotated[
         PoolType, typer.Option(help="Where flows run: in a process, or in a container of the image `ownbench:local`.")
     ] = PoolType.PROCESS,
@@ -37,15 +38,15 @@ def serve(
     if not (opened.settings().repo or opened.dataset.is_dir()):
         raise UsageError(f"{opened.settings_file} names no repository.", "add one with `ownbench init REPO`")
 
-    from ownbench.flows.hosting.deploy import schedule_of, serving, work
+    from ownbench.flows.hosting.deploy import run_worker, schedule_of, serving
 
     listen()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     schedule = schedule_of(cron, timezone)
     with contextlib.suppress(KeyboardInterrupt), serving(opened, port, schedule, pool_type) as url:
-        output.say(f"Prefect is at {url}, and a night starts at `{schedule.cron}` ({schedule.timezone}).")
+        output.say(f"Prefect is at {url}, and nights run on the schedule `{schedule.cron}` ({schedule.timezone}).")
         output.next_step(
-            "leave this running; Ctrl-C stops it. Deployments > nightly > Run starts a night now, and with "
-            f"PREFECT_API_URL={url}/api your own commands show there too."
+            "leave this running; Ctrl-C stops it. Deployments > nightly > Run starts a night now. Set "
+            f"PREFECT_API_URL={url}/api to see your own commands in the UI too."
         )
-        work(pool_type)
+        run_worker(pool_type)

@@ -1,4 +1,4 @@
-"""Gives a flow's log what a terminal is told. Under a deployment, nobody else listens."""
+"""Copies progress messages to the Prefect flow's log, since a deployed flow has no terminal."""
 
 import contextlib
 import logging
@@ -9,9 +9,9 @@ from prefect import get_run_logger
 from ownbench.tasks.runtime.progress import ProgressReporter, reporter
 
 
-class _Logged(ProgressReporter):
+class _LoggingReporter(ProgressReporter):
     def __init__(self, terminal: ProgressReporter) -> None:
-        self._terminal, self._log, self._said = terminal, get_run_logger(), set[str]()
+        self._terminal, self._log, self._logged = terminal, get_run_logger(), set[str]()
 
     def note(self, text: str) -> None:
         self._log_once(logging.INFO, text)
@@ -36,14 +36,15 @@ class _Logged(ProgressReporter):
         self._terminal.count_down(reason, seconds_left)
 
     def _log_once(self, level: int, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
+        if text not in self._logged:
+            self._logged.add(text)
             self._log.log(level, "%s", text)
 
 
 @contextlib.contextmanager
 def logging_too() -> Iterator[None]:
-    token = reporter.set(_Logged(reporter.get()))
+    """Sends progress messages to the flow's log as well as to the current reporter, for the length of the block."""
+    token = reporter.set(_LoggingReporter(reporter.get()))
     try:
         yield
     finally:

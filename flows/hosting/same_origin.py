@@ -1,4 +1,4 @@
-"""Keeps web pages of other sites out of a server on loopback.
+"""Stops web pages of other sites from sending requests to a server on the loopback interface.
 
 Whoever can write to Prefect's API can have its worker run a command, with the API keys in its environment. CORS does
 not prevent that: a browser sends a simple POST, or opens a WebSocket, without asking first.
@@ -30,8 +30,9 @@ def same_origin_only(app: ASGIApp) -> ASGIApp:
 
 
 def _is_allowed(headers: Headers, method: str | None) -> bool:
-    """Programs other than browsers send neither `Origin` nor `Sec-Fetch-Site`."""
+    """Tells whether a request is from the server's own page, a followed link, or a program that is not a browser."""
     host = headers.get("host", "")
+    # Programs other than browsers send neither `Origin` nor `Sec-Fetch-Site`.
     if not _LOOPBACK.fullmatch(host) or any(origin != f"http://{host}" for origin in headers.getlist("origin")):
         return False
     # An image, a script or a frame is fetched with no `Origin`.

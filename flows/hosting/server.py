@@ -1,4 +1,4 @@
-"""Starts a Prefect server of ownbench's own, on loopback, with its history in the workspace."""
+"""Starts ownbench's own Prefect server on the loopback interface, with its history in the workspace."""
 
 import contextlib
 import os
@@ -27,7 +27,7 @@ SERVER_SETTINGS = {
 
 @contextlib.contextmanager
 def prefect_server(workspace: Workspace, ui_port: int | None = None) -> Iterator[str]:
-    """Gives its API's address. One with a UI is there to stay, so it keeps its history apart from a temporary one's."""
+    """Runs a Prefect server and yields its API's address. One with a UI keeps its history apart from temporary ones."""
     home = workspace.root / ("prefect-server" if ui_port else "prefect")
     home.mkdir(exist_ok=True)
     env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
@@ -38,12 +38,11 @@ def prefect_server(workspace: Workspace, ui_port: int | None = None) -> Iterator
         env |= {"PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false"}
     # A proxy of the user's cannot reach this machine's loopback.
     for name in ("NO_PROXY", "no_proxy"):
-        os.environ[name] = ",".join(
-            filter(None, [os.environ.get(name) or os.environ.get(name.swapcase()), "127.0.0.1"])
-        )
+        hosts = os.environ.get(name) or os.environ.get(name.swapcase())
+        os.environ[name] = f"{hosts},127.0.0.1" if hosts else "127.0.0.1"
     with contextlib.ExitStack() as stack:
         if ui_port:
-            _be_the_only_one(workspace, stack)
+            _lock_for_serving(workspace, stack)
         with _listening(ui_port or 0) as port, (home / "server.log").open("wb") as log:
             url = f"http://127.0.0.1:{port.getsockname()[1]}/api"
             server = subprocess.Popen(
@@ -54,7 +53,7 @@ def prefect_server(workspace: Workspace, ui_port: int | None = None) -> Iterator
                 stdout=log,
                 stderr=log,
                 pass_fds=[port.fileno()],
-                start_new_session=True,  # Ctrl-C must leave it up, to hear how the flow ended
+                start_new_session=True,  # the server must survive Ctrl-C, to record how the flow ended
             )
         stack.enter_context(server)
         try:
@@ -81,7 +80,7 @@ def _retention(workspace: Workspace) -> dict[str, str]:
     }
 
 
-def _be_the_only_one(workspace: Workspace, stack: contextlib.ExitStack) -> None:
+def _lock_for_serving(workspace: Workspace, stack: contextlib.ExitStack) -> None:
     try:
         stack.enter_context(workspace.lock("serve").acquire(blocking=False))
     except Timeout as error:
@@ -92,4 +91,4 @@ def _listening(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise UsageError(f"port {port} cannot be had ({error.strerror}).", "give another with --port") from error
+        raise UsageError(f"port {port} is not available ({error.strerror}).", "choose another with --port") from error

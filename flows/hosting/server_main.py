@@ -1,6 +1,6 @@
-"""A Prefect server that lives only as long as the command that started it, even if that is killed.
+"""Runs a Prefect server that exits with the command that started it, even if that command is killed.
 
-Usage: python -m ownbench.flows.temporary_server SOCKET_FD
+Usage: python -m ownbench.flows.hosting.server_main SOCKET_FD
 """
 
 import os

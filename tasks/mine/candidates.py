@@ -15,10 +15,10 @@ from ownbench.tasks.github import client_for
 from ownbench.tasks.mine.diffs import DiffReader
 from ownbench.tasks.mine.history import Merged, read_history
 from ownbench.tasks.mine.inline_tests import separate_inline_tests
-from ownbench.tasks.mine.tree_tracker import TreeTracker
 from ownbench.tasks.mine.prefilter import quick_rejection
 from ownbench.tasks.mine.screening import Screen
 from ownbench.tasks.mine.split import DiffEntry, projects_touched, split
+from ownbench.tasks.mine.tree_tracker import TreeTracker
 from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.progress import stop_if_cancelled

@@ -71,7 +71,9 @@ class Merged:
     def pull(self) -> PullRequest:
         merged_at = datetime.fromtimestamp(self.commit.committed_at, UTC)
         description = self.description or Description(self.title)
-        return PullRequest(self.number, self.commit.id, self.base, merged_at, description.title, description.body, description.labels)
+        return PullRequest(
+            self.number, self.commit.id, self.base, merged_at, description.title, description.body, description.labels
+        )
 
 
 def is_long_lived(branch: str) -> bool:

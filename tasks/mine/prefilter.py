@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from ownbench.schemas.changes import Rejection
-from ownbench.tasks.mine.tree_tracker import TreeTracker
 from ownbench.tasks.mine.rust_changes import changes_tests_and_code
 from ownbench.tasks.mine.split import MAX_CHANGED_FILES, NEITHER, NO_TESTS, ONLY_TESTS, DiffEntry
+from ownbench.tasks.mine.tree_tracker import TreeTracker
 from ownbench.tasks.repo.paths import holds_tests, is_source_of, owner_of, pattern_of_tests
 
 # Any other file that is named like a test, and holds none, may be part of the product.

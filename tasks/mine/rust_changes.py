@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 
-from ownbench.tasks.mine.tree_tracker import TreeTracker
 from ownbench.tasks.mine.split import DiffEntry
+from ownbench.tasks.mine.tree_tracker import TreeTracker
 from ownbench.tasks.recipes.rust import run_inline as inline
 
 _ONLY_FOR_TESTS = "#![cfg(test)]"

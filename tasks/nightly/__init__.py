@@ -1,1 +1,1 @@
-"""What a night does beside building and running: retiring tasks, raising alarms, and summing up."""
+"""Plans a night, retires broken tasks, raises alarms about regressions, and writes the night's summary."""

@@ -1,7 +1,7 @@
-"""What a night has to do: which pull requests to build, which tasks to approve and run, and what to take up again."""
+"""Decides what a night does: which pull requests to build, which tasks to approve and run, and which run to resume."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -13,27 +13,31 @@ from ownbench.schemas.settings.operations import NightlySettings
 from ownbench.tasks.agents.matrix import ConfigSpec, choose_configs
 from ownbench.tasks.curation.decisions import decide
 from ownbench.tasks.nightly.reference_window import require_run
-from ownbench.tasks.nightly.task_check import OracleCheck
+from ownbench.tasks.nightly.task_check import OracleCheck, TaskProblem, Unrunnable
 from ownbench.tasks.run.attempt import record_interrupted_attempts
 from ownbench.tasks.run.plan import close_run, earlier_runs, plan_run, require_same_versions
+from ownbench.tasks.runtime.progress import reporter
 from ownbench.tasks.trial.spec import trial_specs_of
+from ownbench.warehouse.analysis.format import some
 from ownbench.warehouse.store import Reader
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.run_files import FINISHED
 from ownbench.warehouse.workspace import Workspace
 
-# A pull request can reach the branch days after the time that it bears.
+# A pull request can reach the branch days after the date on its commit.
 OVERLAP = timedelta(days=3)
 FAILED_NIGHTS_TO_GIVE_UP = 2
 
 
 @dataclass(frozen=True)
 class NightlyPlan:
+    """Decides the builds, checks and run of one night, from the settings and the workspace's records."""
+
     workspace: Workspace
     settings: NightlySettings
-    """With the request laid over them."""
+    """The [nightly] settings, overridden by the request's options."""
     request: NightRequest
-    config_specs: tuple[ConfigSpec, ...]
+    configs: tuple[ConfigSpec, ...]
     skipped: set[TaskRef] = field(default_factory=set)
 
     @classmethod
@@ -41,27 +45,27 @@ class NightlyPlan:
         given = request.model_dump(include={"configs", "k", "workers", "baseline_run"}, exclude_defaults=True)
         settings = workspace.settings()
         nightly = settings.nightly.model_copy(update=given)
-        config_specs = choose_configs(settings, nightly.configs, request.sandbox)
+        configs = choose_configs(settings, nightly.configs, request.sandbox)
         if nightly.approve == "reviewed" and settings.reviewer is None:
             raise UsageError(
                 '[nightly] has approve = "reviewed", and no reviewer is set.', 'add a [reviewer], or use "clean"'
             )
         if nightly.baseline_run:
             require_run(workspace, nightly.baseline_run)
-        return cls(workspace, nightly, request, tuple(config_specs))
+        return cls(workspace, nightly, request, tuple(configs))
 
     @property
     def sandboxes(self) -> list[SandboxKind]:
-        """Where its tasks must pass their gates."""
-        return sorted({gated_in(config_spec.sandbox) for config_spec in self.config_specs})
+        """Returns the sandboxes in which tonight's tasks must have passed their gates."""
+        return sorted({gated_in(spec.sandbox) for spec in self.configs})
 
     @property
     def local_workers(self) -> int:
-        """For builds and checkups, which stay on this machine even if trials go to a cluster."""
+        """Returns the number of workers for builds and task checks, which run locally even if trials use a cluster."""
         return (not self.workspace.settings().dask and self.settings.workers) or default_workers()
 
     def builds(self) -> Iterator[BuildRequest]:
-        """One for each repository, so that one which cannot be reached holds up no other."""
+        """Yields a build for each repository and sandbox, so that an unreachable repository holds up no other."""
         build_id = BuildRequest().build_id
         for repo in self.workspace.settings().measured_repos:
             selection = self._what_is_new(repo)
@@ -80,6 +84,7 @@ class NightlyPlan:
         return Selection(limit=built + self.settings.max_new, since=since)
 
     def approve(self) -> list[str]:
+        """Approves the pending tasks that the `approve` policy allows, and returns their ids."""
         policy, catalog = self.settings.approve, Catalog.of(self.workspace)
         chosen = [
             task.task_id
@@ -91,10 +96,11 @@ class NightlyPlan:
         ]
         if chosen:
             decide(self.workspace, chosen, Status.APPROVED, f'by the nightly policy "{policy}"')
+            reporter.get().note(f"The nightly policy approved {some(chosen, len(chosen))}.")
         return chosen
 
     def tasks(self) -> list[TaskRef]:
-        """The approved ones, the newest first."""
+        """Returns the approved tasks to run tonight, newest first and at most `max_tasks` of them."""
         catalog, repos = Catalog.of(self.workspace), (*self.workspace.settings().measured_repos, IMPORTED)
         merged_at = {found.task_id: found.merged_at for found in catalog.candidates.values()}
         approved = [task.ref for task in catalog.tasks(Status.APPROVED) if task.repo in repos]
@@ -108,6 +114,12 @@ class NightlyPlan:
             for task in self.tasks()
             if self.sandboxes[0] in catalog.valid_in(task)
         ]
+
+    def skip_unrunnable(self, problems: Iterable[TaskProblem | None]) -> list[Unrunnable]:
+        """Leaves the tasks whose sandbox is broken out of tonight's run, and returns their problems."""
+        unrunnable = [problem for problem in problems if isinstance(problem, Unrunnable)]
+        self.skipped.update(problem.task for problem in unrunnable)
+        return unrunnable
 
     def run_request(self, resumed: Manifest | None = None) -> RunRequest:
         request = RunRequest(
@@ -123,31 +135,29 @@ class NightlyPlan:
         return request.model_copy(update={"workers": self.settings.workers}) if self.settings.workers else request
 
     def interrupted(self) -> Manifest | None:
-        """The run of a night that was stopped before its verdict. One that cannot go on is ended as it stands."""
+        """Returns the run of an earlier night that stopped before its verdict. Closes it if it cannot be resumed."""
         run = next((run for run in reversed(earlier_runs(self.workspace)) if run.is_nightly), None)
         nights = Reader(self.workspace).read_log(Night)
         if run is None or any(night.run_id == run.run_id for night in nights):
             return None
         if self.is_finished(run):
             return run
-        is_wanted = {(c.name, c.sandbox) for c in run.configs} <= {
-            (config_spec.name, config_spec.sandbox) for config_spec in self.config_specs
-        }
+        is_wanted = {(c.name, c.sandbox) for c in run.configs} <= {(c.name, c.sandbox) for c in self.configs}
         if is_wanted and sum(night.recorded_at > run.started_at for night in nights) < FAILED_NIGHTS_TO_GIVE_UP:
             with contextlib.suppress(OwnbenchError):
                 require_same_versions(plan_run(self.workspace, self.run_request(run)))
                 return run
-        self.end(run)
-        return run
+        return self.end(run)
 
     def is_finished(self, run: Manifest) -> bool:
         return (self.workspace.run_folder(run.run_id) / FINISHED).exists()
 
-    def end(self, run: Manifest) -> None:
-        """With the trials that it has. Tomorrow's run starts afresh, with a budget of its own."""
-        for trial_spec in trial_specs_of(self.workspace, run):
-            record_interrupted_attempts(trial_spec)
+    def end(self, run: Manifest) -> Manifest:
+        """Closes a run with the trials that it has, so that the next night starts a new run with its own budget."""
+        for trial in trial_specs_of(self.workspace, run):
+            record_interrupted_attempts(trial)
         close_run(self.workspace, run)
+        return run
 
     def manifest(self, run_id: str) -> Manifest:
         return next(run for run in earlier_runs(self.workspace) if run.run_id == run_id)

@@ -1,7 +1,8 @@
-"""Which runs a config is tested against, and a person's acceptance of a night that raised an alarm."""
+"""Chooses the reference runs that a config is tested against, and records the acceptance of a night with an alarm."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from importlib.resources import files
 
 import duckdb
 
@@ -14,53 +15,53 @@ from ownbench.warehouse.load import load
 from ownbench.warehouse.workspace import Workspace
 
 NIGHTS = 7
-_ATTEMPTS = """
-    SELECT task_id, task_digest, score_of(outcome), cost_usd, model, answering_model
-    FROM judged_trials JOIN configs USING (config_id)
-    ANTI JOIN withdrawn_tasks USING (task_id, task_digest)
-    WHERE name = ? AND list_contains(?::VARCHAR[], run_id) AND outcome <> 'cancelled'
-"""
+_ATTEMPTS = (files(__package__) / "sql" / "attempts.sql").read_text(encoding="utf-8")
 
 
 def reference_runs(
-    name: str, nights: Sequence[Night], acceptances: Sequence[Acceptance], test: AlarmKind = AlarmKind.REGRESSION
+    name: str, nights: Sequence[Night], acceptances: Sequence[Acceptance], kind: AlarmKind = AlarmKind.REGRESSION
 ) -> list[str]:
-    """The oldest first, as both sequences are. Accepting a new price or an outage sets no new level of accuracy."""
+    """Returns the ids of a config's last seven nights without an unaccepted alarm, oldest first like the arguments.
+
+    Accepting a new level drops the nights before it, but only for that kind of alarm. So accepting a new price or an
+    outage sets no new level of accuracy.
+    """
     accepted = {found.run_id: found for found in acceptances if found.name == name}
     run_ids: list[str] = []
     for night in nights:
         acceptance = accepted.get(night.run_id or "")
         if night.run_id and name in night.measured_names and (acceptance or name not in night.alarmed_names):
-            went_off = any(alarm.kind is test and alarm.name == name for alarm in night.alarms)
-            is_new_level = acceptance and acceptance.is_new_level and went_off
+            has_alarm = any(alarm.kind is kind and alarm.name == name for alarm in night.alarms)
+            is_new_level = acceptance and acceptance.is_new_level and has_alarm
             run_ids = [night.run_id] if is_new_level else [*run_ids, night.run_id]
     return run_ids[-NIGHTS:]
 
 
 def series_of(workspace: Workspace, run: Manifest, pinned: str | None) -> list[Series]:
-    from ownbench.tasks.run.manifest_diff import changes_since  # it brings Harbor, which `accept` does without
+    """Loads each config's attempts from a run and from its reference runs, or from the `pinned` run if one is given."""
+    from ownbench.tasks.run.manifest_diff import changes_since  # imports Harbor, which `accept` does not need
 
     reader = store.Reader(workspace)
     nights, acceptances = reader.read_log(Night), reader.read_log(Acceptance)
     manifests = {manifest.run_id: manifest for manifest in reader.read(Manifest).values()}
 
     def series(database: duckdb.DuckDBPyConnection, config: Config) -> Series:
-        by_test = {
-            test: [pinned] if pinned else reference_runs(config.name, nights, acceptances, test)
-            for test in AlarmKind
-            if test.awaits_a_person
+        by_kind = {
+            kind: [pinned] if pinned else reference_runs(config.name, nights, acceptances, kind)
+            for kind in AlarmKind
+            if kind.awaits_a_person
         }
-        run_ids = by_test[AlarmKind.REGRESSION]
+        run_ids = by_kind[AlarmKind.REGRESSION]
         newest = [manifests[run_id] for run_id in run_ids[-1:] if run_id in manifests]
         return Series(
             config.name,
             config.config_id,
             tonight=_attempts(database, config.name, [run.run_id]),
-            baseline=_attempts(database, config.name, run_ids),
-            own_baselines={
-                test: _attempts(database, config.name, own) for test, own in by_test.items() if own != run_ids
+            earlier=_attempts(database, config.name, run_ids),
+            earlier_by_kind={
+                kind: _attempts(database, config.name, own) for kind, own in by_kind.items() if own != run_ids
             },
-            baseline_run_ids=tuple(run_ids),
+            reference_run_ids=tuple(run_ids),
             changes=changes_since(newest, run.model_copy(update={"configs": (config,)})),
         )
 
@@ -78,15 +79,13 @@ def _attempts(database: duckdb.DuckDBPyConnection, name: str, run_ids: list[str]
 def require_run(workspace: Workspace, pinned: str) -> None:
     with query.connect(workspace) as database:
         if not query.rows(database, "FROM runs WHERE run_id = ?", [pinned]):
-            raise UsageError(
-                f"there is no run {pinned} to be the baseline.", "`ownbench sql 'FROM runs'` lists the runs"
-            )
+            raise UsageError(f"there is no run {pinned} to test against.", "list runs with `ownbench sql 'FROM runs'`")
 
 
 def accept(
     workspace: Workspace, run_id: str | None, names: Sequence[str], *, is_new_level: bool, reason: str | None
 ) -> list[Acceptance]:
-    """By default, the latest night that raised an alarm, for each config that it was about."""
+    """Records that a night's alarms are accepted: by default the latest night with an alarm, for all its configs."""
     nights = store.Reader(workspace).read_log(Night)
     alarmed = [night for night in nights if night.alarmed_names and run_id in (None, night.run_id)]
     if not names and run_id is None:
@@ -94,10 +93,8 @@ def accept(
     found: dict[str, str | None] = {name: night.run_id for night in alarmed for name in night.alarmed_names}
     if not found or (set(names) - found.keys()):
         whose = f" about {min(set(names) - found.keys())}" if names else ""
-        raise UsageError(
-            f"{f'the run {run_id} is not a night that' if run_id else 'no night'} has raised an alarm{whose}.",
-            "`ownbench sql 'FROM alarms'` lists them",
-        )
+        which = f"the run {run_id} is not a night that" if run_id else "no night"
+        raise UsageError(f"{which} has raised an alarm{whose}.", "list the alarms with `ownbench sql 'FROM alarms'`")
     acceptances = [
         Acceptance(run_id=str(found[name]), name=name, is_new_level=is_new_level, reason=reason)
         for name in sorted(set(names) or found)

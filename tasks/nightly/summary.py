@@ -1,42 +1,49 @@
-"""A night in words: for a terminal, a notice, and a CI job's page."""
+"""Describes a night in words, for the terminal, a notification, and a CI job's summary page."""
 
 import re
 from collections.abc import Iterator
 
 from ownbench.schemas.nights import AlarmKind, ConfigNight, Night, NightVerdict
 from ownbench.tasks.runtime.templating import render
-from ownbench.warehouse.analysis.format import counted
+from ownbench.warehouse.analysis.format import counted, dollars, percent, some
 
-MAX_NOTICE_CHARACTERS = 3000
-COLUMNS = ("config", "verdict", "accuracy", "baseline", "tasks in common", "baseline runs", "p", "cost/task", "before")
+MAX_NOTIFICATION_CHARACTERS = 3000
+COLUMNS = ("config", "verdict", "accuracy", "before", "tasks in common", "reference runs", "p", "cost/task", "before")
 TOO_FEW_TRIALS = "too few trials to tell"
+_VERDICTS = {NightVerdict.TOO_FEW_TRIALS: TOO_FEW_TRIALS, NightVerdict.NO_BASELINE: "no reference runs"}
 _HEADINGS = {
     AlarmKind.REGRESSION: "a regression",
     AlarmKind.COST: "a jump in cost",
     AlarmKind.ENV_ERRORS: "more environment errors",
-    AlarmKind.MODEL: "another model answers",
+    AlarmKind.MODEL: "a different model answered",
     AlarmKind.FAILURE: "a part of the night failed",
     AlarmKind.BUDGET: "the budget cut the run short",
-    AlarmKind.SHADOW_PUSH: "a failing shadow push",
-    AlarmKind.RETIRED: "a task is retired",
+    AlarmKind.SHADOW_PUSH: "a shadow push failed",
+    AlarmKind.RETIRED: "a task was retired",
     AlarmKind.NO_TASKS: "no task is approved",
 }
 
 
 def headline(night: Night) -> str:
+    """Sums up a night in one sentence."""
     parts = []
     for kind, heading in _HEADINGS.items():
         names = [alarm.name for alarm in night.alarms if alarm.kind is kind and alarm.name]
-        parts += [f"{heading} ({_some(names)})" if names else heading] if night.has(kind) else []
-    if untested := without_baseline(night):
-        parts.append(f"no baseline for {_some(untested)}")
+        parts += [f"{heading} ({some(names)})" if names else heading] if night.has(kind) else []
+    if untested := untested_configs(night):
+        parts.append(f"no reference runs for {some(untested)}")
     if undecided := [config.name for config in _with_too_few_trials(night)]:
-        parts.append(f"{TOO_FEW_TRIALS} for {_some(undecided)}")
-    text = "; ".join(parts) or f"no drop is shown in {counted(len(night.configs), 'config')}"
+        parts.append(f"{TOO_FEW_TRIALS} for {some(undecided)}")
+    text = "; ".join(parts) or f"no regression was detected in {counted(len(night.configs), 'config')}"
     return f"{text[0].upper()}{text[1:]}."
 
 
-def without_baseline(night: Night) -> list[str]:
+def failure_name(night: Night) -> str:
+    """Names the state in which Prefect shows a night that did not succeed."""
+    return "Regression" if night.has(AlarmKind.REGRESSION) else "Failed"
+
+
+def untested_configs(night: Night) -> list[str]:
     return [config.name for config in night.configs if config.verdict is NightVerdict.NO_BASELINE]
 
 
@@ -45,7 +52,7 @@ def _with_too_few_trials(night: Night) -> list[ConfigNight]:
 
 
 def findings(night: Night) -> Iterator[str]:
-    """What is worth a notice. A quiet night has none."""
+    """Yields the sentences that call for a notification. An uneventful night has none."""
     yield from (alarm.detail for alarm in night.alarms)
     for config in _with_too_few_trials(night):
         if config.fell_far:
@@ -53,50 +60,47 @@ def findings(night: Night) -> Iterator[str]:
                 f"{config.name} fell from {config.baseline_accuracy:.1%} to {config.accuracy:.1%} on "
                 f"{counted(config.tasks, 'task')}, but there are {TOO_FEW_TRIALS} whether that is chance."
             )
-    if untested := without_baseline(night):
-        yield f"Not tested, for want of a baseline with a task in common: {', '.join(untested)}."
+    if untested := untested_configs(night):
+        yield f"No regression test was possible for {some(untested, len(untested))}: no reference run shares a task."
     if night.alarmed_names:
-        yield (
-            f"This night stays out of the baseline of {_some(sorted(night.alarmed_names))} until "
-            f"`ownbench accept {night.run_id}`."
-        )
+        names = some(sorted(night.alarmed_names))
+        yield f"This night becomes a reference run for {names} only after `ownbench accept {night.run_id}`."
 
 
 def remarks(night: Night) -> Iterator[str]:
+    """Yields the sentences that are worth reading but do not call for a notification."""
     yield from night.notes
     if _with_too_few_trials(night):
-        yield "A night can tell more with more approved tasks, or with a higher `k` under [nightly]."
+        yield "To detect smaller drops, approve more tasks or raise `k` under [nightly]."
     if night.new_tasks:
-        yield f"{counted(len(night.new_tasks), 'new task')}: {_some(list(night.new_tasks), 10)}."
+        yield f"{counted(len(night.new_tasks), 'new task')}: {some(night.new_tasks, 10)}."
     if night.waiting_tasks:
-        yield f"`ownbench review` has {counted(night.waiting_tasks, 'task')} waiting for a person."
+        yield f"`ownbench review` has {counted(night.waiting_tasks, 'task')} waiting for approval."
 
 
 def table(night: Night) -> Iterator[list[str]]:
-    """Under `COLUMNS`."""
-
-    def shown(value: float | None, form: str) -> str:
-        return "-" if value is None else form.format(value)
-
+    """Yields one row for each config, in the order of `COLUMNS`."""
     for config in night.configs:
+        costs = (config.cost_per_task_usd, config.baseline_cost_per_task_usd)
         yield [
             config.name,
-            TOO_FEW_TRIALS if config.verdict is NightVerdict.TOO_FEW_TRIALS else config.verdict.replace("_", " "),
-            *(shown(rate, "{:.1%}") for rate in (config.accuracy, config.baseline_accuracy)),
+            _VERDICTS.get(config.verdict, config.verdict.replace("_", " ")),
+            *map(percent, (config.accuracy, config.baseline_accuracy)),
             str(config.tasks),
             str(len(config.baseline_run_ids)),
-            shown(config.p_value, "{:.2g}"),
-            *(shown(usd, "${:,.3f}") for usd in (config.cost_per_task_usd, config.baseline_cost_per_task_usd)),
+            "-" if config.p_value is None else f"{config.p_value:.2g}",
+            *("-" if usd is None else dollars(usd) for usd in costs),
         ]
 
 
-def notice(night: Night) -> tuple[str, str] | None:
-    """Its subject and its body."""
+def notification(night: Night) -> tuple[str, str] | None:
+    """Returns the subject and body of a night's notification, or None if there is nothing to report."""
     if not (lines := list(findings(night))):
         return None
     body = "\n\n".join([*lines, *remarks(night)])
-    body = body if len(body) <= MAX_NOTICE_CHARACTERS else f"{body[:MAX_NOTICE_CHARACTERS]}... (nightly.md has all)"
-    return _defused(f"ownbench: {headline(night)}"), _defused(body)
+    if len(body) > MAX_NOTIFICATION_CHARACTERS:
+        body = f"{body[:MAX_NOTIFICATION_CHARACTERS]}... (nightly.md has the full text)"
+    return _without_markup(f"ownbench: {headline(night)}"), _without_markup(body)
 
 
 def markdown(night: Night) -> str:
@@ -108,21 +112,17 @@ def markdown(night: Night) -> str:
         findings=[_as_markdown(line) for line in findings(night)],
         remarks=[_as_markdown(line) for line in remarks(night)],
         columns=COLUMNS,
-        rows=[[_as_markdown(config_spec) for config_spec in row] for row in table(night)],
+        rows=[[_as_markdown(text) for text in row] for row in table(night)],
     )
 
 
-def _defused(text: str) -> str:
-    """A provider's or git's words must not become a link, a tag or a mention, in whatever shows the notice."""
+def _without_markup(text: str) -> str:
+    """Keeps text from a provider or from git from becoming a link, a tag or a mention in a notification."""
     return text.translate(str.maketrans({"<": "\u2039", ">": "\u203a", "@": "\uff20"})).replace("](", "] (")
 
 
 def _as_markdown(text: str) -> str:
-    """Only a command of ownbench's stays code."""
+    """Escapes text for Markdown, leaving only ownbench commands formatted as code."""
     parts = re.split(r"(`ownbench [\w .:-]+`)", " ".join(text.split()))
     parts[::2] = [re.sub(r"[\\`*_\[\]<>|~$&#!]", r"\\\g<0>", part) for part in parts[::2]]
     return "".join(parts)
-
-
-def _some(names: list[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

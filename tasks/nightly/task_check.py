@@ -1,4 +1,4 @@
-"""Notices a task that has gone bad, before the models are blamed for it."""
+"""Finds tasks whose reference no longer passes, so that a broken task is not mistaken for a model's regression."""
 
 from dataclasses import dataclass
 
@@ -15,20 +15,30 @@ FAILURES_TO_RETIRE = 2
 
 @dataclass(frozen=True)
 class Unrunnable:
-    """Its sandbox breaks. An outage of a package index looks the same, so the task only sits this night out."""
+    """Marks a task whose sandbox fails. A package index outage looks the same, so it is skipped for this night only."""
 
     task: TaskRef
     reason: str
 
 
+type TaskProblem = Retirement | Unrunnable
+
+
+def describe(problem: TaskProblem | None) -> str | None:
+    consequence = "is skipped tonight" if isinstance(problem, Unrunnable) else "is retired, and is no longer run"
+    return f"{problem.task.task_id} {consequence}: {problem.reason}." if problem else None
+
+
 @dataclass(frozen=True)
 class OracleCheck:
+    """Checks that a task's reference solution still passes its hidden tests."""
+
     workspace: Workspace
     task: TaskRef
     sandbox: SandboxKind
 
-    async def run(self) -> Retirement | Unrunnable | None:
-        """None if the task can be used."""
+    async def run(self) -> TaskProblem | None:
+        """Returns None if the task can be used. Retires the task if its reference fails twice in up to three tries."""
         folder, rewards = TaskFolder(self.workspace.task_folder(self.task)), []
         for tries in range(1, TRIES + 1):
             reward, log = await run_baseline(self.workspace, self.sandbox, folder, "oracle")

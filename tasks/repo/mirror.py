@@ -140,13 +140,17 @@ class RepoMirror:
         if self.is_local:
             # Copying the files is quicker than a fetch, which also gives up if one old object is missing.
             with contextlib.suppress(GitCommandError):
-                Git()(c=_NO_SIDE_EFFECTS).clone("--mirror", "--no-hardlinks", "--template=", "--", self.source, self.path)
+                Git()(c=_NO_SIDE_EFFECTS).clone(
+                    "--mirror", "--no-hardlinks", "--template=", "--", self.source, self.path
+                )
         self.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
         self.run("symbolic-ref", "HEAD", HEAD)
         (self.path / "info").mkdir(exist_ok=True)
         (self.path / "info" / "attributes").write_text("* !diff\n")
 
-    def _run_against_source(self, client: "Client | None", command: Sequence[str], refs: Sequence[str], **env: str) -> str:
+    def _run_against_source(
+        self, client: "Client | None", command: Sequence[str], refs: Sequence[str], **env: str
+    ) -> str:
         """Runs a git command on the source with the user's git settings on, for their proxies and credentials."""
         settings, secrets = for_git(client.hosted.host, token) if client and (token := client.token()) else ((), {})
         options = [part for setting in (*_NO_SIDE_EFFECTS, *settings) for part in ("-c", setting)]

@@ -1,4 +1,4 @@
-"""Nights, one after another, from the command line."""
+"""Tests a series of nights from the command line."""
 
 import json
 
@@ -19,10 +19,10 @@ pytestmark = pytest.mark.slow
 NIGHTLY = ("nightly", "--sandbox", "local")
 
 
-def test_nights_stay_fresh_and_speak_up_only_when_something_has_changed(
+def test_nights_build_new_tasks_and_notify_only_when_something_has_changed(
     flow_cli, prefect_url, workspace, repo, tmp_path
 ):
-    def settle(harness, approve):
+    def set_up(harness, approve):
         configure(workspace, repo)
         with workspace.settings_file.open("a") as file:
             file.write(f'[[config]]\nname = "agent"\nharness = "{harness}"\n')
@@ -31,7 +31,7 @@ def test_nights_stay_fresh_and_speak_up_only_when_something_has_changed(
     repo.commit("Fix add (#1)", FIX)
     with Inbox() as inbox:
         flow_cli.env["HOOK"] = f"json://{inbox.address}"
-        settle("oracle", approve="")
+        set_up("oracle", approve="")
         waiting = flow_cli.json(*NIGHTLY)
         assert (waiting["headline"], waiting["new_tasks"], waiting["waiting_tasks"]) == (
             "No task is approved.",
@@ -39,9 +39,9 @@ def test_nights_stay_fresh_and_speak_up_only_when_something_has_changed(
             1,
         )
 
-        settle("oracle", approve='approve = "all"')
-        assert "No baseline for agent." in flow_cli(*NIGHTLY).stdout
-        assert "for want of a baseline" in inbox.messages[1]["message"]
+        set_up("oracle", approve='approve = "all"')
+        assert "No reference runs for agent." in flow_cli(*NIGHTLY).stdout
+        assert "No regression test was possible for agent" in inbox.messages[1]["message"]
 
         expired = tmp_path / "expired"
         check = f"assert calc.two() == 2 and not os.path.exists({str(expired)!r})"
@@ -52,12 +52,12 @@ def test_nights_stay_fresh_and_speak_up_only_when_something_has_changed(
         assert len(inbox.messages) == 2
 
         expired.touch()
-        settle("nop", approve='approve = "all"')
+        set_up("nop", approve='approve = "all"')
         said = " ".join(flow_cli(*NIGHTLY, "--summary", "page.md", status=3).stdout.split())
 
     for text in (said, inbox.messages[2]["message"], (tmp_path / "page.md").read_text()):
-        assert "agent fell from 100.0% to 0.0% on 1 task(s)" in text
-        assert "Flipped: calc-1 (100% to 0%)" in text
+        assert "agent fell from 100.0% to 0.0% on 1 task (p" in text
+        assert "Now mostly failing: calc-1 (100% to 0%)" in text
         assert "agent's harness went from oracle to nop" in text
         assert "calc-2 is retired" in text
     assert ask(workspace, "SELECT status FROM tasks ORDER BY task_id") == [
@@ -78,7 +78,12 @@ def test_nights_stay_fresh_and_speak_up_only_when_something_has_changed(
         for name in ("alarm.no_tasks", "no_baseline", "alarm.regression", "alarm.retired", "night.finished")
     }
     assert "hook-8c1f5e" not in json.dumps(events()) + said + workspace.night_summary.read_text()
-    assert "The baseline of agent now holds" in flow_cli("accept").stdout
+    assert "is now a reference run for agent" in flow_cli("accept").stdout
+
+
+def test_the_baseline_option_must_name_an_existing_run(flow_cli, workspace):
+    assert "there is no run absent to test against" in flow_cli.error(*NIGHTLY, "--baseline", "absent")
+    assert [alarm["kind"] for alarm in ask(workspace, "FROM alarms")] == ["failure"]
 
 
 def test_a_second_night_does_not_start_while_the_first_runs(cli, workspace):

@@ -1,4 +1,4 @@
-"""The GitHub Actions workflow in the docs, as far as it runs without GitHub."""
+"""Tests the GitHub Actions workflow in the docs, as far as it runs without GitHub."""
 
 import re
 import shutil
@@ -24,7 +24,7 @@ approve = "all"
 """
 
 
-def test_what_the_workflow_caches_carries_a_baseline_to_a_new_runner(flow_cli, repo, tmp_path):
+def test_the_workflows_cache_carries_the_reference_runs_to_a_new_runner(flow_cli, repo, tmp_path):
     (text,) = re.findall(r"```yaml\n(.*?)```", (CHECKOUT / "docs/deploy.md").read_text(), re.DOTALL)
     steps = yaml.safe_load(text)["jobs"]["night"]["steps"]
     (script,) = (step["run"] for step in steps if step.get("name") == "Night")
@@ -48,6 +48,6 @@ def test_what_the_workflow_caches_carries_a_baseline_to_a_new_runner(flow_cli, r
         return page
 
     cache.mkdir()
-    assert "No baseline for agent" in job("oracle", 0)
+    assert "No reference runs for agent" in job("oracle", 0)
     (night,) = re.findall(r"`ownbench accept (\S+)`", job("nop", 3))
-    assert "No drop is shown" in job("nop", 0, accept=night)
+    assert "No regression was detected" in job("nop", 0, accept=night)

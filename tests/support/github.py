@@ -1,4 +1,4 @@
-"""Plays a GitHub Enterprise Server on loopback: the API under /api, and real git over HTTP for acme/calc."""
+"""Simulates a GitHub Enterprise Server on loopback: the API under /api, and real git over HTTP for acme/calc."""
 
 import base64
 import contextlib
@@ -49,7 +49,7 @@ class GitHub:
         self.credentials = []
         """The token, or None, of each request to the API and to git."""
         self.faults = {}
-        """For a pattern of paths, the replies that come before the true one."""
+        """For each pattern of paths, the replies that are sent before the real one."""
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.github = self
         self.host = f"127.0.0.1:{self._server.server_port}"
@@ -62,7 +62,7 @@ class GitHub:
         self._server.server_close()
 
     def record(self, number, arrival, head=None, *, title=None, body=None, labels=(), by="User", **fields):
-        """Notes a pull request as merged at a commit."""
+        """Records a pull request as merged at a commit."""
         stamp = f"{self.repo.clock:%Y-%m-%dT%H:%M:%SZ}"
         self.pulls[number] = {
             "node_id": f"PR_{number}",
@@ -215,7 +215,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def sign_out(monkeypatch, folder):
-    """Leaves none of this machine's own logins and hosts."""
+    """Hides this machine's own GitHub logins and hosts from the test."""
     for name in list(os.environ):
         if name.startswith(("GH_", "GITHUB_")):
             monkeypatch.delenv(name)
@@ -226,7 +226,7 @@ def sign_out(monkeypatch, folder):
 
 @contextlib.contextmanager
 def serving(repo, monkeypatch):
-    """A GitHub that the environment names, with a token that it takes."""
+    """Starts a fake GitHub, and points the environment at it with a valid token."""
     sign_out(monkeypatch, repo.path.parent)
     with contextlib.closing(GitHub(repo)) as github:
         monkeypatch.setenv("GITHUB_API_URL", github.api)

@@ -1,4 +1,4 @@
-"""A webhook on the loopback interface, which keeps what it is sent."""
+"""Serves a webhook on the loopback interface, and keeps the messages that it receives."""
 
 import json
 import threading

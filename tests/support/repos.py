@@ -11,7 +11,7 @@ FIXED = CALC.replace("a - b", "a + b")
 
 
 def unit_tests(**checks):
-    """A unittest module with one test for each keyword, whose value is the test's body."""
+    """Returns a unittest module with one test for each keyword, whose value is the test's body."""
     methods = "".join(
         f"    def {name}(self):\n{textwrap.indent(textwrap.dedent(body).strip(), ' ' * 8)}\n\n"
         for name, body in checks.items()
@@ -28,7 +28,7 @@ FIX = {"calc.py": FIXED, "tests/test_add.py": unit_tests(test_add="assert calc.a
 
 
 class Repo:
-    """Each commit is an hour after the last, starting in June 2024, when Python 3.12 was the one to use."""
+    """Builds a git repository with commits an hour apart, starting in June 2024, when Python 3.12 was current."""
 
     def __init__(self, path: Path, files=BASE):
         self.path = path
@@ -47,7 +47,7 @@ class Repo:
         return done.stdout.decode().strip()
 
     def write(self, files):
-        """A value is text, bytes, or None to remove the file."""
+        """Writes files by name. Each value is text, bytes, or None to remove the file."""
         for name, content in files.items():
             path = self.path / name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -64,7 +64,7 @@ class Repo:
         return self.git("rev-parse", "HEAD")
 
     def work(self, message, name, **options):
-        """A commit that adds a module and its test."""
+        """Commits a new module and its test."""
         return self.commit(message, {f"{name}.py": "x = 1\n", f"tests/test_{name}.py": f"import {name}\n"}, **options)
 
     def branch(self, name):

@@ -1,4 +1,4 @@
-"""prefect.yaml on a real server with a real worker, as `ownbench serve` starts them."""
+"""Tests prefect.yaml on a real server with a real worker, as `ownbench serve` starts them."""
 
 import contextlib
 import json
@@ -52,7 +52,7 @@ class Api:
 
 @contextlib.contextmanager
 def serving(site, *options, **env):
-    """Gives the API, and afterwards what the worker printed."""
+    """Runs `ownbench serve` and yields its API. Afterwards, `printed` holds the worker's output."""
     port = closed_port()
     options = ("--port", port, "--cron", "30 4 29 2 *", "--timezone", "Europe/Paris", *options)
     served = SimpleNamespace(site=site, api=Api(port))
@@ -103,7 +103,7 @@ def test_the_nightly_deployment_runs_to_its_end_and_a_run_can_be_cancelled(serve
 
     night = api.start("nightly")
     assert api.ending(night)["type"] == "COMPLETED"
-    assert served.inbox.messages == [{"text": "ownbench: No baseline for solver."}]
+    assert served.inbox.messages == [{"text": "ownbench: No reference runs for solver."}]
     assert [(trial["outcome"], trial["cost_usd"]) for trial in site.trials("solver")] == [("pass", 1)] * 2
     steps = {"calc-1 solver #1", "calc-1 solver #2", "load", "report"}
     wait_for(lambda: steps < {step["name"] for step in api.of_run("task_runs", night)})

@@ -1,4 +1,4 @@
-"""The temporary Prefect server. test_deployment.py tries `serve`'s with a browser."""
+"""Tests that the temporary Prefect server refuses other sites. test_deployment.py tests `serve` with a browser."""
 
 import uuid
 
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 
 def create_flow(url, headers):
-    """The status, and whether the flow is there afterwards."""
+    """Tries to create a flow, and returns the HTTP status and whether the flow exists afterwards."""
     name = uuid.uuid4().hex
     status = httpx.post(f"{url}/flows/", json={"name": name}, headers=headers).status_code
     return status, httpx.get(f"{url}/flows/name/{name}").is_success

@@ -49,7 +49,7 @@ def roles_in(workspace, tmp_path, base, change):
         (RUST, {"src/lib.rs": 'fn a() {}\n#[cfg(test)]\nmod tests { const A: &str = include_str!("../cases/a.txt"); }'}, "cases/a.txt"),
     ],
 )  # fmt: skip
-def test_what_only_the_tests_need_goes_with_them(workspace, tmp_path, base, change, path):
+def test_a_file_that_only_tests_need_goes_with_the_hidden_tests(workspace, tmp_path, base, change, path):
     assert path in roles_in(workspace, tmp_path, base, change | {path: "1"}).test_paths
 
 
@@ -86,7 +86,7 @@ def test_what_the_product_uses_is_source_whatever_its_name(workspace, tmp_path, 
         {"shop/cart.py": "import kit"},
     ],
 )
-def test_a_mention_that_is_no_use_by_the_product_leaves_a_test_a_test(workspace, tmp_path, files):
+def test_a_test_file_stays_a_test_if_the_product_only_mentions_it(workspace, tmp_path, files):
     assert "shop/tests/kit.py" in roles_in(workspace, tmp_path, PACKAGE, files | {"shop/tests/kit.py": "1"}).test_paths
 
 
@@ -96,7 +96,7 @@ def test_unchanged_test_data_is_guarded_too_and_docs_are_incidental(workspace, t
     assert (roles.test_files, roles.incidental_paths) == (("fixtures/",), ("docs/a.md",))
 
 
-def test_a_change_to_nothing_but_what_the_tests_use_is_about_that(workspace, tmp_path):
+def test_a_test_helper_is_the_reference_if_no_other_source_changes(workspace, tmp_path):
     repo = Repo(tmp_path / "shop", PACKAGE)
     repo.commit("Add a kit (#1)", {"harness/carts.py": "1", PYTHON_TEST: "import harness.carts"})
     assert newest_change(workspace, repo).reference_paths == ("harness/carts.py",)

@@ -18,7 +18,7 @@ def github(repo, monkeypatch):
 
 
 def topic(repo, name, last="Test it"):
-    """A branch from main with its source and its tests in commits by different people."""
+    """Creates a branch from main, with its source and its tests in commits by different people."""
     repo.switch("main")
     repo.branch(name)
     repo.commit(f"Add {name}", {f"{name}.py": "x = 1\n"})
@@ -26,7 +26,7 @@ def topic(repo, name, last="Test it"):
 
 
 def long_history(github, count, first=1):
-    """Squashes, one a day. The newest 25 change source and tests."""
+    """Adds one squashed pull request a day. The newest 25 change both source and tests."""
     repo, stream = github.repo, ["reset refs/heads/main\nfrom refs/heads/main^0\n"]
     start, numbers = repo.clock, range(first, first + count)
     for day, number in enumerate(numbers, start=1):
@@ -190,7 +190,7 @@ def test_a_damaged_or_newer_cache_is_asked_for_again_and_a_failure_is_not_kept(w
     github.record(1, repo.work("Add a", "a"), title="Add up")
     repository = fetched(workspace)
     github.faults = {"/pulls$": [Reply(*NOT_FOUND)]}
-    with pytest.raises(OwnbenchError, match=r"pull requests of acme/calc on .* cannot be seen"):
+    with pytest.raises(OwnbenchError, match=r"pull requests of acme/calc on .* cannot be read"):
         changes(repository)
     assert changes(repository)[0].pull.title == "Add up"
     (cache,) = repository.path.glob("github-*.jsonl")

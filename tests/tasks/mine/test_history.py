@@ -117,7 +117,7 @@ def test_a_topic_that_merged_main_and_cites_an_issue_is_one_pull_request(workspa
         ("topic", "Merge branch 'topic'", None),
     ],
 )
-def test_each_forge_s_merge_message_gives_the_number_and_title(workspace, repo, branch, message, number):
+def test_the_merge_message_of_each_git_host_gives_the_number_and_title(workspace, repo, branch, message, number):
     repo.branch(branch)
     repo.work("Add a", "a")
     repo.merge(branch, message)

@@ -1,4 +1,4 @@
-"""Histories in which nearly everything is ruled out. benchmarks/long_history.py has the times."""
+"""Tests mining on histories in which nearly every commit is rejected. benchmarks/long_history.py measures the time."""
 
 import asyncio
 import subprocess
@@ -21,7 +21,7 @@ NO_TESTS, NO_SOURCE = "changes no tests", "changes no source"
 
 
 def add_commits(repo, commits):
-    """One commit for each mapping of files, made by one git process. None removes a file."""
+    """Adds one commit for each mapping of files, with one git process. None removes a file."""
     script, parent = "", "from refs/heads/main^0\n"
     for number, files in enumerate(commits, start=100):
         message = f"Change (#{number})"
@@ -46,8 +46,8 @@ def rust_commits(count):
     return [{"src/a.rs": rust((n + 2) // 2, (n + 1) // 2)} for n in range(count)]
 
 
-def build_results(workspace, repo):
-    """Oldest first, without the first commit: a reason, or the folders of a candidate's projects."""
+def mining_results(workspace, repo):
+    """Returns each commit's rejection reason or project folders, oldest first and without the first commit."""
     verdicts = [verdict for _, verdict in mined(workspace, repo, limit=None)][-2::-1]
     return [[it.path for it in v.projects] if isinstance(v, Change) else v.reason for v in verdicts]
 
@@ -64,7 +64,7 @@ def test_ruling_out_takes_no_git_process_for_each_commit(workspace, tmp_path, mo
         start_process(process, command, *arguments, **options)
 
     monkeypatch.setattr(subprocess.Popen, "__init__", counted)
-    found = build_results(workspace, repo)
+    found = mining_results(workspace, repo)
     assert (len(found), found[:2], set(found)) == (600, [NO_TESTS, NO_SOURCE], {NO_TESTS, NO_SOURCE})
 
 
@@ -86,7 +86,7 @@ def test_each_commit_is_judged_by_the_projects_that_it_had(workspace, tmp_path):
         ({"api/a.py": "3\n"}, NO_SOURCE),
     ]
     add_commits(repo, [files for files, _ in history])
-    assert build_results(workspace, repo) == [build_result for _, build_result in history]
+    assert mining_results(workspace, repo) == [expected for _, expected in history]
 
 
 def test_rust_files_are_judged_by_what_changes_in_them(workspace, tmp_path):
@@ -109,17 +109,17 @@ def test_rust_files_are_judged_by_what_changes_in_them(workspace, tmp_path):
         ({"src/b.rs": None}, NO_TESTS),
     ]
     add_commits(repo, [files for files, _ in history])
-    assert build_results(workspace, repo) == [build_result for _, build_result in history]
+    assert mining_results(workspace, repo) == [expected for _, expected in history]
 
 
-def test_a_commit_whose_tree_is_lost_costs_no_other_its_verdict(workspace, repo):
+def test_a_commit_with_a_missing_tree_does_not_affect_unrelated_commits(workspace, repo):
     repo.commit("Fix add (#1)", FIX)
     repo.commit("Docs (#2)", {"docs/a.md": "lost"})
     lost = repo.git("rev-parse", "HEAD:docs")
     repo.commit("Docs (#3)", {"docs/a.md": "kept"})
     repo.commit("Docs (#4)", {"docs/a.md": "newer"})
     (repo.path / ".git/objects" / lost[:2] / lost[2:]).unlink()
-    assert build_results(workspace, repo) == [["."], "cannot be split", "cannot be split", NO_SOURCE]
+    assert mining_results(workspace, repo) == [["."], "cannot be split", "cannot be split", NO_SOURCE]
 
 
 @pytest.fixture
@@ -151,7 +151,7 @@ def test_rejections_share_a_file_and_each_has_its_row(long):
 def test_a_long_search_shows_its_progress_and_ends_when_it_is_cancelled(long):
     is_under_way, heard = threading.Event(), []
 
-    class Told(ProgressReporter):
+    class Recorder(ProgressReporter):
         def begin(self, label, total):
             heard.append((label, total))
             is_under_way.set()
@@ -170,6 +170,6 @@ def test_a_long_search_shows_its_progress_and_ends_when_it_is_cancelled(long):
         with pytest.raises(asyncio.CancelledError):
             await step
 
-    with listening(Told()):
+    with listening(Recorder()):
         asyncio.run(cancel())
     assert heard == [("Examining the history of calc", 202), "end"]

@@ -1,4 +1,4 @@
-"""Series of nights, from records."""
+"""Tests series of nights that are built from stored records, with no trials run."""
 
 import asyncio
 
@@ -25,7 +25,7 @@ from support.stages import ask
 GOOD, BAD = "1 1 1 1 1", "0 0 0 0 0"
 
 
-def spend_night(workspace, results, pinned=None):
+def add_night(workspace, results, pinned=None):
     add_run(workspace, results, day=len(workspace.run_folders()))
     store.write(workspace, night := night_of(workspace, NightLog(run=earlier_runs(workspace)[-1]), pinned))
     return night
@@ -41,31 +41,31 @@ def nights(*alarmed, count=10):
     ("name", "is_new_level", "expected"),
     [("a", None, "2345679"), ("b", None, "3456789"), ("a", False, "3456789"), ("a", True, "89"), ("c", None, "")],
 )
-def test_the_baseline_is_the_last_seven_nights_with_no_alarm_that_is_still_open(name, is_new_level, expected):
+def test_the_reference_runs_are_the_last_seven_nights_without_an_unaccepted_alarm(name, is_new_level, expected):
     accepted = [] if is_new_level is None else [Acceptance(run_id="8", name="a", is_new_level=is_new_level)]
     assert "".join(reference_runs(name, nights(8), accepted)) == expected
 
 
 @pytest.mark.slow
 def test_a_drop_is_an_alarm_each_night_until_it_is_accepted_but_always_against_a_pinned_run(workspace):
-    first = spend_night(workspace, {"a": {"t": GOOD}})
-    assert (first.exit_status, summary.headline(first)) == (0, "No baseline for a.")
+    first = add_night(workspace, {"a": {"t": GOOD}})
+    assert (first.exit_status, summary.headline(first)) == (0, "No reference runs for a.")
     with pytest.raises(UsageError, match="no night has raised an alarm"):
         accept(workspace, None, (), is_new_level=True, reason=None)
-    assert [spend_night(workspace, {"a": {"t": BAD}}).exit_status for _ in range(2)] == [3, 3]
+    assert [add_night(workspace, {"a": {"t": BAD}}).exit_status for _ in range(2)] == [3, 3]
     accept(workspace, None, (), is_new_level=True, reason=None)
-    steady = spend_night(workspace, {"a": {"t": BAD}})
-    assert (steady.configs[0].baseline_run_ids, summary.notice(steady)) == (("run-2",), None)
-    assert spend_night(workspace, {"a": {"t": BAD}}, pinned="run-0").exit_status == 3
+    steady = add_night(workspace, {"a": {"t": BAD}})
+    assert (steady.configs[0].baseline_run_ids, summary.notification(steady)) == (("run-2",), None)
+    assert add_night(workspace, {"a": {"t": BAD}}, pinned="run-0").exit_status == 3
 
 
 @pytest.mark.slow
 def test_accepting_an_outage_sets_no_new_level_of_accuracy(workspace):
-    spend_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
-    outage = spend_night(workspace, {"a": {"t": "0 eee eee eee eee", "u": "eee eee eee eee eee"}})
+    add_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
+    outage = add_night(workspace, {"a": {"t": "0 eee eee eee eee", "u": "eee eee eee eee eee"}})
     assert [alarm.kind for alarm in outage.alarms] == ["env_errors"]
     accept(workspace, None, (), is_new_level=True, reason=None)
-    collapse = spend_night(workspace, {"a": {"t": "ee0 ee0 ee0 ee0 ee0", "u": BAD}})
+    collapse = add_night(workspace, {"a": {"t": "ee0 ee0 ee0 ee0 ee0", "u": BAD}})
     assert [alarm.kind for alarm in collapse.alarms] == ["regression"]
 
 
@@ -95,15 +95,15 @@ def test_a_stopped_night_is_given_up_if_it_keeps_failing_or_is_no_longer_wanted(
     monkeypatch.setattr("ownbench.tasks.nightly.plan.plan_run", lambda *_: RunPlan(earlier_runs(workspace)[0], True))
     for _ in range(failed_nights):
         store.write(workspace, Night(run_id=None))
-    nightly_plan = NightlyPlan.of(workspace, NightRequest(configs=[config], sandbox="local"))
-    assert nightly_plan.is_finished(nightly_plan.interrupted()) is not goes_on
+    plan = NightlyPlan.of(workspace, NightRequest(configs=[config], sandbox="local"))
+    assert plan.is_finished(plan.interrupted()) is not goes_on
 
 
 @pytest.mark.slow
 def test_a_retired_task_counts_against_no_config_until_it_is_approved_again(workspace):
-    spend_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
+    add_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
     store.write(workspace, Retirement(task=Catalog.of(workspace).current["u"].ref, reason="its reference failed"))
-    night = spend_night(workspace, {"a": {"t": GOOD, "u": BAD}})
+    night = add_night(workspace, {"a": {"t": GOOD, "u": BAD}})
     assert (night.exit_status, [alarm.kind for alarm in night.alarms], night.configs[0].tasks) == (0, ["retired"], 1)
     assert ask(workspace, "SELECT accuracy, tasks_left_out FROM leaderboard") == [{"accuracy": 1, "tasks_left_out": 1}]
     decide(workspace, ["u"], "approved")
@@ -111,18 +111,18 @@ def test_a_retired_task_counts_against_no_config_until_it_is_approved_again(work
 
 
 @pytest.mark.slow
-def test_a_rejected_task_leaves_the_baseline(workspace):
-    spend_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
+def test_a_rejected_task_is_left_out_of_the_regression_test(workspace):
+    add_night(workspace, {"a": {"t": GOOD, "u": GOOD}})
     decide(workspace, ["u"], "rejected", "it is flaky")
-    night = spend_night(workspace, {"a": {"t": GOOD, "u": BAD}})
+    night = add_night(workspace, {"a": {"t": GOOD, "u": BAD}})
     assert (night.alarms, night.configs[0].tasks) == ((), 1)
 
 
 def test_neither_a_task_from_before_the_first_night_nor_a_new_version_is_new(workspace):
     add_task(workspace, "by-hand")
-    night_log = NightLog()
+    log = NightLog()
     add_task(workspace, "tonight")
-    store.write(workspace, first := night_of(workspace, night_log, None))
+    store.write(workspace, first := night_of(workspace, log, None))
     add_task(workspace, "by-hand", revision=1)
     add_task(workspace, "later")
     assert (first.new_tasks, night_of(workspace, NightLog(), None).new_tasks) == (("tonight",), ("later",))
@@ -133,7 +133,7 @@ def test_a_shadow_push_that_still_fails_is_reported_once(workspace):
         facts = {"remote": "https://example.com/r.git", "attempts": 1, "seconds": 1, "error": "it hung"}
         store.write(workspace, ShadowPush(trial_id=trial, status=status, **facts))
     store.write(workspace, night := night_of(workspace, NightLog(), None))
-    assert [alarm.detail[:21] for alarm in night.alarms] == ["1 of 2 shadow push(es"]
+    assert [alarm.detail[:23] for alarm in night.alarms] == ["1 of 2 shadow pushes to"]
     assert night_of(workspace, NightLog(), None).alarms == ()
 
 
@@ -148,8 +148,9 @@ def test_the_policy_approves_no_task_that_is_invalid_or_was_rejected(workspace, 
     assert NightlyPlan.of(workspace, NightRequest(sandbox="local")).approve() == approved
 
 
-def test_a_notice_that_is_not_taken_is_tried_again_and_then_reported(monkeypatch):
-    monkeypatch.setattr(notifications, "PAUSES", (0, 0))
+def test_a_refused_notification_is_tried_again_and_then_raises_an_alarm(workspace, monkeypatch):
+    monkeypatch.setattr(notifications, "emit_event", lambda *_, **__: None)
+    monkeypatch.setattr(notifications, "RETRY_PAUSE_SECONDS", (0, 0))
     settings, night = NightlySettings(notify_variables="HOOK"), nights(0)[0]
     monkeypatch.setenv("HOOK", "not an address")
     with pytest.raises(UsageError, match="HOOK, which `notify_variables` names"):
@@ -157,9 +158,10 @@ def test_a_notice_that_is_not_taken_is_tried_again_and_then_reported(monkeypatch
     with Inbox() as inbox:
         monkeypatch.setenv("HOOK", f"json://{inbox.address}")
         inbox.status = 500
-        assert asyncio.run(notifications.send_notice(night, asyncio.run(notifications.open_channels(settings)))) == [
-            "HOOK"
-        ]
+        notified = asyncio.run(
+            notifications.notify(workspace, night, asyncio.run(notifications.open_channels(settings)))
+        )
+    assert [alarm.detail for alarm in notified.alarms[1:]] == ["The notification could not be sent to HOOK."]
     assert [message["title"] for message in inbox.messages] == ["ownbench: A regression (a)."] * 2
 
 
@@ -169,7 +171,7 @@ def test_a_stricter_grader_raises_no_alarm_and_a_night_on_the_old_one_says_to_re
     workspace, regrades_the_trials, verdict
 ):
     old = {name: add_task(workspace, name, grader_version=1) for name in ("s", "t")}
-    first = spend_night(workspace, {"a": {"s": GOOD, "t": GOOD}})
+    first = add_night(workspace, {"a": {"s": GOOD, "t": GOOD}})
     assert "`ownbench regrade`" in first.notes[0]
     for name, version in old.items():
         new = add_task(workspace, name, revision=1, regraded_from=version.task_digest)
@@ -177,5 +179,5 @@ def test_a_stricter_grader_raises_no_alarm_and_a_night_on_the_old_one_says_to_re
         trials = [RegradedTrial.of(f"{name}-a-{n}-1-0", outcome, int(name == "s"), ()) for n in range(1, 6)]
         if regrades_the_trials:
             store.write(workspace, Regrade(run_id=first.run_id, task=new.ref, trials=trials))
-    second = spend_night(workspace, {"a": {"s": GOOD, "t": BAD}})
+    second = add_night(workspace, {"a": {"s": GOOD, "t": BAD}})
     assert (second.configs[0].verdict, second.alarms, second.notes) == (verdict, (), ())

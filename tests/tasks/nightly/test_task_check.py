@@ -1,4 +1,4 @@
-"""What a task's reference must do for the task to be run."""
+"""Tests the nightly check that a task's reference still passes."""
 
 import asyncio
 
@@ -19,7 +19,7 @@ from support.records import add_task
         ([None, None, None], "Unrunnable", "pending"),
     ],
 )
-def test_two_failures_retire_a_task_and_a_broken_sandbox_only_sets_it_aside(
+def test_two_failures_retire_a_task_and_a_broken_sandbox_only_skips_it(
     workspace, monkeypatch, rewards, finding, status
 ):
     async def run_baseline(*_):

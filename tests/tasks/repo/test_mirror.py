@@ -48,7 +48,7 @@ def test_a_shallow_clone_works_once_its_fix_is_followed(workspace, repo, tmp_pat
     assert RepoMirror.fetch(workspace, str(shallow)).text("rev-list", "--count", "HEAD") == "2"
 
 
-def test_what_is_no_repository_is_refused(workspace, repo, tmp_path):
+def test_a_source_that_is_not_a_repository_is_refused(workspace, repo, tmp_path):
     (tmp_path / "plain").mkdir()
     causes = {
         tmp_path / "absent": "does not exist",

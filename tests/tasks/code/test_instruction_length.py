@@ -1,0 +1,30 @@
+import pytest
+
+from ownbench.tasks.code.instruction_length import (
+    FOOTER_START,
+    INTERFACE_HEADING,
+    content_words,
+    statement_of,
+    words_needed,
+)
+
+
+def test_the_statement_leaves_out_what_ownbench_adds():
+    instruction = f"# Round prices\n\n## {INTERFACE_HEADING}\n\n- `total`\n\n---\n\n{FOOTER_START} at /app.\n"
+    assert statement_of(instruction).strip() == "# Round prices"
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [
+        ("Fix some bugs and update the tests", set()),
+        ("Round Prices, as cart.total does a price", {"round", "price", "cart.total"}),
+        ("价格取整", {"价格", "取整"}),
+    ],
+)
+def test_generic_words_and_repeats_are_not_content(statement, words):
+    assert content_words(statement) == words
+
+
+def test_a_larger_reference_needs_more_words():
+    assert [words_needed(lines) for lines in (10, 11, 100, 101)] == [4, 5, 8, 12]
