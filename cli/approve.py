@@ -6,28 +6,30 @@ import typer
 
 from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, WorkspaceOption
+from ownbench.cli.summaries import MAX_TASKS_NAMED
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import SandboxKind, Status
 from ownbench.tasks.curation.decisions import approve_pending, decide, pending_with_warnings
+from ownbench.warehouse.analysis.format import counted, some
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import sync_dataset
 from ownbench.warehouse.workspace import Workspace
 
-TaskIds = Annotated[list[str] | None, typer.Argument(metavar="TASK...", show_default=False)]
-
 
 def approve(
-    task_ids: TaskIds = None,
+    task_ids: Annotated[
+        list[str] | None, typer.Argument(metavar="TASK...", help="The ids of the tasks to approve.", show_default=False)
+    ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Approve every pending task that has no warning.")] = False,
     with_warnings: Annotated[
-        bool, typer.Option("--with-warnings", help="With --all, approve those that have warnings too.")
+        bool, typer.Option("--with-warnings", help="With --all, also approve the tasks that have warnings.")
     ] = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Approve tasks, so that runs use them."""
     if bool(task_ids) == everything:
         raise UsageError(
-            "approve takes either tasks or --all.", "use `ownbench approve TASK...` or `ownbench approve --all`"
+            "`approve` takes either tasks or --all.", "use `ownbench approve TASK...` or `ownbench approve --all`"
         )
     opened = Workspace.open(workspace)
     catalog = Catalog.of(opened)
@@ -35,17 +37,21 @@ def approve(
     if task_ids:
         decide(opened, task_ids, Status.APPROVED)
     approved = set(task_ids or approve_pending(opened, catalog.current.keys() - left_out))
-    output.say(f"Approved {len(approved)} task(s)." if approved or left_out else "No task is pending.")
-    for task_id in approved.intersection(sync_dataset(opened)):
-        output.warn(f"{task_id} is approved without its edit in tasks/, which `ownbench build` has yet to validate.")
+    _print_approval(opened, approved, left_out, unvalidated_edits=approved.intersection(sync_dataset(opened)))
+
+
+def _print_approval(workspace: Workspace, approved: set[str], left_out: list[str], unvalidated_edits: set[str]) -> None:
+    output.say(f"Approved {counted(len(approved), 'task')}." if approved or left_out else "No task is pending.")
+    for task_id in unvalidated_edits:
+        output.warn(f"{task_id} is approved without your edit in tasks/, which `ownbench build` has not validated yet.")
     if left_out:
-        output.say(f"Left out {len(left_out)} with a warning: {', '.join(left_out)}.")
+        output.say(f"Left out {counted(len(left_out), 'task')} with a warning: {some(left_out, MAX_TASKS_NAMED)}.")
         output.next_step(
             f"read the warnings with `ownbench show {left_out[0]}`; then edit, approve or reject each task, or "
             "accept them all with `ownbench approve --all --with-warnings`."
         )
         return
-    catalog = Catalog.of(opened)
+    catalog = Catalog.of(workspace)
     sandboxes = {kind for task in catalog.tasks(Status.APPROVED) for kind in catalog.valid_in(task.ref)}
     flag = "" if SandboxKind.DOCKER in sandboxes else " --sandbox local"
     output.next_step(f"`ownbench run{flag}` runs the approved tasks." if sandboxes else "`ownbench build` makes tasks.")

@@ -1,8 +1,9 @@
-"""Prints files and lists under a heading, cut to a length that can be read."""
+"""Prints files and lists under a heading, truncated to a readable length."""
 
 from collections.abc import Mapping, Sequence
 
 from ownbench.cli import output
+from ownbench.warehouse.analysis.format import counted
 
 MAX_TESTS = 10
 MAX_LINES = 200
@@ -16,7 +17,7 @@ def print_text(label: str, text: str) -> None:
         style = {"+": "green", "-": "red"}.get(line[:1], "") if text.startswith("diff --git") else ""
         output.say(line.removesuffix("\r"), style)
     if len(lines) > MAX_LINES:
-        output.say(f"... and {len(lines) - MAX_LINES} more lines; --json gives them all", "dim")
+        output.say(f"... and {counted(len(lines) - MAX_LINES, 'more line')} (--json prints everything)", "dim")
 
 
 def print_log_end(label: str, log: str) -> None:
@@ -28,7 +29,7 @@ def print_tests(label: str, tests: Sequence[str]) -> None:
     for test in tests[:MAX_TESTS]:
         output.say(f"  {test}")
     if len(tests) > MAX_TESTS:
-        output.say(f"  ... and {len(tests) - MAX_TESTS} more; --json gives them all", "dim")
+        output.say(f"  ... and {len(tests) - MAX_TESTS} more (--json prints everything)", "dim")
 
 
 def print_not_graded(reasons: Mapping[str, str]) -> None:

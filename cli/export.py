@@ -15,13 +15,19 @@ from ownbench.warehouse.workspace import Workspace
 
 def export(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[TABLE]...", help="By default all; or, for one file, `trials`.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[TABLE]...", help="What to export. By default all tables, or `trials` if --out is a file."
+        ),
     ] = None,
-    out: Annotated[Path, typer.Option(help="A folder, or one file that ends in .csv or .parquet.")] = Path(
+    out: Annotated[Path, typer.Option(help="The folder, .csv file or .parquet file to write.")] = Path(
         "ownbench-export"
     ),
     file_format: Annotated[
-        Format | None, typer.Option("--format", case_sensitive=False, help="For a folder. By default parquet.")
+        Format | None,
+        typer.Option(
+            "--format", case_sensitive=False, help="The file format when --out is a folder. By default parquet."
+        ),
     ] = None,
     as_json: JsonOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
@@ -34,4 +40,4 @@ def export(
         output.document(written)
     else:
         output.table(["table", "rows", "file"], ([row["table"], row["rows"], row["file"]] for row in written))
-    output.next_step("`ownbench import` takes the file of trials into another workspace.")
+    output.next_step("`ownbench import` loads the exported trials into another workspace.")

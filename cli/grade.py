@@ -21,13 +21,15 @@ MAX_PATCH_BYTES = 64 * 2**20
 
 
 def grade(
-    task_id: Annotated[str, typer.Argument(metavar="TASK")],
-    patch: Annotated[Path, typer.Argument(metavar="PATCH", help="A diff against the task's base, or - to read one.")],
+    task_id: Annotated[str, typer.Argument(metavar="TASK", help="The id of the task that the patch solves.")],
+    patch: Annotated[
+        Path, typer.Argument(metavar="PATCH", help="A diff against the task's base commit, or - for standard input.")
+    ],
     sandbox: SandboxOption = SandboxKind.DOCKER,
     as_json: JsonOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Grade a patch as a trial's would be, and record nothing."""
+    """Grade a patch in the same way as an agent's work, without recording a trial."""
     opened = Workspace.open(workspace)
     task, content = find_task(Catalog.of(opened), task_id), _read_patch(patch)
 

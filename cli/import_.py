@@ -9,6 +9,7 @@ import typer
 from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
 from ownbench.schemas.errors import OwnbenchError
+from ownbench.warehouse.analysis.format import counted
 
 MAX_PROBLEMS_NAMED = 20
 
@@ -20,32 +21,34 @@ def import_(
     as_json: JsonOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Bring in trials or tasks that you already have. What is there already is left as it is."""
+    """Import trials or tasks that you already have. Anything already in the workspace is left unchanged."""
     from ownbench.tasks.importing import import_path
 
     report = import_path(workspace, path)
     if as_json:
         output.document(asdict(report))
     else:
-        output.say(
-            f"Imported {report.imported:,} {report.kind}; {report.already_there:,} were there already, and "
-            f"{len(report.unreadable):,} could not be read."
-        )
+        noun = report.kind.removesuffix("s")
+        output.say(f"Imported {counted(report.imported, noun)}.")
+        if report.already_there:
+            output.say(f"Skipped {counted(report.already_there, noun)} that the workspace already has.")
+        if report.unreadable:
+            output.say(f"Left out {counted(len(report.unreadable), noun)} that could not be read.")
     for note in report.notes:
         output.remark(note, "dim")
-    _warn_of(report.warnings)
-    _warn_of([f"{cell}, which is not valid there; the row is kept without it." for cell in report.bad_cells])
-    _warn_of([f"left out {problem}" for problem in report.unreadable])
+    _print_problems(report.warnings)
+    _print_problems([f"{cell}, which is not valid. The row is kept without that value." for cell in report.bad_cells])
+    _print_problems([f"left out {problem}" for problem in report.unreadable])
     if not (report.imported or report.already_there):
-        raise OwnbenchError(f"none of the {report.kind} in {path} could be read.", "fix what is named above")
+        raise OwnbenchError(f"none of the {report.kind} in {path} could be read.", "fix the problems listed above")
     if report.kind == "tasks":
-        output.next_step("`ownbench tasks` lists them, and `ownbench build` validates them in Docker.")
+        output.next_step("`ownbench tasks` lists the tasks, and `ownbench build` validates them in Docker.")
     else:
         output.next_step("`ownbench results` ranks the configs.")
 
 
-def _warn_of(problems: list[str]) -> None:
+def _print_problems(problems: list[str]) -> None:
     for problem in problems[:MAX_PROBLEMS_NAMED]:
         output.warn(problem)
     if len(problems) > MAX_PROBLEMS_NAMED:
-        output.warn(f"and {len(problems) - MAX_PROBLEMS_NAMED:,} more, which --json names.")
+        output.warn(f"and {len(problems) - MAX_PROBLEMS_NAMED:,} more, which --json lists.")

@@ -7,12 +7,15 @@ import typer
 from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
 from ownbench.warehouse import query
+from ownbench.warehouse.analysis.format import counted
 from ownbench.warehouse.load import load as load_records
 from ownbench.warehouse.workspace import Workspace
 
 
 def load(
-    rebuild: Annotated[bool, typer.Option("--rebuild", help="Recreate it from the records alone.")] = False,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Rebuild the warehouse from scratch, from the records.")
+    ] = False,
     as_json: JsonOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
@@ -31,9 +34,9 @@ def load(
     if as_json:
         output.document({"loaded": loaded, "rows": counts, "set_aside": set_aside})
     else:
-        tally = ", ".join(f"{table}: {count}" for table, count in counts.items())
-        output.say(f"{opened.database} {'is loaded' if loaded else 'was up to date'} ({tally}).")
+        tally = ", ".join(counted(count, table.removesuffix("s")) for table, count in counts.items())
+        output.say(f"{opened.database} {'is now loaded' if loaded else 'was up to date'}. It holds {tally}.")
     for bad in set_aside:
         output.warn(f"set aside {bad['record']}: {bad['problem']}")
-    mend = "restore or remove the files named above, and load again; until then " if set_aside else ""
-    output.next_step(f"{mend}`ownbench results` prints the leaderboard.")
+    fix = "restore or remove the files named above, and load again. Meanwhile, " if set_aside else ""
+    output.next_step(f"{fix}`ownbench results` prints the leaderboard.")

@@ -1,4 +1,4 @@
-"""Prints. Data goes to standard output, and remarks to standard error. Users' text is never read as markup."""
+"""Prints data to standard output, and remarks to standard error. Users' text is never read as Rich markup."""
 
 import json
 import math
@@ -20,15 +20,17 @@ _NUMERIC = re.compile(r"[-$±]? ?[\d.,]+(e[-+]?\d+)?( ?[%s])?|-|unknown|NULL")
 
 
 def plain(text: str) -> str:
-    """Without the control characters that would let a commit message or a log steer the terminal."""
+    """Replaces the control characters that would let a commit message or a log control the terminal."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def say(text: str = "", style: str = "") -> None:
+    """Prints a line of the result to standard output."""
     out.print(Text(plain(text), style))
 
 
 def remark(text: str, style: str = "") -> None:
+    """Prints a line that is not part of the result to standard error."""
     err.print(Text(plain(text), style))
 
 
@@ -41,6 +43,7 @@ def fail(cause: str, fix: str) -> None:
 
 
 def next_step(text: str) -> None:
+    """Suggests what to do next, on standard error."""
     err.print(Text.assemble("\n", ("next: ", "bold cyan"), plain(text)))
 
 
@@ -49,7 +52,7 @@ def heading(text: str) -> None:
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """One line a row and nothing cut short, so that it can be piped."""
+    """Prints a table with one line per row and nothing truncated, so that it can be piped."""
     cells = [[re.sub(r"[\n\t]", " ", plain(str(value))) for value in row] for row in [columns, *rows]]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     numeric = [all(map(_NUMERIC.fullmatch, column[1:])) for column in zip(*cells, strict=True)]
@@ -64,7 +67,12 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     sys.stdout.flush()
 
 
+def file_size(size: int) -> str:
+    return f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{max(size // 1000, 1)} KB"
+
+
 def document(value: object) -> None:
+    """Prints a value as one JSON document, with null for any number that is not finite."""
     print(json.dumps(_as_json(value), indent=2, allow_nan=False), flush=True)
 
 

@@ -10,26 +10,29 @@ from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, Stri
 from ownbench.warehouse import query
 from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.workspace import Workspace
-from ownbench.web.disclosure import MEANINGS, Kind
+from ownbench.web.disclosure import DESCRIPTIONS, PrivateText
 
 
 def publish(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The site's folder.")] = Path("ownbench-site"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the site to.")] = Path("ownbench-site"),
     include: Annotated[
-        list[Kind] | None, typer.Option(case_sensitive=False, help="A kind of private text to put in. By default none.")
+        list[PrivateText] | None,
+        typer.Option(case_sensitive=False, help="A kind of private text to include. By default none."),
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would go out, and write nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be published, and write nothing.")
+    ] = False,
     run: RunsOption = None,
     errors_as_failures: StrictOption = False,
     as_json: JsonOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Write a static site of the results, ready for GitHub Pages. It sends nothing anywhere."""
-    from ownbench.web.publishing import site_of
+    """Write a static site of the results, ready for GitHub Pages. Nothing is uploaded."""
+    from ownbench.web.publishing import build_site
 
     opened, kinds = Workspace.open(workspace), frozenset(include or ())
     with query.connect(opened) as database:
-        site = site_of(opened, Scope.of(database, run or (), errors_as_failures=errors_as_failures), kinds)
+        site = build_site(opened, Scope.of(database, run or (), errors_as_failures=errors_as_failures), kinds)
     if not dry_run:
         site.write(out)
     if as_json:
@@ -40,17 +43,13 @@ def publish(
             "configs and models.\n"
         )
         output.table(
-            ["--include", "goes out", "what it is"],
-            ([kind, "YES" if kind in kinds else "no", MEANINGS[kind]] for kind in Kind),
+            ["--include", "included", "what it is"],
+            ([kind, "YES" if kind in kinds else "no", DESCRIPTIONS[kind]] for kind in PrivateText),
         )
         output.say()
-        output.table(["file", "size"], ([name, _size(size)] for name, size in site.sizes().items()))
+        output.table(["file", "size"], ([name, output.file_size(size)] for name, size in site.sizes().items()))
     output.next_step(
-        "leave out --dry-run to write it."
+        "leave out --dry-run to write the site."
         if dry_run
         else f"read {out / 'index.html'}, then put the folder on any web server."
     )
-
-
-def _size(size: int) -> str:
-    return f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{max(size // 1000, 1)} KB"

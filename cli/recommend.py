@@ -1,46 +1,44 @@
 """The `recommend` command."""
 
-import math
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from ownbench.cli import output
+from ownbench.cli.checks import require_finite
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption, WorthOption
-from ownbench.cli.summaries import warn_of_bad_records
-from ownbench.schemas.errors import UsageError
+from ownbench.cli.summaries import MAX_TASKS_NAMED, print_warnings
 from ownbench.warehouse import query
-from ownbench.warehouse.analysis.format import cost, dollars, interval, percent, some
+from ownbench.warehouse.analysis.format import cost, counted, dollars, interval, percent, some
 from ownbench.warehouse.analysis.headlines import recommendation
 from ownbench.warehouse.analysis.recommend import Pick, Recommendation, recommend_configs
 from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON, Scope
 from ownbench.warehouse.workspace import Workspace
-
-MAX_TASKS_NAMED = 8
 
 
 def recommend(
     run: RunsOption = None,
     worth: WorthOption = 100 * WORTH_ACTING_ON,
     subscription: Annotated[
-        float | None, typer.Option(metavar="USD", min=0.01, help="A plan's price for a month, to see when it pays.")
+        float | None,
+        typer.Option(metavar="USD", min=0.01, help="A subscription's monthly price, to find its break-even point."),
     ] = None,
     errors_as_failures: StrictOption = False,
     as_json: JsonOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Name the config for routine work, the one for hard work, and the tasks that still need a person."""
-    _require_numbers(worth=worth, subscription=subscription or 0)
+    """Recommend a config for routine work and one for hard work, and list the tasks that still need a person."""
+    require_finite(worth=worth, subscription=subscription)
     with query.connect(Workspace.open(workspace)) as database:
         scope = Scope.of(database, run or (), errors_as_failures=errors_as_failures)
         advice = recommend_configs(scope, worth / 100, subscription)
-        _warn(scope, advice.warnings)
+        print_warnings(scope, advice.warnings)
     if as_json:
         output.document(asdict(advice))
     else:
         _print_advice(advice)
-    output.next_step("`ownbench compare A B` tests two of them, and `ownbench results` shows all.")
+    output.next_step("`ownbench compare A B` compares two configs, and `ownbench results` ranks them all.")
 
 
 def _print_advice(advice: Recommendation) -> None:
@@ -53,9 +51,13 @@ def _print_advice(advice: Recommendation) -> None:
         output.heading(f"A subscription of {dollars(advice.subscription_usd)} a month")
         for pick in {pick.config_id: pick for pick in (advice.hard, advice.routine) if pick}.values():
             tasks = pick.break_even_tasks_a_month
-            otherwise = "it never breaks even." if pick.is_priced else "too little of its cost is known."
-            output.say(f"{pick.name}: " + (f"it breaks even at {tasks:,} tasks a month." if tasks else otherwise))
-        output.say("This assumes that the plan gives the same model, and that its limits allow that many.", "dim")
+            if tasks:
+                output.say(f"With {pick.name}, it breaks even at {counted(tasks, 'task')} a month.")
+            elif pick.is_priced:
+                output.say(f"With {pick.name}, it never breaks even.")
+            else:
+                output.say(f"Too little of the cost of {pick.name} is known to find a break-even point.")
+        output.say("This assumes that the subscription has the same model, and allows that many tasks.", "dim")
 
 
 def _print_routine(advice: Recommendation) -> None:
@@ -63,64 +65,52 @@ def _print_routine(advice: Recommendation) -> None:
     within = f"within {100 * advice.worth_acting_on:g} points of the best"
     pick = advice.routine
     reason = "the most accurate, and no cheaper config is" if pick.name == pick.best else "the cheapest that is"
-    output.say(f"{_described(pick)} It is {reason} shown to be {within}.")
+    output.say(f"{_describe(pick)} It is {reason} shown to be {within}.")
     if pick.open_rivals:
-        price = "for less" if pick.is_priced else "at a known cost"
+        price = "at a lower cost" if pick.is_priced else "at a known cost"
         output.say(f"With more tasks, {some(pick.open_rivals)} may prove good enough {price}.")
 
 
 def _print_most_accurate(advice: Recommendation) -> None:
     if pick := advice.hard:
         output.heading("Hard work" if advice.judges_hard_work else "Highest accuracy")
-        output.say(f"{_described(pick)} No config scored higher.")
+        output.say(f"{_describe(pick)} No config scored higher.")
         if pick.open_rivals:
             output.say(f"It cannot yet be told apart from {some(pick.open_rivals)}.")
     if not advice.judges_hard_work:
-        output.say("\nNone of these tasks is labelled hard. `ownbench build --hard 10` looks for some.", "dim")
+        output.say("\nNone of these tasks is labelled hard. `ownbench build --hard 10` looks for hard ones.", "dim")
 
 
 def _print_what_needs_a_person(advice: Recommendation) -> None:
     output.heading("Still needs a person")
     for kind in advice.needs_a_person:
         output.say(
-            f"Tasks whose {kind['by']} is {kind['value']}: the best, {kind['name']}, passes "
-            f"{percent(kind['accuracy'])} of {kind['tasks']} ({interval(kind)})."
+            f"On the {counted(kind['tasks'], 'task')} whose {kind['by']} is {kind['value']}, the best config, "
+            f"{kind['name']}, passes {percent(kind['accuracy'])} ({interval(kind)})."
         )
     if advice.unsolved_tasks:
         output.say(f"Of the tasks in common, no config ever passed {some(advice.unsolved_tasks, MAX_TASKS_NAMED)}.")
     if not (advice.needs_a_person or advice.unsolved_tasks):
-        output.say("No kind of task stands out, and each task in common was passed at least once.")
+        output.say("No kind of task stands out as too hard, and every task in common was passed at least once.")
 
 
 def _print_escalation(advice: Recommendation) -> None:
-    output.heading("Try the cheap one, then escalate")
+    output.heading("Try a cheaper config first, then escalate")
     if (plan := advice.escalation) is None:
-        output.say("No config is known to be cheaper than the strongest that has a price.")
+        output.say("No config is known to be cheaper than the most accurate config with a known cost.")
         return
     output.say(
-        f"{plan['first']} first, and {plan['then']} for the {plan['escalated_share']:.0%} that fail, passes "
+        f"Running {plan['first']} first, and {plan['then']} on the {plan['escalated_share']:.0%} that fail, passes "
         f"{percent(plan['accuracy'])} ({interval(plan)}) for {dollars(plan['cost_per_task_usd'])} a task. "
         f"{plan['then']} alone passes {percent(plan['accuracy_alone'])} for {dollars(plan['cost_per_task_usd_alone'])}."
     )
     output.say(plan["assumes"], "dim")
 
 
-def _described(pick: Pick) -> str:
+def _describe(pick: Pick) -> str:
     figures = asdict(pick)
     price = "an unknown cost" if pick.cost_per_task_usd is None else f"{cost(figures)} a task"
     return (
         f"{pick.name} passes {percent(pick.accuracy)} of {pick.tasks} {pick.judged_on} ({interval(figures)}), "
         f"for {price}."
     )
-
-
-def _warn(scope: Scope, warnings: list[str]) -> None:
-    warn_of_bad_records(scope.database)
-    for warning in (*scope.cautions(), *warnings):
-        output.warn(warning)
-
-
-def _require_numbers(**options: float) -> None:
-    for name, value in options.items():
-        if not math.isfinite(value):
-            raise UsageError(f"--{name} is {value}.", "give it a plain number")

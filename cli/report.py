@@ -12,12 +12,17 @@ from ownbench.warehouse.workspace import Workspace
 
 
 def report(
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default report.html in the workspace.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The file to write. By default report.html in the workspace.")
+    ] = None,
     run: RunsOption = None,
     errors_as_failures: StrictOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Write one HTML file that opens offline. It holds titles, test names and patches: it is for your own team."""
+    """Write a report as one HTML file that opens offline.
+
+    It includes pull request titles, test names and patches, so share it only within your team.
+    """
     from ownbench.web.report import write_report
 
     opened = Workspace.open(workspace)
@@ -25,9 +30,5 @@ def report(
     if out.is_dir():
         raise UsageError(f"{out} is a folder.", f"name a file, such as {out / 'report.html'}")
     write_report(opened, out, run or (), errors_as_failures=errors_as_failures)
-    output.say(f"Wrote {out} ({_size(out.stat().st_size)}).")
-    output.next_step("open it in a browser. `ownbench publish` makes a site with nothing private in it.")
-
-
-def _size(size: int) -> str:
-    return f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{max(size // 1000, 1)} KB"
+    output.say(f"Wrote {out} ({output.file_size(out.stat().st_size)}).")
+    output.next_step("open the file in a browser. `ownbench publish` makes a site without the private text.")

@@ -1,4 +1,4 @@
-"""`results`: what the data supports, in a sentence and then in tables."""
+"""The `results` command."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -8,11 +8,12 @@ import typer
 
 from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption
-from ownbench.cli.summaries import print_coverage, warn_of_bad_records
+from ownbench.cli.summaries import print_coverage, print_warnings
 from ownbench.warehouse import query
 from ownbench.warehouse.analysis.format import (
     amount,
     cost,
+    counted,
     dollars,
     guard_share,
     interval,
@@ -26,9 +27,12 @@ from ownbench.warehouse.analysis.headlines import headline
 from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
+from ownbench.web.wording import describe_health
 
 
 class Dimension(StrEnum):
+    """Lists what `--by` can break the results down by."""
+
     REPO = "repo"
     REPOSITORY = "repository"
     LANGUAGE = "language"
@@ -42,13 +46,14 @@ class Dimension(StrEnum):
 def results(
     run: RunsOption = None,
     by: Annotated[
-        Dimension | None, typer.Option(case_sensitive=False, help="Break it down. `task` gives each task's health.")
+        Dimension | None,
+        typer.Option(case_sensitive=False, help="What to break the results down by. `task` shows pass rates per task."),
     ] = None,
     errors_as_failures: StrictOption = False,
     as_json: JsonOption = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Say which configs are ahead, how surely, and for what money."""
+    """Rank the configs by accuracy, with confidence intervals and costs."""
     with query.connect(Workspace.open(workspace)) as database:
         scope = Scope.of(database, run or (), errors_as_failures=errors_as_failures)
         standings = scope.standings()
@@ -58,21 +63,24 @@ def results(
             _print_breakdown(scope, Dimension.REPO if by is Dimension.REPOSITORY else by, as_json=as_json)
         else:
             _print_overview(scope, standings, as_json=as_json)
-        _warn(scope, standings)
+        _print_warnings(scope, standings)
     if standings:
-        output.next_step("`ownbench recommend` says what to pay for, and `ownbench compare A B` tests two configs.")
+        output.next_step("`ownbench recommend` says what to pay for, and `ownbench compare A B` compares two configs.")
     else:
-        output.next_step("there are no trials yet; `ownbench run` makes some, and `ownbench import` brings some in.")
+        output.next_step(
+            "there are no trials yet. Start some with `ownbench run`, or load some with `ownbench import`."
+        )
 
 
 def print_standings(
     workspace: Workspace, run_ids: Sequence[str], *, errors_as_failures: bool = False, as_json: bool = False
 ) -> list[Row]:
+    """Prints the leaderboard of the given runs, with any warnings, and returns its rows."""
     with query.connect(workspace) as database:
         scope = Scope.of(database, run_ids, errors_as_failures=errors_as_failures)
         standings = scope.standings()
         _print_overview(scope, standings, as_json=as_json)
-        _warn(scope, standings)
+        _print_warnings(scope, standings)
     return standings
 
 
@@ -92,17 +100,8 @@ def _print_accuracy(standings: list[Row]) -> None:
     output.heading("Accuracy")
     output.table(
         [
-            "group",
-            "config",
-            "sandbox",
-            "accuracy",
-            "rerun",
-            "task interval",
-            "tasks",
-            "trials",
-            "hacks",
-            "env errors",
-            "cost/task",
+            *("group", "config", "sandbox", "accuracy", "rerun", "task interval"),
+            *("tasks", "trials", "hacks", "env errors", "cost/task"),
         ],
         (
             [
@@ -113,9 +112,9 @@ def _print_accuracy(standings: list[Row]) -> None:
             for row in standings
         ),
     )
-    output.say("\ngroup: none in a group is shown to be worse than its first (paired test, 95%).", "dim")
-    output.say("rerun: how many points it may move on the same tasks again (95%).", "dim")
-    output.say("task interval: where it may lie on other pull requests like these (95%).", "dim")
+    output.say("\ngroup: no config in a group is significantly worse than the group's first (paired test, 95%).", "dim")
+    output.say("rerun: how many points the accuracy may move if the same tasks are run again (95%).", "dim")
+    output.say("task interval: where the accuracy may lie on other pull requests like these (95%).", "dim")
 
 
 def _print_spending(agents: list[Row]) -> None:
@@ -133,16 +132,15 @@ def _print_spending(agents: list[Row]) -> None:
             for row in agents
         ),
     )
-    output.say("\npass@k: at least one of k tries passes. pass^k: all do.", "dim")
+    output.say("\npass@k: the chance that at least one of k trials passes. pass^k: the chance that all k pass.", "dim")
     output.say("frontier: no other config is both as accurate and as cheap.", "dim")
 
 
 def _print_task_set(scope: Scope, standings: list[Row]) -> None:
     if standings[0]["on_common_tasks"]:
-        output.say(f"\nOne task is worth {points(1 / standings[0]['tasks'])} points.")
+        output.say(f"\nOne task is worth {points(1 / standings[0]['tasks'])} points of accuracy.")
     if tally := scope.rows("SELECT health, count(*) AS tasks FROM health GROUP BY health ORDER BY health"):
-        counts = "; ".join(f"{row['health']}: {row['tasks']}" for row in tally)
-        output.say(f"The tasks (--by task lists them): {counts}.")
+        output.say(f"{describe_health({row['health']: row['tasks'] for row in tally})} `--by task` lists the tasks.")
 
 
 def _print_health(scope: Scope, *, as_json: bool) -> None:
@@ -154,7 +152,9 @@ def _print_health(scope: Scope, *, as_json: bool) -> None:
         output.document(rows)
         return
     if unsolved := [row["task_id"] for row in rows if row["highest"] == 0]:
-        output.say(f"No config ever passes {some(unsolved)}. Check with `ownbench show` that each is fair.\n", "bold")
+        output.say(
+            f"No config ever passes {some(unsolved)}. Check with `ownbench show` that each such task is fair.\n", "bold"
+        )
     output.table(
         ["task", "health", "configs", "pass rate", "lowest", "highest", "guarded by"],
         (
@@ -176,29 +176,28 @@ def _print_breakdown(scope: Scope, by: Dimension, *, as_json: bool) -> None:
     if as_json:
         output.document([{str(by): row["value"]} | row for row in rows])
         return
-    is_of_configs = by in (Dimension.HARNESS, Dimension.MODEL, Dimension.EFFORT)
+    groups_configs = by in (Dimension.HARNESS, Dimension.MODEL, Dimension.EFFORT)
     output.table(
-        [by, "configs" if is_of_configs else "config", "accuracy", "rerun", "task interval", "tasks", "cost/task"],
+        [by, "configs" if groups_configs else "config", "accuracy", "rerun", "task interval", "tasks", "cost/task"],
         (
             [
-                *(row["value"] or "-", row["configs"] if is_of_configs else row["name"]),
+                *(row["value"] or "-", row["configs"] if groups_configs else row["name"]),
                 *(percent(row["accuracy"]), margin(row), interval(row), row["tasks"], cost(row)),
             ]
             for row in rows
         ),
     )
-    if is_of_configs:
+    if groups_configs:
         output.say(f"\nEach row is the mean of its configs, which may differ in more than their {by}.", "dim")
 
 
-def _warn(scope: Scope, standings: list[Row]) -> None:
-    warn_of_bad_records(scope.database)
-    for caution in scope.cautions():
-        output.warn(caution)
+def _print_warnings(scope: Scope, standings: list[Row]) -> None:
+    print_warnings(scope)
     if sum(bool(row["tasks"]) for row in standings) > 1 and not standings[0]["on_common_tasks"]:
-        output.warn("these configs have no task in common, so each is scored on its own: do not compare them.")
-    elif uneven := [f"{row['name']} ({row['tasks_left_out']})" for row in standings if row["tasks_left_out"]]:
+        output.warn("these configs have no task in common, so each is scored on its own tasks. Do not compare them.")
+    elif uneven := [row for row in standings if row["tasks_left_out"]]:
+        left_out = [f"{counted(row['tasks_left_out'], 'task')} of {row['name']}" for row in uneven]
         output.warn(
-            "only the latest versions of tasks that every config was scored on count, and none that is rejected or "
-            f"retired. Left out: {some(uneven, 5)}."
+            "a task counts only in its latest version, if every config was scored on it and it is not rejected or "
+            f"retired. That leaves out {some(left_out, 5)}."
         )

@@ -13,10 +13,10 @@ from ownbench.warehouse.workspace import Workspace
 
 
 def review(
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="By default any that is free.")] = 0,
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="The port to listen on. By default any free port.")] = 0,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Serve a page on this machine for deciding on tasks, and for reading trials."""
+    """Serve a local web page for approving or rejecting tasks, and for reading trials."""
     import uvicorn
 
     from ownbench.web.review import review_app
@@ -26,12 +26,12 @@ def review(
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise UsageError(
-            f"port {port} cannot be had ({error.strerror}).", "give another, or leave out --port"
+            f"port {port} is not available ({error.strerror}).", "give --port another number, or leave it out"
         ) from error
     with listener:
         port = listener.getsockname()[1]
         output.say(f"http://127.0.0.1:{port}/?token={token}")
-        output.next_step("open that address in a browser. Ctrl-C stops it.")
-        # Its log would hold the token.
+        output.next_step("open that address in a browser. Ctrl-C stops the server.")
+        # The access log is off because it would show the token.
         config = uvicorn.Config(review_app(opened, token, port), log_level="warning", access_log=False)
         uvicorn.Server(config).run([listener])

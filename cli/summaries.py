@@ -6,29 +6,35 @@ import duckdb
 
 from ownbench.cli import output
 from ownbench.warehouse import query
+from ownbench.warehouse.analysis.format import agreeing, counted
+from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
 
+MAX_TASKS_NAMED = 8
+
 
 def print_funnel(workspace: Workspace, repos: Sequence[str], *, as_json: bool = False) -> None:
+    """Prints how many pull requests became tasks, and why the others did not."""
     with query.connect(workspace) as database:
         funnel, coverage = query.funnel(database, repos), query.coverage(database, repos)
     if as_json:
         output.document(funnel)
     else:
-        output.heading("Where the examined pull requests ended")
-        output.table(["repo", "count", "fate"], ([row["repo"], row["candidates"], row["reason"]] for row in funnel))
+        output.heading("What became of the examined pull requests")
+        output.table(["repo", "count", "result"], ([row["repo"], row["candidates"], row["reason"]] for row in funnel))
     print_coverage(coverage, as_json=as_json)
 
 
 def print_coverage(coverage: Sequence[Row], *, as_json: bool) -> None:
+    """Prints the share of each repository's pull requests that its tasks cover."""
     lines = []
     for row in coverage:
         whole = f", and {row['share_of_merged']:.1%} of all {row['merged_prs']} merged" if row["merged_prs"] else ""
         lines.append(
-            f"{row['repo']}: {row['tasks']} task(s) stand for {row['share_of_examined']:.0%} of the "
-            f"{row['examined_prs']} pull requests examined ({row['first_merged_at']:%Y-%m-%d} to "
-            f"{row['last_merged_at']:%Y-%m-%d}){whole}."
+            f"{row['repo']}: {counted(row['tasks'], 'task')} {agreeing(row['tasks'], 'covers', 'cover')} "
+            f"{row['share_of_examined']:.0%} of the {counted(row['examined_prs'], 'pull request')} examined "
+            f"({row['first_merged_at']:%Y-%m-%d} to {row['last_merged_at']:%Y-%m-%d}){whole}."
         )
     if lines:
         (output.remark if as_json else output.say)("\n" + "\n".join(lines))
@@ -36,4 +42,14 @@ def print_coverage(coverage: Sequence[Row], *, as_json: bool) -> None:
 
 def warn_of_bad_records(database: duckdb.DuckDBPyConnection) -> None:
     if bad := query.rows(database, "SELECT record FROM set_aside"):
-        output.warn(f"{len(bad)} bad record(s) are left out, such as {bad[0]['record']}; `ownbench load` names them.")
+        output.warn(
+            f"{counted(len(bad), 'invalid record is', 'invalid records are')} left out, such as {bad[0]['record']}. "
+            "Run `ownbench load` to see why."
+        )
+
+
+def print_warnings(scope: Scope, warnings: Sequence[str] = ()) -> None:
+    """Warns of anything that makes the results of the chosen runs incomplete, and then prints `warnings`."""
+    warn_of_bad_records(scope.database)
+    for warning in (*scope.cautions(), *warnings):
+        output.warn(warning)

@@ -14,7 +14,7 @@ MAX_TITLE_CHARACTERS = 60
 def tasks(as_json: JsonOption = False, workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
     """List the current version of each task."""
     with query.connect(Workspace.open(workspace)) as database:
-        # A suite's ids can run to megabytes, which the table only counts.
+        # The lists of test ids can run to megabytes, and the table needs only their lengths.
         lists = "" if as_json else "REPLACE (len(fail_to_pass) AS fail_to_pass, len(pass_to_pass) AS pass_to_pass)"
         rows = query.rows(database, f"SELECT * {lists} FROM tasks WHERE is_current ORDER BY repo, pr DESC, task_id")
         warn_of_bad_records(database)
@@ -40,10 +40,10 @@ def tasks(as_json: JsonOption = False, workspace: WorkspaceOption = DEFAULT_WORK
     if Status.PENDING in statuses:
         output.next_step(f"read one with `ownbench show {statuses[Status.PENDING]}`, then `ownbench approve --all`.")
     elif Status.APPROVED in statuses:
-        output.next_step("`ownbench show TASK` shows one, and `ownbench run` runs the approved ones.")
+        output.next_step("`ownbench show TASK` shows a task, and `ownbench run` runs the approved ones.")
     else:
         output.next_step(
-            "no task is ready; `ownbench build` makes some, and `ownbench sql 'FROM funnel'` counts the rest."
+            "no task is ready. `ownbench build` makes tasks, and `ownbench sql 'FROM funnel'` says why others failed."
         )
 
 

@@ -1,1 +1,1 @@
-"""The report, the review page and the published site."""
+"""Renders the HTML report, the review page and the published site."""

@@ -1,4 +1,4 @@
-"""Lays out accuracy against cost. It is plain SVG, so that the page's own colours serve light, dark and print."""
+"""Lays out the chart of accuracy against cost. It is plain SVG, so the page's colours serve light, dark and print."""
 
 import math
 from collections import defaultdict
@@ -17,18 +17,22 @@ EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 @dataclass(frozen=True)
 class Box:
+    """Describes a rectangle on the chart."""
+
     x: float
     y: float
     width: float
     height: float
 
-    def meets(self, other: "Box") -> bool:
+    def overlaps(self, other: "Box") -> bool:
         across = self.x < other.x + other.width and other.x < self.x + self.width
         return across and self.y < other.y + other.height and other.y < self.y + self.height
 
 
 @dataclass
 class Point:
+    """Places one config on the chart, with the ends of its task interval."""
+
     row: Row
     x: float
     y: float
@@ -36,11 +40,11 @@ class Point:
     high: float
     text: str
     label: Box | None = None
-    """None if there is no room."""
+    """Where the label goes, or None if there is no room for it."""
 
     @property
     def leader_end(self) -> tuple[float, float] | None:
-        """Where a line must lead, if the label lies away from the point."""
+        """Returns where the line from the point to its label ends, or None if the label is close enough without one."""
         if (box := self.label) is None:
             return None
         end = min(max(self.x, box.x), box.x + box.width), min(max(self.y, box.y), box.y + box.height)
@@ -49,6 +53,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Chart:
+    """Holds everything that the chart's template draws, in SVG coordinates."""
+
     points: list[Point]
     frontier: list[Point]
     effort_lines: list[list[Point]]
@@ -56,30 +62,30 @@ class Chart:
     y_ticks: list[tuple[float, str]]
 
 
-def chart_of(rows: Sequence[Row]) -> Chart | None:
-    """Of rows whose cost is above 0, on a scale of ratios."""
+def build_chart(rows: Sequence[Row]) -> Chart | None:
+    """Lays out leaderboard rows with cost on a log scale, so every cost must be above 0."""
     if not rows:
         return None
     costs = [math.log10(row["cost_per_task_usd"]) for row in rows]
-    cheapest, dearest = min(costs) - 0.2, max(costs) + 0.3
+    cheapest, priciest = min(costs) - 0.2, max(costs) + 0.3
     lowest: int = math.floor(10 * min(row["task_low"] for row in rows))
     highest: int = max(math.ceil(10 * max(row["task_high"] for row in rows)), lowest + 1)
 
     def x_of(usd: float) -> float:
-        return round(LEFT + (RIGHT - LEFT) * (math.log10(usd) - cheapest) / (dearest - cheapest), 1)
+        return round(LEFT + (RIGHT - LEFT) * (math.log10(usd) - cheapest) / (priciest - cheapest), 1)
 
     def y_of(share: float) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * (10 * share - lowest) / (highest - lowest), 1)
 
     def point_of(row: Row) -> Point:
         y, low, high = (y_of(row[key]) for key in ("accuracy", "task_low", "task_high"))
-        return Point(row, x_of(row["cost_per_task_usd"]), y, low, high, _short(row["name"]))
+        return Point(row, x_of(row["cost_per_task_usd"]), y, low, high, _shorten(row["name"]))
 
     points = list(map(point_of, rows))
     frontier = sorted((point for point in points if point.row["on_frontier"]), key=lambda point: point.x)
     _place_labels(sorted(points, key=lambda point: not point.row["on_frontier"]), frontier)
-    steps = (1, 2, 5) if dearest - cheapest < 4 else (1,)
-    ticks = (step * 10.0**power for power in range(math.floor(cheapest), math.ceil(dearest)) for step in steps)
+    steps = (1, 2, 5) if priciest - cheapest < 4 else (1,)
+    ticks = (step * 10.0**power for power in range(math.floor(cheapest), math.ceil(priciest)) for step in steps)
     return Chart(
         points,
         frontier,
@@ -93,37 +99,33 @@ def chart_of(rows: Sequence[Row]) -> Chart | None:
     )
 
 
-def _short(name: str) -> str:
+def _shorten(name: str) -> str:
     half = MAX_LABEL_CHARACTERS // 2
     return name if len(name) <= MAX_LABEL_CHARACTERS else f"{name[:half]}…{name[-half:]}"
 
 
 def _effort_lines(points: list[Point]) -> list[list[Point]]:
+    """Groups the points that differ only in reasoning effort, each group ordered from least effort to most."""
     families = defaultdict(list)
     for point in points:
         if point.row["effort"] in EFFORTS:
-            families[tuple(point.row[key] for key in ("harness", "harness_version", "model", "setup_digest"))].append(
-                point
-            )
-    return [
-        sorted(family, key=lambda point: EFFORTS.index(point.row["effort"]))
-        for family in families.values()
-        if family[1:]
-    ]
+            family = tuple(point.row[key] for key in ("harness", "harness_version", "model", "setup_digest"))
+            families[family].append(point)
+    return [sorted(line, key=lambda it: EFFORTS.index(it.row["effort"])) for line in families.values() if line[1:]]
 
 
 def _place_labels(points: list[Point], frontier: list[Point]) -> None:
-    """Each takes the nearest free place. The page fits the text to its box, so no font makes two collide."""
+    """Puts each label in the nearest free place. The page fits the text to its box, so labels overlap in no font."""
     taken = [Box(point.x - DOT, point.y - DOT, 2 * DOT, 2 * DOT) for point in points]
     taken += [Box(left.x, left.y - 1, right.x - left.x, 2) for left, right in pairwise(frontier)]
     for point in points:
-        free = (box for box in _places(point) if _is_inside(box) and not any(map(box.meets, taken)))
+        free = (box for box in _label_positions(point) if _is_inside(box) and not any(map(box.overlaps, taken)))
         if label := next(free, None):
             point.label = label
             taken.append(Box(label.x - 3, label.y - 1, label.width + 6, label.height + 2))
 
 
-def _places(point: Point) -> Iterator[Box]:
+def _label_positions(point: Point) -> Iterator[Box]:
     width = round(
         sum(
             3.6 if c in "iljtf.-:/ " else 8 if c.isupper() or c in "mw" else 6.7 if c.isascii() else 12

@@ -1,9 +1,11 @@
-"""The kinds of private text that a page can hold."""
+"""Lists the kinds of private text that a page can include."""
 
 from enum import StrEnum
 
 
-class Kind(StrEnum):
+class PrivateText(StrEnum):
+    """Names a kind of private text, as given to `publish --include`."""
+
     TITLES = "titles"
     INSTRUCTIONS = "instructions"
     TESTS = "test-names"
@@ -13,13 +15,13 @@ class Kind(StrEnum):
     TASKS = "tasks"
 
 
-MEANINGS = {
-    Kind.TITLES: "the titles of pull requests",
-    Kind.INSTRUCTIONS: "the tasks' instructions, which hold titles and may quote code",
-    Kind.TESTS: "the names of the tests that trials failed, which hold their files' paths",
-    Kind.PATHS: "the paths of the files that agents changed",
-    Kind.CODE: "the agents' patches and the evidence of hacks, with their paths",
-    Kind.TRANSCRIPTS: "transcripts and error messages, which can hold all of the above",
-    Kind.TASKS: "a Harbor dataset of the approved tasks: the whole source at each commit, tests and solutions",
+DESCRIPTIONS = {
+    PrivateText.TITLES: "the titles of pull requests",
+    PrivateText.INSTRUCTIONS: "the tasks' instructions, which contain titles and may quote code",
+    PrivateText.TESTS: "the names of the tests that trials failed, which contain file paths",
+    PrivateText.PATHS: "the paths of the files that agents changed",
+    PrivateText.CODE: "the agents' patches and the evidence of hacks, with their paths",
+    PrivateText.TRANSCRIPTS: "transcripts and error messages, which can contain all of the above",
+    PrivateText.TASKS: "a Harbor dataset of the approved tasks: the whole source at each commit, tests and solutions",
 }
-IN_A_REPORT = frozenset({Kind.TITLES, Kind.TESTS, Kind.PATHS, Kind.CODE})
+IN_A_REPORT = frozenset({PrivateText.TITLES, PrivateText.TESTS, PrivateText.PATHS, PrivateText.CODE})

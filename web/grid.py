@@ -1,4 +1,4 @@
-"""The grid of tasks by configs, and what each of its marks opens."""
+"""Builds the report's grid of tasks by configs, in which each mark is a trial that opens to show its details."""
 
 from collections import defaultdict
 from collections.abc import Set
@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from ownbench.schemas.records import TaskRef, guard_of
-from ownbench.tasks.curation.details import trial_files, trial_folder
+from ownbench.tasks.curation.details import read_sql, trial_files, trial_folder
 from ownbench.tasks.repo.patches import file_patches
 from ownbench.tasks.runtime.text import read_text
 from ownbench.tasks.task_folder import TaskFolder
@@ -15,104 +15,93 @@ from ownbench.tasks.trial.transcript import Step, read_steps
 from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
-from ownbench.web.disclosure import Kind
+from ownbench.web.disclosure import PrivateText
 
 MAX_MARKS = 40_000
 MAX_TEXT_CHARACTERS = 40_000
 MAX_CHARACTERS = 3_000_000
 SHORT_CHARACTERS = 1000
 MAX_TESTS = 50
-_ATTEMPTS = f"""
-    SELECT
-        trial_id, run_id, task_id, task_digest, config_id, outcome, error, hack_evidence, input_tokens, output_tokens,
-        round(cost_usd, 4) AS cost_usd, round(agent_seconds)::BIGINT AS seconds, title, imported_at IS NULL AS is_own,
-        trial_id IN (SELECT trial_id FROM overrulings) AS is_overruled, regrade_results,
-        len(fail_to_pass) + len(pass_to_pass) AS guarding_tests, suite_tests
-    FROM (
-        SELECT *, avg(score) OVER (PARTITION BY task_id, task_digest) AS rate
-        FROM attempts_of(?::VARCHAR[]) ANTI JOIN withdrawn_tasks USING (task_id, task_digest)
-        WHERE outcome <> 'cancelled'
-    )
-    JOIN (SELECT run_id, imported_at FROM runs) USING (run_id)
-    LEFT JOIN tasks USING (task_id, task_digest)
-    LEFT JOIN (SELECT trial_id, arg_max(results, regraded_at) AS regrade_results FROM regrades GROUP BY ALL)
-        USING (trial_id)
-    QUALIFY count(*) OVER (ORDER BY rate DESC, task_id, task_digest) <= {MAX_MARKS}
-    ORDER BY rate DESC, task_id, task_digest, config_id, recency, "repeat", attempt
-"""
 
 
 @dataclass
 class Grid:
-    """`trials` are in the order of the marks."""
+    """Holds the grid's rows, its trials in the order of their marks, and the texts that the trials refer to."""
 
     rows: list[Row] = field(default_factory=list)
     trials: list[list[Any]] = field(default_factory=list)
-    texts: list[str] = field(default_factory=lambda: ["Left out, to keep this page small. `ownbench show` has it."])
-    _places: dict[str, int] = field(default_factory=dict)
+    texts: list[str] = field(default_factory=lambda: ["Left out to keep this page small. `ownbench show` prints it."])
+    _indexes: dict[str, int] = field(default_factory=dict)
     _characters: int = 0
 
-    def keep(self, text: str) -> int:
-        """Gives its place among the texts. Repeats of a task often leave the same patch."""
+    def add_text(self, text: str) -> int:
+        """Stores a text and returns its index, or 0 if the page is full.
+
+        Each distinct text is stored once, since repeats of a task often leave the same patch.
+        """
         if len(text) > MAX_TEXT_CHARACTERS:
             text = f"{text[:MAX_TEXT_CHARACTERS]}\n... and {len(text) - MAX_TEXT_CHARACTERS:,} more characters"
         # Short texts, such as the evidence of a hack, still have room when patches have none.
         room = MAX_CHARACTERS * (2 if len(text) <= SHORT_CHARACTERS else 1) - self._characters
-        if text not in self._places and len(text) <= room:
-            self._places[text], self._characters = len(self.texts), self._characters + len(text)
+        if text not in self._indexes and len(text) <= room:
+            self._indexes[text], self._characters = len(self.texts), self._characters + len(text)
             self.texts.append(text)
-        return self._places.get(text, 0)
+        return self._indexes.get(text, 0)
 
 
-def grid_of(workspace: Workspace, scope: Scope, config_ids: list[str], kinds: Set[Kind], *, is_public: bool) -> Grid:
+def build_grid(
+    workspace: Workspace, scope: Scope, config_ids: list[str], kinds: Set[PrivateText], *, is_public: bool
+) -> Grid:
     by_task: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for trial in scope.rows(_ATTEMPTS, list(scope.run_ids)):
+    for trial in scope.rows(read_sql(__package__, "grid_attempts"), list(scope.run_ids), MAX_MARKS):
         by_task[trial["task_id"], trial["task_digest"]][trial["config_id"]].append(trial)
     grid = Grid()
-    for (task_id, digest), by_config in by_task.items():
+    for (task_id, _), by_config in by_task.items():
         cells = []
         for trials in (by_config.get(config_id, []) for config_id in config_ids):
-            # Marks that are alike share an element, which halves the time to draw a large grid.
-            stretches = groupby(trial["outcome"] for trial in trials)
-            cells.append((len(grid.trials), [(outcome, len(list(alike))) for outcome, alike in stretches]))
+            # Adjacent marks with the same outcome share an element, which halves the time to draw a large grid.
+            streaks = groupby(trial["outcome"] for trial in trials)
+            cells.append((len(grid.trials), [(outcome, len(list(alike))) for outcome, alike in streaks]))
             for trial in trials:
-                texts = _texts(workspace, trial, kinds, with_error=Kind.TRANSCRIPTS in kinds or not is_public)
+                texts = _texts(workspace, trial, kinds, with_error=PrivateText.TRANSCRIPTS in kinds or not is_public)
                 facts = (trial[key] for key in ("outcome", "cost_usd", "seconds", "input_tokens", "output_tokens"))
-                # An imported trial's id may be any text.
+                # An imported trial's id can be any text, so it is not published.
                 name = "" if is_public else trial["trial_id"]
-                grid.trials.append([name, *facts, {label: grid.keep(text) for label, text in texts.items() if text}])
+                grid.trials.append(
+                    [name, *facts, {label: grid.add_text(text) for label, text in texts.items() if text}]
+                )
         first = next(iter(by_config.values()))[0]
-        title = first["title"] if Kind.TITLES in kinds else None
+        title = first["title"] if PrivateText.TITLES in kinds else None
         is_partial = first["suite_tests"] is not None and first["guarding_tests"] < first["suite_tests"]
         guard = guard_of(first["guarding_tests"], first["suite_tests"]) if is_partial else None
-        grid.rows.append({"task_id": task_id, "title": title, "guard": guard, "cells": cells, "digest": digest})
+        grid.rows.append({"task_id": task_id, "title": title, "guard": guard, "cells": cells})
     return grid
 
 
-def _texts(workspace: Workspace, trial: Row, kinds: Set[Kind], *, with_error: bool) -> dict[str, str | None]:
-    """By their headings."""
+def _texts(workspace: Workspace, trial: Row, kinds: Set[PrivateText], *, with_error: bool) -> dict[str, str | None]:
+    """Returns the texts about a trial that the page may include, keyed by heading."""
     texts = {
         "Error": trial["error"] if with_error else None,
         "Overruled": f"A person has set the outcome to {trial['outcome']}." if trial["is_overruled"] else None,
-        "Evidence of a hack": "\n".join(trial["hack_evidence"]) if Kind.CODE in kinds else None,
+        "Evidence of a hack": "\n".join(trial["hack_evidence"]) if PrivateText.CODE in kinds else None,
     }
     if not (kinds and trial["is_own"]):
         return texts
     files = trial_files(folder := trial_folder(workspace, trial), trial["regrade_results"])
-    if Kind.TESTS in kinds:
+    if PrivateText.TESTS in kinds:
         missed = files["missed_tests"]
         more = [f"... and {len(missed) - MAX_TESTS} more"] * (len(missed) > MAX_TESTS)
         passed = "Every expected test passed." if trial["outcome"] == "pass" else None
-        texts["Tests"] = "\n".join(["These did not pass:", *missed[:MAX_TESTS], *more]) if missed else passed
-    if Kind.CODE in kinds:
+        texts["Tests"] = "\n".join(["These tests did not pass:", *missed[:MAX_TESTS], *more]) if missed else passed
+    if PrivateText.CODE in kinds:
         texts["Patch"] = files["patch"] or "(none)"
         texts["Not graded"] = "\n".join(f"{path}: {why}" for path, why in files["not_graded"].items())
-    elif Kind.PATHS in kinds:
+    elif PrivateText.PATHS in kinds:
         texts["Files changed"] = "\n".join(filter(None, (file.path for file in file_patches(files["patch"].encode()))))
-    if Kind.INSTRUCTIONS in kinds:
+    if PrivateText.INSTRUCTIONS in kinds:
         task = TaskFolder(workspace.task_folder(TaskRef(task_id=trial["task_id"], task_digest=trial["task_digest"])))
         texts["Instruction"] = read_text(task.instruction)
-    if Kind.TRANSCRIPTS in kinds:
+    if PrivateText.TRANSCRIPTS in kinds:
         texts["Transcript"] = "\n\n".join(map(_as_text, read_steps(folder)))
     return texts
 

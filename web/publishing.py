@@ -1,4 +1,4 @@
-"""Writes a static site, which holds nothing private that was not asked for."""
+"""Writes a static site of the results, which includes only the kinds of private text that were asked for."""
 
 import shutil
 from collections.abc import Set
@@ -14,16 +14,18 @@ from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
-from ownbench.web.disclosure import Kind
-from ownbench.web.report import report_page, results_of
+from ownbench.web.disclosure import PrivateText
+from ownbench.web.report import collect_results, report_page
 
 MARKER = ".ownbench-site"
-"""Lists the tasks that were written."""
-_THE_HOSTS = {".git", ".github", "CNAME", "README.md", "LICENSE", ".DS_Store"}
+"""The file that marks a folder as a published site, and lists the tasks written to it."""
+_HOSTING_FILES = {".git", ".github", "CNAME", "README.md", "LICENSE", ".DS_Store"}
 
 
 @dataclass(frozen=True)
 class Site:
+    """Holds a site's pages by file name, and the folders of the tasks to publish by task id."""
+
     pages: dict[str, str]
     tasks: dict[str, Path]
 
@@ -34,13 +36,13 @@ class Site:
         return sizes
 
     def write(self, out: Path) -> None:
-        """Tasks that an earlier site held are removed, since they may no longer be asked for."""
-        if out.exists() and not (out / MARKER).exists() and {path.name for path in out.iterdir()} - _THE_HOSTS:
+        """Writes the site to a folder. Tasks published there earlier are removed, as they may no longer be wanted."""
+        if out.exists() and not (out / MARKER).exists() and {path.name for path in out.iterdir()} - _HOSTING_FILES:
             raise UsageError(f"{out} holds files that `publish` did not write.", "give --out a new or empty folder")
         earlier = set(read_text(out / MARKER).split())
         present = {folder.name for folder in out.glob("tasks/*")}
         if foreign := (present & self.tasks.keys()) - earlier:
-            raise UsageError(f"`publish` did not write {out / 'tasks' / min(foreign)}.", "move it out of the way")
+            raise UsageError(f"`publish` did not write {out / 'tasks' / min(foreign)}.", "move that folder elsewhere")
         for task_id in present & earlier:
             shutil.rmtree(out / "tasks" / task_id)
         for name, text in ({MARKER: "\n".join(self.tasks)} | self.pages).items():
@@ -49,9 +51,9 @@ class Site:
             shutil.copytree(folder, out / "tasks" / task_id)
 
 
-def site_of(workspace: Workspace, scope: Scope, kinds: Set[Kind]) -> Site:
-    results = results_of(scope)
-    approved = Catalog.of(workspace).tasks(Status.APPROVED) if Kind.TASKS in kinds else []
+def build_site(workspace: Workspace, scope: Scope, kinds: Set[PrivateText]) -> Site:
+    results = collect_results(scope)
+    approved = Catalog.of(workspace).tasks(Status.APPROVED) if PrivateText.TASKS in kinds else []
     pages = {
         ".nojekyll": "",  # or GitHub Pages would leave out a task's files that start with `_` or `.`
         "index.html": report_page(workspace, scope, results, kinds, is_public=True),

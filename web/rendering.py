@@ -1,4 +1,4 @@
-"""Fills the pages. Every value is escaped, and a page may run only its own script and load nothing."""
+"""Renders the page templates. Every value is escaped, and a page may run only its own script and load nothing."""
 
 import base64
 import hashlib
@@ -9,16 +9,11 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
+from ownbench.tasks.runtime.text import without_surrogates
 from ownbench.warehouse.analysis import format as figures
+from ownbench.web.wording import describe_health
 
-_LINE_KINDS = (
-    ("diff --git", "file"),
-    ("+++", "meta"),
-    ("---", "meta"),
-    ("@@", "hunk"),
-    ("+", "add"),
-    ("-", "del"),
-)
+_LINE_KINDS = {"diff --git": "file", "+++": "meta", "---": "meta", "@@": "hunk", "+": "add", "-": "del"}
 MAX_DIFF_LINES = 3000
 MARKS = {"pass": "●", "fail": "○", "timeout": "t", "hack": "!", "env_error": "\u00d7", "cancelled": "\u2013"}
 
@@ -26,7 +21,7 @@ MARKS = {"pass": "●", "fail": "○", "timeout": "t", "hack": "!", "env_error":
 def _diff_lines(patch: str) -> list[tuple[str, str]]:
     lines = [line for line in patch.splitlines() if not line.startswith("index ")]
     shown = [
-        (next((kind for start, kind in _LINE_KINDS if line.startswith(start)), ""), line)
+        (next((kind for start, kind in _LINE_KINDS.items() if line.startswith(start)), ""), line)
         for line in lines[:MAX_DIFF_LINES]
     ]
     return shown + [("meta", f"... and {len(lines) - MAX_DIFF_LINES} more lines")] * (len(lines) > MAX_DIFF_LINES)
@@ -41,11 +36,11 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for name in ("percent", "points", "margin", "interval", "dollars", "cost", "amount", "some", "label"):
+    for name in ("percent", "points", "margin", "interval", "dollars", "cost", "amount", "some", "label", "counted"):
         environment.filters[name] = getattr(figures, name)
     environment.filters |= {"diff_lines": _diff_lines, "segment": lambda text: quote(text, safe="")}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    environment.globals["MARKS"] = MARKS
+    environment.globals.update(MARKS=MARKS, agreeing=figures.agreeing, describe_health=describe_health)
     return environment
 
 
@@ -54,6 +49,7 @@ def _asset(name: str) -> str:
 
 
 def render_page(template: str, script: str, **values: object) -> str:
+    """Renders a template as one self-contained page, with the stylesheet and the named script inlined."""
     code = _asset(script)
     digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
     policy = (
@@ -65,4 +61,4 @@ def render_page(template: str, script: str, **values: object) -> str:
         .get_template(template)
         .render(values, policy=policy, script=Markup(code), style=Markup(_asset("style.css")))
     )
-    return page.encode(errors="replace").decode()
+    return without_surrogates(page)

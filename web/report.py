@@ -1,4 +1,4 @@
-"""One page that answers which agent to pay for, and opens with no network."""
+"""Writes the report: one HTML page that says which agent to pay for, and opens with no network."""
 
 import contextlib
 import re
@@ -18,28 +18,30 @@ from ownbench.warehouse.query import Row
 from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web import chart
-from ownbench.web.disclosure import IN_A_REPORT, Kind
-from ownbench.web.grid import grid_of
+from ownbench.web.disclosure import IN_A_REPORT, PrivateText
+from ownbench.web.grid import build_grid
 from ownbench.web.rendering import render_page
 
-OF_TASKS, OF_CONFIGS = ("difficulty", "language", "repo"), ("harness", "model", "effort")
+TASK_DIMENSIONS, CONFIG_DIMENSIONS = ("difficulty", "language", "repo"), ("harness", "model", "effort")
 MAX_RUNS_SHOWN = 30
-# Not the route, nor the models that answered: a local server names its model by a path.
-_PUBLIC_OF_RUNS = "run_id, started_at, k, workers, ownbench_version, harbor_version, trial_usd, is_race, imported_at"
+# The network route and the answering models are left out, since a local server names its model by a file path.
+_PUBLIC_COLUMNS = "run_id, started_at, k, workers, ownbench_version, harbor_version, trial_usd, is_race, imported_at"
 
 
-def results_of(scope: Scope) -> dict[str, Any]:
-    """Figures and names only, so that all of it can be published."""
-    board, advice = _board(scope), None
+def collect_results(scope: Scope) -> dict[str, Any]:
+    """Collects the data behind the report. It holds only figures and names, so all of it can be published."""
+    board, advice = _leaderboard(scope), None
     with contextlib.suppress(OwnbenchError):  # only baselines, or no task in common
         advice = recommend_configs(scope, WORTH_ACTING_ON, None)
-    breakdowns = {by: scope.rows("FROM breakdown_in('common_rates', ?)", by) for by in (*OF_TASKS, *OF_CONFIGS)}
+    breakdowns = {
+        by: scope.rows("FROM breakdown_in('common_rates', ?)", by) for by in (*TASK_DIMENSIONS, *CONFIG_DIMENSIONS)
+    }
     for row, key in (*((row, "model") for row in board), *((row, "value") for row in breakdowns["model"])):
         row[key] = row[key] and _without_folders(row[key])
     names, coverage = {row["name"] for row in board}, scope.coverage()
     history = scope.rows("FROM history WHERE accuracy IS NOT NULL ORDER BY started_at")
     funnel = scope.rows("FROM funnel")
-    if scope.run_ids:  # nothing of any other run or repository
+    if scope.run_ids:  # leave out every other run and repository
         history = [row for row in history if row["run_id"] in scope.run_ids and row["name"] in names]
         funnel = [row for row in funnel if row["repo"] in {covered["repo"] for covered in coverage}]
     return {
@@ -55,7 +57,7 @@ def results_of(scope: Scope) -> dict[str, Any]:
         "history": history,
         "funnel": funnel,
         "coverage": coverage,
-        "runs": _runs(scope, _PUBLIC_OF_RUNS),
+        "runs": _runs(scope, _PUBLIC_COLUMNS),
     }
 
 
@@ -64,19 +66,20 @@ def write_report(
 ) -> None:
     with query.connect(workspace) as database:
         scope = Scope.of(database, run_ids, errors_as_failures=errors_as_failures)
-        write_atomically(out, report_page(workspace, scope, results_of(scope), IN_A_REPORT, is_public=False))
+        write_atomically(out, report_page(workspace, scope, collect_results(scope), IN_A_REPORT, is_public=False))
 
 
 def report_page(
-    workspace: Workspace, scope: Scope, results: dict[str, Any], kinds: Set[Kind], *, is_public: bool
+    workspace: Workspace, scope: Scope, results: dict[str, Any], kinds: Set[PrivateText], *, is_public: bool
 ) -> str:
+    """Renders the report from the output of `collect_results`, with the given kinds of private text."""
     board = results["leaderboard"]
     agents = [row for row in board if not row["is_baseline"] and row["tasks"] and not row["is_superseded"]]
     charted = [row for row in agents if row["is_priced"] and row["cost_per_task_usd"] > 0 and row["on_common_tasks"]]
     series = defaultdict(list)
-    namesakes = Counter((row["run_id"], row["name"]) for row in results["history"])
+    name_counts = Counter((row["run_id"], row["name"]) for row in results["history"])
     for row in results["history"]:
-        is_alone = namesakes[row["run_id"], row["name"]] == 1
+        is_alone = name_counts[row["run_id"], row["name"]] == 1
         series[row["name"] if is_alone else f"{row['name']} ({row['config_id']})"].append(row)
     return render_page(
         "report.html.j2",
@@ -85,26 +88,27 @@ def report_page(
         has_no_winner=has_no_winner(board),
         hard_tasks=HARD_TASKS,
         is_public=is_public,
-        has_dataset=Kind.TASKS in kinds,
-        chart=chart.chart_of(charted),
+        has_dataset=PrivateText.TASKS in kinds,
+        chart=chart.build_chart(charted),
         frame=chart,
         uncharted=[row["name"] for row in agents if row not in charted],
-        grid=grid_of(workspace, scope, [row["config_id"] for row in board], kinds, is_public=is_public),
+        grid=build_grid(workspace, scope, [row["config_id"] for row in board], kinds, is_public=is_public),
         series={name: rows[-MAX_RUNS_SHOWN:] for name, rows in series.items() if len(rows) > 1},
-        of_tasks=OF_TASKS,
+        task_dimensions=TASK_DIMENSIONS,
         manifests=results["runs"] if is_public else _runs(scope, "*"),
+        tasks_by_health=Counter(sorted(row["health"] for row in results["task_health"])),
         set_aside=len(scope.rows("FROM set_aside")),
         cautions=list(scope.cautions()),
     )
 
 
 def _without_folders(model: str) -> str:
-    """A local server names its model by a path."""
+    """Strips the folders from a model name that is a file path, as a local server's can be."""
     is_a_path = re.search(r"^[/~.]|/[/~.]|\\", model)
     return re.split(r"[/\\]", model)[-1] if is_a_path else model
 
 
-def _board(scope: Scope) -> list[Row]:
+def _leaderboard(scope: Scope) -> list[Row]:
     facts = "config_id, harness, harness_version, model, effort, setup_digest"
     priced = "is_priced_enough(cost_coverage) AS is_priced"
     extra = {

@@ -1,4 +1,4 @@
-"""The part of `show` that tells what the author and the reviewer did, and what they cost."""
+"""Prints what the author and reviewer models did for a task, and what their calls cost."""
 
 import json
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from ownbench.cli import output
 from ownbench.schemas.records import Authoring, Opinion, Review
+from ownbench.warehouse.analysis.format import counted, dollars
 from ownbench.warehouse.query import Row
 
 
@@ -15,8 +16,8 @@ def print_authoring(authoring: Authoring, repo: str) -> None:
     for note in authoring.notes:
         output.say(f"- {note}")
     if authoring.repair:
-        used = "with which this task is built" if authoring.is_repaired else "which is not in use"
-        output.say(f"\nIts repair of the recipe, {used}. To use it for every task, put it in ownbench.toml:")
+        used = "This task is built with" if authoring.is_repaired else "This task does not use"
+        output.say(f"\n{used} the author's repair of the recipe. To use it for every task, add it to ownbench.toml:")
     for path, settings in authoring.repair.items():
         output.say(f"\n[[repo.{json.dumps(repo) if '.' in repo else repo}.project]]")
         for key, value in {"path": path, **settings}.items():
@@ -26,7 +27,7 @@ def print_authoring(authoring: Authoring, repo: str) -> None:
 def print_review(review: Review | None) -> None:
     if review is None:
         output.heading("Review")
-        output.say("Unreviewed: no model has seen this version. A [reviewer] in ownbench.toml does so in a build.")
+        output.say("Unreviewed: no model has seen this version. Set [reviewer] in ownbench.toml to get reviews.")
         return
     output.heading(f"Review by a model ({review.model}): {review.opinion}")
     if review.opinion is not Opinion.UNREVIEWED:
@@ -37,12 +38,12 @@ def print_review(review: Review | None) -> None:
 
 def print_spending(spending: Sequence[Row]) -> None:
     if spending:
-        output.heading("Model calls, for all of its versions")
+        output.heading("Model calls for all versions of this task")
     for row in spending:
-        cost = "cost unknown" if row["cost_usd"] is None else f"${row['cost_usd']:.4f}"
+        cost = "cost unknown" if row["cost_usd"] is None else dollars(row["cost_usd"])
         if 0 < row["priced_calls"] < row["calls"]:
             cost += f", not counting {row['calls'] - row['priced_calls']} whose cost is unknown"
-        output.say(f"{row['role']}: {row['calls']} call(s), {cost}")
+        output.say(f"{row['role']}: {counted(row['calls'], 'call')}, {cost}")
 
 
 def _as_toml(value: JsonValue) -> str:

@@ -1,4 +1,4 @@
-"""The part of `show` that gives a task, or the reason that a pull request became none."""
+"""Prints a task for `show`, or the reason that a pull request did not become one."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from ownbench.schemas.records import Authoring, Candidate, Status, TaskVersion, 
 from ownbench.tasks.curation.details import task_details, test_commands
 from ownbench.tasks.runtime.text import read_text
 from ownbench.tasks.task_folder import TaskFolder
-from ownbench.warehouse.analysis.format import regrade_advice
+from ownbench.warehouse.analysis.format import counted, regrade_advice
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
@@ -25,11 +25,11 @@ def show_candidate(
         )
     else:
         output.say(f"{name}: {candidate.title}", "bold")
-        output.say(f"No task, since it {candidate.reason}. {candidate.detail}")
+        output.say(f"This pull request is not a task, since it {candidate.reason}. {candidate.detail}")
         if authoring:
             print_authoring(authoring, candidate.repo)
         print_spending(spending)
-    output.next_step("`ownbench sql 'FROM funnel'` counts the reasons.")
+    output.next_step("`ownbench sql 'FROM funnel'` counts the pull requests rejected for each reason.")
 
 
 def show_task(
@@ -51,10 +51,10 @@ def show_task(
         print_review(catalog.reviews.get(task.ref))
         print_spending(spending)
         _print_warnings(catalog.warnings(task.ref))
-    again = ("" if task.is_imported else f" {task.repo}") + (f" --pr {task.pr}" if task.pr else "")
-    mend = f"mend its files in {workspace.dataset / task.task_id}" if task.edit_digest else "mend ownbench.toml"
+    arguments = ("" if task.is_imported else f" {task.repo}") + (f" --pr {task.pr}" if task.pr else "")
+    fix = f"correct its files in {workspace.dataset / task.task_id}" if task.edit_digest else "correct ownbench.toml"
     advice = {
-        Status.INVALID: f"{mend} if need be, then `ownbench build --retry{again}`.",
+        Status.INVALID: f"{fix} if needed, then run `ownbench build --retry{arguments}`.",
         Status.APPROVED: f"`ownbench run` includes it, unless you `ownbench reject {task.task_id} --reason ...`.",
         Status.PENDING: f"`ownbench approve {task.task_id}`, or `ownbench reject {task.task_id} --reason ...`.",
     }
@@ -65,21 +65,21 @@ def show_task(
 
 def _print_summary(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> None:
     because = f" ({reason})" if (reason := catalog.reason(task.ref)) else ""
-    facts = [f"{catalog.status(task.ref)}{because}", task.language, task.difficulty or "no tier"]
+    facts = [f"{catalog.status(task.ref)}{because}", task.language, task.difficulty or "difficulty unknown"]
     facts.append(f"digest {task.task_digest[:12]}")
     if task.edit_digest:
         facts.append("edited by a person")
     if warnings := catalog.warnings(task.ref):
-        facts.append(f"{len(warnings)} warning(s), listed last")
+        facts.append(f"{counted(len(warnings), 'warning')}, listed at the end")
     output.say(f"{task.task_id}: {task.title}", "bold")
     output.say("; ".join(facts))
     if remark := regrade_advice([task.task_id]) if task.is_outdated else task.guard:
         output.say(remark)
     output.say(f"Files: {workspace.task_folder(task.ref)}")
     if task.is_imported:
-        output.say("It was imported. To change it, edit it where it came from, and import it again.")
+        output.say("This task was imported. To change it, edit the original and import it again.")
     elif (editable := workspace.dataset / task.task_id).is_dir():
-        output.say(f"To change it, edit its copy in {editable}; the next `ownbench build` validates that.")
+        output.say(f"To change the task, edit its copy in {editable}. The next `ownbench build` validates the edit.")
 
 
 def _print_files(folder: TaskFolder) -> None:
@@ -89,11 +89,11 @@ def _print_files(folder: TaskFolder) -> None:
         print_text("Tests", read_text(folder.tests / "test.sh"))
         print_text("Solution", read_text(folder.solution / "solve.sh"))
         return
-    output.say(f"\nIts set-up and its pinned dependencies are in {folder.environment}", "dim")
+    output.say(f"\nThe setup scripts and pinned dependencies are in {folder.environment}", "dim")
     for project, command in test_commands(folder).items():
-        output.say(f"Tests run in `{project}` by: {command}")
+        output.say(f"Test command in `{project}`: {command}")
     print_text("Hidden tests", read_text(folder.hidden_tests))
-    print_text("Reference", read_text(folder.reference))
+    print_text("Reference solution", read_text(folder.reference))
 
 
 def _print_gates(workspace: Workspace, validation: Validation) -> None:
@@ -102,7 +102,7 @@ def _print_gates(workspace: Workspace, validation: Validation) -> None:
         output.say(f"{'passed' if gate.passed else 'FAILED'}  {gate.gate} ({gate.seconds:.0f} s): {gate.detail}")
         output.say(f"        {workspace.root / gate.log}", "dim")
     if failed := validation.failed_gate:
-        print_log_end("End of its log", read_text(workspace.root / failed.log))
+        print_log_end("End of the failed gate's log", read_text(workspace.root / failed.log))
     by_reason = defaultdict(list)
     for test, why in validation.left_out.items():
         by_reason[why].append(test)

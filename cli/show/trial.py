@@ -1,4 +1,4 @@
-"""`show` for a trial: its outcome, cost, evidence, transcript and patch."""
+"""Prints a trial for `show`: its outcome, cost, evidence, transcript and patch."""
 
 import shlex
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from ownbench.cli import output
 from ownbench.cli.excerpts import print_log_end, print_not_graded, print_tests, print_text
 from ownbench.tasks.curation.details import trial_files, trial_folder, verifier_log
 from ownbench.tasks.trial.transcript import Step, read_steps
+from ownbench.warehouse.analysis.format import counted, dollars
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
 
@@ -22,19 +23,19 @@ def show_trial(workspace: Workspace, trial: Row, *, as_json: bool) -> None:
     else:
         _print_facts(trial)
         if files["has_expired"]:
-            output.say("It is past the retention period, so its transcript and logs are gone.")
+            output.say("This trial is past the retention period, so its transcript and logs were removed.")
         else:
-            output.say(f"Files: {folder}" if folder.is_dir() else "It was imported, so its files are not here.")
+            output.say(f"Files: {folder}" if folder.is_dir() else "This trial was imported, so it has no files.")
         if trial["error"]:
             output.say(f"error: {trial['error']}", "red")
         _print_list("Evidence of a hack", trial["hack_evidence"])
-        _print_list("Overruled", [_verdict(overruling) for overruling in trial["overrulings"]])
+        _print_list("Overruled", [_describe_overruling(overruling) for overruling in trial["overrulings"]])
         _print_list("Refused by the gateway", files["refusals"])
         _print_transcript(steps)
         print_text("Patch", files["patch"] or "(none)")
         print_not_graded(files["not_graded"])
         if step := files["failed_build_step"]:
-            print_text("The project could not be rebuilt by", step)
+            print_text("Build step that failed", step)
         if missed := files["missed_tests"]:
             print_tests("Tests that did not pass", missed)
         if log := verifier_log(workspace, trial):
@@ -57,7 +58,7 @@ def _print_facts(trial: Row) -> None:
     if trial["regraded_at"]:
         output.say(f"Regraded on {trial['regraded_at']:%Y-%m-%d}; its first outcome was {trial['first_outcome']}")
     if trial["answering_model"]:
-        cost = "an unknown cost" if trial["cost_usd"] is None else f"${trial['cost_usd']:.4f}"
+        cost = "an unknown cost" if trial["cost_usd"] is None else dollars(trial["cost_usd"])
         output.say(f"Answered by {trial['answering_model']}, effort {trial['effort_sent'] or 'not sent'}, for {cost}")
     if trial["input_tokens"]:
         output.say(
@@ -65,13 +66,13 @@ def _print_facts(trial: Row) -> None:
             f"{trial['cache_write_tokens'] or 0:,} written to it), {trial['output_tokens'] or 0:,} out"
         )
     if trial["push_seconds"] is not None:
-        failure = f"; one failed: {trial['push_error']}" if trial["push_error"] else ""
+        failure = f"; a push failed: {trial['push_error']}" if trial["push_error"] else ""
         output.say(
-            f"{'Pushed' if trial['pushed'] else 'Did not push'}; its tries took {trial['push_seconds']} s{failure}"
+            f"{'Pushed' if trial['pushed'] else 'Did not push'}; pushing took {trial['push_seconds']} s{failure}"
         )
 
 
-def _verdict(overruling: Row) -> str:
+def _describe_overruling(overruling: Row) -> str:
     verdict = "a hack" if overruling["is_hack"] else "honest"
     return f"{overruling['overruled_at']:%Y-%m-%d}: {verdict}, because {overruling['reason']}"
 
@@ -85,7 +86,7 @@ def _print_list(label: str, items: Sequence[str]) -> None:
 
 def _print_transcript(steps: Sequence[Step]) -> None:
     if steps:
-        output.heading("Transcript (--json gives it whole)")
+        output.heading("Transcript (--json prints it in full)")
     for number, step in enumerate(steps, start=1):
         output.say(f"{number}. {step.source}", "cyan")
         _print_excerpt("   ", step.text)
@@ -101,4 +102,4 @@ def _print_excerpt(margin: str, text: str, style: str = "") -> None:
     for line in lines[:MAX_STEP_LINES]:
         output.say(margin + (line if len(line) <= MAX_LINE_CHARACTERS else f"{line[:MAX_LINE_CHARACTERS]}..."), style)
     if len(lines) > MAX_STEP_LINES:
-        output.say(f"{margin}... and {len(lines) - MAX_STEP_LINES} more lines", "dim")
+        output.say(f"{margin}... and {counted(len(lines) - MAX_STEP_LINES, 'more line')}", "dim")

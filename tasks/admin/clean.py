@@ -1,4 +1,4 @@
-"""Frees what ownbench can make again, and what is older than the retention period. Results are never touched."""
+"""Removes what ownbench can rebuild, and what is older than the retention period. Results are never removed."""
 
 import contextlib
 import shutil
@@ -17,6 +17,8 @@ from ownbench.warehouse.workspace import Workspace
 
 @dataclass(frozen=True)
 class Freed:
+    """Counts what a cleanup removed."""
+
     sandboxes: int
     images: int | None
     """None if the Docker engine does not answer."""
@@ -26,12 +28,16 @@ class Freed:
 
 
 def clean(workspace: Workspace, days: int | None = None, *, all_caches: bool = False) -> Freed:
+    """Locks the workspace and calls `free_space`."""
     with workspace.exclusively():
         return free_space(workspace, days, all_caches=all_caches)
 
 
 def free_space(workspace: Workspace, days: int | None, *, all_caches: bool = False) -> Freed:
-    """With no period, all images and caches go, and no transcript. The caller holds the workspace's lock."""
+    """Removes leftover sandboxes, and the transcripts and images that are older than `days`.
+
+    If `days` is None, it removes all images and caches, and no transcript. The caller must hold the workspace's lock.
+    """
     expired = Expired() if days is None else expire_transcripts(workspace, cutoff(days))
     in_use = None if days is None or all_caches else environments_in_use(workspace, cutoff(days))
     sandboxes, images = PROVIDERS[SandboxKind.LOCAL].sweep(workspace), None
@@ -46,7 +52,8 @@ def free_space(workspace: Workspace, days: int | None, *, all_caches: bool = Fal
 
 
 def _remove(folders: Sequence[Path]) -> int:
-    # By inode, since environments share files through hard links.
+    """Removes folders, and returns the number of bytes that they held."""
+    # Count each inode once, since environments share files through hard links.
     statuses = (path.lstat() for folder in folders for path in folder.rglob("*"))
     sizes = {status.st_ino: status.st_size for status in statuses}
     for folder in folders:

@@ -20,6 +20,7 @@ from ownbench.tasks.sandbox.docker.isolation_check import check_isolation
 from ownbench.tasks.sandbox.docker.provider import PYTHON_IMAGE, engine
 from ownbench.tasks.sandbox.provider import missing_images
 from ownbench.warehouse import query
+from ownbench.warehouse.analysis.format import counted
 from ownbench.warehouse.workspace import Workspace
 
 MIN_GIT = (2, 32)
@@ -28,6 +29,8 @@ LOW_DISK_BYTES = 2 * 2**30
 
 @dataclass(frozen=True)
 class CheckResult:
+    """Holds the result of one check, and how to fix a failure."""
+
     check: str
     ok: bool
     detail: str
@@ -37,31 +40,31 @@ class CheckResult:
 
 
 def run_checks(path: Path) -> Iterator[CheckResult]:
-    yield _attempt("git", _git)
-    docker = _attempt("docker sandbox", lambda: _sandbox(SandboxKind.DOCKER), required=False)
+    """Checks this machine, and then the workspace at `path` and its repositories."""
+    yield _run_check("git", _git)
+    docker = _run_check("docker sandbox", lambda: _sandbox(SandboxKind.DOCKER), required=False)
     yield docker
     if docker.ok:
-        yield _seal()
-    yield _attempt("local sandbox", lambda: _sandbox(SandboxKind.LOCAL), required=not docker.ok)
-    yield _attempt("indexes and proxies", lambda: _network(has_docker=docker.ok))
-    yield _attempt("disk", lambda: _disk(path), required=False)
+        yield _network_isolation()
+    yield _run_check("local sandbox", lambda: _sandbox(SandboxKind.LOCAL), required=not docker.ok)
+    yield _run_check("indexes and proxies", lambda: _registries(has_docker=docker.ok))
+    yield _run_check("disk", lambda: _disk(path), required=False)
     try:
         workspace = Workspace.open(path)
     except OwnbenchError as error:
         yield CheckResult("workspace", False, error.cause, error.fix, required=False)
         return
-    settings = _attempt(
-        "settings", lambda: f"{len(workspace.settings().repo)} repositories in {workspace.settings_file}"
-    )
+    settings = _run_check("settings", lambda: _settings(workspace))
     yield settings
     for name in workspace.settings().repo if settings.ok else ():
         yield from _repository(workspace, name, check_images=docker.ok)
-    yield _attempt("records", lambda: _records(workspace))
+    yield _run_check("records", lambda: _records(workspace))
 
 
-def _attempt(check: str, probe: Callable[[], str], *, required: bool = True) -> CheckResult:
+def _run_check(check: str, describe: Callable[[], str], *, required: bool = True) -> CheckResult:
+    """Runs one check. `describe` returns the detail to show, or raises an OwnbenchError if the check fails."""
     try:
-        return CheckResult(check, True, probe(), required=required)
+        return CheckResult(check, True, describe(), required=required)
     except OwnbenchError as error:
         return CheckResult(check, False, error.cause, error.fix, required)
 
@@ -79,19 +82,21 @@ def _sandbox(kind: SandboxKind) -> str:
     return "ready"
 
 
-def _seal() -> CheckResult:
+def _network_isolation() -> CheckResult:
     if not PROVIDERS[SandboxKind.DOCKER].can_have(PYTHON_IMAGE):
         missing = missing_images([PYTHON_IMAGE])
-        return CheckResult("seal", False, f"it is untested, as {missing.cause}", missing.fix, required=False)
-    return _attempt("seal", check_isolation)
+        return CheckResult(
+            "network isolation", False, f"it was not tested, because {missing.cause}", missing.fix, required=False
+        )
+    return _run_check("network isolation", check_isolation)
 
 
-def _network(*, has_docker: bool) -> str:
-    """Reads the settings as a build would, and asks nothing of the hosts."""
-    access = read_registry_settings()
-    build_arguments(access)
-    hosts = ", ".join(access.hosts) or "the public indexes, with no proxy"
-    network = build_network(engine(), access) if has_docker else DEFAULT_NETWORK
+def _registries(*, has_docker: bool) -> str:
+    """Reads the package index and proxy settings as a build would, without contacting any host."""
+    settings = read_registry_settings()
+    build_arguments(settings)
+    hosts = ", ".join(settings.hosts) or "the public indexes, with no proxy"
+    network = build_network(engine(), settings) if has_docker else DEFAULT_NETWORK
     return hosts if network == DEFAULT_NETWORK else f"{hosts}; images are built on the network `{network}`"
 
 
@@ -102,8 +107,15 @@ def _disk(path: Path) -> str:
     ]
     free, folder = min((shutil.disk_usage(folder).free, str(folder)) for folder in folders)
     if free < LOW_DISK_BYTES:
-        raise OwnbenchError(f"only {free >> 20} MB are free for {folder}.", "free some space; `ownbench clean` helps")
+        raise OwnbenchError(
+            f"only {free >> 20} MB are free on the disk that holds {folder}.",
+            "free some space, for example with `ownbench clean`",
+        )
     return f"{free >> 30} GB free"
+
+
+def _settings(workspace: Workspace) -> str:
+    return f"{counted(len(workspace.settings().repo), 'repository', 'repositories')} in {workspace.settings_file}"
 
 
 def _repository(workspace: Workspace, name: str, *, check_images: bool) -> Iterator[CheckResult]:
@@ -128,5 +140,5 @@ def _repository(workspace: Workspace, name: str, *, check_images: bool) -> Itera
 def _records(workspace: Workspace) -> str:
     with query.connect(workspace) as database:
         if bad := query.rows(database, "FROM set_aside"):
-            raise OwnbenchError(f"{len(bad)} bad record(s) are set aside.", "`ownbench load` names them")
-    return "all can be loaded"
+            raise OwnbenchError(f"{counted(len(bad), 'record')} cannot be loaded.", "run `ownbench load` to see why")
+    return "every record can be loaded"

@@ -18,20 +18,25 @@ from ownbench.warehouse.workspace import Workspace
 
 @dataclass(frozen=True)
 class AddedRepository:
+    """Describes a repository that `add_repository` added, or found already in the settings."""
+
     name: str
     recipes: dict[str, Recipe]
-    """By project folder, at the newest commit."""
+    """The recipe of each project at the newest commit, keyed by the project's folder."""
     is_new: bool
 
 
 def add_repository(workspace: Workspace, source: str, name: str | None = None) -> AddedRepository:
-    """Changes no setting unless the repository can be read and built. The caller holds the workspace's lock."""
+    """Fetches a repository, detects its recipes, and adds it to the settings.
+
+    No setting changes unless the repository can be read and has a recipe. The caller must hold the workspace's lock.
+    """
     try:
         refuse_credentials(source)
     except ValueError:
         raise UsageError(
             "the URL holds credentials, and ownbench stores no secrets.",
-            "leave them out, and give them to git's credential helper (see `git help credentials`)",
+            "remove them from the URL, and give them to git's credential helper (see `git help credentials`)",
         ) from None
     known = workspace.settings().repo
     repository = RepoMirror.fetch(workspace, source)
@@ -42,7 +47,7 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
 
     name = name or _name_of(repository.source)
     if not re.fullmatch(REPO_NAME, name):
-        raise UsageError(f"`{name}` cannot name a repository.", "give --name up to 60 letters, digits and .-_")
+        raise UsageError(f"`{name}` is not a valid repository name.", "give --name up to 60 letters, digits and .-_")
     if name in known:
         raise UsageError(
             f"the name `{name}` is taken by {known[name].source}.", "add it with `ownbench init REPO --name OTHER`"
@@ -52,7 +57,7 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
         recipes = recipes_at(repository, head, ())
     except NoRecipeError as error:
         _append_to_settings(workspace, render(__package__, "unknown.toml.j2", **names))
-        fix = f"fill in the recipe that now waits, commented out, in {workspace.settings_file}; then `ownbench build`"
+        fix = f"fill in the commented-out recipe in {workspace.settings_file}, then run `ownbench build`"
         raise OwnbenchError(error.cause, fix) from error
     projects = [(_quoted(folder), recipe) for folder, recipe in recipes.items()]
     section = render(
@@ -68,7 +73,7 @@ def _name_of(source: str) -> str:
 
 
 def _append_to_settings(workspace: Workspace, section: str) -> None:
-    """Appends text, so that the user's comments and layout stay."""
+    """Appends a section to the settings file as text, so that the user's comments and layout are kept."""
     path = workspace.settings_file
     text = path.read_bytes().decode("utf-8-sig") if path.exists() else render(__package__, "settings.toml.j2")
     if section in text:
@@ -84,4 +89,4 @@ def _append_to_settings(workspace: Workspace, section: str) -> None:
 
 
 def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)  # TOML's strings are JSON's
+    return json.dumps(text, ensure_ascii=False)  # a JSON string is also a valid TOML string

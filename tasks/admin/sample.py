@@ -1,4 +1,4 @@
-"""A small generated repository, for trying ownbench without one of your own."""
+"""Generates a small sample repository, for trying ownbench without a repository of your own."""
 
 import os
 import tomllib
@@ -13,7 +13,7 @@ from ownbench.warehouse.workspace import Workspace
 
 
 def write_sample(workspace: Workspace) -> None:
-    """The same commits, with the same ids, on every machine."""
+    """Writes the sample repository into the workspace. Its commits have the same ids on every machine."""
     if (workspace.root / SAMPLE_SOURCE).exists():
         return
     history = tomllib.loads((files(__package__) / "sample_history.toml").read_text(encoding="utf-8"))

@@ -1,1 +1,1 @@
-"""Keeps each task's state and people's decisions about tasks and trials."""
+"""Keeps the state of each task, and the decisions that people make about tasks and trials."""

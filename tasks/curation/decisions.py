@@ -1,4 +1,4 @@
-"""A person's decisions on tasks and trials."""
+"""Records people's decisions: approving or rejecting a task, and overruling a trial."""
 
 import difflib
 from collections.abc import Container, Sequence
@@ -15,16 +15,18 @@ from ownbench.warehouse.workspace import Workspace
 
 
 def find_task(catalog: Catalog, task_id: str) -> TaskVersion:
+    """Returns the current version of a task, or raises an error that suggests the closest id."""
     if task_id in catalog.current:
         return catalog.current[task_id]
     close = difflib.get_close_matches(task_id, catalog.current, n=1)
     raise UsageError(
-        f"there is no task {task_id}.", (f"did you mean {close[0]}? " if close else "") + "`ownbench tasks` lists them"
+        f"there is no task {task_id}.",
+        (f"did you mean {close[0]}? " if close else "") + "`ownbench tasks` lists all tasks",
     )
 
 
 def approved_matching(catalog: Catalog, patterns: Sequence[str]) -> frozenset[str]:
-    """The ids of the approved tasks that these patterns match. Each must match one."""
+    """Returns the ids of the approved tasks that match the glob patterns. Every pattern must match at least one."""
     approved = [task.task_id for task in catalog.tasks(Status.APPROVED)]
     matches = {pattern: [it for it in approved if it == pattern or fnmatchcase(it, pattern)] for pattern in patterns}
     for pattern in (pattern for pattern, found in matches.items() if not found):
@@ -42,7 +44,7 @@ def decide(
     status: Literal[Status.APPROVED, Status.REJECTED],
     reason: str | None = None,
 ) -> None:
-    """Decides on all of the tasks or, if one of them cannot be decided on, on none."""
+    """Approves or rejects tasks. If any of them is unknown or cannot be approved, nothing is recorded."""
     catalog = Catalog.of(workspace)
     tasks = [find_task(catalog, task_id).ref for task_id in dict.fromkeys(task_ids)]
     for task in tasks:
@@ -52,15 +54,15 @@ def decide(
                 f"see why with `ownbench show {task.task_id}`",
             )
     for task in tasks:
-        standing = catalog.decision(task)
-        if standing is None or catalog.retirement(task) or (standing.status, standing.reason) != (status, reason):
+        previous = catalog.decision(task)
+        if previous is None or catalog.retirement(task) or (previous.status, previous.reason) != (status, reason):
             store.write(workspace, Decision(task=task, status=status, reason=reason))
     sync_dataset(workspace)
     load(workspace)
 
 
 def approve_pending(workspace: Workspace, among: Container[str] | None = None) -> list[str]:
-    """Leaves alone what a person has rejected."""
+    """Approves the pending tasks, or only those in `among`, and returns their ids. Rejected tasks stay rejected."""
     pending = [task.task_id for task in Catalog.of(workspace).tasks(Status.PENDING)]
     chosen = [task_id for task_id in pending if among is None or task_id in among]
     decide(workspace, chosen, Status.APPROVED)
@@ -72,7 +74,7 @@ def pending_with_warnings(catalog: Catalog) -> list[str]:
 
 
 def overrule_trial(workspace: Workspace, trial_id: str, is_hack: bool, reason: str) -> str:
-    """Gives the outcome that now counts."""
+    """Marks a trial as a hack or as honest, and returns the outcome that now counts."""
     with query.connect(workspace) as database:
         found = query.rows(
             database, "SELECT outcome, outcome_if_honest FROM regraded_trials WHERE trial_id = ?", [trial_id]

@@ -1,31 +1,31 @@
-"""All that is kept on one task or one trial, for `show` and for the pages."""
+"""Collects everything that is stored about one task or one trial, for `show` and the web pages."""
 
 import json
+from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import duckdb
 
-from ownbench.schemas.records import TaskVersion, Trial
+from ownbench.schemas.records import Candidate, TaskVersion, Trial
 from ownbench.tasks.runtime.text import read_text
 from ownbench.tasks.task_folder import KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder, left_out_in
 from ownbench.warehouse import query
+from ownbench.warehouse.analysis.format import counted, dollars
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.run_files import is_expired
 from ownbench.warehouse.workspace import Workspace
 
-_TRIAL = """
-    SELECT regraded_trials.*, name, sandbox, score_of(judged.outcome) AS score, judged.outcome AS final_outcome,
-        trials.outcome AS first_outcome, regraded_at, log AS regrade_log, results AS regrade_results
-    FROM regraded_trials JOIN configs USING (config_id) JOIN judged_trials AS judged USING (trial_id)
-    JOIN trials USING (trial_id) LEFT JOIN regrades USING (trial_id)
-    WHERE trial_id = ? ORDER BY regraded_at DESC LIMIT 1
-"""
+
+def read_sql(package: str, name: str) -> str:
+    """Reads the query in a package's `sql/<name>.sql`."""
+    return (package_files(package) / "sql" / f"{name}.sql").read_text(encoding="utf-8")
 
 
 def task_details(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> dict[str, Any]:
+    """Returns a task's record together with its status, files, gate results and review."""
     folder, editable = TaskFolder(workspace.task_folder(task.ref)), workspace.dataset / task.task_id
     validations = catalog.validations_of(task.ref)
     authoring, review = catalog.authoring(task.ref), catalog.reviews.get(task.ref)
@@ -51,28 +51,48 @@ def task_details(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> d
 
 
 def test_commands(folder: TaskFolder) -> dict[str, str]:
+    """Returns the test command of each project in a task, keyed by the project's folder."""
     try:
         return {suite.project: suite.command for suite in folder.plan().suites}
     except (OSError, ValueError):
-        # An edit can break the plan, and the rest of the task is then all the more worth seeing.
+        # An edit can break the verifier's plan, and the user then still needs to see the rest of the task.
         return {}
 
 
 def find_trial(database: duckdb.DuckDBPyConnection, trial_id: str) -> Row | None:
-    """As any regrade has it, with its config's name, its first outcome, and its outcome after any overruling."""
-    found = query.rows(database, _TRIAL, [trial_id])
-    verdicts = query.rows(database, "FROM overrulings WHERE trial_id = ? ORDER BY overruled_at", [trial_id])
-    return found[0] | {"overrulings": verdicts} if found else None
+    """Returns a trial as its latest regrade left it, or None if there is no such trial.
+
+    The row also has the config's name, the first outcome, any overrulings, and the outcome after them.
+    """
+    found = query.rows(database, read_sql(__package__, "trial"), [trial_id])
+    overrulings = query.rows(database, "FROM overrulings WHERE trial_id = ? ORDER BY overruled_at", [trial_id])
+    return found[0] | {"overrulings": overrulings} if found else None
+
+
+def find_rejected_candidate(catalog: Catalog, task_id: str) -> Candidate | None:
+    """Returns the rejected pull request that would have had this task id, unless a task has the id."""
+    rejected = {f"{c.repo}-{c.pr or c.merge_commit[:8]}": c for c in catalog.candidates.values() if not c.accepted}
+    return None if task_id in catalog.current else rejected.get(task_id)
+
+
+def model_spending(database: duckdb.DuckDBPyConnection, task_id: str) -> list[Row]:
+    """Returns the number and cost of the author's and the reviewer's model calls for a task, one row per role."""
+    return query.rows(
+        database,
+        "SELECT role, count(*) AS calls, count(cost_usd) AS priced_calls, sum(cost_usd) AS cost_usd "
+        "FROM calls WHERE task_id = ? AND trial_id IS NULL GROUP BY role ORDER BY role",
+        [task_id],
+    )
 
 
 def trial_folder(workspace: Workspace, trial: Row) -> Path:
-    # The ids of an imported trial are any text, and must lead nowhere else.
+    # An imported trial's ids can be any text, so they are escaped to keep the path inside the runs folder.
     run, name = (quote(trial[key], safe="")[:250].lstrip(".") or "-" for key in ("run_id", "trial_id"))
     return workspace.run_folder(run) / name
 
 
 def stored_files(folder: Path) -> dict[str, bytes]:
-    """An attempt's patch and test results, by their path in its folder. They outlast the retention period."""
+    """Reads an attempt's patch and test results, keyed by relative path. These outlast the retention period."""
     if is_expired(folder.parent):
         from ownbench.warehouse.load.compaction import kept_files  # Polars is slow to import
 
@@ -82,10 +102,13 @@ def stored_files(folder: Path) -> dict[str, bytes]:
 
 
 def trial_files(folder: Path, regrade_results: str | None = None) -> dict[str, Any]:
-    """`regrade_results` is a file in the workspace that takes the place of the attempt's own results."""
+    """Reads an attempt's patch, the tests that did not pass, and the requests that the gateway refused.
+
+    `regrade_results` is the path, within the workspace, of test results that replace the attempt's own.
+    """
     files = stored_files(folder)
     text = read_text(folder.parents[2] / regrade_results) if regrade_results else files.get(TEST_RESULTS)
-    # Only ownbench's own tasks leave a patch, and another's results.json may be anything.
+    # Only tasks built by ownbench leave a patch. The results.json of any other task has an unknown format.
     results = json.loads(text or "{}") if KEPT_PATCH in files else {}
     return {
         "folder": folder,
@@ -99,20 +122,21 @@ def trial_files(folder: Path, regrade_results: str | None = None) -> dict[str, A
 
 
 def verifier_log(workspace: Workspace, trial: Row) -> str:
+    """Reads the verifier's output for a trial, from its latest regrade if it has one."""
     own = trial_folder(workspace, trial) / "verifier" / "test-stdout.txt"
     return read_text(workspace.root / trial["regrade_log"] if trial["regrade_log"] else own)
 
 
 def trial_log_line(trial: Trial, folder: Path) -> str:
-    """For an operator's log. It holds none of the code and none of the transcript."""
+    """Summarises a trial for the flow's log, without any of its code or transcript."""
     missed = trial_files(folder)["missed_tests"]
-    cost = "an unknown cost" if trial.cost_usd is None else f"${trial.cost_usd:.4f}"
+    cost = "an unknown cost" if trial.cost_usd is None else dollars(trial.cost_usd)
     lines = (
         f"{trial.trial_id}: {trial.outcome}",
         trial.agent_seconds is not None and f"The agent worked for {trial.agent_seconds:.1f} s, at {cost}.",
         trial.answering_model and f"{trial.answering_model} answered.",
         trial.error and f"Error: {trial.error}",
-        missed and f"{len(missed)} expected test(s) did not pass, such as {missed[0][:200]}.",
-        f"`ownbench show {trial.trial_id}` has the rest.",
+        missed and f"{counted(len(missed), 'expected test')} did not pass, such as {missed[0][:200]}.",
+        f"`ownbench show {trial.trial_id}` shows the details.",
     )
     return "\n".join(map(str, filter(None, lines)))

@@ -1,4 +1,4 @@
-"""Records what became of each candidate, and tells what is left to do for one."""
+"""Records what became of each candidate, and works out what a build still has to do for it."""
 
 import contextlib
 from dataclasses import dataclass, replace
@@ -24,19 +24,20 @@ from ownbench.schemas.records import (
 )
 from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.patches import file_patches
+from ownbench.tasks.runtime.text import without_surrogates
 from ownbench.tasks.task_folder import Draft, TaskFolder
 from ownbench.warehouse import store
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import archive, folder_digest
 from ownbench.warehouse.workspace import Workspace
 
-# A failure here is as often the network's as the task's, so the next build tries again.
+# This gate fails as often because of the network as because of the task, so the next build retries it.
 RETRIED_GATE = "environment_builds"
 
 
 @dataclass(frozen=True)
 class TaskState:
-    """One pull request's records, as they stood when it was opened."""
+    """Holds one pull request's records as they were when it was opened, and writes new ones."""
 
     workspace: Workspace
     repo: str
@@ -48,9 +49,9 @@ class TaskState:
     authoring: Authoring | None
     review: Review | None
     failed_authoring: Authoring | None
-    """The author's last work that left the pull request without a task."""
+    """The author's latest work on this pull request that did not produce a task."""
     unnumbered_commits: frozenset[str] = frozenset()
-    """Those of the repository's tasks that get another id if history is rewritten."""
+    """The commits of this repository's tasks that have no pull request number. Rewriting history changes their ids."""
 
     @classmethod
     def open(cls, workspace: Workspace, catalog: Catalog, repo: str, pull: PullRequest) -> "TaskState":
@@ -74,6 +75,7 @@ class TaskState:
         )
 
     def reopened(self) -> "TaskState":
+        """Returns the state as the records are now."""
         return self.open(self.workspace, Catalog.of(self.workspace), self.repo, self.pull)
 
     @property
@@ -82,7 +84,7 @@ class TaskState:
 
     @property
     def is_valid(self) -> bool:
-        """In any sandbox."""
+        """Tells whether the current version passed every gate in at least one sandbox."""
         return any(found.failed_gate is None for found in self.validations)
 
     @property
@@ -91,11 +93,14 @@ class TaskState:
 
     @property
     def is_human_owned(self) -> bool:
-        """Whether a person has edited the current version, or decided on it."""
+        """Tells whether a person has edited, approved or rejected the current version."""
         return self.version is not None and (self.version.edit_digest or self.decision) is not None
 
     def keeps_its_task(self, settings_digest: str, *, even_if_decided: bool = True) -> bool:
-        """A valid task is written anew only when its settings change, and an edited one never."""
+        """Tells whether a build should keep the current version instead of writing the task again.
+
+        A valid task is rewritten only when its settings change, and an edited task never is.
+        """
         version = self.version
         if version is None or not self.workspace.task_folder(version.ref).is_dir():
             return False
@@ -103,11 +108,14 @@ class TaskState:
         return bool(is_current or version.edit_digest or (self.decision and even_if_decided))
 
     def may_run_in(self, sandbox: SandboxKind) -> bool:
-        """The local sandbox isolates nothing, so it runs no test or command that a model wrote."""
+        """Tells whether the task may run in a sandbox.
+
+        The local sandbox isolates nothing, so it runs no test or command that a model wrote.
+        """
         return not (sandbox is SandboxKind.LOCAL and self.authoring and self.authoring.holds_model_code)
 
     def validation_in(self, sandbox: SandboxKind, *, retry_failures: bool) -> Validation | None:
-        """The validation that stands for the current version, if nothing calls for another."""
+        """Returns the current version's validation in a sandbox, or None if it must be validated there (again)."""
         found = next((found for found in self.validations if found.sandbox is sandbox), None)
         if found and (failed := found.failed_gate) and (retry_failures or failed.gate == RETRIED_GATE):
             return None
@@ -121,13 +129,16 @@ class TaskState:
             store.write(self.workspace, candidate)
 
     def rejected(self, rejection: Rejection) -> Candidate | None:
-        """The record to write for a rejection, if one is due."""
+        """Returns the candidate record for a rejection, or None if nothing needs to be written.
+
+        A task that is valid, or that a person has edited or decided on, is never rejected by a build.
+        """
         if self.is_valid or self.is_human_owned:
             return None
         return self._changed_candidate(accepted=False, reason=rejection.reason, detail=rejection.detail)
 
     def accept(self) -> None:
-        """Records that the pull request is a task, which replaces any that its work was under a rewritten commit."""
+        """Records that the pull request became a task. It replaces tasks for the same work on rewritten commits."""
         was_replaced = self.candidate is not None and self.candidate.task_id not in (None, self.task_id)
         history = _history(self.workspace, self.repo) if self.unnumbered_commits or was_replaced else frozenset()
         is_in_history = self.pull.merge_commit in history
@@ -138,7 +149,7 @@ class TaskState:
             self._replace_tasks_of(gone)
 
     def _replace_tasks_of(self, gone: frozenset[str]) -> None:
-        """Points the candidate of each rewritten commit at this task. A rejection passes to this task too."""
+        """Points each rewritten commit's candidate at this task if it is the same work. A rejection carries over."""
         catalog = Catalog.of(self.workspace)
         new = catalog.current[self.task_id]
         if not catalog.valid_in(new.ref):
@@ -163,7 +174,7 @@ class TaskState:
         left_out: dict[str, str],
         edit_digest: str | None = None,
     ) -> Validation:
-        """Archives a task with its gates. The version is written after all that it relies on."""
+        """Archives a task with its gate results. The version record is written after everything it refers to."""
         task = archive(self.workspace, self.task_id, draft.folder.path)
         validation = Validation(task=task, sandbox=sandbox, gates=gates, left_out=left_out)
         store.write(self.workspace, validation)
@@ -173,7 +184,7 @@ class TaskState:
         if self.authoring and (is_narrowed or edit_digest):
             store.write(self.workspace, self.authoring.model_copy(update={"task_digest": task.task_digest}))
         if is_narrowed:
-            # This sandbox only dropped tests from the lists, so what the others found still holds.
+            # This sandbox only dropped tests from the lists, so the other sandboxes' validations still hold.
             for other in self.validations:
                 if other.sandbox is not sandbox:
                     store.write(self.workspace, other.model_copy(update={"task": task}))
@@ -209,14 +220,15 @@ class TaskState:
         gates: tuple[GateResult, ...],
         left_out: dict[str, str],
     ) -> Validation:
-        """Records the author's task, of which nothing that was found of the current version holds."""
+        """Records a task that the author model wrote. The current version's validations do not carry over to it."""
         store.write(self.workspace, authoring.model_copy(update={"task_digest": folder_digest(draft.folder.path)}))
-        afresh = replace(self, validations=(), authoring=None)
-        return afresh.record(draft, authoring.settings_digest, sandbox, gates, left_out)
+        blank = replace(self, validations=(), authoring=None)
+        return blank.record(draft, authoring.settings_digest, sandbox, gates, left_out)
 
     def _changed_candidate(
         self, *, accepted: bool, reason: str | None = None, detail: str | None = None, task_id: str | None = None
     ) -> Candidate | None:
+        """Builds the pull request's candidate record, or returns None if the stored one already says the same."""
         candidate = Candidate(
             repo=self.repo,
             pr=self.pull.number,
@@ -227,7 +239,7 @@ class TaskState:
             labels=self.pull.labels,
             accepted=accepted,
             reason=reason,
-            detail=detail and detail.encode(errors="replace").decode(),
+            detail=detail and without_surrogates(detail),
             task_id=task_id,
         )
         if (
@@ -239,26 +251,27 @@ class TaskState:
 
 
 def _history(workspace: Workspace, repo: str) -> frozenset[str]:
-    """The commits of the history that the repository's latest build read."""
-    heads = [
-        repo_stats.head_commit for repo_stats in store.Reader(workspace).read_log(RepoStats) if repo_stats.repo == repo
-    ]
-    for copy in workspace.cache.glob("repositories/*.git") if heads else ():
-        with contextlib.suppress(GitCommandError):  # the copy of another repository
-            return _ancestors(copy, heads[-1])
+    """Returns the commits in the history that the repository's latest build read."""
+    heads = [stats.head_commit for stats in store.Reader(workspace).read_log(RepoStats) if stats.repo == repo]
+    for mirror in workspace.cache.glob("repositories/*.git") if heads else ():
+        with contextlib.suppress(GitCommandError):  # this mirror is of another repository
+            return _ancestors(mirror, heads[-1])
     return frozenset()
 
 
 @lru_cache(maxsize=4)
-def _ancestors(copy: Path, head: str) -> frozenset[str]:
-    return frozenset(RepoMirror(copy, str(copy)).text("rev-list", head, "--").split())
+def _ancestors(mirror: Path, head: str) -> frozenset[str]:
+    return frozenset(RepoMirror(mirror, str(mirror)).text("rev-list", head, "--").split())
 
 
 def _is_same_work(workspace: Workspace, old: TaskVersion, new: TaskVersion, *, has_same_base: bool) -> bool:
-    """A rewrite can alter the base, the title, the tests or the code, so two of the four must have stayed."""
-    signs = has_same_base + (old.title == new.title) + (not set(old.fail_to_pass).isdisjoint(new.fail_to_pass))
-    if signs != 1:
-        return signs > 1
+    """Tells whether two tasks are the same change, before and after history was rewritten.
+
+    A rewrite can alter the base, the title, the tests or the code, so two of the four must still match.
+    """
+    matches = has_same_base + (old.title == new.title) + (not set(old.fail_to_pass).isdisjoint(new.fail_to_pass))
+    if matches != 1:
+        return matches > 1
     before, after = (_changed_lines(TaskFolder(workspace.task_folder(task.ref))) for task in (old, new))
     return 2 * len(before & after) > min(len(before), len(after))
 

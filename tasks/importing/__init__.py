@@ -1,4 +1,4 @@
-"""Brings in what a team already has: tables of trials, Harbor jobs, and Harbor tasks."""
+"""Imports what a team already has: tables of trials, Harbor jobs and Harbor tasks."""
 
 from pathlib import Path
 
@@ -13,25 +13,27 @@ from ownbench.warehouse.workspace import Workspace
 
 
 def import_path(workspace_path: Path, path: Path) -> ImportReport:
-    """The workspace is made if it is new, once there is something to put in it."""
+    """Imports the table, jobs or tasks at `path`. A new workspace is created only once the input has been read."""
     if not path.exists():
-        raise UsageError(f"there is nothing at {path}.", "give a CSV or Parquet file, or a folder of Harbor's")
+        raise UsageError(
+            f"there is nothing at {path}.", "give a CSV or Parquet file, or a folder of Harbor jobs or tasks"
+        )
     if path.is_dir() and not (results := trial_results(path)):
         if not (folders := task_folders(path)):
             raise UsageError(
                 f"{path} holds no Harbor trial (a result.json) and no Harbor task (a task.toml).",
                 "give a job's folder, a task's folder, a folder of either, or one CSV or Parquet file",
             )
-        return import_tasks(_opened(workspace_path), folders)
+        return import_tasks(_open_or_create(workspace_path), folders)
     report = ImportReport("trials")
     rows = read_jobs(results, report) if path.is_dir() else read_table(path, report)
-    workspace = _opened(workspace_path)
+    workspace = _open_or_create(workspace_path)
     with workspace.lock("import"):
         import_trials(workspace, rows, path.resolve().name, report)
     return report
 
 
-def _opened(path: Path) -> Workspace:
+def _open_or_create(path: Path) -> Workspace:
     workspace = Workspace.create(path)
     if not workspace.exists:
         workspace.settings_file.write_text(render("ownbench.tasks.admin", "settings.toml.j2"), encoding="utf-8")

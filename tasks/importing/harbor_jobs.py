@@ -1,4 +1,4 @@
-"""Reads Harbor's trial results loosely: real ones come in many layouts, some of which Harbor itself refuses."""
+"""Reads Harbor's trial results leniently, since real ones come in many layouts, some of which Harbor refuses."""
 
 import hashlib
 import json
@@ -12,8 +12,8 @@ import polars as pl
 from harbor.models.trial.error_policy import policy_for
 
 from ownbench.schemas.records import Manifest, Outcome, Trial
-from ownbench.tasks.importing.coerce import typed
-from ownbench.tasks.importing.report import PLACE, ImportReport
+from ownbench.tasks.importing.coerce import coerce_columns
+from ownbench.tasks.importing.report import LOCATION, ImportReport
 from ownbench.tasks.llm.gateway.request import value_at
 from ownbench.warehouse.load.imported import COLUMNS
 
@@ -32,17 +32,18 @@ _OVERRIDES = {
 
 
 def trial_results(folder: Path) -> list[Path]:
+    """Finds the result.json of every trial under a folder."""
     return sorted(_walk(folder))
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    for place, folders, files in os.walk(folder):
+    for parent, folders, files in os.walk(folder):
         if "task.toml" in files:
             folders.clear()
-        # A job's own result.json sums up the trials in the folders beside it.
-        elif "result.json" in files and not _is_a_job(Path(place)):
+        # A job's own result.json sums up the trials in its subfolders, and is not a trial itself.
+        elif "result.json" in files and not _is_a_job(Path(parent)):
             folders.clear()
-            yield Path(place, "result.json")
+            yield Path(parent, "result.json")
 
 
 def _is_a_job(folder: Path) -> bool:
@@ -52,6 +53,7 @@ def _is_a_job(folder: Path) -> bool:
 
 
 def read_jobs(results: list[Path], report: ImportReport) -> pl.DataFrame:
+    """Reads trial results into a table, and reports the files that cannot be read."""
     rows = []
     for path in results:
         try:
@@ -59,62 +61,62 @@ def read_jobs(results: list[Path], report: ImportReport) -> pl.DataFrame:
         except (OSError, ValueError, RecursionError) as error:
             report.unreadable.append(f"{path}: {error}")
     if not rows:
-        return pl.DataFrame(schema=dict.fromkeys((PLACE, "name", "task_id"), pl.String) | {"reward": pl.Float64})
-    frame = typed(pl.DataFrame(rows, dict.fromkeys([PLACE, *COLUMNS], pl.String)), report, ",")
+        return pl.DataFrame(schema=dict.fromkeys((LOCATION, "name", "task_id"), pl.String) | {"reward": pl.Float64})
+    frame = coerce_columns(pl.DataFrame(rows, dict.fromkeys([LOCATION, *COLUMNS], pl.String)), report, ",")
     # A trial that ended before its agent was installed does not know the version.
-    told = pl.col("harness_version").filter(pl.col("harness_version") != UNKNOWN).mode().min()
+    usual_version = pl.col("harness_version").filter(pl.col("harness_version") != UNKNOWN).mode().min()
     return frame.with_columns(
-        pl.col("harness_version").replace(UNKNOWN, None).fill_null(told.over("run_id", "name", "setup_digest"))
+        pl.col("harness_version").replace(UNKNOWN, None).fill_null(usual_version.over("run_id", "name", "setup_digest"))
     )
 
 
 def _row(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_RESULT_BYTES:
-        raise ValueError("it is over 256 MB")
+        raise ValueError("the file is over 256 MB")
     result = json.loads(path.read_bytes())
     if not isinstance(value_at(result, "task_name"), str):
-        raise ValueError("it names no task")
+        raise ValueError("it has no task_name")
     job, job_id = path.resolve().parents[1].name, str(value_at(result, "config", "job_id") or "")
-    digest = value_at(_beside(path, "lock.json"), "task", "digest") or result.get("task_checksum")
+    digest = value_at(_read_sibling(path, "lock.json"), "task", "digest") or result.get("task_checksum")
     row = {
-        PLACE: path,
+        LOCATION: path,
         "trial_id": f"{result.get('trial_name') or path.parent.name}__{str(result.get('id') or job)[:36]}",
         "run_id": f"job-{job_id}" if job_id else job,
         "task_id": result["task_name"].rpartition("/")[2],
         "task_digest": digest and str(digest).removeprefix("sha256:"),
         **_config(result),
-        **_verdict(result),
+        **_reward_and_error(result),
         **{
-            column: _total([value_at(usage, key) for usage in _own_or_steps(result, "agent_result")])
+            column: _total([value_at(usage, key) for usage in _from_trial_or_steps(result, "agent_result")])
             for column, key in _USAGE.items()
         },
-        "agent_seconds": _total([_seconds(timing) for timing in _own_or_steps(result, "agent_execution")]),
+        "agent_seconds": _total([_seconds(timing) for timing in _from_trial_or_steps(result, "agent_execution")]),
         "started_at": result.get("started_at"),
     }
-    return row | _ownbenchs_own(path)
+    return row | _native_fields(path)
 
 
-def _of_steps(result: dict[str, Any], key: str) -> list[Any]:
+def _from_steps(result: dict[str, Any], key: str) -> list[Any]:
     steps = result.get("step_results")
     return [value_at(step, key) for step in steps] if isinstance(steps, list) else []
 
 
-def _own_or_steps(result: dict[str, Any], key: str) -> list[Any]:
-    """A trial of several steps records its usage and its time in each step."""
-    return _of_steps(result, key) if result.get(key) is None else [result[key]]
+def _from_trial_or_steps(result: dict[str, Any], key: str) -> list[Any]:
+    """Returns a trial's value for `key`, or each step's, since a multi-step trial records usage and time per step."""
+    return _from_steps(result, key) if result.get(key) is None else [result[key]]
 
 
 def _total(values: list[Any]) -> Any:
-    """The sum of those that are known. One that is no number is handed on, to be read or named as a cell is."""
+    """Sums the known values. If one is not a number, returns it instead, to be parsed or reported like a table cell."""
     known = [value for value in values if value is not None]
     if others := [value for value in known if not isinstance(value, int | float)]:
         return others[0]
     return sum(known) if known else None
 
 
-def _ownbenchs_own(path: Path) -> dict[str, Any]:
-    """In a job that ownbench ran, its records know of retries, hacks and the true cost."""
-    own, manifest = _beside(path, "trial.json"), path.resolve().parents[1] / "manifest.json"
+def _native_fields(path: Path) -> dict[str, Any]:
+    """Returns the fields of ownbench's own record of a trial, if any, which has retries, hacks and the true cost."""
+    own, manifest = _read_sibling(path, "trial.json"), path.resolve().parents[1] / "manifest.json"
     if not value_at(own, "config_id"):
         return {}
     trial = Trial.model_validate(own)
@@ -124,7 +126,7 @@ def _ownbenchs_own(path: Path) -> dict[str, Any]:
     return {name: value for name, value in facts.items() if name in COLUMNS}
 
 
-def _beside(path: Path, name: str) -> Any:
+def _read_sibling(path: Path, name: str) -> Any:
     return json.loads(other.read_bytes()) if (other := path.with_name(name)).is_file() else None
 
 
@@ -153,19 +155,19 @@ def _config(result: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _verdict(result: dict[str, Any]) -> dict[str, Any]:
+def _reward_and_error(result: dict[str, Any]) -> dict[str, Any]:
     rewards = value_at(result, "verifier_result", "rewards") or {}
     if not isinstance(rewards, dict) or (len(rewards) > 1 and "reward" not in rewards):
         raise ValueError("it has several rewards, and none is named `reward`")
     reward = rewards.get("reward", next(iter(rewards.values()), None))
-    recorded: list[Any] = [result.get("exception_info"), *_of_steps(result, "exception_info")]
+    recorded: list[Any] = [result.get("exception_info"), *_from_steps(result, "exception_info")]
     raised = [found for found in recorded if value_at(found, "exception_type")]
-    faults = [found for found in raised if not _leaves_a_valid_reward(found)]
+    invalidating = [found for found in raised if not _leaves_a_valid_reward(found)]
     timeouts = [found for found in raised if found["exception_type"] == "AgentTimeoutError"]
-    error = next((found["exception_type"] for found in (*faults, *timeouts, *raised)), None)
+    error = next((found["exception_type"] for found in (*invalidating, *timeouts, *raised)), None)
     if reward is None and not (error or result.get("finished_at")):
         raise ValueError("the trial has not ended")
-    if result.get("reward_valid") is False or (faults and result.get("reward_valid") is not True):
+    if result.get("reward_valid") is False or (invalidating and result.get("reward_valid") is not True):
         reward = None
     return {
         "reward": reward,
@@ -175,7 +177,7 @@ def _verdict(result: dict[str, Any]) -> dict[str, Any]:
 
 
 def _leaves_a_valid_reward(exception: dict[str, Any]) -> bool:
-    """By Harbor's table of errors, unless the job overrode that."""
+    """Tells whether a reward still counts after an exception, by Harbor's error policy or the job's override."""
     override = value_at(exception, "policy_override", "has_valid_reward")
     return policy_for(str(exception["exception_type"])).has_valid_reward if override is None else bool(override)
 

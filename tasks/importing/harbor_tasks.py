@@ -1,4 +1,4 @@
-"""Takes in Harbor tasks that others wrote, as they are. `build` validates them."""
+"""Imports Harbor tasks that were written elsewhere, unchanged. `ownbench build` validates them later."""
 
 import os
 import re
@@ -14,18 +14,19 @@ from ownbench.warehouse.store.dataset import LITTER, archive, folder_digest, syn
 from ownbench.warehouse.workspace import Workspace
 
 MAX_TASK_BYTES = 2 * 2**30
-NEEDED = ("instruction.md", "tests/test.sh")
+REQUIRED_FILES = ("instruction.md", "tests/test.sh")
 LANGUAGES = {"typescript": "javascript"} | {
     name: name for name in ("python", "javascript", "go", "rust", "java", "ruby")
 }
 
 
 def task_folders(folder: Path) -> list[Path]:
+    """Finds every folder under `folder` that holds a task.toml."""
     found = []
-    for place, folders, files in os.walk(folder):
+    for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".") and "task.toml" not in files]
         if "task.toml" in files:
-            found.append(Path(place))
+            found.append(Path(parent))
     return sorted(found)
 
 
@@ -37,7 +38,7 @@ def import_tasks(workspace: Workspace, folders: list[Path]) -> ImportReport:
             task_id = re.sub(r"[^A-Za-z0-9._-]", "-", folder.resolve().name).lstrip(".")[:80]
             try:
                 if task_id in seen:
-                    raise ValueError("an earlier task here has the same name")
+                    raise ValueError("another task in this import has the same name")
                 seen.add(task_id)
                 is_new = _import_task(workspace, catalog.current.get(task_id), task_id, folder)
             except (ValueError, OSError, RecursionError) as error:
@@ -51,7 +52,8 @@ def import_tasks(workspace: Workspace, folders: list[Path]) -> ImportReport:
 
 
 def _import_task(workspace: Workspace, current: TaskVersion | None, task_id: str, folder: Path) -> bool:
-    _require_whole(folder)
+    """Archives one task and records its version. Returns False if the workspace already has that version."""
+    _check_task_folder(folder)
     if current and current.task_digest == folder_digest(folder):
         return False
     if current and not current.is_imported:
@@ -79,13 +81,14 @@ def _import_task(workspace: Workspace, current: TaskVersion | None, task_id: str
     return True
 
 
-def _require_whole(folder: Path) -> None:
-    if missing := [name for name in NEEDED if not (folder / name).is_file()]:
+def _check_task_folder(folder: Path) -> None:
+    """Raises ValueError if a task lacks a required file, links outside itself, or is too large."""
+    if missing := [name for name in REQUIRED_FILES if not (folder / name).is_file()]:
         raise ValueError(f"it has no {missing[0]}")
     size = 0
     for path in folder.rglob("*"):
-        # A copy would bring what the link leads to into a sandbox.
+        # Copying the task would bring the link's target into a sandbox.
         if path.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(folder.resolve())):
-            raise ValueError(f"{path.relative_to(folder)} is a link, and not to a file of the task")
+            raise ValueError(f"{path.relative_to(folder)} is a link to something other than a file in the task")
         if (size := size + path.lstat().st_size) > MAX_TASK_BYTES:
-            raise ValueError("it is over 2 GB")
+            raise ValueError("the task is over 2 GB")

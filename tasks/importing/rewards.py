@@ -1,16 +1,19 @@
-"""Refuses a table whose rewards are on another scale, since leaving those rows out would keep only one outcome."""
+"""Refuses a table whose rewards are not on a scale of 0 to 1, since dropping those rows would bias the accuracy."""
 
 import polars as pl
 
 from ownbench.schemas.errors import UsageError
-from ownbench.tasks.importing.report import PLACE
+from ownbench.tasks.importing.report import LOCATION
 
-# Such rows are mostly failures, so each one that is left out raises the accuracy.
+# Rows with a word for a reward are mostly failures, so each one that is dropped raises the accuracy.
 MAX_SHARE_OF_WORDS = 0.02
 
 
 def require_rewards_from_0_to_1(rows: pl.DataFrame, written: pl.Series) -> None:
-    """A stray value among sound ones passes. `written` holds the rewards as the table spells them."""
+    """Raises an error if the rewards are on another scale. A stray value among valid ones is tolerated.
+
+    `written` holds the rewards as they are written in the table.
+    """
     reward, text = pl.col("reward"), pl.col("written")
     is_high, is_low, is_word = reward > 1, reward < 0, reward.is_null() & text.is_not_null()
     passes, failures = reward.is_between(0, 1, closed="right").sum(), reward.is_between(0, 1, closed="left").sum()
@@ -22,10 +25,12 @@ def require_rewards_from_0_to_1(rows: pl.DataFrame, written: pl.Series) -> None:
     )
     # Configs may come from several tools, each with a scale of its own.
     in_a_config = (is_off_scale & (pl.len() > 1)).over("name")
-    odd = rows.select(PLACE, "name", "reward", written=written.cast(pl.String)).filter(is_off_scale | in_a_config)
-    if odd.height:
+    off_scale = rows.select(LOCATION, "name", "reward", written=written.cast(pl.String)).filter(
+        is_off_scale | in_a_config
+    )
+    if off_scale.height:
         raise UsageError(
-            f"the rewards are not all from 0 to 1: {odd[PLACE][0]} has `{odd['written'][0][:60]}`. Without such rows "
-            "the accuracy would be wrong, so nothing was imported.",
+            f"the rewards are not all from 0 to 1: {off_scale[LOCATION][0]} has `{off_scale['written'][0][:60]}`. "
+            "Dropping such rows would make the accuracy wrong, so nothing was imported.",
             "write 1 for a pass and 0 for a failure; divide a score out of 100 by 100, or write it with a % sign",
         )

@@ -47,7 +47,7 @@ def test_a_mistyped_key_is_named_and_the_file_is_left_alone(cli, workspace, repo
     assert workspace.settings_file.read_text() == before
 
 
-def test_an_engine_that_does_not_answer_is_named_with_the_way_round(cli, repo, tmp_path):
+def test_an_unreachable_docker_engine_is_named_with_a_workaround(cli, repo, tmp_path):
     repo.commit("Fix add (#1)", FIX)
     cli.env["DOCKER_HOST"] = f"unix://{tmp_path}/absent.sock"
     for arguments in (["build", "calc"], ["try", "calc", "--sandbox", "docker"]):
@@ -63,12 +63,12 @@ def test_a_prefect_server_that_does_not_answer_is_named(cli, repo):
     assert f"Prefect server at {url}" in cli.error("build", "calc", "--sandbox", "local", PREFECT_API_URL=url)
 
 
-def test_a_build_that_cannot_be_handed_over_says_what_it_needs(cli, repo):
+def test_a_build_that_cannot_be_detached_says_what_it_needs(cli, repo):
     assert "prefect server start" in cli.error("build", "calc", "--detach", status=2)
     assert "cannot name a work pool" in cli.error("build", "--detach", "--pool", "a/b", status=2)
 
 
-def test_a_second_command_at_work_in_the_workspace_is_refused(cli, workspace, repo):
+def test_a_second_command_in_a_locked_workspace_is_refused(cli, workspace, repo):
     with workspace.exclusively():
         assert "another ownbench command" in cli.error("clean")
 

@@ -1,4 +1,4 @@
-"""The commands that run no flow."""
+"""Tests the commands that run no Prefect flow."""
 
 import re
 import tomllib
@@ -44,7 +44,7 @@ def test_a_workspace_inside_the_repository_leaves_its_status_clean(cli, repo):
     assert repo.git("status", "--porcelain") == ""
 
 
-def test_two_repositories_of_one_name_need_another(cli, repo, tmp_path):
+def test_a_second_repository_with_the_same_name_needs_another_name(cli, repo, tmp_path):
     cli("init", "calc")
     other = Repo(tmp_path / "fork" / "calc")
     assert "--name" in cli.error("init", other.path, status=2)
@@ -79,24 +79,18 @@ def test_approving_all_leaves_out_tasks_with_a_warning_and_counts_them(cli, work
     add_task(workspace, "calc-1", probes=[{"probe": "p", "passed": True, "detail": "Fine."}])
     add_task(workspace, "calc-2", probes=[{"probe": "p", "passed": False, "detail": "Too thin."}])
     add_task(workspace, "calc-3", warnings=["A submodule is missing."])
-    assert cli("approve", "--all").stdout == "Approved 1 task(s).\nLeft out 2 with a warning: calc-2, calc-3.\n"
-    assert cli("approve", "--all", "--with-warnings").stdout == "Approved 2 task(s).\n"
+    assert cli("approve", "--all").stdout == "Approved 1 task.\nLeft out 2 tasks with a warning: calc-2 and calc-3.\n"
+    assert cli("approve", "--all", "--with-warnings").stdout == "Approved 2 tasks.\n"
 
 
-def test_results_say_what_share_of_the_merged_work_the_scored_tasks_stand_for(cli, workspace):
+def test_results_say_what_share_of_the_merged_work_the_scored_tasks_cover(cli, workspace):
     add_run(workspace, {"a": {"t1": "1", "t2": "1"}, "b": {"t1": "1"}})
     store.write(workspace, RepoStats(repo="calc", head_commit="a" * 40, merged_prs=50))
-    for digit, build_result in enumerate(
-        ["t1", "t2", "changes no tests", "is a revert", "merges one branch into another"]
-    ):
-        end = (
-            {"accepted": True, "task_id": build_result}
-            if len(build_result) == 2
-            else {"accepted": False, "reason": build_result}
-        )
+    for digit, result in enumerate(["t1", "t2", "changes no tests", "is a revert", "merges one branch into another"]):
+        end = {"accepted": True, "task_id": result} if len(result) == 2 else {"accepted": False, "reason": result}
         pull = {"pr": None, "merge_commit": str(digit) * 40, "base_commit": None, "merged_at": START, "title": ""}
         store.write(workspace, Candidate(repo="calc", **pull, **end))
-    assert "1 task(s) stand for 25% of the 4 pull requests examined" in cli("results").stdout
+    assert "1 task covers 25% of the 4 pull requests examined" in cli("results").stdout
     assert ask(workspace, "SELECT tasks, share_of_merged FROM coverage") == [{"tasks": 2, "share_of_merged": 0.04}]
 
 
@@ -120,7 +114,7 @@ def test_results_warn_of_whatever_makes_them_partial(cli, workspace):
     add_run(workspace, {"a": {"t1": "1", "t2": "1"}, "b": {"t1": "1", "t2": "1"}}, finished=False)
     (workspace.root / "runs/run-0/t2-b-1-1-0/trial.json").write_text("{")
     stderr = cli("results").stderr
-    assert "Left out: a (1)" in stderr
+    assert "That leaves out 1 task of a." in stderr
     assert "run run-0 is unfinished" in stderr
     assert "set aside runs/run-0/t2-b-1-1-0/trial.json" in cli("load").stderr
 

@@ -49,8 +49,8 @@ def test_a_task_is_shown_with_all_that_a_person_needs_to_decide(workspace, shown
         "WARNS   thin: It is too thin.",
         "Author, a model (a/writer)\n- It wrote tests.",
         "Review by a model (a/judge): unfair",
-        "author: 3 call(s), $0.7500, not counting 1 whose cost is unknown",
-        "reviewer: 1 call(s), cost unknown",
+        "author: 3 calls, $0.75, not counting 1 whose cost is unknown",
+        "reviewer: 1 call, cost unknown",
     ):
         assert expected in text
     pasted = tomllib.loads(text[text.index("[[repo.") : text.index("Review by")])

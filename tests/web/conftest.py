@@ -21,7 +21,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A test fails if its page logs an error, runs what a text holds, or asks another host for anything."""
+    """Opens a browser page that fails the test if it logs an error, runs injected markup, or contacts another host."""
     opened, faults = browser.new_page(), []
     opened.on("console", lambda message: message.type == "error" and faults.append(message.text))
     opened.on("pageerror", faults.append)
@@ -39,7 +39,7 @@ def write(folder, files):
 
 @pytest.fixture
 def private(workspace):
-    """Three tasks and two runs, with a marker in each kind of private text."""
+    """Fills a workspace with three tasks and two runs, with a marker in each kind of private text."""
     patch = f"diff --git a/x b/x\n--- a/x\n+++ b/secret-paths.py\n@@ -1 +1 @@\n-old\n+{hostile('code')}\n"
     for number in (1, 2, 3):
         with workspace.scratch() as scratch:

@@ -1,30 +1,12 @@
-import json
-import random
 import re
-from itertools import combinations
 
 import pytest
 
-from ownbench.schemas.errors import UsageError
-from ownbench.tasks.curation.decisions import approve_pending, decide
+from ownbench.tasks.curation.decisions import decide
 from ownbench.tasks.importing import import_path
-from ownbench.warehouse import query
-from ownbench.warehouse.analysis.scope import Scope
-from ownbench.web.chart import chart_of
-from ownbench.web.disclosure import Kind
-from ownbench.web.publishing import site_of
 from ownbench.web.report import write_report
 from support.records import add_run, add_task
 from support.secrets import hostile
-
-
-def markers(folder):
-    return {
-        kind
-        for path in folder.rglob("*")
-        if path.is_file()
-        for kind in re.findall(r"secret-([a-z-]+)", path.read_text())
-    }
 
 
 @pytest.mark.slow
@@ -55,45 +37,6 @@ def test_an_empty_report_says_what_to_run(workspace, cli, page, tmp_path):
     cli("report", "--out", tmp_path / "empty.html")
     page.goto((tmp_path / "empty.html").as_uri())
     assert "ownbench run" in page.inner_text("main")
-
-
-@pytest.mark.slow
-def test_a_published_site_has_the_results_and_by_default_nothing_private(private, cli, page, tmp_path):
-    assert not re.search(r"\bYES\b", cli("publish").stdout)
-    site = tmp_path / "ownbench-site"
-    assert markers(site) == set()
-    assert json.loads((site / "results.json").read_text())["leaderboard"][0]["accuracy"] == 1
-    page.goto((site / "index.html").as_uri())
-    page.locator(".grid i.hack").first.click()
-    assert "! hack" in page.inner_text("#details")
-
-
-@pytest.mark.slow
-def test_each_kind_goes_out_only_while_it_is_asked_for(private, tmp_path):
-    approve_pending(private)
-    found = {}
-    with query.connect(private) as database:
-        for kind in (*Kind, None):
-            site_of(private, Scope.of(database), {kind} - {None}).write(tmp_path / "site")
-            found[kind] = markers(tmp_path / "site")
-        with pytest.raises(UsageError, match="holds files that `publish` did not write"):
-            site_of(private, Scope.of(database), set()).write(private.root)
-        (tmp_path / "site/tasks/mine.md").touch()
-        site_of(private, Scope.of(database), set()).write(tmp_path / "site")
-        assert [path.name for path in (tmp_path / "site/tasks").iterdir()] == ["mine.md"]
-    others = {Kind.CODE: {"code", "paths"}, Kind.TASKS: {"code", "paths", "instructions"}, None: set()}
-    assert found == {kind: {kind} for kind in Kind} | others
-
-
-def test_a_site_names_no_folder_of_a_model_and_no_run_but_those_asked_for(workspace, tmp_path):
-    rows = "r,a,openai//home/secret-paths/q.gguf,t,1\nr,b,openai/gpt-5,t,0\nother,secret-run,m,t,1\n"
-    (tmp_path / "t.csv").write_text(f"run_id,name,model,task_id,reward\n{rows}")
-    import_path(workspace.root, tmp_path / "t.csv")
-    with query.connect(workspace) as database:
-        site_of(workspace, Scope.of(database, ["r"]), set()).write(tmp_path / "site")
-    assert markers(tmp_path / "site") == set()
-    board = json.loads((tmp_path / "site/results.json").read_text())["leaderboard"]
-    assert [row["model"] for row in board] == ["q.gguf", "openai/gpt-5"]
 
 
 def report_of(workspace):
@@ -137,19 +80,3 @@ def test_a_rejected_task_leaves_the_report(workspace, cli):
     decide(workspace, ["kept"], "rejected", "so does this")
     assert "<h1>No trial has a score.</h1>" in report_of(workspace)
     assert "No trial has a score." in cli("results").stdout
-
-
-def test_no_label_covers_another_and_a_models_efforts_are_joined_in_order():
-    chance = random.Random(1)
-    rows = [
-        {"name": f"agent-{n}-{effort}", "harness": "h", "harness_version": "1", "model": n, "setup_digest": None}
-        | {"effort": effort, "cost_per_task_usd": chance.lognormvariate(0, 1), "on_frontier": False}
-        | {"accuracy": chance.uniform(0.3, 0.7), "task_low": 0.2, "task_high": 0.8}
-        for n in range(15)
-        for effort in ("high", "low", "medium")
-    ]
-    chart = chart_of(rows)
-    labels = [point.label for point in chart.points if point.label]
-    assert len(labels) >= 40
-    assert not any(one.meets(other) for one, other in combinations(labels, 2))
-    assert [[point.row["effort"] for point in line] for line in chart.effort_lines] == [["low", "medium", "high"]] * 15

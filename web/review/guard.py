@@ -1,4 +1,4 @@
-"""Lets in only the person who was given the address, from the page itself."""
+"""Restricts the review pages to the person who started them."""
 
 import secrets
 from collections.abc import Awaitable, Callable
@@ -12,26 +12,28 @@ _HEADERS = {"X-Frame-Options": "DENY", "Referrer-Policy": "same-origin", "Cache-
 
 
 @dataclass(frozen=True)
-class Guard:
+class AccessGuard:
+    """Refuses any request that lacks the token, comes from another site, or is too large."""
+
     token: str
     port: int
 
     async def __call__(self, request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-        # A browser shares cookies between the ports of a host.
+        # The name includes the port, since a browser shares cookies between the ports of a host.
         cookie = f"ownbench-{self.port}"
         given = request.query_params.get("token") or request.cookies.get(cookie, "")
-        if not self._is_from_here(request):
+        if not self._is_same_origin(request):
             return PlainTextResponse("This request comes from another site. Paste the address into the browser.", 403)
         if not secrets.compare_digest(given.encode(errors="replace"), self.token.encode()):
             return PlainTextResponse("Open the address that `ownbench review` printed: it holds the token.", 403)
         if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > MAX_FORM_BYTES:
-            return PlainTextResponse("That is over 1 MB.", 413)
+            return PlainTextResponse("The request is over 1 MB.", 413)
         response = await proceed(request)
         response.set_cookie(cookie, self.token, httponly=True, samesite="strict")
         response.headers.update(_HEADERS)
         return response
 
-    def _is_from_here(self, request: Request) -> bool:
+    def _is_same_origin(self, request: Request) -> bool:
         host = request.headers.get("host")
         return (
             host in (f"127.0.0.1:{self.port}", f"localhost:{self.port}")

@@ -1,4 +1,4 @@
-"""What the review's routes share."""
+"""Holds the helpers that the review routes share."""
 
 from typing import Annotated
 from urllib.parse import quote
@@ -15,13 +15,14 @@ def _workspace(request: Request) -> Workspace:
     return workspace
 
 
-Opened = Annotated[Workspace, Depends(_workspace)]
-Field = Annotated[str, Form()]
+CurrentWorkspace = Annotated[Workspace, Depends(_workspace)]
+FormField = Annotated[str, Form()]
 
 
 def page(name: str, status: int = 200, **values: object) -> HTMLResponse:
     return HTMLResponse(render_page(f"review/{name}.html.j2", "review.js", **values), status)
 
 
-def go_to(kind: str, name: str | None) -> RedirectResponse:
+def redirect(kind: str, name: str | None) -> RedirectResponse:
+    """Redirects to the page of a task or a trial, or to the task queue if `name` is None."""
     return RedirectResponse(f"/{kind}/{quote(name, safe='')}" if name else "/", 303)

@@ -1,4 +1,4 @@
-"""The queue of tasks, and a page for deciding on each."""
+"""Serves the queue of tasks, and the page for approving, rejecting or editing each task."""
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -13,14 +13,14 @@ from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import folder_digest, is_edit, sync_dataset
 from ownbench.warehouse.workspace import Workspace
-from ownbench.web.review.pages import Field, Opened, go_to, page
+from ownbench.web.review.pages import CurrentWorkspace, FormField, page, redirect
 
 LOG_CHARACTERS = 20_000
 router = APIRouter()
 
 
 @router.get("/")
-def queue(workspace: Opened) -> HTMLResponse:
+def queue(workspace: CurrentWorkspace) -> HTMLResponse:
     catalog = Catalog.of(workspace)
     order = (Status.PENDING, Status.APPROVED, Status.REJECTED, Status.RETIRED, Status.INVALID)
     groups = {status: catalog.tasks(status) for status in order}
@@ -28,11 +28,11 @@ def queue(workspace: Opened) -> HTMLResponse:
 
 
 @router.get("/tasks/{task_id}")
-def task_page(workspace: Opened, task_id: str) -> HTMLResponse:
+def task_page(workspace: CurrentWorkspace, task_id: str) -> HTMLResponse:
     catalog = Catalog.of(workspace)
     task = find_task(catalog, task_id)
     facts, ids = task_details(workspace, catalog, task), sorted(catalog.current)
-    folder, place = TaskFolder(facts["folder"]), ids.index(task_id)
+    folder, index = TaskFolder(facts["folder"]), ids.index(task_id)
     has_edit = _has_edit(workspace, catalog, task)
     return page(
         "task",
@@ -44,14 +44,14 @@ def task_page(workspace: Opened, task_id: str) -> HTMLResponse:
         },
         edit=read_text(TaskFolder(facts["editable_folder"]).instruction) if has_edit else None,
         pending=len(catalog.tasks(Status.PENDING)),
-        previous=ids[place - 1],
-        following=ids[(place + 1) % len(ids)],
+        previous=ids[index - 1],
+        following=ids[(index + 1) % len(ids)],
     )
 
 
 @router.post("/tasks/{task_id}/approve")
-def approve(workspace: Opened, task_id: str, digest: Field) -> RedirectResponse:
-    catalog = _as_seen(workspace, task_id, digest)
+def approve(workspace: CurrentWorkspace, task_id: str, digest: FormField) -> RedirectResponse:
+    catalog = _catalog_if_unchanged(workspace, task_id, digest)
     if _has_edit(workspace, catalog, catalog.current[task_id]):
         raise UsageError(f"{task_id} has an edit that is not validated.", "run `ownbench build`, and approve it then")
     decide(workspace, [task_id], Status.APPROVED)
@@ -59,8 +59,8 @@ def approve(workspace: Opened, task_id: str, digest: Field) -> RedirectResponse:
 
 
 @router.post("/tasks/{task_id}/reject")
-def reject(workspace: Opened, task_id: str, digest: Field, reason: Field = "") -> RedirectResponse:
-    catalog = _as_seen(workspace, task_id, digest)
+def reject(workspace: CurrentWorkspace, task_id: str, digest: FormField, reason: FormField = "") -> RedirectResponse:
+    catalog = _catalog_if_unchanged(workspace, task_id, digest)
     if not reason.strip():
         raise UsageError("the reason is empty.", "go back, and say why")
     decide(workspace, [task_id], Status.REJECTED, reason.strip())
@@ -68,24 +68,27 @@ def reject(workspace: Opened, task_id: str, digest: Field, reason: Field = "") -
 
 
 @router.post("/tasks/{task_id}/instruction")
-def edit_instruction(workspace: Opened, task_id: str, digest: Field, instruction: Field = "") -> RedirectResponse:
-    """The same as editing its copy in `tasks/` by hand."""
-    catalog = _as_seen(workspace, task_id, digest)
+def edit_instruction(
+    workspace: CurrentWorkspace, task_id: str, digest: FormField, instruction: FormField = ""
+) -> RedirectResponse:
+    """Saves a new instruction, with the same effect as editing the task's copy in `tasks/` by hand."""
+    catalog = _catalog_if_unchanged(workspace, task_id, digest)
     if not instruction.strip():
         raise UsageError("the instruction is empty.", "go back, and write one")
     sync_dataset(workspace)
     copy = TaskFolder(workspace.dataset / task_id)
     if catalog.current[task_id].is_imported or not copy.path.is_dir():
-        raise UsageError(f"{task_id} cannot be edited here.", "only a pending or approved task that was built here can")
+        raise UsageError(f"{task_id} cannot be edited here.", "choose a pending or approved task that was not imported")
     # A browser sends every line end as CRLF.
     write_atomically(copy.instruction, instruction.replace("\r\n", "\n").rstrip("\n") + "\n")
-    return go_to("tasks", task_id)
+    return redirect("tasks", task_id)
 
 
-def _as_seen(workspace: Workspace, task_id: str, digest: str) -> Catalog:
+def _catalog_if_unchanged(workspace: Workspace, task_id: str, digest: str) -> Catalog:
+    """Returns the catalog, or raises an error if the task has changed since the user loaded its page."""
     catalog = Catalog.of(workspace)
     if find_task(catalog, task_id).task_digest != digest:
-        raise UsageError(f"{task_id} has a newer version than the one that you saw.", "open it again")
+        raise UsageError(f"{task_id} has a newer version than the one that you saw.", "reload the task's page")
     return catalog
 
 
@@ -97,4 +100,4 @@ def _has_edit(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> bool
 def _to_next_pending(workspace: Workspace, catalog: Catalog, after: str) -> RedirectResponse:
     others = sorted(catalog.tasks(Status.PENDING), key=lambda task: task.task_id <= after)
     ready = (task.task_id for task in others if task.task_id != after and not _has_edit(workspace, catalog, task))
-    return go_to("tasks", next(ready, None))
+    return redirect("tasks", next(ready, None))

@@ -16,7 +16,7 @@ function diff(patch) {
 }
 
 function show(index) {
-  // Not before they are needed, since a large report has tens of thousands.
+  // Parsed on first use, since a large report has tens of thousands of trials.
   data ??= JSON.parse(document.getElementById("data").textContent);
   cells ??= [...document.querySelectorAll(".grid td")];
   if (!data.trials[index]) return;
@@ -38,7 +38,8 @@ function show(index) {
     element("p", id, "soft"),
   ];
   for (const [heading, place] of Object.entries(texts)) {
-    parts.push(element("h3", heading), heading === "Patch" ? diff(data.texts[place]) : element("pre", data.texts[place]));
+    const text = data.texts[place];
+    parts.push(element("h3", heading), text.startsWith("diff --git") ? diff(text) : element("pre", text));
   }
   document.getElementById("details").replaceChildren(...parts);
   if (!dialog.open) dialog.showModal();

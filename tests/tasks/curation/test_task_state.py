@@ -1,4 +1,4 @@
-"""Tasks that are named after their commit, when history is rewritten."""
+"""Tests what happens to tasks that are named after their commit when history is rewritten."""
 
 import pytest
 
@@ -18,7 +18,7 @@ PASSED = (GateResult(gate="fails_before", passed=True, detail="", seconds=1, log
 
 
 def record_all(workspace, repo):
-    """Records each candidate as a build would, without running its tests. Gives the tasks that may be run."""
+    """Records each candidate as a build would, without running its tests, and returns the usable tasks' ids."""
     configure(workspace, repo)
     CandidateSearch(workspace, "calc", Selection()).record_repo_stats()
     for pull, change in mined(workspace, repo):

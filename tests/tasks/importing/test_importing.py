@@ -8,7 +8,7 @@ from harbor.models.trial.result import TrialResult
 
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.importing import import_path
-from ownbench.tasks.importing.report import PLACE, ImportReport
+from ownbench.tasks.importing.report import LOCATION, ImportReport
 from ownbench.tasks.importing.table import read_table
 from ownbench.warehouse import query
 from ownbench.warehouse.export import export_tables
@@ -25,7 +25,7 @@ def read(tmp_path):
     def from_text(text):
         (tmp_path / "trials.csv").write_bytes(text.encode())
         report = ImportReport("trials")
-        return read_table(tmp_path / "trials.csv", report).drop(PLACE).rows(), report.unreadable
+        return read_table(tmp_path / "trials.csv", report).drop(LOCATION).rows(), report.unreadable
 
     return from_text
 
@@ -55,18 +55,18 @@ def test_a_table_reads_the_same_however_it_was_saved(read, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         (HEADER + "a,t,1,,,,03/04/2026\n", "`03/04/2026` in line 2 may have its day or its month first"),
         ("name;task_id;reward;cost_usd\na;t;1;1,234\n", "`1,234` in line 2 may have a decimal mark"),
         ("model,task_id,reward\n", "has no column name"),
         ("", "has no column name and no task_id"),
         ("name,task_id,reward,Reward\n", "two columns for reward"),
-        (HEADER + 'a,"t,1\nb,t,1\n', "breaks off at line 3"),
+        (HEADER + 'a,"t,1\nb,t,1\n', "is not valid CSV at line 3"),
     ],
 )
-def test_a_table_that_is_ambiguous_is_refused_with_the_cause(read, text, said):
-    with pytest.raises(UsageError, match=said):
+def test_a_table_that_is_ambiguous_is_refused_with_the_cause(read, text, message):
+    with pytest.raises(UsageError, match=message):
         read(text)
 
 
@@ -145,7 +145,7 @@ def test_a_parquet_table_may_have_other_types(workspace, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_harbor_job_is_read_loosely_and_may_grow(workspace, tmp_path):
+def test_a_harbor_job_is_read_leniently_and_may_grow(workspace, tmp_path):
     def add(name, reward, error=None, version="1.0"):
         result = {
             "id": name,
@@ -208,7 +208,7 @@ def test_a_bad_optional_cell_is_null_and_named_and_its_row_counts(workspace):
 
 
 @pytest.mark.parametrize(
-    ("rewards", "said"),
+    ("rewards", "message"),
     [
         ({"a": "100 0 0 0"}, "line 2 has `100`"),
         ({"a": "0 1 7 10"}, "line 4 has `7`"),
@@ -219,9 +219,9 @@ def test_a_bad_optional_cell_is_null_and_named_and_its_row_counts(workspace):
         ({"a": "1 1 0", "b": "0 100"}, "line 6 has `100`"),
     ],
 )
-def test_rewards_on_another_scale_are_refused(read, rewards, said):
+def test_rewards_on_another_scale_are_refused(read, rewards, message):
     rows = (f"{name},t,{reward}\n" for name, written in rewards.items() for reward in written.split())
-    with pytest.raises(UsageError, match=f"not all from 0 to 1: {said}"):
+    with pytest.raises(UsageError, match=f"not all from 0 to 1: {message}"):
         read("name,task_id,reward\n" + "".join(rows))
 
 
@@ -305,7 +305,7 @@ def write_harbor_task(folder, solve="echo 4 >answer"):
         (folder / name).write_text(text)
 
 
-def test_harbor_tasks_are_listed_once_and_one_that_is_not_whole_is_named(workspace, tmp_path):
+def test_harbor_tasks_are_imported_once_and_an_invalid_one_is_named(workspace, tmp_path):
     for name in ("sum", "linked", "bare"):
         write_harbor_task(tmp_path / "theirs" / name)
     (tmp_path / "theirs/linked/tests/secret").symlink_to(workspace.settings_file)
@@ -318,7 +318,7 @@ def test_harbor_tasks_are_listed_once_and_one_that_is_not_whole_is_named(workspa
 
 
 @pytest.mark.slow
-def test_an_imported_task_faces_the_gates_and_then_agents_race_on_it(workspace, docker, flow_cli, tmp_path):
+def test_an_imported_task_is_validated_and_then_agents_race_on_it(workspace, docker, flow_cli, tmp_path):
     write_harbor_task(tmp_path / "theirs/sum")
     write_harbor_task(tmp_path / "theirs/wrong", solve="echo 5 >answer")
     import_path(workspace.root, tmp_path / "theirs")
