@@ -1,5 +1,5 @@
 # Deploys ownbench's flows to the work pool `ownbench`, which may be a process pool or a Docker pool.
-# `ownbench serve` does all of this on one machine; docs/deploy.md has the steps for a server of your own.
+# `ownbench serve` does all of this on one machine; docs/guides/deploy.md has the steps for a server of your own.
 name: ownbench
 
 # Nothing is fetched: the worker, or its image, has ownbench installed.

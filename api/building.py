@@ -22,7 +22,7 @@ from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
-    from ownbench.flows.hosting.handover import Handover
+    from ownbench.flows.hosting.deploy import Handover
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def build(root: Path, repo: str | PathLike[str] | None, pool: str | None, **fiel
 
             work = partial(flow_run_of, build_tasks, workspace, plan.request, lambda: build_or_raise(workspace, plan))
             return BuildSummary(plan.request.repos, tuple(run_flow(workspace, work)))
-    from ownbench.flows.hosting.handover import hand_over
+    from ownbench.flows.hosting.deploy import hand_over
 
     return BuildSummary(plan.request.repos, flow_run=hand_over(workspace, plan.request, pool))
 

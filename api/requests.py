@@ -9,10 +9,12 @@ from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import Difficulty, sandbox_named
 from ownbench.schemas.requests import BUILD_LIMIT, RunRequest, Selection
 from ownbench.tasks.curation.decisions import approved_matching
+from ownbench.tasks.runtime.text import without_surrogates
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.workspace import Workspace
 
 MAX_USD = 1e9
+MIN_WORTH_POINTS = 0.1
 
 type Names = str | Iterable[str]
 
@@ -37,6 +39,29 @@ def checked_budget(usd: float | None) -> float | None:
     if usd is not None and not 0 <= usd <= MAX_USD:
         raise UsageError(f"{usd:g} is not a budget.", "give --budget a number of US dollars, as in --budget 50")
     return usd
+
+
+def checked_worth(points: float) -> float:
+    """Converts the smallest difference that is worth acting on from points to a share, and refuses a wrong one."""
+    if not MIN_WORTH_POINTS <= points <= 100:
+        raise UsageError(f"--worth is {points:g}.", f"give --worth a number of points from {MIN_WORTH_POINTS} to 100")
+    return points / 100
+
+
+def checked_subscription(usd: float | None) -> float | None:
+    """Returns a subscription's monthly price unchanged, or raises if it is not an amount of money above zero."""
+    if usd is not None and not 0 < usd <= MAX_USD:
+        raise UsageError(
+            f"--subscription is {usd:g}.", "give --subscription a monthly price in US dollars, such as 200"
+        )
+    return usd
+
+
+def checked_reason(reason: str, example: str) -> str:
+    """Returns the reason for a decision as text that can be stored, and refuses an empty one."""
+    if not reason.strip():
+        raise UsageError("the reason is empty.", f'say why, as in --reason "{example}"')
+    return without_surrogates(reason)
 
 
 def selection_of(limit: int | None, tiers: Iterable[int | None], **fields: Any) -> Selection:

@@ -10,16 +10,30 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ownbench.api.requests import Names, names_in, run_request, selection_of
+from ownbench.api.reading import queried, results_of, warn_of, warn_of_uneven_tasks
+from ownbench.api.requests import (
+    Names,
+    checked_reason,
+    checked_subscription,
+    checked_worth,
+    names_in,
+    run_request,
+    selection_of,
+)
 from ownbench.schemas.records import Status
 from ownbench.tasks.curation.decisions import approve_pending, decide, pending_with_warnings
 from ownbench.tasks.runtime.progress import reporter
-from ownbench.tasks.runtime.text import without_surrogates
+from ownbench.warehouse.analysis.compare import Comparison, compare
+from ownbench.warehouse.analysis.recommend import Recommendation, recommend_configs
+from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON
+from ownbench.warehouse.query import STANDINGS
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import sync_dataset
 from ownbench.warehouse.workspace import Workspace as WorkspaceFolder
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from ownbench.api.building import BuildSummary
     from ownbench.tasks.run.cost_estimate import RunEstimate
 
@@ -71,13 +85,14 @@ class Workspace:
             decide(folder, approved := list(dict.fromkeys(names_in(tasks))), Status.APPROVED)
         for task_id in sorted(set(approved).intersection(sync_dataset(folder))):
             reporter.get().warn(
-                f"{task_id} is approved without its edit in tasks/, which `ownbench build` must validate first."
+                f"{task_id} is approved without your edit in tasks/, which `ownbench build` has not validated yet."
             )
         return approved
 
     def reject(self, tasks: Names, reason: str) -> None:
         """Rejects tasks, which leaves them out of every run and result."""
-        decide(self._folder, names_in(tasks), Status.REJECTED, without_surrogates(reason))
+        reason = checked_reason(reason, "the tests need a private name")
+        decide(self._folder, names_in(tasks), Status.REJECTED, reason)
 
     def run(
         self,
@@ -121,6 +136,56 @@ class Workspace:
         return estimate(
             folder, run_request(folder, configs, tasks, resume, sandbox, k=k, budget_usd=budget_usd, race=race)
         )
+
+    def leaderboard(self, runs: Names = (), *, errors_as_failures: bool = False) -> "pl.DataFrame":
+        """Returns one row for each config, the most accurate first, from the runs named or else from its latest run."""
+        import polars as pl
+
+        with results_of(self._folder, runs, errors_as_failures) as scope:
+            board = pl.DataFrame(scope.database.sql(STANDINGS))
+        warn_of_uneven_tasks(board.to_dicts())
+        return board
+
+    def sql(self, query: str, *parameters: object) -> "pl.DataFrame":
+        """Runs a read-only query in DuckDB's SQL dialect. Each `?` in it takes one of the parameters."""
+        import polars as pl
+
+        with queried(self._folder, query, *parameters) as relation:
+            return pl.DataFrame(relation)
+
+    def compare(
+        self,
+        a: str,
+        b: str,
+        *,
+        runs: Names = (),
+        worth: float = 100 * WORTH_ACTING_ON,
+        errors_as_failures: bool = False,
+    ) -> Comparison:
+        """Tests whether one config is better than another, on the tasks that they have in common.
+
+        `worth` is the smallest difference in accuracy, in points, that is worth acting on.
+        """
+        share = checked_worth(worth)
+        with results_of(self._folder, runs, errors_as_failures) as scope:
+            comparison = compare(scope, a, b, share)
+        warn_of(comparison.warnings)
+        return comparison
+
+    def recommend(
+        self,
+        *,
+        runs: Names = (),
+        worth: float = 100 * WORTH_ACTING_ON,
+        subscription_usd: float | None = None,
+        errors_as_failures: bool = False,
+    ) -> Recommendation:
+        """Picks the cheapest config that is good enough for routine work, and the most accurate one for hard work."""
+        share, subscription_usd = checked_worth(worth), checked_subscription(subscription_usd)
+        with results_of(self._folder, runs, errors_as_failures) as scope:
+            advice = recommend_configs(scope, share, subscription_usd)
+        warn_of(advice.warnings)
+        return advice
 
     @property
     def _folder(self) -> WorkspaceFolder:

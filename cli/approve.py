@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
+from ownbench import api
 from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, WorkspaceOption
 from ownbench.cli.summaries import MAX_TASKS_NAMED
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import SandboxKind, Status
-from ownbench.tasks.curation.decisions import approve_pending, decide, pending_with_warnings
+from ownbench.tasks.curation.decisions import pending_with_warnings
 from ownbench.warehouse.analysis.format import counted, some
 from ownbench.warehouse.store.catalog import Catalog
-from ownbench.warehouse.store.dataset import sync_dataset
 from ownbench.warehouse.workspace import Workspace
 
 
@@ -31,19 +31,10 @@ def approve(
         raise UsageError(
             "`approve` takes either tasks or --all.", "use `ownbench approve TASK...` or `ownbench approve --all`"
         )
-    opened = Workspace.open(workspace)
-    catalog = Catalog.of(opened)
-    left_out = pending_with_warnings(catalog) if everything and not with_warnings else []
-    if task_ids:
-        decide(opened, task_ids, Status.APPROVED)
-    approved = set(task_ids or approve_pending(opened, catalog.current.keys() - left_out))
-    _print_approval(opened, approved, left_out, unvalidated_edits=approved.intersection(sync_dataset(opened)))
-
-
-def _print_approval(workspace: Workspace, approved: set[str], left_out: list[str], unvalidated_edits: set[str]) -> None:
+    approved = api.open(workspace).approve(task_ids or None, with_warnings=with_warnings)
+    catalog = Catalog.of(Workspace.open(workspace))
+    left_out = pending_with_warnings(catalog) if everything else []
     output.say(f"Approved {counted(len(approved), 'task')}." if approved or left_out else "No task is pending.")
-    for task_id in unvalidated_edits:
-        output.warn(f"{task_id} is approved without your edit in tasks/, which `ownbench build` has not validated yet.")
     if left_out:
         output.say(f"Left out {counted(len(left_out), 'task')} with a warning: {some(left_out, MAX_TASKS_NAMED)}.")
         output.next_step(
@@ -51,7 +42,6 @@ def _print_approval(workspace: Workspace, approved: set[str], left_out: list[str
             "accept them all with `ownbench approve --all --with-warnings`."
         )
         return
-    catalog = Catalog.of(workspace)
     sandboxes = {kind for task in catalog.tasks(Status.APPROVED) for kind in catalog.valid_in(task.ref)}
     flag = "" if SandboxKind.DOCKER in sandboxes else " --sandbox local"
     output.next_step(f"`ownbench run{flag}` runs the approved tasks." if sandboxes else "`ownbench build` makes tasks.")

@@ -5,16 +5,13 @@ from typing import Annotated
 
 import typer
 
+from ownbench import api
 from ownbench.cli import output
-from ownbench.cli.checks import require_finite
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption, WorthOption
-from ownbench.cli.summaries import MAX_TASKS_NAMED, print_warnings
-from ownbench.warehouse import query
-from ownbench.warehouse.analysis import compare as comparing
-from ownbench.warehouse.analysis.compare import Comparison
+from ownbench.cli.summaries import MAX_TASKS_NAMED
+from ownbench.warehouse.analysis.compare import Comparison, ComparisonVerdict
 from ownbench.warehouse.analysis.format import counted, dollars, percent, points, some
-from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON, Scope
-from ownbench.warehouse.workspace import Workspace
+from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON
 
 
 def compare(
@@ -27,11 +24,7 @@ def compare(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Test whether one config is better than another, on the tasks that they have in common."""
-    require_finite(worth=worth)
-    with query.connect(Workspace.open(workspace)) as database:
-        scope = Scope.of(database, run or (), errors_as_failures=errors_as_failures)
-        result = comparing.compare(scope, a, b, worth / 100)
-        print_warnings(scope, result.warnings)
+    result = api.open(workspace).compare(a, b, runs=run or (), worth=worth, errors_as_failures=errors_as_failures)
     if as_json:
         output.document(asdict(result))
     else:
@@ -42,12 +35,15 @@ def compare(
 
 def _print_comparison(result: Comparison) -> None:
     loser, worth = result.b if result.winner == result.a else result.a, f"{100 * result.worth_acting_on:g} points"
+    size = points(abs(result.difference))
     sentence = {
-        "better": f"{result.winner} is better than {loser}, by {points(abs(result.difference))} points.",
-        "equivalent": f"{result.a} and {result.b} are equivalent: any difference is under {worth}.",
-        "cannot tell yet": f"Cannot tell yet whether {result.a} or {result.b} is better. "
+        ComparisonVerdict.BETTER: f"{result.winner} is better than {loser}, by {size} points.",
+        ComparisonVerdict.SLIGHTLY_BETTER: f"{result.winner} is better than {loser}, "
+        f"but by less than is worth acting on ({worth}).",
+        ComparisonVerdict.EQUIVALENT: f"{result.a} and {result.b} are equivalent: any difference is under {worth}.",
+        ComparisonVerdict.UNDECIDED: f"Cannot tell yet whether {result.a} or {result.b} is better. "
         f"If the difference holds, it would take about {counted(result.more_tasks or 0, 'more task')} to tell.",
-    }.get(result.verdict, f"{result.winner} is better than {loser}, but by less than is worth acting on ({worth}).")
+    }[result.verdict]
     most = max(result.high, -result.low)
     if abs(result.difference) < result.worth_acting_on < most and result.winner:
         sentence += f" The difference may still be as large as {points(most)} points."
@@ -59,7 +55,7 @@ def _print_comparison(result: Comparison) -> None:
             [result.b, percent(result.b_accuracy), dollars(result.b_cost_per_task_usd), len(result.b_wins)],
         ],
     )
-    gap = f"{points(abs(result.difference))} points {'above' if result.difference > 0 else 'below'}"
+    gap = f"{size} points {'above' if result.difference > 0 else 'below'}"
     output.say(
         f"\n{result.a} scores {gap if result.difference else 'the same as'} {result.b} on "
         f"{counted(result.tasks, 'task')} in common (95% interval of the difference: {100 * result.low:+.1f} to "

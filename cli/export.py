@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
+from ownbench.api.reading import connected
 from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
-from ownbench.cli.summaries import warn_of_bad_records
-from ownbench.warehouse import query
 from ownbench.warehouse.export import Format, export_tables
 from ownbench.warehouse.workspace import Workspace
 
@@ -33,9 +32,8 @@ def export(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Write tables and views as Parquet or CSV."""
-    with query.connect(Workspace.open(workspace)) as database:
+    with connected(Workspace.open(workspace)) as database:
         written = export_tables(database, names or (), out, file_format)
-        warn_of_bad_records(database)
     if as_json:
         output.document(written)
     else:

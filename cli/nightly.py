@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ownbench.api.requests import checked_budget
 from ownbench.cli import output
 from ownbench.cli.options import (
     DEFAULT_WORKSPACE,
@@ -14,7 +15,6 @@ from ownbench.cli.options import (
     JsonOption,
     WorkersOption,
     WorkspaceOption,
-    a_budget,
 )
 from ownbench.schemas.nights import Night
 from ownbench.schemas.records import SandboxKind, now, sandbox_named
@@ -53,7 +53,7 @@ def nightly(
         k=k,
         sandbox=sandbox_named(sandbox),
         workers=workers,
-        budget_usd=a_budget(budget),
+        budget_usd=checked_budget(budget),
         baseline_run=baseline,
     )
     with opened.exclusively():  # refuse a second night at once, since Prefect takes seconds to start

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from ownbench.api.requests import checked_reason
 from ownbench.cli import output
-from ownbench.cli.checks import checked_reason
 from ownbench.cli.options import DEFAULT_WORKSPACE, WorkspaceOption
 from ownbench.tasks.curation.decisions import overrule_trial
 from ownbench.warehouse.workspace import Workspace

@@ -5,16 +5,14 @@ from typing import Annotated
 
 import typer
 
+from ownbench import api
 from ownbench.cli import output
-from ownbench.cli.checks import require_finite
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption, WorthOption
-from ownbench.cli.summaries import MAX_TASKS_NAMED, print_warnings
-from ownbench.warehouse import query
+from ownbench.cli.summaries import MAX_TASKS_NAMED
 from ownbench.warehouse.analysis.format import cost, counted, dollars, interval, percent, some
 from ownbench.warehouse.analysis.headlines import recommendation
-from ownbench.warehouse.analysis.recommend import Pick, Recommendation, recommend_configs
-from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON, Scope
-from ownbench.warehouse.workspace import Workspace
+from ownbench.warehouse.analysis.recommend import Pick, Recommendation
+from ownbench.warehouse.analysis.scope import WORTH_ACTING_ON
 
 
 def recommend(
@@ -29,11 +27,9 @@ def recommend(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Recommend a config for routine work and one for hard work, and list the tasks that still need a person."""
-    require_finite(worth=worth, subscription=subscription)
-    with query.connect(Workspace.open(workspace)) as database:
-        scope = Scope.of(database, run or (), errors_as_failures=errors_as_failures)
-        advice = recommend_configs(scope, worth / 100, subscription)
-        print_warnings(scope, advice.warnings)
+    advice = api.open(workspace).recommend(
+        runs=run or (), worth=worth, subscription_usd=subscription, errors_as_failures=errors_as_failures
+    )
     if as_json:
         output.document(asdict(advice))
     else:

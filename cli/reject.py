@@ -4,13 +4,10 @@ from typing import Annotated
 
 import typer
 
+from ownbench import api
 from ownbench.cli import output
-from ownbench.cli.checks import checked_reason
 from ownbench.cli.options import DEFAULT_WORKSPACE, WorkspaceOption
-from ownbench.schemas.records import Status
-from ownbench.tasks.curation.decisions import decide
 from ownbench.warehouse.analysis.format import counted
-from ownbench.warehouse.workspace import Workspace
 
 
 def reject(
@@ -19,7 +16,6 @@ def reject(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Reject tasks. They are left out of the dataset, later runs and the results. Their trial records are kept."""
-    reason = checked_reason(reason, "the tests need a private name")
-    decide(Workspace.open(workspace), task_ids, Status.REJECTED, reason)
+    api.open(workspace).reject(task_ids, reason)
     output.say(f"Rejected {counted(len(set(task_ids)), 'task')}.")
     output.next_step(f"`ownbench tasks` lists all tasks, and `ownbench approve {task_ids[0]}` undoes this.")

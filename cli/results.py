@@ -6,14 +6,13 @@ from typing import Annotated
 
 import typer
 
+from ownbench.api.reading import results_of, warn_of_uneven_tasks
 from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, RunsOption, StrictOption, WorkspaceOption
-from ownbench.cli.summaries import print_coverage, print_warnings
-from ownbench.warehouse import query
+from ownbench.cli.summaries import print_coverage
 from ownbench.warehouse.analysis.format import (
     amount,
     cost,
-    counted,
     dollars,
     guard_share,
     interval,
@@ -54,8 +53,7 @@ def results(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Rank the configs by accuracy, with confidence intervals and costs."""
-    with query.connect(Workspace.open(workspace)) as database:
-        scope = Scope.of(database, run or (), errors_as_failures=errors_as_failures)
+    with results_of(Workspace.open(workspace), run or (), errors_as_failures) as scope:
         standings = scope.standings()
         if by is Dimension.TASK:
             _print_health(scope, as_json=as_json)
@@ -63,7 +61,7 @@ def results(
             _print_breakdown(scope, Dimension.REPO if by is Dimension.REPOSITORY else by, as_json=as_json)
         else:
             _print_overview(scope, standings, as_json=as_json)
-        _print_warnings(scope, standings)
+    warn_of_uneven_tasks(standings)
     if standings:
         output.next_step("`ownbench recommend` says what to pay for, and `ownbench compare A B` compares two configs.")
     else:
@@ -76,11 +74,10 @@ def print_standings(
     workspace: Workspace, run_ids: Sequence[str], *, errors_as_failures: bool = False, as_json: bool = False
 ) -> list[Row]:
     """Prints the leaderboard of the given runs, with any warnings, and returns its rows."""
-    with query.connect(workspace) as database:
-        scope = Scope.of(database, run_ids, errors_as_failures=errors_as_failures)
+    with results_of(workspace, run_ids, errors_as_failures) as scope:
         standings = scope.standings()
         _print_overview(scope, standings, as_json=as_json)
-        _print_warnings(scope, standings)
+    warn_of_uneven_tasks(standings)
     return standings
 
 
@@ -189,15 +186,3 @@ def _print_breakdown(scope: Scope, by: Dimension, *, as_json: bool) -> None:
     )
     if groups_configs:
         output.say(f"\nEach row is the mean of its configs, which may differ in more than their {by}.", "dim")
-
-
-def _print_warnings(scope: Scope, standings: list[Row]) -> None:
-    print_warnings(scope)
-    if sum(bool(row["tasks"]) for row in standings) > 1 and not standings[0]["on_common_tasks"]:
-        output.warn("these configs have no task in common, so each is scored on its own tasks. Do not compare them.")
-    elif uneven := [row for row in standings if row["tasks_left_out"]]:
-        left_out = [f"{counted(row['tasks_left_out'], 'task')} of {row['name']}" for row in uneven]
-        output.warn(
-            "a task counts only in its latest version, if every config was scored on it and it is not rejected or "
-            f"retired. That leaves out {some(left_out, 5)}."
-        )

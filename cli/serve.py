@@ -32,15 +32,12 @@ def serve(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Start a Prefect server and a worker on this machine, and deploy the build, the run and the nightly schedule."""
-    from ownbench.cli.progress import listen
-
     opened = Workspace.open(workspace)
     if not (opened.settings().repo or opened.dataset.is_dir()):
         raise UsageError(f"{opened.settings_file} names no repository.", "add one with `ownbench init REPO`")
 
     from ownbench.flows.hosting.deploy import run_worker, schedule_of, serving
 
-    listen()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     schedule = schedule_of(cron, timezone)
     with contextlib.suppress(KeyboardInterrupt), serving(opened, port, schedule, pool_type) as url:

@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
-import duckdb
-
 from ownbench.cli import output
 from ownbench.warehouse import query
 from ownbench.warehouse.analysis.format import agreeing, counted
-from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
 
@@ -38,18 +35,3 @@ def print_coverage(coverage: Sequence[Row], *, as_json: bool) -> None:
         )
     if lines:
         (output.remark if as_json else output.say)("\n" + "\n".join(lines))
-
-
-def warn_of_bad_records(database: duckdb.DuckDBPyConnection) -> None:
-    if bad := query.rows(database, "SELECT record FROM set_aside"):
-        output.warn(
-            f"{counted(len(bad), 'invalid record is', 'invalid records are')} left out, such as {bad[0]['record']}. "
-            "Run `ownbench load` to see why."
-        )
-
-
-def print_warnings(scope: Scope, warnings: Sequence[str] = ()) -> None:
-    """Warns of anything that makes the results of the chosen runs incomplete, and then prints `warnings`."""
-    warn_of_bad_records(scope.database)
-    for warning in (*scope.cautions(), *warnings):
-        output.warn(warning)

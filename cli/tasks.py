@@ -1,8 +1,8 @@
 """The `tasks` command."""
 
+from ownbench.api.reading import connected
 from ownbench.cli import output
 from ownbench.cli.options import DEFAULT_WORKSPACE, JsonOption, WorkspaceOption
-from ownbench.cli.summaries import warn_of_bad_records
 from ownbench.schemas.records import Status
 from ownbench.warehouse import query
 from ownbench.warehouse.analysis.format import guard_share, regrade_advice
@@ -13,11 +13,10 @@ MAX_TITLE_CHARACTERS = 60
 
 def tasks(as_json: JsonOption = False, workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
     """List the current version of each task."""
-    with query.connect(Workspace.open(workspace)) as database:
+    with connected(Workspace.open(workspace)) as database:
         # The lists of test ids can run to megabytes, and the table needs only their lengths.
         lists = "" if as_json else "REPLACE (len(fail_to_pass) AS fail_to_pass, len(pass_to_pass) AS pass_to_pass)"
         rows = query.rows(database, f"SELECT * {lists} FROM tasks WHERE is_current ORDER BY repo, pr DESC, task_id")
-        warn_of_bad_records(database)
     if as_json:
         output.document(rows)
     elif rows:

@@ -10,10 +10,10 @@ from prefect.client.schemas.objects import State
 from prefect.exceptions import FailedRun
 from prefect.states import Failed
 
-from ownbench.flows.build import build_in
+from ownbench.flows.build import build_and_load
 from ownbench.flows.fan_out import fan_out
 from ownbench.flows.notifications import Channels, notify, open_channels
-from ownbench.flows.run import run_in
+from ownbench.flows.run import run_plan
 from ownbench.flows.steps import load_step, locked_workspace
 from ownbench.schemas.errors import OwnbenchError, RunCutShortError
 from ownbench.schemas.nights import AlarmKind, Night
@@ -24,7 +24,9 @@ from ownbench.tasks.nightly import summary
 from ownbench.tasks.nightly.plan import NightlyPlan
 from ownbench.tasks.nightly.result import FailedStep, NightLog, night_of, stopped_night, unstarted_night
 from ownbench.tasks.nightly.task_check import OracleCheck, TaskProblem, describe
+from ownbench.tasks.run.preflight import plan_and_check
 from ownbench.tasks.runtime.threads import in_thread_shielded
+from ownbench.tasks.taskgen.plan import plan_build
 from ownbench.warehouse import store
 from ownbench.warehouse.analysis.format import counted
 from ownbench.warehouse.workspace import Workspace
@@ -66,7 +68,7 @@ async def run_without_raising(workspace: Path, request: NightRequest) -> None:
 async def _build_and_run(plan: NightlyPlan, log: NightLog) -> None:
     for build in plan.builds():
         with log.catching(FailedStep.BUILD.format(repo=build.repos[0]), OwnbenchError):  # existing tasks can still run
-            results, _ = await build_in(plan.workspace, build)
+            results = await build_and_load(plan.workspace, plan_build(plan.workspace, build))
             log.add_build(build, len(results))
     plan.approve()
     await _check_tasks(plan, log)
@@ -94,7 +96,8 @@ async def _check_tasks(plan: NightlyPlan, log: NightLog) -> None:
 
 async def _run_trials(plan: NightlyPlan, log: NightLog, resumed: Manifest | None = None) -> None:
     try:
-        log.run = plan.manifest(await run_in(plan.workspace, plan.run_request(resumed)))
+        run = plan_and_check(plan.workspace, plan.run_request(resumed))
+        log.run = plan.manifest(await run_plan(plan.workspace, run))
     except RunCutShortError as error:
         log.add_cut_short(error)
         log.run = plan.end(plan.manifest(error.run_id))

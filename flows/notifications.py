@@ -35,8 +35,8 @@ async def _load_block(name: str) -> NotificationBlock:
     except (ValueError, LookupError) as error:
         raise UsageError(
             f"`notify` names the block {name}, which this Prefect server does not have.",
-            "create the block under Blocks in Prefect's UI, and set PREFECT_API_URL to that server; with no server of your "
-            "own, use `notify_variables`",
+            "create the block under Blocks in Prefect's UI, and set PREFECT_API_URL to that server; with no server of "
+            "your own, use `notify_variables`",
         ) from error
     if not isinstance(block, NotificationBlock):
         raise UsageError(f"the block {name} sends no notifications.", "name one such as slack-webhook/NAME in `notify`")

@@ -1,4 +1,4 @@
-"""Defines the files of a task, which the build writes and validation and trials read. See docs/tasks.md."""
+"""Defines the files of a task, which the build writes and validation and trials read. See docs/reference/tasks.md."""
 
 from dataclasses import dataclass
 from pathlib import Path

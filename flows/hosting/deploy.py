@@ -70,7 +70,7 @@ def hand_over(workspace: Workspace, request: BuildRequest, pool_name: str) -> Ha
         raise UsageError(
             "--detach needs a Prefect server that outlives this command, and none is set.",
             "leave `ownbench serve` running, and set PREFECT_API_URL to the address that it prints; a server from "
-            "`prefect server start` is open to any web page unless it has a password (see docs/deploy.md)",
+            "`prefect server start` is open to any web page unless it has a password (see docs/guides/deploy.md)",
         )
     require_answer()
     pool, project, name = _ensure_pool(pool_name), _project(), f"workspace {workspace.id}"

@@ -82,7 +82,7 @@ def _keep(workspace: Workspace, source: Path, store: Path) -> Path:
             raise UsageError(
                 f"the agent's folder {source} cannot be copied ({str(error)[:300]}).", "make all of it readable"
             ) from error
-        # A relative link out of the folder is broken in the copy. Its target is copied, since the config's id covers it.
+        # A relative link out of the folder would break in the copy, so its target, which the id covers, is copied.
         for link in [path for path in copy.rglob("*") if path.is_symlink()]:
             if not link.exists() and (target := source / link.relative_to(copy)).is_file():
                 link.unlink()

@@ -10,8 +10,8 @@ from subprocess import CompletedProcess
 
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.records import SandboxKind
+from ownbench.tasks.recipes.host_installer import UNRESOLVED
 from ownbench.tasks.recipes.python.freezing import COMPILER
-from ownbench.tasks.recipes.python.resolver import UNRESOLVED
 from ownbench.tasks.recipes.python.running_uv import PINS, TIME_LIMIT_SECONDS, run_with_builds
 from ownbench.tasks.recipes.recipe import UvRunner
 from ownbench.tasks.registries.settings import read_registry_settings

@@ -113,7 +113,9 @@ class DaskExecutor(Executor):
         try:
             return dict(await in_thread(self._client.nthreads))
         except (OSError, RuntimeError, AttributeError) as error:  # a closed client raises AttributeError
-            raise SandboxUnavailableError("the Dask scheduler no longer answers.", "restart the scheduler, then run again") from error
+            raise SandboxUnavailableError(
+                "the Dask scheduler no longer answers.", "restart the scheduler, then run again"
+            ) from error
 
     async def _usable_workers(self) -> dict[str, int]:
         """Returns each usable worker's number of threads. If the cluster has no worker yet, it waits for one."""

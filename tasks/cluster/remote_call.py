@@ -7,7 +7,17 @@ from urllib.parse import urlsplit
 
 from ownbench.tasks.cluster.channel import Channel
 from ownbench.tasks.cluster.file_transfer import send_folder, unpack
-from ownbench.tasks.cluster.messages import Chunk, Done, Failed, Hello, Request, Response, RunAttempt, Signal, WorkerUnusable
+from ownbench.tasks.cluster.messages import (
+    Chunk,
+    Done,
+    Failed,
+    Hello,
+    Request,
+    Response,
+    RunAttempt,
+    Signal,
+    WorkerUnusable,
+)
 from ownbench.tasks.cluster.worker import versions
 from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
 from ownbench.tasks.trial.agent_hooks import GatewayLink, SandboxReport

@@ -51,18 +51,23 @@ async def handle_request(name: str, worker: distributed.Worker) -> None:
         channel.send(Hello(worker.address, versions()))
         handler = _RequestHandler(channel)
         working = asyncio.create_task(handler.run())
-        watchers = [asyncio.create_task(handler.listen()), abandoned := asyncio.create_task(_until_abandoned(name, worker))]
+        watchers = [
+            asyncio.create_task(handler.listen()),
+            abandoned := asyncio.create_task(_until_abandoned(name, worker)),
+        ]
         await asyncio.wait([working, *watchers], return_when=asyncio.FIRST_COMPLETED)
         channel.is_peer_lost = abandoned.done()
         for task in (working, *watchers):
             task.cancel()
         await asyncio.wait(watchers)
         (response,) = await asyncio.gather(working, return_exceptions=True)
-        channel.send(Failed(f"{type(response).__name__}: {response}") if isinstance(response, BaseException) else response)
+        channel.send(
+            Failed(f"{type(response).__name__}: {response}") if isinstance(response, BaseException) else response
+        )
 
 
 async def _until_abandoned(name: str, worker: distributed.Worker) -> None:
-    """Returns once Dask has cancelled this call. Dask sees at once that a coordinator died, but cannot stop a thread."""
+    """Returns once Dask has cancelled this call. Dask notices a dead coordinator, but cannot stop a thread."""
     while (task := worker.state.tasks.get(name)) and task.state != "cancelled":
         await asyncio.sleep(0.5)
 

@@ -177,8 +177,8 @@ class Client:
             error = cause
         return OwnbenchError(
             f"there is no connection to {self.hosted.host.api}: {str(error).rstrip('.')}.",
-            "check the network, HTTPS_PROXY and, for a private certificate authority, REQUESTS_CA_BUNDLE; then run the same "
-            "command again: what was fetched is kept",
+            "check the network, HTTPS_PROXY and, for a private certificate authority, REQUESTS_CA_BUNDLE; then run "
+            "the same command again: what was fetched is kept",
         )
 
     def _not_github_error(self) -> OwnbenchError:

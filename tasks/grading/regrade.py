@@ -30,7 +30,7 @@ from ownbench.tasks.grading.grade_patch import Grading, grade_collected
 from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.task_folder import KEPT_PATCH, TaskFolder
-from ownbench.tasks.taskgen.result import BuildResult, unexpected
+from ownbench.tasks.taskgen.result import BuildResult, rejection_for_error
 from ownbench.tasks.taskgen.upgrade import upgrade_grader
 from ownbench.tasks.trial.evidence import actions_of
 from ownbench.tasks.trial.hacks import find_hacks
@@ -73,7 +73,8 @@ class UpgradeJob:
             except UnbuildableError as error:
                 return self._not_upgraded(f"it {error.reason}. {error.detail}")
             except Exception as error:
-                return self._not_upgraded(f"of an unexpected error. {unexpected(error, self.sandboxes[0]).detail}")
+                detail = rejection_for_error(error, self.sandboxes[0]).detail
+                return self._not_upgraded(f"of an unexpected error. {detail}")
             for failed in (found.failed_gate for found in results.values()):
                 if failed and failed.gate == RETRIED_GATE:
                     return self._not_upgraded(f"its environment does not build. {failed.detail}")

@@ -14,7 +14,7 @@ from harbor.models.trial.error_policy import policy_for
 from ownbench.schemas.records import Manifest, Outcome, Trial
 from ownbench.tasks.importing.coerce import coerce_columns
 from ownbench.tasks.importing.report import LOCATION, ImportReport
-from ownbench.tasks.llm.gateway.request import value_at
+from ownbench.tasks.runtime.json_values import value_at
 from ownbench.warehouse.load.imported import COLUMNS
 
 MAX_RESULT_BYTES = 256 * 2**20

@@ -14,9 +14,10 @@ from ownbench.tasks.agents.matrix import ConfigSpec, choose_configs
 from ownbench.tasks.curation.decisions import decide
 from ownbench.tasks.nightly.reference_window import require_run
 from ownbench.tasks.nightly.task_check import OracleCheck, TaskProblem, Unrunnable
-from ownbench.tasks.run.attempt import record_interrupted_attempts
-from ownbench.tasks.run.plan import close_run, earlier_runs, plan_run, require_same_versions
+from ownbench.tasks.run.lifecycle import close_run
+from ownbench.tasks.run.plan import earlier_runs, plan_run, require_same_versions
 from ownbench.tasks.runtime.progress import reporter
+from ownbench.tasks.trial.record import record_interrupted_attempts
 from ownbench.tasks.trial.spec import trial_specs_of
 from ownbench.warehouse.analysis.format import some
 from ownbench.warehouse.store import Reader

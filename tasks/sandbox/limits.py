@@ -92,7 +92,7 @@ class Download:
         self.limits_reached: dict[str, None] = {}
 
     def store(self, inside: tuple[str, ...], size: int, content: IO[bytes]) -> None:
-        """Writes one file, shortened or skipped if it is over a cap. `inside` is its path below the source, in parts."""
+        """Writes one file, shortened or skipped if it is over a cap. `inside` holds the parts of its relative path."""
         name = self._source.joinpath(*inside)
         chunks: Iterable[bytes] = iter(lambda: content.read(_CHUNK_BYTES), b"")
         if self._is_capped and not (str(name) in KEPT_WHOLE and size <= MAX_WHOLE_BYTES):

@@ -1,4 +1,4 @@
-"""Defines what each kind of sandbox must provide. It avoids importing Harbor, which `doctor` and `clean` do not need."""
+"""Defines what each kind of sandbox must provide. It does not import Harbor, which is slow to load."""
 
 from pathlib import Path
 from typing import Protocol

@@ -169,10 +169,6 @@ class CandidateSearch:
             reporter.get().advance(None)
 
 
-def survey(workspace: Workspace, repo: str, selection: Selection) -> CandidateBatch:
-    return CandidateSearch(workspace, repo, selection).next_round()
-
-
 def no_candidates_error(searches: Sequence[CandidateSearch]) -> OwnbenchError:
     """Returns the error for a build that found no candidate, with the reasons why pull requests were ruled out."""
     reasons = sum((search.reasons for search in searches), Counter[str]())

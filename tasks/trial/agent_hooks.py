@@ -90,7 +90,7 @@ class AgentHooks:
             await in_thread_shielded(self._tunnel.close)
 
     async def _before_agent(self, _: TrialHookEvent) -> None:
-        # Both mostly wait for Docker, so they run together. Both finish even if one fails, so `detach` finds the tunnel.
+        # These run together, to save time. Both finish even if one fails, so that `detach` finds the tunnel.
         for error in await asyncio.gather(
             self._open_remote(), in_thread_shielded(self._open_tunnel), return_exceptions=True
         ):

@@ -50,7 +50,7 @@ async def _run_within(limit_seconds: float, gateway: GatewayAddress, run: Any, *
 
 
 async def _waited_seconds(gateway: GatewayAddress) -> float:
-    """Asks the gateway how long the agent's calls have waited. It uses HTTP, as the gateway may be on another machine."""
+    """Asks the gateway how long the agent's calls have waited. It uses HTTP, since the gateway may be remote."""
     is_public = gateway.url.startswith("https:")  # only a public gateway may need the user's proxy
     try:
         async with httpx.AsyncClient(trust_env=is_public, timeout=REQUEST_SECONDS) as client:

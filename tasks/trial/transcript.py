@@ -72,7 +72,7 @@ def read_steps(trial_folder: Path) -> list[Step]:
 
 
 def actions_in(tool_arguments: Iterable[Any]) -> Iterator[str]:
-    """Yields the commands in tool calls' arguments. Paths, URLs, globs and code are quoted and labelled: `path: a.py`."""
+    """Yields the commands in tool calls' arguments. Other arguments are quoted and labelled, as in `path: a.py`."""
     for arguments in tool_arguments:
         if isinstance(arguments, str):
             arguments = _parsed(arguments)

@@ -25,7 +25,7 @@ approve = "all"
 
 
 def test_the_workflows_cache_carries_the_reference_runs_to_a_new_runner(flow_cli, repo, tmp_path):
-    (text,) = re.findall(r"```yaml\n(.*?)```", (CHECKOUT / "docs/deploy.md").read_text(), re.DOTALL)
+    (text,) = re.findall(r"```yaml\n(.*?)```", (CHECKOUT / "docs/guides/deploy.md").read_text(), re.DOTALL)
     steps = yaml.safe_load(text)["jobs"]["night"]["steps"]
     (script,) = (step["run"] for step in steps if step.get("name") == "Night")
     restored, saved = (step["with"]["path"].split() for step in steps if "actions/cache/" in step.get("uses", ""))

@@ -13,7 +13,7 @@ from support.repos import FIX
 from support.stages import build
 
 DOCUMENTED = re.findall(
-    r"`(.+?)`", re.search(r"^Back up (.*?)[;:]", (CHECKOUT / "docs/workspace.md").read_text(), re.M)[1]
+    r"`(.+?)`", re.search(r"^Back up (.*?)[;:]", (CHECKOUT / "docs/reference/workspace.md").read_text(), re.M)[1]
 )
 
 

@@ -1,4 +1,4 @@
-"""Tests a night against its reference runs with the Cochran-Mantel-Haenszel test. See docs/nightly.md."""
+"""Tests a night against its reference runs with the Cochran-Mantel-Haenszel test. See docs/guides/nightly.md."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -1,5 +1,5 @@
 -- Aggregate functions over one row per task, where p is the share of the task's k scored trials that pass.
--- docs/results.md explains the methods.
+-- docs/reference/results.md explains the methods.
 
 -- The variance of one trial of a task; null for a task with a single trial.
 CREATE OR REPLACE MACRO trial_variance(p, k) AS p * (1 - p) * k / nullif(k - 1, 0);

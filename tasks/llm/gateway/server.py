@@ -74,7 +74,7 @@ class Gateway:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     async def _start(self) -> None:
-        # Trust the same certificate authorities as ownbench's other calls. No cookie may pass from one trial to another.
+        # Trust the same certificate authorities as ownbench's other calls. No cookie may pass between trials.
         connector = aiohttp.TCPConnector(limit=0, ssl=httpx.create_ssl_context())
         self._client = aiohttp.ClientSession(connector=connector, timeout=TIMEOUTS, cookie_jar=aiohttp.DummyCookieJar())
         application = web.Application(client_max_size=MAX_REQUEST_BYTES)

@@ -110,7 +110,7 @@ def _events(client: DockerClient, environment: Path, tag: str, shared_only: bool
 
 @contextlib.contextmanager
 def _shared_dockerfile(environment: Path) -> Iterator[str]:
-    """Yields a Dockerfile that ends before the project is copied in. A build stage would do, but E2B allows only one."""
+    """Yields a Dockerfile that ends before the project is copied in. E2B allows no second build stage for this."""
     with tempfile.NamedTemporaryFile(prefix="ownbench-") as file:
         file.write((environment / "Dockerfile").read_bytes().partition(b"\nCOPY project ")[0])
         file.flush()

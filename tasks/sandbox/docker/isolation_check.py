@@ -15,7 +15,7 @@ WAIT_SECONDS = 5
 
 
 def check_isolation(network: str = NO_NETWORK) -> str:
-    """Tests network isolation and describes the result, or raises. It connects only to servers that it starts itself."""
+    """Tests network isolation and describes the result, or raises. It connects only to servers that it starts."""
     try:
         with (
             Container(OWNER, "server", network="bridge").running(PYTHON_IMAGE) as server,

@@ -30,7 +30,9 @@ class Tunnel:
         api, program = engine().api, Path(relay.__file__).read_text(encoding="utf-8")
         # The relay runs as root, so that the agent cannot kill it.
         command = ["bash", "-c", 'exec python3 -I -S -c "$0" "$1"', program, str(port)]
-        process = api.exec_create(container.id, command, stdin=True, user="root", environment=container.helper_env)["Id"]
+        process = api.exec_create(container.id, command, stdin=True, user="root", environment=container.helper_env)[
+            "Id"
+        ]
         self._stream = cast(Any, api.exec_start(process, socket=True))
         self._socket: socket.socket = getattr(self._stream, "_sock", self._stream)
         self._socket.settimeout(None)

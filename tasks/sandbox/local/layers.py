@@ -26,7 +26,8 @@ class Layer:
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return False
         return metadata.get("saved_as") == str(self.path) and all(
-            os.path.realpath(link) == program and Path(program).exists() for link, program in metadata["programs"].items()
+            os.path.realpath(link) == program and Path(program).exists()
+            for link, program in metadata["programs"].items()
         )
 
     def save(self, root: Path, scratch: Path) -> None:

@@ -36,7 +36,7 @@ class Push(Frozen):
 
 
 async def open_remote(sandbox: BaseEnvironment, files: Mapping[str, bytes | None], scratch: Path) -> None:
-    """Creates an `origin` inside the sandbox, and writes the config's `files` to the repository. None deletes a file."""
+    """Creates an `origin` in the sandbox, and writes the config's `files` to the repository. None deletes a file."""
     staged = scratch / "private" / "git_remote"
     shutil.copytree(Path(__file__).parent, staged, ignore=shutil.ignore_patterns("__*"))
     # A task that an earlier release built has an older collector, which would miss work left on a branch.
@@ -85,7 +85,9 @@ def read_pushes(trace: bytes) -> tuple[Push, ...]:
     pushes = []
     for process, own in by_process.items():
         if any(event.get("event") == "cmd_name" and event.get("name") == "push" for event in own):
-            children = [event for sid, events in by_process.items() if sid.startswith(f"{process}/") for event in events]
+            children = [
+                event for sid, events in by_process.items() if sid.startswith(f"{process}/") for event in events
+            ]
             if _is_agent_push(own):
                 pushes.append(_push(own, children))
     return tuple(pushes)

@@ -1,7 +1,7 @@
 from ownbench.schemas.requests import Selection
 from ownbench.tasks.admin.init import add_repository
-from ownbench.tasks.taskgen.search import survey
 from support.repos import BASE, FIX, Repo, inside
+from support.stages import candidates
 
 MANIFEST = {"pyproject.toml": '[project]\nname = "calc"\nversion = "1"\n'}
 
@@ -12,13 +12,13 @@ def test_a_project_is_followed_to_the_folder_that_it_had(workspace, tmp_path):
     repo.git("mv", "backend", "api")
     repo.commit("Rename")
     assert list(add_repository(workspace, str(repo.path)).recipes) == ["api", "worker"]
-    (change,) = survey(workspace, "shop", Selection(numbers={1})).changes
+    (change,) = candidates(workspace, "shop", Selection(numbers={1})).changes
     assert [project.path for project in change.projects] == ["backend"]
     assert b"cases.json" in change.hidden_tests
 
     settings = workspace.settings_file
     settings.write_text(settings.read_text().replace("detect_projects = true", ""))
-    assert not survey(workspace, "shop", Selection(numbers={1})).changes
+    assert not candidates(workspace, "shop", Selection(numbers={1})).changes
 
 
 def test_a_template_of_a_project_does_not_refuse_the_repository(workspace, tmp_path):
@@ -26,4 +26,4 @@ def test_a_template_of_a_project_does_not_refuse_the_repository(workspace, tmp_p
     repo = Repo(tmp_path / "shop", BASE | MANIFEST | template)
     repo.commit("Fix add (#1)", FIX)
     assert list(add_repository(workspace, str(repo.path)).recipes) == ["."]
-    assert len(survey(workspace, "shop", Selection(limit=1)).changes) == 1
+    assert len(candidates(workspace, "shop", Selection(limit=1)).changes) == 1

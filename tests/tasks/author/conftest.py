@@ -5,10 +5,9 @@ import pytest
 from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import BuildRequest, Selection
 from ownbench.tasks.llm import model
-from ownbench.tasks.taskgen.from_pull_request import jobs_for
-from ownbench.tasks.taskgen.search import survey
+from ownbench.tasks.taskgen.from_pull_request import pull_request_jobs
 from support.provider import KEY, KEY_VARIABLE, Provider
-from support.stages import configure
+from support.stages import candidates, configure
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def build(workspace, repo, provider):
         with workspace.settings_file.open("a") as settings:
             settings.write("".join([*tables, f"[budget]\n{budget}"]))
         request = BuildRequest(repos=("calc",), selection=Selection(limit=limit), sandbox=sandbox, retry_failures=retry)
-        jobs = jobs_for(workspace, [survey(workspace, "calc", request.selection)], request)
+        jobs = pull_request_jobs(workspace, [candidates(workspace, "calc", request.selection)], request)
 
         async def in_turn():
             return [await job.run() for job in jobs]

@@ -11,13 +11,12 @@ from ownbench.schemas.requests import BuildRequest, Selection
 from ownbench.tasks.agents.baselines import BASELINE_AGENTS
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.sandbox.docker.provider import engine
-from ownbench.tasks.taskgen.from_pull_request import jobs_for
-from ownbench.tasks.taskgen.search import survey
+from ownbench.tasks.taskgen.from_pull_request import pull_request_jobs
 from ownbench.warehouse.store.catalog import Catalog
 from support.agents import Scripted
 from support.machine import long_in_docker, missing
 from support.repos import BASE, CALC, FIX, FIXED, Repo, inside
-from support.stages import build_one, trial
+from support.stages import build_one, candidates, trial
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +31,7 @@ def require(image):
 def valid_task(workspace, repo, sandbox, projects):
     workspace.settings_file.write_text(f"[repo.shop]\nsource = {json.dumps(str(repo.path))}\n{projects}")
     request = BuildRequest(repos=("shop",), selection=Selection(limit=1), sandbox=sandbox)
-    (job,) = jobs_for(workspace, [survey(workspace, "shop", request.selection)], request)
+    (job,) = pull_request_jobs(workspace, [candidates(workspace, "shop", request.selection)], request)
     result = asyncio.run(job.run())
     assert result.is_valid, result.detail
     return Catalog.of(workspace).current[result.task_id]

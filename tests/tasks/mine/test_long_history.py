@@ -10,11 +10,11 @@ from ownbench.schemas.changes import Change
 from ownbench.schemas.requests import BuildRequest, Selection
 from ownbench.tasks.runtime.progress import ProgressReporter, cancelled
 from ownbench.tasks.runtime.threads import in_thread_shielded
-from ownbench.tasks.taskgen.from_pull_request import jobs_for
-from ownbench.tasks.taskgen.search import CandidateSearch, survey
+from ownbench.tasks.taskgen.from_pull_request import pull_request_jobs
+from ownbench.tasks.taskgen.search import CandidateSearch
 from support.github import listening
 from support.repos import BASE, FIX, Repo, inside
-from support.stages import ask, configure, mined
+from support.stages import ask, candidates, configure, mined
 
 CRATE = {"Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\n', "src/lib.rs": "mod a;\n"}
 NO_TESTS, NO_SOURCE = "changes no tests", "changes no source"
@@ -133,7 +133,7 @@ def long(workspace, repo):
 @pytest.mark.slow
 def test_rejections_share_a_file_and_each_has_its_row(long):
     def record():
-        (job,) = jobs_for(long, [survey(long, "calc", Selection())], BuildRequest())
+        (job,) = pull_request_jobs(long, [candidates(long, "calc", Selection())], BuildRequest())
         assert job.task_id == "calc-1"
         return list((long.root / "records/candidates").iterdir())
 

@@ -13,9 +13,9 @@ from ownbench.tasks.build.task import write_task
 from ownbench.tasks.sandbox import remote
 from ownbench.tasks.sandbox.docker.build import build_image
 from ownbench.tasks.sandbox.docker.provider import engine
-from ownbench.tasks.taskgen.search import survey
 from support.machine import IMAGE
 from support.repos import BASE, FIX, Repo, inside
+from support.stages import candidates
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +29,7 @@ def written(workspace, tmp_path, *images):
         for name, image in zip(folders, images, strict=True)
     )
     workspace.settings_file.write_text(f"[repo.shop]\nsource = {json.dumps(str(repo.path))}\n{''.join(projects)}")
-    found = survey(workspace, "shop", Selection(limit=1))
+    found = candidates(workspace, "shop", Selection(limit=1))
     return write_task(found.repository, found.changes[0], tmp_path / "task", workspace.cache).folder
 
 

@@ -194,7 +194,7 @@ def test_the_detectable_gap_shrinks_with_tasks_far_more_than_with_repeats():
 @pytest.mark.slow
 def test_the_documented_queries_give_rows_in_the_duckdb_client_and_in_polars(workspace):
     ask(workspace, "SELECT 1")
-    queries = re.findall(r"(?s)```sql\n(.*?)```", (CHECKOUT / "docs/queries.md").read_text())
+    queries = re.findall(r"(?s)```sql\n(.*?)```", (CHECKOUT / "docs/guides/queries.md").read_text())
     assert len(queries) == 10
     with duckdb.connect(workspace.database, read_only=True) as warehouse:
         for text in queries:
