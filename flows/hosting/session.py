@@ -65,14 +65,14 @@ def run_to_completion[T](call: Callable[[], Coroutine[Any, Any, T]]) -> T:
         asyncio.get_running_loop()
     except RuntimeError:
         return asyncio.run(call())
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(call())
 
     def run() -> T:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
             return runner.run(asyncio.wait_for(task, None))
 
     with ThreadPoolExecutor(max_workers=1) as thread:  # leaving this waits for the flow to remove its sandboxes
+        loop = thread.submit(asyncio.new_event_loop).result()  # starts the thread before there is work to interrupt
+        task = loop.create_task(call())
         try:
             return thread.submit(run).result()
         except KeyboardInterrupt:

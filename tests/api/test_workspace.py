@@ -28,7 +28,7 @@ def test_results_come_as_frames_and_objects(workspace):
     tasks = [f"t{number}" for number in range(8)]
     for task in tasks:
         add_task(workspace, task)
-    add_run(workspace, {"a": dict.fromkeys(tasks, "11"), "b": dict.fromkeys(tasks, "00") | {"t0": "10"}})
+    add_run(workspace, {"a": dict.fromkeys(tasks, "1 1"), "b": dict.fromkeys(tasks, "0 0") | {"t0": "1 0"}})
     opened = ownbench.open(str(workspace.root))
     board = opened.leaderboard()
     assert board.select("name", "accuracy").rows() == [("a", 1), ("b", 1 / 16)]

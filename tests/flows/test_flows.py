@@ -165,7 +165,6 @@ def test_a_run_that_is_stopped_resumes_to_exactly_k_scored_trials(flow_cli, work
     assert sandbox is SandboxKind.LOCAL or not containers(workspace)
 
 
-@pytest.mark.long
 def test_stock_harbor_runs_a_task_unchanged(workspace, repo, docker, tmp_path):
     if subprocess.run(["docker", "compose", "version"], capture_output=True).returncode:
         missing("Docker Compose")

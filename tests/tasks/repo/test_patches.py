@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ownbench.tasks.agents.partial import part_of
+from ownbench.tasks.agents.baselines import part_of
 from ownbench.tasks.repo.patches import new_blob_ids, select_hunks
 from support.repos import FIX, Repo
 from support.stages import newest_change

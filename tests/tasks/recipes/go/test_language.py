@@ -283,7 +283,6 @@ def test_the_agent_can_get_an_added_module_without_a_proxy(go, workspace, tmp_pa
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_in_docker_a_package_that_does_not_compile_fails_and_the_agent_can_build(
     workspace, tmp_path, docker, monkeypatch
 ):

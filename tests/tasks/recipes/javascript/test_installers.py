@@ -11,7 +11,7 @@ from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.task_folder import TaskFolder
 from support.javascript import manifest, need_node, tool
-from support.machine import long_in_docker, missing
+from support.machine import missing
 from support.npm_registry import NpmRegistry
 from support.repos import Repo
 from support.stages import build_one, draft, has_canary
@@ -49,7 +49,6 @@ def text_of(task):
     return "".join(path.read_text() for path in task.path.rglob("*") if path.is_file() and path != task.tree)
 
 
-@long_in_docker
 def test_with_no_lock_file_the_versions_of_the_day_are_frozen(workspace, tmp_path, registry, sandbox):
     if sandbox is SandboxKind.DOCKER and not PROVIDERS[sandbox].can_have("node:22-bookworm-slim"):
         missing("the image node:22-bookworm-slim")

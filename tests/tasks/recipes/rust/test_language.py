@@ -199,7 +199,6 @@ def test_with_no_lock_file_crates_are_pinned_as_of_the_merge_and_work_offline(ca
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_in_docker_hidden_inline_tests_replace_the_agents_own(workspace, tmp_path, docker, monkeypatch):
     if not PROVIDERS[SandboxKind.DOCKER].can_have("rust:1-slim-bookworm"):
         missing("the image rust:1-slim-bookworm")
