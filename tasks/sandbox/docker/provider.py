@@ -48,7 +48,7 @@ class DockerProvider:
             with contextlib.closing(_connect(PING_SECONDS)) as client:
                 client.ping()
         except (DockerException, OSError) as error:
-            is_denied = "Permission is_denied" in str(error)
+            is_denied = "Permission denied" in str(error)
             raise SandboxUnavailableError(
                 f"the Docker engine {'refuses this user' if is_denied else 'does not answer'}"
                 + (f" at {host}." if (host := os.environ.get("DOCKER_HOST")) else "."),
