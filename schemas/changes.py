@@ -1,9 +1,11 @@
 """Defines the data that the mining stage passes to the building stage."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 
+from ownbench.schemas.ci import CiJob
 from ownbench.schemas.settings import ProjectSettings
 
 
@@ -72,6 +74,10 @@ class Change:
     roles: Roles
     authored_commit: str | None = None
     """If the author model altered the patches, the commit in the workspace's mirror that holds their result."""
+    ci_jobs: Mapping[str, CiJob] = field(default_factory=dict)
+    """The CI job that each project's recipe follows, by the project's path."""
+    repair_packages: tuple[str, ...] = ()
+    """The Debian packages without which an install of this repository has failed."""
 
     @property
     def settings_digest(self) -> str:

@@ -18,6 +18,7 @@ from ownbench.schemas.settings.fields import (
     ModelName,
     PackageName,
     RepoName,
+    RepositoryPath,
     SettingsSection,
     TaskText,
     Texts,
@@ -26,7 +27,6 @@ from ownbench.schemas.settings.fields import (
     any_case,
     one_or_many,
     one_or_many_tables,
-    path_in_repository,
     refuse_credentials,
 )
 from ownbench.schemas.settings.operations import (
@@ -60,11 +60,16 @@ def _require_report_placeholder(command: str) -> str:
 class ProjectSettings(SettingsSection):
     """A `[[repo.NAME.project]]` table, which overrides how one folder is built. Anything left out is detected."""
 
-    path: Annotated[str, AfterValidator(path_in_repository)] = "."
+    path: RepositoryPath = "."
     language: Annotated[Literal["python", "javascript", "go", "rust", "other"], any_case] | None = None
+    ci: Annotated[bool, Field(strict=True)] | str = True
+    """Whether to follow the repository's CI, or a part of the name of the job to follow."""
     image: ImageName | None = None
+    dockerfile: RepositoryPath | None = None
+    devcontainer: RepositoryPath | None = None
     packages: Annotated[tuple[PackageName, ...], one_or_many] = ()
     setup: Texts | None = None
+    extra_setup: Texts = ()
     services: Texts = ()
     env: dict[VariableName, TaskText] = {}
     test: Annotated[TaskText, AfterValidator(_require_report_placeholder)] | None = None

@@ -61,6 +61,7 @@ any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str)
 one_or_many_tables = BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
 
 RepoName = Annotated[str, shaped_like(REPO_NAME, "a name made of letters, digits, `.`, `-` and `_`")]
+RepositoryPath = Annotated[str, AfterValidator(path_in_repository)]
 ImageName = Annotated[str, shaped_like(r"[A-Za-z0-9][A-Za-z0-9._/:@-]*", "an image name")]
 PackageName = Annotated[str, shaped_like(r"[a-z0-9][A-Za-z0-9.+:=~-]*", "one Debian package name")]
 VariableName = Annotated[str, shaped_like(r"[A-Za-z_][A-Za-z0-9_]*", "an environment variable's name")]

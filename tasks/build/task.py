@@ -107,7 +107,7 @@ def _rendered(change: Change, builds: Sequence[ProjectBuild], plan: VerifierPlan
         ),
         "databases": databases_of(recipes),
         "litter": sorted({pattern for recipe in recipes for pattern in recipe.litter}),
-        "has_services": any(recipe.services for recipe in recipes),
+        "has_services": any(recipe.start_commands for recipe in recipes),
         "agent_user": AGENT_USER,
         "verifier_seconds": verifier_seconds(plan),
         "collect_command": COLLECT_COMMAND,

@@ -6,6 +6,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Literal, Protocol
 
+from ownbench.schemas.ci import Service
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.build_steps import build_steps
 from ownbench.tasks.repo.snapshot import Snapshot
@@ -58,7 +59,13 @@ class Recipe:
     """Patterns, as in .gitignore, for the files that installing and testing leave in the source tree."""
     programs: tuple[str, ...] = ()
     """The programs that must be on the host for the local sandbox, which uses no image."""
-    services: tuple[str, ...] = ()
+    optional_packages: tuple[str, ...] = ()
+    """Packages that CI names, perhaps for another distribution. Those that Debian has are installed."""
+    services: tuple[Service, ...] = ()
+    start_commands: tuple[str, ...] = ()
+    """The commands that the settings give to start further services."""
+    prepare: tuple[str, ...] = ()
+    """Commands that prepare the running services in the agent's sandbox. The grader has them in `rebuild`."""
     env: Mapping[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
@@ -70,7 +77,7 @@ class Recipe:
             packages=(*self.packages, *settings.packages),
             setup=self.setup if settings.setup is None else settings.setup,
             rebuild=(*build_steps(settings.setup or ()), *self.rebuild),
-            services=settings.services,
+            start_commands=settings.services,
             env=settings.env,
         )
 

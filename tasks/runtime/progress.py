@@ -36,6 +36,10 @@ cancelled: ContextVar[threading.Event] = ContextVar("cancelled", default=threadi
 """Tells a thread that its step was cancelled, since Ctrl-C reaches only the main one."""
 
 
+def begin_step(text: str) -> None:
+    """Reports what the current candidate is doing now, in a few words such as "installing the dependencies"."""
+
+
 def stop_if_cancelled() -> None:
     """Raises if the step that started this thread was cancelled. Long loops call it."""
     if cancelled.get().is_set():
