@@ -45,6 +45,14 @@ def write_task(
 ) -> Draft:
     """Writes a new task into `path`, and returns it as a draft that has not been validated yet."""
     builds = pinned_projects(repository, change, cache, run_uv)
+    draft = write_environment(repository, change, builds, path)
+    added = [name for build in builds for name in build.recipe.added_dependencies]
+    draft.folder.instruction.write_text(instruction_for(change, draft.folder, added), encoding="utf-8", newline="")
+    return draft
+
+
+def write_environment(repository: RepoMirror, change: Change, builds: Sequence[ProjectBuild], path: Path) -> Draft:
+    """Writes every file of a task but its instruction. The change's patches may be empty."""
     folder = TaskFolder(path)
     plan = plan_for(change, builds)
     files = dict((*_rendered(change, builds, plan), *_dependency_files(builds)))
@@ -56,8 +64,6 @@ def write_task(
     _write_tests(folder, change, builds, plan)
     warnings = [warning for build in builds for warning in build.recipe.warnings]
     warnings += write_tree(repository, change.base_commit, folder.tree)
-    added = [name for build in builds for name in build.recipe.added_dependencies]
-    folder.instruction.write_text(instruction_for(change, folder, added), encoding="utf-8", newline="")
     return Draft(folder, _language(builds), difficulty_of(change), tuple(warnings))
 
 

@@ -4,15 +4,19 @@ import subprocess
 import sys
 import tarfile
 import tomllib
+from dataclasses import replace
 
 import pytest
 from harbor.publisher.packager import Packager
 
+from ownbench.tasks.build.projects import detect_projects
+from ownbench.tasks.build.task import write_environment
+from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.warehouse.store.dataset import folder_digest
 from ownbench.warehouse.workspace import Workspace
 from support.machine import BIN
 from support.repos import BASE, CALC, FIX, Repo
-from support.stages import draft
+from support.stages import draft, newest_change
 
 HOSTILE_GIT_CONFIG = """
 [core]
@@ -178,3 +182,20 @@ def test_a_file_that_the_repository_has_lost_is_named_and_the_rest_is_built(work
 def test_a_name_that_is_not_utf_8_is_built(workspace, repo, tmp_path):
     repo.commit("Fix add (#1)", FIX | {os.fsdecode(b"tests/caf\xe9.txt"): "x"})
     assert rb"caf\351.txt" in draft(workspace, repo, tmp_path / "task").folder.hidden_tests.read_bytes()
+
+
+def test_an_environment_is_written_for_a_change_with_no_patches(workspace, repo, tmp_path):
+    repo.commit("Fix add (#1)", FIX)
+    empty = {"reference": b"", "hidden_tests": b"", "reference_paths": (), "test_paths": ()}
+    repository, change = RepoMirror.fetch(workspace, str(repo.path)), replace(newest_change(workspace, repo), **empty)
+    folder = write_environment(repository, change, detect_projects(repository, change), tmp_path / "task").folder
+    assert folder.is_native
+    assert not folder.instruction.exists()
+
+
+def test_only_the_root_of_the_sandbox_is_expanded_in_a_variable(workspace, repo, tmp_path):
+    repo.commit("Fix add (#1)", FIX)
+    task = draft(workspace, repo, tmp_path / "task", env={"WHERE": "$OWNBENCH_ROOT/repo:$HOME:`id`:'$OWNBENCH_ROOT"})
+    script = task.folder.environment / "dependencies/1/activate.sh"
+    command = ["bash", "-c", 'OWNBENCH_ROOT="/a b"; source "$0"; echo "$WHERE"', script]
+    assert subprocess.check_output(command, text=True) == "/a b/repo:$HOME:`id`:'/a b\n"
