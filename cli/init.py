@@ -18,4 +18,6 @@ def init(
 ) -> None:
     """Add a repository, detect its recipe, and write a commented ownbench.toml."""
     api.init(repo, name=name, workspace=workspace)
-    output.next_step("`ownbench build` turns the newest pull requests into tasks.")
+    output.next_step(
+        "`ownbench check` tries the recipe, and `ownbench build` turns the newest pull requests into tasks."
+    )

@@ -79,6 +79,9 @@ class CiJob:
     """A sentence for each step, variable or service of the job that is not used, with the reason."""
 
 
+NO_JOB = CiJob("")
+
+
 @dataclass(frozen=True)
 class CiJobs:
     """The distinct ways in which one commit's CI tests a project, the simplest first."""

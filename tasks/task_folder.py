@@ -31,6 +31,8 @@ class Suite(Frozen):
 
     project: str
     command: str
+    ci_job: str | None = None
+    """The CI job that the project's recipe follows."""
     id_style: Literal["pytest", "dotted"]
     id_prefix: str
     """Goes before each test id, to tell this project's tests from another project's."""
@@ -69,6 +71,10 @@ class VerifierPlan(Frozen):
     """The reference's files that are not part of the product, such as docs."""
     ignored_tests: tuple[str, ...] = ()
     """Tests that a person or the author model has excluded from fail-to-pass and pass-to-pass."""
+
+    @property
+    def ci_jobs(self) -> dict[str, str | None]:
+        return {suite.project: suite.ci_job for suite in self.suites}
 
 
 class RunnerCall(Frozen):

@@ -1,9 +1,12 @@
 """Adds a repository to a workspace's settings."""
 
 import json
+import posixpath
 import re
 import tomllib
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from importlib.resources import files
 
 from ownbench.schemas.errors import OwnbenchError, UsageError
 from ownbench.schemas.settings import ProjectSettings
@@ -11,6 +14,7 @@ from ownbench.schemas.settings.fields import REPO_NAME, refuse_credentials
 from ownbench.tasks.recipes.languages import LANGUAGES, NoRecipeError, recipes_at
 from ownbench.tasks.recipes.recipe import Recipe
 from ownbench.tasks.repo.mirror import RepoMirror, locate
+from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.templating import render
 from ownbench.warehouse.store import write_atomically
 from ownbench.warehouse.workspace import Workspace
@@ -56,8 +60,9 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
     try:
         recipes = recipes_at(repository, head, ())
     except NoRecipeError as error:
-        _append_to_settings(workspace, render(__package__, "unknown.toml.j2", **names))
-        fix = f"fill in the commented-out recipe in {workspace.settings_file}, then run `ownbench build`"
+        recipe = _template_for(Snapshot(repository, head))
+        _append_to_settings(workspace, render(__package__, "unknown.toml.j2", recipe=recipe, **names))
+        fix = f"fill in the commented-out recipe in {workspace.settings_file}, then run `ownbench check`"
         raise OwnbenchError(error.cause, fix) from error
     projects = [(_quoted(folder), recipe) for folder, recipe in recipes.items()]
     section = render(
@@ -65,6 +70,21 @@ def add_repository(workspace: Workspace, source: str, name: str | None = None) -
     )
     _append_to_settings(workspace, section)
     return AddedRepository(name, recipes, is_new=True)
+
+
+def _template_for(snapshot: Snapshot) -> str:
+    """Returns the settings to start from for the repository's build tool, judged by its least nested manifest."""
+    templates = tomllib.loads((files(__package__) / "recipe_templates.toml").read_text(encoding="utf-8"))["template"]
+    *known, general = templates
+    matches = (
+        (path.count("/"), rank)
+        for rank, template in enumerate(known)
+        for glob in template["manifest"]
+        for path in snapshot.files
+        if fnmatchcase(posixpath.basename(path), glob)
+    )
+    best = min(matches, default=None)
+    return str((known[best[1]] if best else general)["recipe"])
 
 
 def _name_of(source: str) -> str:

@@ -6,12 +6,14 @@ have written.
 
 from dataclasses import dataclass, field, replace
 
+from filelock import AsyncFileLock
 from pydantic import Field, ValidationError
 
 from ownbench.tasks.author.draft_builder import DraftBuilder
 from ownbench.tasks.author.prompts import prompt, validation_report
 from ownbench.tasks.author.proposal import ProposalResult, Repair, repaired
 from ownbench.tasks.author.tools import Read, Search, Stop, browse, listing
+from ownbench.tasks.build.repairs import RepairCache, Repairs
 from ownbench.tasks.llm.model import Model
 from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, problems_in, run_tool_loop
 from ownbench.tasks.runtime.threads import in_thread
@@ -47,6 +49,22 @@ class RecipeRepairer:
     _tries: int = 0
 
     async def run(self, model: Model) -> None:
+        """Reuses the repair that worked for another task of the repository, or else asks the model for one."""
+        builder, key = self.builder, self.builder.mined.settings_digest
+        cache = RepairCache(builder.workspace, builder.task_id.rpartition("-")[0])
+        # Candidates wait here while one of them finds the repair that they may all need.
+        async with AsyncFileLock(builder.workspace.lock(f"repair-{cache.repo}").lock_file):
+            if not (known := cache.read().by_the_author.get(key)):
+                return await self._ask(model, cache)
+        if builder.is_isolated:
+            result = await builder.build_and_validate(replace(self.result.proposal, repair=known))
+            if not result.blames_the_recipe:
+                self.result, self.proposal = result, known
+                self.notes.append("The recipe has the repair that the author made for another task.")
+                return None
+        return await self._ask(model, cache)
+
+    async def _ask(self, model: Model, cache: RepairCache) -> None:
         builder, draft = self.builder, self.result.draft
         scripts = sorted(draft.folder.environment.rglob("*.sh")) if draft else []
         brief = prompt(
@@ -63,6 +81,9 @@ class RecipeRepairer:
             model, builder.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
         ):
             self.notes.append(f"The author used its {MAX_TURNS} turns without repairing the recipe.")
+        if self.proposal and self.result.proposal.repair == self.proposal:
+            repair = {path: dict(settings) for path, settings in self.proposal.items()}
+            cache.add(Repairs(by_the_author={builder.mined.settings_digest: repair}))
 
     async def _act(self, request: Tool) -> str | None:
         match request:

@@ -63,6 +63,7 @@ def _suite(change: Change, build: ProjectBuild, *, is_alone: bool) -> Suite:
     return Suite(
         project=folder,
         command=recipe.test if is_alone else f"{build.activation}; {recipe.test}",
+        ci_job=job.source if (job := change.ci_jobs.get(folder)) else None,
         id_style=recipe.id_style,
         id_prefix="" if is_alone else f"{folder}: ",
         test_seconds=settings.test_seconds if "test_seconds" in settings.model_fields_set else None,

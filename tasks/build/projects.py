@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ownbench.schemas.changes import Change
+from ownbench.schemas.ci import NO_JOB
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.languages import language_of
@@ -60,10 +61,12 @@ def _detect(
         raise UnbuildableError(
             "has no recipe", f"At that commit, `{settings.path}` was not yet a project that ownbench can build."
         )
-    recipe = language.detect(base, merged, settings)
+    job = change.ci_jobs.get(settings.path, NO_JOB)
+    recipe = language.detect(base, merged, settings, job)
     if pinning:
         recipe = language.freeze(recipe, base, merged, *pinning)
-    return ProjectBuild(settings, language, base, merged, recipe.overridden_by(settings))
+    recipe = replace(recipe.overridden_by(settings), optional_packages=change.repair_packages)
+    return ProjectBuild(settings, language, base, merged, recipe.following(job, settings))
 
 
 def _numbered(builds: list[ProjectBuild]) -> list[ProjectBuild]:

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Callable, Sequence
 
+from ownbench.schemas.ci import NO_JOB
 from ownbench.schemas.errors import OwnbenchError, UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.go.language import Go
@@ -109,7 +110,7 @@ def recipe_at(repository: RepoMirror, commit: str, settings: ProjectSettings) ->
     if language is None:
         raise NoRecipeError.of(snapshot)
     try:
-        return language.detect(snapshot, snapshot, settings).overridden_by(settings)
+        return language.detect(snapshot, snapshot, settings, NO_JOB).overridden_by(settings)
     except UnbuildableError as error:
         cause = error.detail[0].lower() + error.detail[1:]
         raise OwnbenchError(cause, "fix that and commit, or choose an earlier commit with --rev") from error

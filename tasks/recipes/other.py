@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ownbench.schemas.ci import CiJob
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.manifests import NO_RECIPE
@@ -20,7 +21,7 @@ class Other:
     def recognises(self, snapshot: Snapshot) -> bool:
         return False
 
-    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
+    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings, job: CiJob) -> Recipe:
         if settings.test is None:
             raise UnbuildableError(NO_RECIPE, f"The project `{settings.path}` needs a `test` command in ownbench.toml.")
         language = main_language(merged.files)

@@ -1,15 +1,19 @@
 """Defines a recipe, and the protocol that each supported language implements to produce one."""
 
+import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Literal, Protocol
 
-from ownbench.schemas.ci import Service
+from ownbench.schemas.ci import CiJob, Service
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.build_steps import build_steps
 from ownbench.tasks.repo.snapshot import Snapshot
+
+STEP_FAILED = "This step of CI failed, and is passed over:"
 
 UvRunner = Callable[[Sequence[str], Path], CompletedProcess[str]]
 """Runs uv with the given arguments in a folder, somewhere that the user allows a package's build code to run."""
@@ -81,6 +85,26 @@ class Recipe:
             env=settings.env,
         )
 
+    def following(self, job: CiJob, settings: ProjectSettings) -> "Recipe":
+        """Adds what a CI job and `extra_setup` do for the tests. The settings' own `setup` and `env` come first."""
+        steps = job.setup if settings.setup is None else ()
+        prepare = tuple(map(_in_subshell, job.prepare))
+        # CI's machine has tools that a sandbox lacks, so the gates decide whether a step that fails was needed.
+        optional = (f"{_in_subshell(step)} || echo {shlex.quote(f'{STEP_FAILED} {step}')}" for step in steps)
+        return replace(
+            self,
+            optional_packages=(*self.optional_packages, *job.packages),
+            setup=(*self.setup, *optional, *settings.extra_setup),
+            rebuild=(*self.rebuild, *map(_in_subshell, steps), *build_steps(settings.extra_setup), *prepare),
+            services=job.services,
+            prepare=prepare,
+            env={**job.env, **self.env},
+        )
+
+
+def _in_subshell(command: str) -> str:
+    return f"(\n{command}\n)" if re.search("[\n#]", command) else f"( {command} )"
+
 
 class Language(Protocol):
     """Detects the projects of one programming language, and makes their recipes."""
@@ -93,8 +117,8 @@ class Language(Protocol):
 
     def recognises(self, snapshot: Snapshot) -> bool: ...
 
-    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
-        """Returns the recipe that the project's files imply, without using the network."""
+    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings, job: CiJob) -> Recipe:
+        """Returns the recipe that the project's files and a CI job's test commands imply, without the network."""
 
     def freeze(self, recipe: Recipe, base: Snapshot, merged: Snapshot, cache: Path, run_uv: UvRunner) -> Recipe:
         """Pins every dependency in the recipe to an exact version. Only `run_uv` may run a package's code."""

@@ -2,6 +2,7 @@
 
 import io
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -71,6 +72,11 @@ class Snapshot:
     @cached_property
     def committed_at(self) -> datetime:
         return datetime.fromtimestamp(int(self.repository.text("log", "-1", "--format=%ct", self.commit)), UTC)
+
+    def holds(self, path: str) -> bool:
+        """Says whether a path is a file or a folder of the project."""
+        path = posixpath.normpath(path)
+        return path in self.files or any(name.startswith(f"{path}/") for name in self.files)
 
     def text(self, path: str) -> str:
         """Returns a file's text, or an empty string if the file is absent or over the size limit."""

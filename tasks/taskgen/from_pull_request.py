@@ -1,8 +1,10 @@
 """Builds and validates the task of one pull request, and records either the task or the reason that there is none."""
 
 import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import batched
 from pathlib import Path
 
@@ -17,12 +19,13 @@ from ownbench.tasks.build.task import write_task
 from ownbench.tasks.curation.task_state import TaskState
 from ownbench.tasks.llm.model import Model, models_for
 from ownbench.tasks.repo.mirror import RepoMirror
-from ownbench.tasks.runtime.progress import stop_if_cancelled
-from ownbench.tasks.runtime.threads import in_thread_shielded
+from ownbench.tasks.runtime.progress import begin_step, stop_if_cancelled
+from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
 from ownbench.tasks.task_folder import Draft, TaskFolder
+from ownbench.tasks.taskgen.recipe_search import RecipeResult, RecipeSearch
 from ownbench.tasks.taskgen.result import BuildResult, rejection_for_error
 from ownbench.tasks.taskgen.search import CandidateBatch
-from ownbench.tasks.validate.validate import validate
+from ownbench.tasks.validate.validate import ValidationResult, validate
 from ownbench.warehouse import store
 from ownbench.warehouse.store import batches
 from ownbench.warehouse.store.catalog import Catalog
@@ -74,7 +77,7 @@ class PullRequestJob:
         outcome: Validation | Rejection
         with task_state.workspace.scratch() as scratch:
             try:
-                outcome = await self._build_and_validate(scratch / task_state.task_id)
+                outcome = await self._build_and_validate(scratch)
             except UnbuildableError as error:
                 outcome = Rejection(error.reason, error.detail)
             except Exception as error:
@@ -98,30 +101,53 @@ class PullRequestJob:
         # An outdated version that never passed its gates can be built again at no loss.
         return version if keeps and version and (self.task_state.is_valid or not version.is_outdated) else None
 
-    async def _build_and_validate(self, path: Path) -> Validation:
-        task_state, settings_digest, edit_digest = self.task_state, self.change.settings_digest, None
-        earlier = self._earlier_validation
-        if kept := self._kept_version:
-            settings_digest, edit_digest = kept.settings_digest, kept.edit_digest
-        if not (earlier and kept):
-            draft = await in_thread_shielded(self._draft, kept, path)
-            if not (earlier and task_state.is_unchanged(draft)):
-                validation = await validate(task_state.workspace, self.sandbox, draft.folder)
-                draft = replace(draft, probes=validation.probes or draft.probes)
-                return task_state.record(
-                    draft, settings_digest, self.sandbox, validation.gates, validation.left_out, edit_digest
-                )
-        task_state.accept()
-        return earlier
+    @cached_property
+    def _search(self) -> RecipeSearch:
+        return RecipeSearch(self.task_state.workspace, self.task_state.repo, self.repository, self.change, self.sandbox)
 
-    def _draft(self, kept: TaskVersion | None, path: Path) -> Draft:
+    async def _build_and_validate(self, scratch: Path) -> Validation:
+        task_state, earlier, kept = self.task_state, self._earlier_validation, self._kept_version
+        if earlier and (kept or await in_thread_shielded(self._is_unchanged, scratch)):
+            task_state.accept()
+            return earlier
         if kept:
-            shutil.copytree(self.task_state.workspace.task_folder(kept.ref), path)
-            return Draft(TaskFolder(path), kept.language, kept.difficulty, kept.warnings, kept.probes)
-        if not self.change.hidden_tests:
+            folder = TaskFolder(scratch / self.task_id)
+            await in_thread_shielded(shutil.copytree, task_state.workspace.task_folder(kept.ref), folder.path)
+            draft = Draft(folder, kept.language, kept.difficulty, kept.warnings, kept.probes)
+            validation = await validate(task_state.workspace, self.sandbox, folder)
+        else:
+            draft, validation = (await self._search.run(partial(self._try_recipes, scratch))).built
+        return task_state.record(
+            replace(draft, probes=validation.probes or draft.probes),
+            kept.settings_digest if kept else self.change.settings_digest,
+            self.sandbox,
+            validation.gates,
+            validation.left_out,
+            kept.edit_digest if kept else None,
+        )
+
+    async def _try_recipes(self, scratch: Path, change: Change) -> RecipeResult[tuple[Draft, ValidationResult]]:
+        draft = await in_thread_shielded(self._write_task, change, scratch)
+        validation = await validate(self.task_state.workspace, self.sandbox, draft.folder)
+        return RecipeResult(change, validation.gates, (draft, validation))
+
+    def _is_unchanged(self, scratch: Path) -> bool:
+        """Says whether the task would be written exactly as it is stored."""
+        return self.task_state.is_unchanged(self._write_task(self._as_built(self.task_state), scratch))
+
+    def _as_built(self, task_state: TaskState) -> Change:
+        """Returns the change, set to follow the CI jobs that its stored task follows."""
+        chooser, version = self._search.chooser, task_state.version
+        folder = TaskFolder(task_state.workspace.task_folder(version.ref)) if version else None
+        jobs = chooser.named(folder.plan().ci_jobs) if folder and folder.is_native else chooser.first()
+        return self._search.following(jobs)
+
+    def _write_task(self, change: Change, scratch: Path) -> Draft:
+        if not change.hidden_tests:
             raise UnbuildableError(NO_TESTS.reason, NO_TESTS.detail)
-        workspace = self.task_state.workspace
-        return write_task(self.repository, self.change, path, workspace.cache, uv_runner(workspace, self.sandbox))
+        begin_step("pinning the dependencies")
+        workspace, path = self.task_state.workspace, Path(tempfile.mkdtemp(dir=scratch)) / self.task_id
+        return write_task(self.repository, change, path, workspace.cache, uv_runner(workspace, self.sandbox))
 
     async def _author_and_review(
         self, outcome: Validation | Rejection, scratch: Path
@@ -130,9 +156,8 @@ class PullRequestJob:
         task_state = self.task_state
         if isinstance(outcome, Validation) and outcome not in task_state.validations:
             task_state = task_state.reopened()
-        draft_builder = DraftBuilder(
-            task_state.workspace, self.repository, self.change, task_state.task_id, self.sandbox, scratch
-        )
+        change = await in_thread(self._as_built, task_state)
+        draft_builder = DraftBuilder(task_state.workspace, self.repository, change, self.task_id, self.sandbox, scratch)
         loop = AuthorReviewLoop(self.models, draft_builder, task_state, outcome, self.retry_failures)
         try:
             await loop.run()

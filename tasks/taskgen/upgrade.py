@@ -14,6 +14,7 @@ from ownbench.schemas.changes import Change, PullRequest
 from ownbench.schemas.records import Frozen, TaskVersion
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.author.proposal import repaired
+from ownbench.tasks.build.ci_choice import CiChooser
 from ownbench.tasks.build.plan import plan_for
 from ownbench.tasks.build.projects import detect_projects
 from ownbench.tasks.build.task import replace_grader
@@ -57,6 +58,8 @@ def upgrade_grader(workspace: Workspace, version: TaskVersion, task: TaskFolder)
         authoring = catalog.authoring(version.ref)
         repair = authoring.repair if authoring and authoring.is_repaired else {}
         change = replace(change, projects=tuple(_as_set_up(repaired(it, repair), task) for it in projects))
+        chooser = CiChooser(repository, change, can_run=lambda _: True)
+        change = replace(change, ci_jobs=chooser.named(old.ci_jobs))
         parts = detect_projects(repository, change)
         plan = _with_edits(plan_for(change, parts), old, _mined_plan(workspace, catalog, version), has_same_settings)
         task.expected_file.unlink(missing_ok=True)
@@ -94,11 +97,10 @@ def _projects(workspace: Workspace, version: TaskVersion, plan: VerifierPlan) ->
 
 
 def _as_set_up(project: ProjectSettings, task: TaskFolder) -> ProjectSettings:
-    """Returns a project's settings without the `setup` commands that this task's environment never ran."""
-    if project.setup is None:
-        return project
+    """Returns a project's settings without the set-up commands that this task's environment never ran."""
     script = (task.environment / "project" / "setup.sh").read_text(encoding="utf-8")
-    return project.model_copy(update={"setup": tuple(command for command in project.setup if command in script)})
+    given = {name: commands for name in ("setup", "extra_setup") if (commands := getattr(project, name))}
+    return project.model_copy(update={name: tuple(it for it in given[name] if it in script) for name in given})
 
 
 def _mined_plan(workspace: Workspace, catalog: Catalog, version: TaskVersion) -> VerifierPlan | None:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from ownbench.schemas.ci import CiJob, Runner
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.go.modules import GoModule
@@ -28,7 +29,7 @@ class Go:
     def recognises(self, snapshot: Snapshot) -> bool:
         return "go.mod" in snapshot.files and any(path.endswith(".go") for path in snapshot.files)
 
-    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
+    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings, job: CiJob) -> Recipe:
         if "go.mod" not in base.files:
             raise UnbuildableError(NO_RECIPE, f"At the base commit, `{base.folder}` had no go.mod.")
         before, after = GoModule(base), GoModule(merged)
@@ -46,7 +47,9 @@ class Go:
             image="golang:1-bookworm",
             packages=("python3", *(("gcc", "libc6-dev") if uses_c else ())),
             toolchain=render(__package__, "toolchain.sh.j2", agent_user=AGENT_USER).strip(),
-            activate=render(__package__, "activate.sh.j2", is_left_out=is_left_out, uses_c=uses_c),
+            activate=render(
+                __package__, "activate.sh.j2", is_left_out=is_left_out, uses_c=uses_c, tags=_build_tags(job)
+            ),
             install=render(__package__, "install.sh.j2", downloads=downloads, folder=base.folder),
             setup=(render(__package__, "setup.sh.j2").strip(),),
             test=f"{RENAME_CLASHES}; {settings.test or GO_TEST}",
@@ -64,6 +67,13 @@ class Go:
 
     def shipped(self, snapshot: Snapshot) -> set[str]:
         return set()
+
+
+def _build_tags(job: CiJob) -> list[str]:
+    """Returns the build tags of the job's first `go test`."""
+    words = next((command.arguments for command in job.commands if command.runner is Runner.GO), ())
+    tags = re.search(r"(?:^|\n)--?tags[=\n](.*)", "\n".join(words))
+    return re.findall(r"[\w.]+", tags[1]) if tags else []
 
 
 def _added(before: GoModule, after: GoModule) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from ownbench.schemas.ci import CiJob
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.javascript.dependencies import files_to_install_from
@@ -57,7 +58,7 @@ class JavaScript:
         is_own = [owner_of(path, nested) is None for path in code if is_test(path)]
         return any(is_own) or not is_own
 
-    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
+    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings, job: CiJob) -> Recipe:
         before, after = JsProject(base), JsProject(merged)
         suites = suites_of(after)
         if not suites and not settings.test:

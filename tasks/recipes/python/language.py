@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ownbench.schemas.ci import CiJob
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.manifests import malformed
@@ -13,7 +14,7 @@ from ownbench.tasks.recipes.python.manifests import Manifests
 from ownbench.tasks.recipes.python.package_contents import has_build_steps, published_paths
 from ownbench.tasks.recipes.python.pinning import Pins
 from ownbench.tasks.recipes.python.project import PythonProject
-from ownbench.tasks.recipes.python.runner import DJANGO, UNITTEST
+from ownbench.tasks.recipes.python.runner import UNITTEST
 from ownbench.tasks.recipes.python.scripts import has_catalogues_to_compile, install_script, setup_script
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.repo.paths import is_source, main_language
@@ -29,7 +30,7 @@ _INSTALLED = (
     "venv/bin",
     *(f"venv/lib/*/site-packages{it}" for it in ("", "/__pycache__", "/*.dist-info")),
 )
-_HELPERS = {UNITTEST: ("run_unittest.py",), DJANGO: ("run_unittest.py", "run_django.py")}
+_HELPERS = {"run_unittest.py": ("run_unittest.py",), "run_django.py": ("run_unittest.py", "run_django.py")}
 
 
 class Python:
@@ -47,8 +48,8 @@ class Python:
         )
         return main_language(snapshot.files) == "Python" and not holds_projects
 
-    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
-        project = PythonProject(Manifests(base), Manifests(merged), settings)
+    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings, job: CiJob) -> Recipe:
+        project = PythonProject(Manifests(base), Manifests(merged), settings, job.commands)
         with _reporting_malformed(project):
             return _recipe(project)
 
@@ -75,14 +76,15 @@ def _reporting_malformed(project: PythonProject) -> Iterator[None]:
 def _recipe(project: PythonProject) -> Recipe:
     settings, runner = project.settings, project.runner
     command = settings.test or runner.command
-    command, calls_pytest = re.subn(PYTEST_REPORT_OPTION, f"{runner.options} ", command)
+    command, calls_pytest = re.subn(PYTEST_REPORT_OPTION, lambda _: f"{runner.options} ", command)
     files = {REQUIREMENTS: "".join(f"{line}\n" for line in project.requirements)}
     has_catalogues = has_catalogues_to_compile(project)
     if has_catalogues:
         files[CATALOGUES] = render(__package__, f"{CATALOGUES}.j2")
     has_extensions = any(p.endswith((".c", ".cpp", ".pyx")) and is_source(p) for p in project.before.snapshot.files)
     local = project.local_packages
-    helpers = (*_HELPERS.get(command, ()), *["run_reinstall.py"] * bool(local))
+    helpers = [helper for script, needed in _HELPERS.items() if f"/tests/{script}" in command for helper in needed]
+    helpers += ["run_reinstall.py"] * bool(local)
     return PythonRecipe(
         project=project,
         language=Python.name,

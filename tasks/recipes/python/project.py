@@ -8,6 +8,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from ownbench.schemas.ci import RunnerCommand
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.python import declarations
 from ownbench.tasks.recipes.python.imports import Imports, is_imported
@@ -30,6 +31,7 @@ class PythonProject:
     before: Manifests
     after: Manifests
     settings: ProjectSettings
+    ci_commands: tuple[RunnerCommand, ...] = ()
 
     @cached_property
     def python(self) -> str:
@@ -47,7 +49,9 @@ class PythonProject:
 
     @cached_property
     def runner(self) -> PythonTestRunner:
-        return PythonTestRunner(self.after, self._tox, frozenset(names_in(self.declared.requirements)))
+        return PythonTestRunner(
+            self.after, self._tox, frozenset(names_in(self.declared.requirements)), self.ci_commands
+        )
 
     @property
     def uses_pytest(self) -> bool:

@@ -1,11 +1,12 @@
 """Runs `manage.py test` and writes a JUnit report. It is copied into tasks, so it uses only the standard library.
 
-Usage: run_django.py REPORT [FILE]...
+Usage: run_django.py REPORT [--manage=SCRIPT] [--OPTION_OF_DJANGO]... [FILE]...
 """
 
 from __future__ import annotations
 
 import importlib
+import os
 import runpy
 import sys
 import unittest
@@ -25,7 +26,7 @@ def label_of(file: Path) -> str:
     return ".".join(file.with_suffix("").parts)
 
 
-def main(report: str, *files: str) -> None:
+def main(report: str, *arguments: str) -> None:
     reporting: Any = importlib.import_module("run_unittest")  # it lies beside this file
     run = unittest.TextTestRunner.run
 
@@ -38,8 +39,13 @@ def main(report: str, *files: str) -> None:
         return result
 
     unittest.TextTestRunner.run = run_and_report  # type: ignore[method-assign,assignment]
+    options = [word for word in arguments if word.startswith("--") and not word.startswith("--manage=")]
+    files = [Path.cwd() / word for word in arguments if not word.startswith("--")]
+    for word in arguments:
+        if word.startswith("--manage="):
+            os.chdir(Path(word.partition("=")[2]).parent)
     sys.path[0] = str(Path.cwd())
-    sys.argv = ["manage.py", "test", "--noinput", *(label_of(Path(file)) for file in files)]
+    sys.argv = ["manage.py", "test", "--noinput", *options, *(label_of(Path(os.path.relpath(it))) for it in files)]
     runpy.run_path("manage.py", run_name="__main__")
 
 

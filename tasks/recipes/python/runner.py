@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from ownbench.schemas.ci import Runner, RunnerCommand
 from ownbench.tasks.recipes.python.interpreter import RELEASED
 from ownbench.tasks.recipes.python.manifests import Manifests, table_in
+from ownbench.tasks.recipes.python.runner_options import options_for
 from ownbench.tasks.recipes.python.tox import Tox
-from ownbench.tasks.repo.paths import is_test
+from ownbench.tasks.repo.paths import is_source, is_test
 
 PYTEST = "python -m pytest -q --tb=short --junitxml={report} {files}"
 UNITTEST = 'python "$OWNBENCH_ROOT/tests/run_unittest.py" {report} {files}'
@@ -40,6 +42,7 @@ class PythonTestRunner:
     tox: Tox
     packages: frozenset[str]
     """The names of the packages that the project requires."""
+    ci_commands: tuple[RunnerCommand, ...] = ()
 
     @cached_property
     def _settings(self) -> dict[str, str]:
@@ -55,10 +58,13 @@ class PythonTestRunner:
 
     @cached_property
     def is_pytest(self) -> bool:
-        snapshot = self.project.snapshot
+        snapshot, in_ci = self.project.snapshot, {command.runner for command in self.ci_commands}
+        if Runner.DJANGO in in_ci and Runner.PYTEST not in in_ci and self._manage_py:
+            return False
         return (
-            any(name.startswith("pytest") for name in self.packages)
-            or bool(self._settings or (self._django_settings and not self._has_manage_py))
+            Runner.PYTEST in in_ci
+            or any(name.startswith("pytest") for name in self.packages)
+            or bool(self._settings or (self._django_settings and not self._manage_py))
             or bool(re.search(r"py\.?test", " ".join([self.project.packaging_text, *self.tox.setting("commands")])))
             or any(PurePosixPath(path).name in ("conftest.py", "pytest.ini") for path in snapshot.files)
             or any(
@@ -69,12 +75,12 @@ class PythonTestRunner:
 
     @property
     def name(self) -> str:
-        return "pytest" if self.is_pytest else "manage.py test" if self._has_manage_py else "unittest"
+        return "pytest" if self.is_pytest else "manage.py test" if self._manage_py else "unittest"
 
     @property
     def command(self) -> str:
         if not self.is_pytest:
-            return DJANGO if self._has_manage_py else UNITTEST
+            return DJANGO.replace("{files}", f"{self._django_options}{{files}}") if self._manage_py else UNITTEST
         # The project's usual runner, such as Django's, finds test files that pytest skips unless they are listed.
         found = () if "python_files" in self._settings else self.project.snapshot.files_matching(r"^class .*TestCase\b")
         names = {PurePosixPath(path).name for path in found if is_test(path) and re.search(TEST_FILE, path)}
@@ -85,16 +91,27 @@ class PythonTestRunner:
     @property
     def runs_doctests(self) -> bool:
         in_code = self.project.snapshot.files_matching(r"^ *(import|from) .*doctest")
-        return "doctest" in str(self._settings) or any(map(is_test, in_code))
+        return "doctest" in str([self._settings, self._pytest_options_in_ci]) or any(map(is_test, in_code))
 
     @cached_property
-    def _has_manage_py(self) -> bool:
-        return "django" in self.project.snapshot.text("manage.py")
+    def _manage_py(self) -> str | None:
+        """Returns Django's manage.py, which is at the top or in the one folder that holds all the tests."""
+        snapshot = self.project.snapshot
+        tops = {path.partition("/")[0] for path in snapshot.files if re.search(TEST_FILE, path)}
+        nested = [path for top in tops if len(tops) == 1 and is_source(path := f"{top}/manage.py")]
+        return next((path for path in ("manage.py", *nested) if "django" in snapshot.text(path)), None)
+
+    @property
+    def _django_options(self) -> str:
+        options = options_for(Runner.DJANGO, self.ci_commands, self.project.snapshot)
+        options += [f"--manage={self._manage_py}"] if self._manage_py != "manage.py" else []
+        return "".join(f"{shlex.quote(option)} " for option in options)
 
     @cached_property
     def plugins(self) -> set[str]:
         """Returns the pytest plugins that the project's settings, ownbench's options or Django's tests require."""
         settings = "\n".join(f"{key} = {value}" for key, value in self._settings.items())
+        settings += "".join(f"\n{option}" for option in self._pytest_options_in_ci)
         plugins = {name for name, sign in _PLUGINS.items() if re.search(sign, settings, re.MULTILINE)}
         plugins |= self.packages & {"pytest-benchmark"}
         return plugins | ({"pytest-django"} if self._django_settings else set())
@@ -115,7 +132,11 @@ class PythonTestRunner:
         is_older_than_its_python = self.project.snapshot.committed_at.date() < RELEASED[self.tox.python]
         if is_older_than_its_python and "error" in self._settings.get("filterwarnings", ""):
             options.append("-W default::DeprecationWarning")
-        return " ".join(options)
+        return " ".join([*options, *map(shlex.quote, self._pytest_options_in_ci)])
+
+    @cached_property
+    def _pytest_options_in_ci(self) -> list[str]:
+        return options_for(Runner.PYTEST, self.ci_commands, self.project.snapshot)
 
     @property
     def test_file_pattern(self) -> str:

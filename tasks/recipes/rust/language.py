@@ -5,6 +5,7 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
+from ownbench.schemas.ci import CiJob
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.manifests import NO_RECIPE, join_path, malformed
@@ -42,7 +43,7 @@ class Rust:
     def recognises(self, snapshot: Snapshot) -> bool:
         return MANIFEST in snapshot.files and any(path.endswith(".rs") for path in snapshot.files)
 
-    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings) -> Recipe:
+    def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings, job: CiJob) -> Recipe:
         if MANIFEST not in base.files or MANIFEST not in merged.files:
             raise UnbuildableError(NO_RECIPE, f"`{base.folder}` had no {MANIFEST} before or after the change.")
         before, after = CargoWorkspace(base), CargoWorkspace(merged)
