@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from prefect import get_run_logger
 
-from ownbench.tasks.runtime.progress import ProgressReporter, reporter
+from ownbench.tasks.runtime.progress import Activity, ProgressReporter, reporter
 
 
 class _LoggingReporter(ProgressReporter):
@@ -30,6 +30,16 @@ class _LoggingReporter(ProgressReporter):
 
     def end(self) -> None:
         self._terminal.end()
+
+    def show(self, activity: Activity) -> None:
+        self._terminal.show(activity)
+
+    def hide(self, activity: Activity) -> None:
+        self._terminal.hide(activity)
+
+    def status(self, text: str) -> None:
+        self._log.info("%s", text)
+        self._terminal.status(text)
 
     def count_down(self, reason: str, seconds_left: int) -> None:
         self._log_once(logging.INFO, reason)
