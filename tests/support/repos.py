@@ -1,5 +1,6 @@
 """Builds small git repositories."""
 
+import json
 import os
 import subprocess
 import textwrap
@@ -21,6 +22,12 @@ def unit_tests(**checks):
 
 def inside(folder, files):
     return {f"{folder}/{name}": text for name, text in files.items()}
+
+
+def workflow(**jobs):
+    """Returns a GitHub Actions workflow that has these jobs, as a file for `Repo`."""
+    jobs = {name: {"runs-on": "ubuntu-latest", **job} for name, job in jobs.items()}
+    return {".github/workflows/test.yml": json.dumps({"on": "pull_request", "jobs": jobs})}
 
 
 BASE = {"calc.py": CALC, "tests/test_same.py": unit_tests(test_same="assert calc.same(1) == 1")}

@@ -231,3 +231,7 @@ def test_a_repair_is_only_proposed_locally_and_is_tried_in_docker(workspace, rep
     assert_a_second_build_does_nothing(workspace, provider, lambda: build(docker, **broken))
     assert not build(**broken)[0].is_valid
     assert not canary.exists()
+
+    repo.commit("Add one (#2)", {"one.py": "x = 1\n", "tests/test_one.py": unit_tests(test_one="import one")})
+    provider.script("author", SUBMIT)  # no second repair is on offer
+    assert build(docker, **broken)[0].is_valid
