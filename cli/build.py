@@ -1,7 +1,10 @@
 """The `build` command."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -71,7 +74,7 @@ def build(
     """Mine merged pull requests, build a task from each, and validate it."""
     from ownbench.tasks.taskgen.result import require_valid
 
-    with stopping_cleanly():
+    with stopping_cleanly(), _printing_funnel_if_stopped(workspace, as_json):
         built = api.Workspace(workspace).build(
             repo,
             limit=limit,
@@ -106,3 +109,15 @@ def build(
         )
     else:
         output.next_step(f"`ownbench run --sandbox {sandbox}` runs the approved tasks.")
+
+
+@contextmanager
+def _printing_funnel_if_stopped(workspace: Path, as_json: bool) -> Iterator[None]:
+    """Prints what a build achieved before the error which says that it gave up on a repository."""
+    from ownbench.tasks.taskgen.result import BuildStoppedError
+
+    try:
+        yield
+    except BuildStoppedError as error:
+        print_funnel(Workspace.open(workspace), error.repos, as_json=as_json)
+        raise

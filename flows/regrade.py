@@ -1,5 +1,6 @@
 """The flow that brings outdated tasks and verdicts up to this release's grader."""
 
+from functools import partial
 from pathlib import Path
 
 from prefect import flow
@@ -23,8 +24,9 @@ async def regrade(
         upgrades = upgrade_jobs(opened, run_id)
         for sandbox in sorted({sandbox for job in upgrades for sandbox in job.sandboxes}):
             prepare_sandbox(opened, sandbox)
-        upgraded = await fan_out("Upgrading tasks", upgrade_step, upgrades, workers=workers, news=str)
+        upgrade, grade = partial(upgrade_step, opened), partial(regrade_step, opened)
+        upgraded = await fan_out("Upgrading tasks", upgrade, upgrades, workers=workers, news=str)
         gradings = list(regrade_jobs(opened, run_id))
-        graded = await fan_out("Grading stored patches", regrade_step, gradings, workers=workers, news=str)
+        graded = await fan_out("Grading stored patches", grade, gradings, workers=workers, news=str)
         await load_step(opened)
     return upgraded, graded

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,10 +18,11 @@ from ownbench.tasks.build.projects import pinned_projects
 from ownbench.tasks.build.task import write_task
 from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import Snapshot
+from ownbench.tasks.runtime.progress import during_step
 from ownbench.tasks.runtime.threads import in_thread_shielded
 from ownbench.tasks.task_folder import AGENT_USER, Draft, TaskFolder, write_json
 from ownbench.tasks.validate.sandbox_runner import SandboxRunner
-from ownbench.tasks.validate.validate import validate
+from ownbench.tasks.validate.validate import validate, validate_rewording
 from ownbench.warehouse.workspace import Workspace
 
 COMMAND_SECONDS = 300
@@ -51,15 +53,23 @@ class DraftBuilder:
     def patcher(self) -> Patcher:
         return Patcher(self.repository, self.mined)
 
-    async def build_and_validate(self, proposal: Proposal) -> ProposalResult:
-        """Writes a proposal as a draft task, and runs the gates and the probes on it."""
+    async def build_and_validate(self, proposal: Proposal, earlier: Sequence[ProposalResult] = ()) -> ProposalResult:
+        """Writes a proposal as a draft task, and runs the gates and the probes on it.
+
+        If it differs from one of the `earlier` results only in its statement, that one's gates carry over.
+        """
         if proposal.holds_model_code:
             self._require_isolation()
+        original = next((result for result in earlier if _is_rewording(proposal, result)), None)
         try:
-            draft = await in_thread_shielded(self._draft, proposal)
+            with during_step("writing the author's task"):
+                draft = await in_thread_shielded(self._draft, proposal, original.draft if original else None)
         except UnbuildableError as error:
             return ProposalResult(proposal, rejection=Rejection(error.reason, error.detail))
-        validation = await validate(self.workspace, self.sandbox, draft.folder)
+        if original:
+            validation = await validate_rewording(draft.folder, original.findings)
+        else:
+            validation = await validate(self.workspace, self.sandbox, draft.folder)
         return ProposalResult(proposal, replace(draft, probes=validation.probes), validation)
 
     async def run(self, task: TaskFolder, command: str, hidden_tests: bytes, reference: bytes) -> str:
@@ -84,18 +94,22 @@ class DraftBuilder:
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
-    def _draft(self, proposal: Proposal) -> Draft:
-        change, cache = self._change(proposal), self.workspace.cache
-        run_uv = uv_runner(self.workspace, self.sandbox)
-        draft = write_task(self.repository, change, self._new_folder() / self.task_id, cache, run_uv)
-        task = draft.folder
-        write_json(task.plan_file, task.plan().model_copy(update={"ignored_tests": proposal.ignored_tests}))
+    def _draft(self, proposal: Proposal, original: Draft | None) -> Draft:
+        change, cache, path = self._change(proposal), self.workspace.cache, self._new_folder() / self.task_id
+        run_uv, task = uv_runner(self.workspace, self.sandbox), TaskFolder(path)
+        if original:
+            shutil.copytree(original.folder.path, path)
+            draft = replace(original, folder=task)
+        else:
+            draft = write_task(self.repository, change, path, cache, run_uv)
+            draft = replace(draft, warnings=(*draft.warnings, REPAIR_WARNING)) if proposal.repair else draft
+            write_json(task.plan_file, task.plan().model_copy(update={"ignored_tests": proposal.ignored_tests}))
         if proposal.statement is not None:
             projects = pinned_projects(self.repository, change, cache, run_uv)
             added = [name for project in projects for name in project.recipe.added_dependencies]
             instruction = compose_instruction(proposal.statement, change, task, added)
             task.instruction.write_text(instruction, encoding="utf-8", newline="")
-        return replace(draft, warnings=(*draft.warnings, REPAIR_WARNING)) if proposal.repair else draft
+        return draft
 
     def _change(self, proposal: Proposal) -> Change:
         change = replace(
@@ -111,3 +125,9 @@ class DraftBuilder:
             test_paths=self.patcher.paths(proposal.hidden_tests),
             authored_commit=self.patcher.commit(proposal.hidden_tests, proposal.reference),
         )
+
+
+def _is_rewording(proposal: Proposal, earlier: ProposalResult) -> bool:
+    # An outdated task is written afresh, so that it gets this release's grader.
+    is_current = earlier.draft is not None and not earlier.draft.folder.is_outdated
+    return is_current and replace(proposal, statement=earlier.proposal.statement) == earlier.proposal

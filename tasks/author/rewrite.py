@@ -14,6 +14,7 @@ from ownbench.tasks.author.proposal import Proposal, ProposalResult
 from ownbench.tasks.author.tools import Read, Run, Search, Stop, Submit, WriteTest, browse
 from ownbench.tasks.llm.model import Model
 from ownbench.tasks.llm.tool_loop import Tool, ToolRefusedError, run_tool_loop
+from ownbench.tasks.runtime.progress import begin_step, during_step
 from ownbench.tasks.runtime.text import without_surrogates
 from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
 from ownbench.tasks.task_folder import TaskFolder
@@ -36,7 +37,7 @@ class TaskRewriter:
     _hidden_tests: bytes = field(init=False)
     _change_notes: list[str] = field(default_factory=list)
     _closing_notes: list[str] = field(default_factory=list)
-    _submissions: int = 0
+    _submissions: list[ProposalResult] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.best, self._hidden_tests = self.start, self.start.proposal.hidden_tests
@@ -64,6 +65,7 @@ class TaskRewriter:
         rules = prompt("author_rules", writes_tests=writes_tests, submissions=MAX_SUBMISSIONS)
         for_tests: tuple[type[Tool], ...] = (WriteTest, Run) if writes_tests else ()
         tools: list[type[Tool]] = [Read, Search, *for_tests, Submit, Stop]
+        begin_step("waiting for the author")
         if not await run_tool_loop(
             model, builder.task_id, rules=rules, brief=brief, tools=tools, act=self._act, turns=MAX_TURNS
         ):
@@ -78,7 +80,8 @@ class TaskRewriter:
                     return await in_thread_shielded(self._write_test, request)
                 case Run():
                     reference = self.start.proposal.reference if request.with_reference else b""
-                    return data(await self.builder.run(self.task, request.command, self._hidden_tests, reference))
+                    with during_step("running the author's command"):
+                        return data(await self.builder.run(self.task, request.command, self._hidden_tests, reference))
                 case Submit():
                     return await self._submit(request)
                 case Stop():
@@ -96,14 +99,15 @@ class TaskRewriter:
         return "Done."
 
     async def _submit(self, request: Submit) -> str | None:
-        result = await self.builder.build_and_validate(await in_thread_shielded(self._proposal, request))
-        self._submissions += 1
+        proposal = await in_thread_shielded(self._proposal, request)
+        result = await self.builder.build_and_validate(proposal, [self.start, *self._submissions])
+        self._submissions.append(result)
         if worse := result.why_worse_than(self.best):
             self._closing_notes = [f"The author's last submission was not kept. {worse}"]
         else:
             self.best, self._closing_notes = result, []
             self._change_notes = [*self._changes(result.proposal), f"The author says: {request.summary}"]
-        if (not worse and not result.failed_probes) or self._submissions == MAX_SUBMISSIONS:
+        if (not worse and not result.failed_probes) or len(self._submissions) == MAX_SUBMISSIONS:
             return None
         verdict = "Not kept." if worse else "Kept. Mend what remains and submit again, or stop."
         return f"{verdict}\n\n{validation_report(self.builder.workspace, result)}"

@@ -13,7 +13,7 @@ from datetime import timedelta
 
 from filelock import BaseFileLock, Timeout
 
-from ownbench.tasks.runtime.live_log import Listener, LiveLog, OutputCopier
+from ownbench.tasks.runtime.live_log import Listener, LiveLog, OutputCopier, stderr_listener
 from ownbench.warehouse.workspace import Workspace
 
 SECONDS_BETWEEN_STATUSES = 20
@@ -159,6 +159,18 @@ def copying_output(secrets: Iterable[str] = ()) -> Iterator[Listener]:
         yield copier.add
     finally:
         copier.close()
+
+
+@contextmanager
+def copying_stderr() -> Iterator[bool]:
+    """Copies the standard error of sandboxes' commands to the current item's log. Yields whether it has one."""
+    has_log = bool((activity := _activity.get()) and activity.log)
+    with copying_output() as copy:
+        token = stderr_listener.set(copy if has_log else None)
+        try:
+            yield has_log
+        finally:
+            stderr_listener.reset(token)
 
 
 def stop_if_cancelled() -> None:

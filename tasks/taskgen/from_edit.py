@@ -1,25 +1,27 @@
 """Validates the tasks that someone has edited in `tasks/`. An edited task is never rebuilt from its pull request."""
 
 import shutil
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ownbench.schemas.changes import PullRequest
-from ownbench.schemas.records import TaskVersion, now
+from ownbench.schemas.records import TaskRef, TaskVersion, Validation, now
 from ownbench.schemas.requests import BuildRequest
 from ownbench.tasks.curation.task_state import TaskState
 from ownbench.tasks.runtime.threads import in_thread_shielded
-from ownbench.tasks.task_folder import Draft, TaskFolder
+from ownbench.tasks.task_folder import Draft, ExpectedTests, TaskFolder
 from ownbench.tasks.taskgen.from_pull_request import NOT_LOCALLY, REGRADE_FIRST
 from ownbench.tasks.taskgen.result import BuildResult, rejection_for_error
 from ownbench.tasks.taskgen.upgrade import upgrade_grader
-from ownbench.tasks.validate.edited import BadEditError, ready_for_gates
-from ownbench.tasks.validate.validate import validate
+from ownbench.tasks.validate.edited import BadEditError, check_instruction, is_rewording, ready_for_gates
+from ownbench.tasks.validate.validate import ValidationResult, validate, validate_rewording
 from ownbench.warehouse import store
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.dataset import LITTER, dataset_digests, folder_digest, is_edit
 from ownbench.warehouse.workspace import Workspace
+
+REWORDED = "only the instruction changed, so no test was run"
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,12 @@ class EditedTaskJob:
         task_state.workspace.require_space()
         with task_state.workspace.scratch() as scratch:
             try:
-                task, edit_digest = self._copy_to(scratch / task_state.task_id)
+                task, edit_digest = await in_thread_shielded(self._copy_to, scratch / task_state.task_id)
+                if self.new_edit:
+                    catalog = Catalog.of(task_state.workspace)
+                    if original := await in_thread_shielded(self._reworded_version, catalog, task):
+                        return await self._reword(task, edit_digest, original, catalog.validations_of(original.ref))
+                    ready_for_gates(task, self._earlier_tests(catalog, task))
                 if task.is_outdated:
                     await in_thread_shielded(upgrade_grader, task_state.workspace, self.version, task)
                 checked = await validate(task_state.workspace, sandbox, task)
@@ -75,21 +82,55 @@ class EditedTaskJob:
             shutil.copytree(workspace.task_folder(self.version.ref), path)
             return task, self.version.edit_digest
         try:
-            shutil.copytree(workspace.dataset / self.task_state.task_id, path, ignore=shutil.ignore_patterns(*LITTER))
+            with workspace.lock("dataset"):
+                shutil.copytree(workspace.dataset / self.task_id, path, ignore=shutil.ignore_patterns(*LITTER))
         except shutil.Error as error:
             raise BadEditError(f"{error.args[0][0][0]} cannot be read") from error
-        edit_digest = folder_digest(path)
-        versions = _valid_versions(Catalog.of(workspace), self.task_state.task_id)
+        return task, folder_digest(path)
+
+    def _earlier_tests(self, catalog: Catalog, task: TaskFolder) -> ExpectedTests | None:
+        """Returns the expected tests of the version that an edit began from."""
         # An edit that was begun before a regrade is an edit of the version from before it.
         is_old = task.plan_file.is_file() and b'"grader_version"' not in task.plan_file.read_bytes()
-        versions = [version for version in versions if version.is_outdated == is_old]
-        ready_for_gates(task, TaskFolder(workspace.task_folder(versions[-1].ref)).expected() if versions else None)
-        return task, edit_digest
+        versions = [version for version in _valid_versions(catalog, self.task_id) if version.is_outdated == is_old]
+        return self._folder_of(versions[-1]).expected() if versions else None
+
+    def _reworded_version(self, catalog: Catalog, task: TaskFolder) -> TaskVersion | None:
+        """Returns the valid version from which an edit differs only in its instruction, if its gates still hold."""
+        versions = reversed(_valid_versions(catalog, self.task_id))
+        sound = (version for version in versions if not (version.is_outdated or catalog.retirement(version.ref)))
+        return next((version for version in sound if is_rewording(task, self._folder_of(version))), None)
+
+    async def _reword(
+        self, task: TaskFolder, edit_digest: str | None, original: TaskVersion, validations: Sequence[Validation]
+    ) -> BuildResult:
+        """Records a reworded task with the gate results that its original has in every sandbox."""
+        check_instruction(task)
+        task_state, passed = self.task_state, [found for found in validations if found.failed_gate is None]
+        last = max(passed, key=lambda found: found.sandbox is self.request.sandbox)
+        checked = await validate_rewording(task, ValidationResult(last.gates, last.left_out, original.probes))
+        new = TaskRef(task_id=self.task_id, task_digest=folder_digest(task.path))
+        for other in (found for found in validations if found is not last):
+            store.write(task_state.workspace, other.model_copy(update={"task": new, "recorded_at": now()}))
+        draft = Draft(task, original.language, original.difficulty, original.warnings, checked.probes)
+        validation = task_state.record(
+            draft, original.settings_digest, last.sandbox, last.gates, last.left_out, edit_digest
+        )
+        if last.sandbox is not self.request.sandbox:  # the original has not passed in this one
+            task_state = task_state.reopened()
+            assert task_state.version is not None
+            return await EditedTaskJob(task_state, task_state.version, None, self.request).run()
+        result = BuildResult.after(validation, is_reused=False)
+        return replace(result, detail=f"{result.detail}; {REWORDED}")
+
+    def _folder_of(self, version: TaskVersion) -> TaskFolder:
+        return TaskFolder(self.task_state.workspace.task_folder(version.ref))
 
 
 def edited_task_jobs(workspace: Workspace, request: BuildRequest) -> list[EditedTaskJob]:
     """Returns a job for each task that has been edited, now or in the past."""
-    digests = dataset_digests(workspace)
+    with workspace.lock("dataset"):  # an approval or a rejection in another process moves these folders
+        digests = dataset_digests(workspace)
     for version in list(_restored_versions(Catalog.of(workspace), digests)):
         store.write(workspace, version.model_copy(update={"recorded_at": now()}))
     catalog, jobs = Catalog.of(workspace), []

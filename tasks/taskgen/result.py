@@ -38,6 +38,15 @@ class BuildResult:
         return cls(validation.task.task_id, failed is None, detail)
 
 
+class BuildStoppedError(OwnbenchError):
+    """A build left some candidates untried. All that it did is recorded, for these repositories and the others."""
+
+    def __init__(self, cause: str, fix: str, repos: Sequence[str] = ()) -> None:
+        super().__init__(cause, fix)
+        self.repos = tuple(repos)
+        """Every repository of the build."""
+
+
 class TaskJob(Protocol):
     """The work that a build or a regrade does on one task."""
 

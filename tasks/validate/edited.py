@@ -1,5 +1,6 @@
 """Checks the files of a task that a person has edited, before the gates rely on them."""
 
+import filecmp
 import subprocess
 import tarfile
 import tomllib
@@ -17,6 +18,23 @@ SCRIPTS = ("environment/Dockerfile", "environment/dependencies/install.sh", "sol
 
 class BadEditError(Exception):
     """Says what is wrong with an edited task, as a clause that names the file, such as "instruction.md is empty"."""
+
+
+def is_rewording(task: TaskFolder, earlier: TaskFolder) -> bool:
+    """Says whether two folders hold the same files, apart from the instruction."""
+    names, earlier_names = (
+        {path.relative_to(it.path) for path in it.path.rglob("*") if path.is_file() and path != it.instruction}
+        for it in (task, earlier)
+    )
+    return names == earlier_names and all(
+        filecmp.cmp(task.path / name, earlier.path / name, shallow=False) for name in names
+    )
+
+
+def check_instruction(task: TaskFolder) -> None:
+    """Checks that an edited task's instruction is text, and is not empty."""
+    if not _read(task, task.instruction, str.strip):
+        raise BadEditError("instruction.md is empty")
 
 
 def ready_for_gates(task: TaskFolder, earlier: ExpectedTests | None) -> None:
@@ -39,8 +57,7 @@ def ready_for_gates(task: TaskFolder, earlier: ExpectedTests | None) -> None:
         ) from error
     for script in task.path.rglob("*.sh"):
         script.write_bytes(script.read_bytes().replace(b"\r\n", b"\n"))
-    if not _read(task, task.instruction, str.strip):
-        raise BadEditError("instruction.md is empty")
+    check_instruction(task)
     config = _read(task, task.config, TaskConfig.model_validate_toml)
     if config.verifier.environment_mode is not VerifierEnvironmentMode.SEPARATE:
         raise BadEditError('task.toml lacks `environment_mode = "separate"`, which keeps the agent from the tests')

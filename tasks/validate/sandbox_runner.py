@@ -13,6 +13,7 @@ from pydantic import Field
 
 from ownbench.schemas.records import Frozen, SandboxKind
 from ownbench.tasks.repo.patches import file_patches
+from ownbench.tasks.runtime.progress import copying_stderr, during_step
 from ownbench.tasks.sandbox.environment import open_sandbox
 from ownbench.tasks.task_folder import (
     AGENT_PATCH,
@@ -28,6 +29,7 @@ from ownbench.tasks.task_folder import (
 from ownbench.tasks.validate.classify import CallReport
 from ownbench.tasks.validate.leaks import inventory_command
 from ownbench.tasks.validate.probes.leaked_copies import lines_to_search_for
+from ownbench.tasks.verifier import live_output
 from ownbench.warehouse.workspace import Workspace
 
 SCRIPT_SECONDS = 300
@@ -65,15 +67,18 @@ class SandboxRunner:
         async with open_sandbox(self.workspace, self.kind, self.task) as sandbox:
             # Harbor starts the services of an agent's sandbox through its health check.
             if check := sandbox.task_env_config.healthcheck:
-                await self.run(sandbox, check.command, seconds=int(check.timeout_sec))
+                with during_step("starting the services"):
+                    await self.run(sandbox, check.command, seconds=int(check.timeout_sec))
             yield sandbox
 
     async def run(
         self, sandbox: BaseEnvironment, command: str, *, user: str = "root", seconds: int = SCRIPT_SECONDS
     ) -> str:
         """Runs a command in a sandbox and returns its output, or raises `ScriptFailedError`."""
-        result = await sandbox.exec(command, user=user, timeout_sec=seconds)
-        output = f"{result.stdout or ''}{result.stderr or ''}"
+        with copying_stderr() as is_followed:
+            env = {live_output.VARIABLE: "1"} if is_followed else None
+            result = await sandbox.exec(command, env=env, user=user, timeout_sec=seconds)
+        output = (result.stdout or "") + (result.stderr or "").partition(live_output.START)[0]
         if result.return_code != 0:
             self.log.append(output)
             raise ScriptFailedError(
@@ -105,7 +110,8 @@ class SandboxRunner:
             return await self.measure(b"", calls)
         while True:
             expected = self._expecting(calls, keep_statuses=True, rebuilds_all=rebuilds_all)
-            results = await self.grade(await self.solution(), expected)
+            with during_step(f"running {_names_of(calls)} with the reference"):
+                results = await self.grade(await self.solution(), expected)
             if results.failed_build_step is None:
                 break
             self.skipped_build_steps.append(results.failed_build_step)
@@ -115,7 +121,8 @@ class SandboxRunner:
 
     async def measure(self, patch: bytes, calls: Sequence[RunnerCall]) -> list[CallReport]:
         """Reports every test's status with `patch` as the agent's work. If it does not build, the reports are empty."""
-        results = await self.grade(patch, self._expecting(calls, keep_statuses=True))
+        with during_step(f"running {_names_of(calls)} {'with an altered' if patch else 'without the'} reference"):
+            results = await self.grade(patch, self._expecting(calls, keep_statuses=True))
         return list(results.stages) or [CallReport(name=it.name, seconds=0, timed_out=False, missed=()) for it in calls]
 
     async def passes(self, patch: bytes, calls: Sequence[RunnerCall], confirmations: int = 0) -> bool:
@@ -179,3 +186,7 @@ class SandboxRunner:
             (self.scratch / "content").write_bytes(content)
             await sandbox.upload_file(self.scratch / "content", f"/repo/{path}")
         return await self.collect(sandbox)
+
+
+def _names_of(calls: Sequence[RunnerCall]) -> str:
+    return " and ".join(dict.fromkeys(f"the {call.name}" for call in calls))

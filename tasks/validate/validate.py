@@ -1,10 +1,11 @@
 """Runs a task through the gates and then the probes."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ownbench.schemas.records import GateResult, ProbeResult, SandboxKind
 from ownbench.tasks.repo.patches import partition
+from ownbench.tasks.runtime.progress import during_step, log_line
 from ownbench.tasks.runtime.threads import in_thread
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.task_folder import ExpectedTests, TaskFolder, write_json
@@ -43,7 +44,7 @@ async def validate(
     with workspace.scratch() as scratch:
         session = ValidationSession.of(SandboxRunner(workspace, kind, task, scratch))
         for gate in GATES:
-            outcome, result = await _run_gate(gate, session)
+            outcome, result = await run_gate(gate, session)
             if outcome.belongs_with_tests:
                 _move_to_hidden_tests(task, outcome.belongs_with_tests)
                 return await validate(workspace, kind, task, probes=probes)
@@ -58,6 +59,18 @@ async def validate(
     return ValidationResult(tuple(results), left_out, tuple(found))
 
 
+async def validate_rewording(task: TaskFolder, earlier: ValidationResult) -> ValidationResult:
+    """Returns the result of a task that differs from a validated one only in its instruction, without any sandbox.
+
+    No gate reads the instruction, so only the probes that do are run again.
+    """
+    if earlier.failed_gate or (expected := task.expected()) is None:
+        return earlier
+    new = await _probe_instruction(task, expected)
+    kept = [found for found in earlier.probes if all(found.probe != probe.probe for probe in new)]
+    return replace(earlier, probes=(*new, *kept))
+
+
 def _move_to_hidden_tests(task: TaskFolder, paths: tuple[str, ...]) -> None:
     moved, rest = partition(task.reference.read_bytes(), paths)
     task.reference.write_bytes(rest)
@@ -67,20 +80,28 @@ def _move_to_hidden_tests(task: TaskFolder, paths: tuple[str, ...]) -> None:
 
 async def _run_probes(session: ValidationSession, expected: ExpectedTests) -> list[ProbeResult]:
     task = session.runner.task
-    return [
-        *await in_thread(probe_instruction, task, expected),
-        no_copy_has_the_fix(await session.runner.inventory(), task.reference.read_bytes()),
-        await every_hunk_is_tested(session),
-    ]
+    found = await _probe_instruction(task, expected)
+    with during_step(f"running the probe {no_copy_has_the_fix.__name__}"):
+        found.append(no_copy_has_the_fix(await session.runner.inventory(), task.reference.read_bytes()))
+    with during_step(f"running the probe {every_hunk_is_tested.__name__}"):
+        return [*found, await every_hunk_is_tested(session)]
 
 
-async def _run_gate(gate: Gate, session: ValidationSession) -> tuple[GateOutcome, GateResult]:
+async def _probe_instruction(task: TaskFolder, expected: ExpectedTests) -> list[ProbeResult]:
+    with during_step("running the probes of the instruction"):
+        return await in_thread(probe_instruction, task, expected)
+
+
+async def run_gate(gate: Gate, session: ValidationSession) -> tuple[GateOutcome, GateResult]:
+    """Runs one gate, and stores its log."""
     runner, started = session.runner, time.monotonic()
     runner.log.clear()
     try:
-        outcome = await gate(session)
+        with during_step(f"running the gate {gate.__name__}"):
+            outcome = await gate(session)
     except ScriptFailedError as error:
         outcome = GateOutcome(False, str(error))
+    log_line(f"{gate.__name__} {'passed' if outcome.passed else 'failed'}: {outcome.detail}")
     if not outcome.passed:
         # These raise if the machine is at fault, so that the task is not blamed.
         runner.workspace.require_space()

@@ -15,6 +15,7 @@ from typing import IO, Any, Iterator
 from .doctests import under_usual_ids
 from .judging import OUTSIDE_ANY_TEST
 from .junit import FAILED, read_statuses, read_test_files
+from .live_output import following
 from .ports import turn_at_fixed_ports
 from .worktree import Worktree
 
@@ -55,7 +56,9 @@ def rebuild(tree: Worktree, suite: dict[str, Any], skipped: list[str]) -> str | 
     with owned_folder(tree) as folder, tempfile.TemporaryFile() as output:
         numbered = (f"echo {at} >{shlex.quote(str(folder))}/step\n{step}" for at, step in enumerate(steps))
         script = "\n".join(["set -eo pipefail", *numbered])
-        if tree.run_within(REBUILD_SECONDS, script, suite["project"], output, **OFFLINE) == 0:
+        with following(f"rebuilding {suite['project']}", output) as poll:
+            status = tree.run_within(REBUILD_SECONDS, script, suite["project"], output, poll, **OFFLINE)
+        if status == 0:
             return None
         reached = tree.read(str(folder / "step")).strip()
         failed = next((step for at, step in enumerate(steps) if str(at) == reached), steps[-1])
@@ -73,10 +76,13 @@ def call_runner(tree: Worktree, suite: dict[str, Any], call: dict[str, Any], **v
         report_file = folder / "report.xml"
         values = {"report": shlex.quote(str(report_file)), "files": shlex.join(call["arguments"])}
         command = re.sub(r"\{(report|files)\}", lambda match: values[match.group(1)], suite["command"])
-        started = time.monotonic()
-        status = tree.run_within(call["seconds"], command, suite["project"], output, **variables)
-        report = CallReport(round(time.monotonic() - started, 3), status is None)
-        report.output = f"== {call['name']}: {command}\n{_end_of(output)}"
+        # The canary is meant to fail, so the output of its run would mislead.
+        title, is_canary = f"{call['name']}: {command}", "OWNBENCH_ONLY_TEST" in variables
+        with following(title, output, is_shown=not is_canary) as poll:
+            started = time.monotonic()
+            status = tree.run_within(call["seconds"], command, suite["project"], output, poll, **variables)
+            report = CallReport(round(time.monotonic() - started, 3), status is None)
+        report.output = f"== {title}\n{_end_of(output)}"
         if status is None or (statuses := read_statuses(report_file, suite["id_style"], files)) is None:
             report.output += "\n== the tests left no report" if status is not None else "\n== stopped for lack of time"
             return report

@@ -8,8 +8,13 @@ import pwd
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
-from typing import IO
+from typing import IO, Callable
+
+from . import live_output
+
+POLL_SECONDS = 0.5
 
 
 class Worktree:
@@ -20,6 +25,7 @@ class Worktree:
         # Root hands over to the agent's user, so the code under test cannot alter the grader.
         self.owner = pwd.getpwuid(path.stat().st_uid) if os.geteuid() == 0 != path.stat().st_uid else None
         self.env = dict(os.environ, **({"HOME": self.owner.pw_dir, "USER": self.owner.pw_name} if self.owner else {}))
+        self.env.pop(live_output.VARIABLE, None)
 
     def give_to_owner(self, path: Path) -> None:
         if self.owner:
@@ -61,8 +67,13 @@ class Worktree:
         # As the owner, since the code under test may have left a link there, and the grader is root.
         self._run(["sh", "-c", 'cat >"$1"', "sh", path], text.encode(errors="surrogateescape"), may_fail=True)
 
-    def run_within(self, seconds: float, command: str, folder: str, output: IO[bytes], **variables: str) -> int | None:
-        """Runs a command and returns its exit status, or None on a timeout. Kills every process that it started."""
+    def run_within(
+        self, seconds: float, command: str, folder: str, output: IO[bytes], poll: Callable[[], None], **variables: str
+    ) -> int | None:
+        """Runs a command and returns its exit status, or None on a timeout. Kills every process that it started.
+
+        It calls `poll` now and then while the command runs.
+        """
         process = subprocess.Popen(
             ["bash", "-c", command],
             cwd=self.path / folder,
@@ -73,10 +84,13 @@ class Worktree:
             preexec_fn=self._become_owner,
             start_new_session=True,
         )
+        deadline = time.monotonic() + seconds
         try:
-            return process.wait(seconds)
-        except subprocess.TimeoutExpired:
-            return None
+            while (left := deadline - time.monotonic()) > 0:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    return process.wait(min(left, POLL_SECONDS))
+                poll()
+            return process.poll()
         finally:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)

@@ -77,10 +77,12 @@ def edit_instruction(
         raise UsageError("the instruction is empty.", "go back, and write one")
     sync_dataset(workspace)
     copy = TaskFolder(workspace.dataset / task_id)
-    if catalog.current[task_id].is_imported or not copy.path.is_dir():
-        raise UsageError(f"{task_id} cannot be edited here.", "choose a pending or approved task that was not imported")
-    # A browser sends every line end as CRLF.
-    write_atomically(copy.instruction, instruction.replace("\r\n", "\n").rstrip("\n") + "\n")
+    with workspace.lock("dataset"):
+        if catalog.current[task_id].is_imported or not copy.path.is_dir():
+            fix = "choose a pending or approved task that was not imported"
+            raise UsageError(f"{task_id} cannot be edited here.", fix)
+        # A browser sends every line end as CRLF.
+        write_atomically(copy.instruction, instruction.replace("\r\n", "\n").rstrip("\n") + "\n")
     return redirect("tasks", task_id)
 
 
@@ -94,7 +96,8 @@ def _catalog_if_unchanged(workspace: Workspace, task_id: str, digest: str) -> Ca
 
 def _has_edit(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> bool:
     copy = workspace.dataset / task.task_id
-    return copy.is_dir() and not task.is_imported and is_edit(catalog, task.task_id, folder_digest(copy))
+    with workspace.lock("dataset"):  # a build may be replacing the copy
+        return copy.is_dir() and not task.is_imported and is_edit(catalog, task.task_id, folder_digest(copy))
 
 
 def _to_next_pending(workspace: Workspace, catalog: Catalog, after: str) -> RedirectResponse:

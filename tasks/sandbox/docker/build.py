@@ -17,14 +17,22 @@ from docker.errors import DockerException
 
 from ownbench.schemas.errors import DiskFullError, SandboxUnavailableError, UsageError
 from ownbench.tasks.registries import redact
+from ownbench.tasks.registries.credentials import secrets_of
 from ownbench.tasks.registries.settings import RegistrySettings, read_registry_settings
-from ownbench.tasks.runtime.progress import reporter
+from ownbench.tasks.runtime.live_log import Listener
+from ownbench.tasks.runtime.progress import begin_step, copying_output, during_step, reporter
 from ownbench.tasks.sandbox.docker.build_secrets import build_arguments
 from ownbench.tasks.sandbox.provider import BUILD_SECONDS, EnvironmentBuildError
 
 NETWORK_VARIABLE = "OWNBENCH_BUILD_NETWORK"
 DEFAULT_NETWORK = "default"
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|Removing intermediate container \w+\n")
+_STEP = re.compile(r"Step (\d+)/(\d+) : (\w+)")
+_STEP_NAMES = {
+    "project/setup.sh": "installing the project",
+    "dependencies/install.sh": "installing the dependencies",
+    "apt-get": "installing system packages",
+}
 
 
 class _EngineError(EnvironmentBuildError):
@@ -58,10 +66,27 @@ def build_image(client: DockerClient, environment: Path, tag: str, layers_file: 
     With `shared_only`, it builds only the layers that tasks share. Only a Dockerfile that ownbench wrote receives the
     user's package index settings.
     """
+
+    def build() -> str:
+        events = _recording_layers(_events(client, environment, tag, shared_only), layers_file)
+        with during_step("building the image"), copying_output(secrets_of(read_registry_settings())) as copy:
+            return _log_of(_showing(events, copy))
+
     # Try twice, since a prune can remove a cached layer while the build is using it.
     with contextlib.suppress(_EngineError):
-        return _log_of(_recording_layers(_events(client, environment, tag, shared_only), layers_file))
-    return _log_of(_recording_layers(_events(client, environment, tag, shared_only), layers_file))
+        return build()
+    return build()
+
+
+def _showing(events: Iterator[dict[str, Any]], copy: Listener) -> Iterator[dict[str, Any]]:
+    """Passes build events on, reports each slow instruction as a step, and copies the output to the live log."""
+    for event in events:
+        text = event.get("stream", "")
+        if (step := _STEP.match(text)) and step[3].upper() in ("FROM", "RUN"):
+            names = (name for sign, name in _STEP_NAMES.items() if sign in text)
+            begin_step(next(names, f"building the image, step {step[1]} of {step[2]}"))
+        copy(text.encode(errors="replace"))
+        yield event
 
 
 def _recording_layers(events: Iterator[dict[str, Any]], layers_file: Path) -> Iterator[dict[str, Any]]:
@@ -70,8 +95,8 @@ def _recording_layers(events: Iterator[dict[str, Any]], layers_file: Path) -> It
     is_reused = False
     for event in events:
         text = event.get("stream", "")
-        if step := re.match(r"Step \d+/\d+ : (\w+)", text):
-            is_reused = step[1].upper() == "FROM"
+        if step := _STEP.match(text):
+            is_reused = step[3].upper() == "FROM"
         is_reused = is_reused or text.strip() == "---> Using cache"
         if not is_reused and (layer := re.fullmatch(r"---> ([0-9a-f]{12})", text.strip())):
             with layers_file.open("a", encoding="utf-8") as file:

@@ -8,12 +8,14 @@ import shlex
 import shutil
 import signal
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from harbor.environments.base import ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities
 
+from ownbench.tasks.runtime.live_log import POLL_SECONDS, FileFollower, stderr_listener
 from ownbench.tasks.runtime.threads import in_thread_shielded
 from ownbench.tasks.sandbox.environment import LOG_FOLDERS, Sandbox
 from ownbench.tasks.sandbox.limits import Download, Excerpt
@@ -85,7 +87,8 @@ class LocalEnvironment(Sandbox[Layer]):
                 stderr=stderr,
                 start_new_session=True,
             )
-            status = await self._wait(process, timeout_sec)
+            with _following(stderr):
+                status = await self._wait(process, timeout_sec)
             stdout.seek(0)
             stderr.seek(0)
             output, errors = (str(Excerpt.of(stream)) for stream in (stdout, stderr))
@@ -122,6 +125,27 @@ class LocalEnvironment(Sandbox[Layer]):
 
     def _on_host(self, path: str) -> Path:
         return self.root / path.lstrip("/")
+
+
+@contextlib.contextmanager
+def _following(stderr: IO[bytes]) -> Iterator[None]:
+    """Passes a command's standard error to the listener, if there is one, while the block runs."""
+    if (listener := stderr_listener.get()) is None:
+        yield
+        return
+    follower = FileFollower(stderr, listener)
+
+    async def follow() -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            follower.poll()
+
+    task = asyncio.create_task(follow())
+    try:
+        yield
+    finally:
+        task.cancel()
+        follower.poll()
 
 
 async def _end_group(group: int) -> None:

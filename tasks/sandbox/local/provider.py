@@ -1,21 +1,26 @@
 """Builds the environments of local sandboxes, and creates and removes their folders."""
 
+import contextlib
 import os
 import shutil
 import stat
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock
 from uv import find_uv_bin
 
 from ownbench.schemas.errors import DiskFullError, SandboxUnavailableError
 from ownbench.tasks.registries import installer_environment, redact
-from ownbench.tasks.registries.credentials import sought_in_files
+from ownbench.tasks.registries.credentials import secrets_of, sought_in_files
 from ownbench.tasks.registries.settings import read_registry_settings
+from ownbench.tasks.runtime.live_log import POLL_SECONDS, FileFollower
+from ownbench.tasks.runtime.progress import copying_output, during_step, waiting_for
 from ownbench.tasks.sandbox.local.layers import Layer
 from ownbench.tasks.sandbox.provider import BUILD_SECONDS, CREDENTIAL_FOUND, EnvironmentBuildError
 from ownbench.warehouse.store.dataset import folder_digest
@@ -92,8 +97,10 @@ def task_layer(workspace: Workspace, environment: Path) -> tuple[Layer, str]:
             with _lock(workspace, layer):
                 _remove_unless_usable(layer)
     shared = _layer(workspace, "dependencies", environment / "dependencies")
-    log = _build(workspace, shared, None, environment / "dependencies" / "install.sh")
-    return task, log + _build(workspace, task, shared, environment / "project" / "setup.sh")
+    with during_step("installing the dependencies"):
+        log = _build(workspace, shared, None, environment / "dependencies" / "install.sh")
+    with during_step("installing the project"):
+        return task, log + _build(workspace, task, shared, environment / "project" / "setup.sh")
 
 
 def layers_unused_by(workspace: Workspace, environments: Sequence[Path]) -> list[Path]:
@@ -123,7 +130,7 @@ def _layer(workspace: Workspace, kind: str, folder: Path) -> Layer:
 
 
 def _build(workspace: Workspace, layer: Layer, parent: Layer | None, script: Path) -> str:
-    with _lock(workspace, layer):
+    with waiting_for(_lock(workspace, layer), "another task's environment"):
         if layer.is_usable:
             return f"Reused the environment {layer.path.name}.\n"
         _remove_unless_usable(layer)
@@ -148,17 +155,11 @@ def _install(workspace: Workspace, root: Path, script: Path) -> str:
     env = installer_environment() | scrubbed_environment(workspace, root)
     env |= {"HOME": str(Path.home()), "UV_CACHE_DIR": str(workspace.cache / "uv")}
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
-        try:
-            status = subprocess.call(
-                ["bash", script],
-                cwd=root,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                timeout=BUILD_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
+        with subprocess.Popen(
+            ["bash", script], cwd=root, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        ) as process:
+            status = _follow(process, output)
+        if status is None:
             status = output.write(f"Stopped after {BUILD_SECONDS} s.")
         output.seek(0)
         log = redact(output.read())
@@ -167,6 +168,21 @@ def _install(workspace: Workspace, root: Path, script: Path) -> str:
     if status:
         raise EnvironmentBuildError.from_log(log)
     return log
+
+
+def _follow(process: subprocess.Popen[bytes], output: IO[str]) -> int | None:
+    """Copies an install's output to the live log until it ends. Returns its status, or None if it ran out of time."""
+    deadline = time.monotonic() + BUILD_SECONDS
+    try:
+        with copying_output(secrets_of(read_registry_settings())) as copy:
+            follower = FileFollower(output, copy)
+            while process.returncode is None and time.monotonic() < deadline:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(POLL_SECONDS)
+                follower.poll()
+        return process.returncode
+    finally:
+        process.kill()
 
 
 def _files_with_credentials(root: Path, since_ns: int) -> Iterator[str]:

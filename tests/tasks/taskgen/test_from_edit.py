@@ -1,5 +1,6 @@
 import json
 import shutil
+from unittest import mock
 
 import pytest
 
@@ -7,6 +8,7 @@ from ownbench.schemas.records import SandboxKind, Status
 from ownbench.tasks.curation.decisions import approve_pending
 from ownbench.tasks.task_folder import ExpectedTests, RunnerCall, TaskFolder, write_json
 from ownbench.tasks.validate.edited import BadEditError, ready_for_gates
+from ownbench.warehouse import store
 from ownbench.warehouse.store.catalog import Catalog
 from support.repos import FIX, unit_tests
 from support.stages import build, draft, trial
@@ -52,6 +54,31 @@ def test_an_edit_becomes_a_new_version_that_no_rebuild_overwrites(workspace, rep
     shutil.copytree(workspace.task_folder(mined.ref), folder.path, dirs_exist_ok=True)
     build(workspace, repo)
     assert (current(workspace)[0].ref, current(workspace)[1]) == (mined.ref, Status.APPROVED)
+
+
+@pytest.mark.slow
+def test_rewording_an_instruction_starts_no_sandbox_and_keeps_the_gates_of_every_sandbox(workspace, repo):
+    repo.commit("Fix add (#1)", FIX)
+    build(workspace, repo)
+    (mined, _), folder = current(workspace), TaskFolder(workspace.dataset / "calc-1")
+    (validation,) = Catalog.of(workspace).validations_of(mined.ref)
+    store.write(workspace, validation.model_copy(update={"sandbox": SandboxKind.DOCKER}))
+
+    def reworded(text):
+        folder.instruction.write_text(text)
+        with mock.patch("ownbench.tasks.sandbox.environment.new_sandbox", side_effect=AssertionError):
+            return build(workspace, repo)["calc-1"]
+
+    assert "instruction.md is empty" in reworded(" ").detail
+    for text, keeps_the_fix_back in [("Write `return a + b` in add.\n", False), ("Adding subtracts.\n", True)]:
+        assert reworded(text).is_valid
+        version, status = current(workspace)
+        assert (status, version.fail_to_pass) == (Status.PENDING, mined.fail_to_pass)
+        assert TaskFolder(workspace.task_folder(version.ref)).instruction.read_text() == text
+        assert [found.gates for found in Catalog.of(workspace).validations_of(version.ref)] == [validation.gates] * 2
+        assert [probe.probe for probe in version.probes] == [probe.probe for probe in mined.probes]
+        assert {probe.probe: probe.passed for probe in version.probes}["keeps_the_fix_back"] is keeps_the_fix_back
+    assert "earlier" in build(workspace, repo)["calc-1"].detail
 
 
 @pytest.mark.slow
