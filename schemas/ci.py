@@ -49,6 +49,7 @@ class Runner(StrEnum):
     GO = "go test"
     CARGO = "cargo test"
     JAVASCRIPT = "JavaScript"
+    OTHER = "other"
 
 
 @dataclass(frozen=True)

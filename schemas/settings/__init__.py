@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
 from ownbench.schemas.errors import UsageError
@@ -79,6 +79,15 @@ class ProjectSettings(SettingsSection):
     agent_seconds: int = Field(default=1800, ge=1, le=86_400, strict=True)
     test_seconds: int = Field(default=600, ge=1, le=86_400, strict=True)
     memory_mb: int = Field(default=4096, ge=64, le=1_048_576, strict=True)
+
+    @field_validator("dockerfile", "devcontainer")
+    @classmethod
+    def _refuse_a_second_image(cls, path: str | None, info: ValidationInfo) -> str | None:
+        if path and (other := next(filter(info.data.get, ("image", "dockerfile")), None)):
+            raise ValueError(
+                f"the project also has `{other}`; give only one of `image`, `dockerfile` and `devcontainer`"
+            )
+        return path
 
 
 def _require_distinct_paths(projects: tuple[ProjectSettings, ...]) -> tuple[ProjectSettings, ...]:

@@ -6,21 +6,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ownbench.schemas.changes import Change
+from ownbench.schemas.ci import ServiceKind
 from ownbench.schemas.errors import UnbuildableError
 from ownbench.tasks import verifier
-from ownbench.tasks.build.databases import databases_of
+from ownbench.tasks.build.container.project import ProjectContainer, write_containers
 from ownbench.tasks.build.difficulty import difficulty_of
 from ownbench.tasks.build.instruction.compose import instruction_for
 from ownbench.tasks.build.pinning import refuse_builds
 from ownbench.tasks.build.plan import plan_for, verifier_seconds
 from ownbench.tasks.build.projects import ProjectBuild, pinned_projects
+from ownbench.tasks.build.services import ServicePlan, plan_services
 from ownbench.tasks.build.tree_archive import write_tree
 from ownbench.tasks.recipes.recipe import UvRunner
 from ownbench.tasks.registries.credentials import sought_in_files
 from ownbench.tasks.registries.settings import read_registry_settings
 from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.runtime.templating import render
+from ownbench.tasks.sandbox.compose_file import COMPOSE_FILE, OTHER_PORTS_SECONDS, START_SECONDS, ComposeFile
 from ownbench.tasks.task_folder import AGENT_USER, COLLECT_COMMAND, Draft, TaskFolder, VerifierPlan, write_json
+from ownbench.warehouse.analysis.format import some
 
 DEPENDENCIES = "environment/dependencies"
 SETUP, COLLECT = "environment/project/setup.sh", "environment/project/collect.sh"
@@ -35,9 +39,9 @@ TEMPLATED = (
     "solution/solve.sh",
     "tests/test.sh",
 )
-SERVICES = "environment/project/services.sh"
-LEND = f"{DEPENDENCIES}/lend.sh"
-POSTGRESQL = f"{DEPENDENCIES}/postgresql.sh"
+DATABASE_SCRIPTS = {ServiceKind.POSTGRESQL: "postgresql.sh", ServiceKind.MYSQL: "mariadb.sh"}
+PREPARE_SECONDS = 900
+_PACKAGE_NAME = re.compile(r"[a-z0-9][A-Za-z0-9.+-]*[a-z0-9+]")
 
 
 def write_task(
@@ -54,16 +58,20 @@ def write_task(
 def write_environment(repository: RepoMirror, change: Change, builds: Sequence[ProjectBuild], path: Path) -> Draft:
     """Writes every file of a task but its instruction. The change's patches may be empty."""
     folder = TaskFolder(path)
+    folder.tree.parent.mkdir(parents=True, exist_ok=True)
+    warnings = [warning for build in builds for warning in build.recipe.warnings]
+    warnings += write_tree(repository, change.base_commit, folder.tree)
+    builds, containers = write_containers(builds, folder)
+    services = plan_services([build.recipe for build in builds], _memory_mb(builds))
+    warnings += [*services.warnings, *(warning for container in containers for warning in container.warnings)]
     plan = plan_for(change, builds)
-    files = dict((*_rendered(change, builds, plan), *_dependency_files(builds)))
+    files = dict((*_rendered(change, builds, plan, services, containers), *_dependency_files(builds)))
     _refuse_credentials({**files, "tests/plan.json": plan.model_dump_json()})
     for name, text in files.items():
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).write_text(text, encoding="utf-8", newline="")
         (path / name).chmod(0o755 if name.endswith(".sh") else 0o644)
     _write_tests(folder, change, builds, plan)
-    warnings = [warning for build in builds for warning in build.recipe.warnings]
-    warnings += write_tree(repository, change.base_commit, folder.tree)
     return Draft(folder, _language(builds), difficulty_of(change), tuple(warnings))
 
 
@@ -71,7 +79,7 @@ def replace_grader(folder: TaskFolder, change: Change, builds: Sequence[ProjectB
     """Rewrites the files of an existing task that decide its reward, and keeps the rest of its environment."""
     shutil.rmtree(folder.tests / "verifier", ignore_errors=True)
     _write_tests(folder, change, builds, plan)
-    (folder.path / COLLECT).write_text(dict(_rendered(change, builds, plan))[COLLECT], encoding="utf-8", newline="")
+    (folder.path / COLLECT).write_text(render(__package__, f"{COLLECT}.j2"), encoding="utf-8", newline="")
     tools = render(__package__, "environment/rebuild-tools.sh.j2", parts=builds)
     if tools not in (setup := (folder.path / SETUP).read_text(encoding="utf-8")):
         (folder.path / SETUP).write_text(setup + tools, encoding="utf-8", newline="")
@@ -95,9 +103,22 @@ def _language(builds: Sequence[ProjectBuild]) -> str:
     return "+".join(sorted({build.recipe.language for build in builds}))
 
 
-def _rendered(change: Change, builds: Sequence[ProjectBuild], plan: VerifierPlan) -> Iterator[tuple[str, str]]:
+def _memory_mb(builds: Sequence[ProjectBuild]) -> int:
+    return max(build.settings.memory_mb for build in builds)
+
+
+def _rendered(
+    change: Change,
+    builds: Sequence[ProjectBuild],
+    plan: VerifierPlan,
+    services: ServicePlan,
+    containers: Sequence[ProjectContainer],
+) -> Iterator[tuple[str, str]]:
     recipes = [build.recipe for build in builds]
     images = list(dict.fromkeys(recipe.image for recipe in recipes))
+    databases = {DATABASE_SCRIPTS[it.kind]: it for it in services.servers if it.kind in DATABASE_SCRIPTS}
+    # A version or an architecture after the name would be that of CI's distribution.
+    named = (re.split("[=:/]", package)[0] for recipe in recipes for package in recipe.optional_packages)
     values = {
         "change": change,
         "parts": builds,
@@ -111,16 +132,36 @@ def _rendered(change: Change, builds: Sequence[ProjectBuild], plan: VerifierPlan
         "toolchains": list(
             dict.fromkeys((it.image_activation, it.recipe.toolchain) for it in builds if it.recipe.toolchain)
         ),
-        "databases": databases_of(recipes),
+        "containers": containers,
+        "service_packages": services.packages,
+        "optional_packages": sorted({*filter(_PACKAGE_NAME.fullmatch, named), *services.optional_packages}),
+        "databases": list(databases),
+        "services": services,
         "litter": sorted({pattern for recipe in recipes for pattern in recipe.litter}),
-        "has_services": any(recipe.start_commands for recipe in recipes),
+        "has_services": bool(services.names) or any(recipe.start_commands for recipe in recipes),
+        "has_prepare": any(recipe.prepare for recipe in recipes),
+        "start_seconds": START_SECONDS,
+        "other_ports_seconds": OTHER_PORTS_SECONDS,
+        "prepare_seconds": PREPARE_SECONDS,
+        "memory_mb": _memory_mb(builds),
+        "some": some,
         "agent_user": AGENT_USER,
         "verifier_seconds": verifier_seconds(plan),
         "collect_command": COLLECT_COMMAND,
     }
-    optional = {SERVICES: values["has_services"], LEND: len(images) > 1, POSTGRESQL: values["databases"]}
+    optional = {
+        f"{DEPENDENCIES}/lend.sh": images[1:],
+        f"{DEPENDENCIES}/optional-packages.sh": values["optional_packages"],
+        "environment/project/services.sh": values["has_services"] or values["has_prepare"],
+        "environment/project/servers.sh": services.names,
+        "environment/project/prepare.sh": values["has_prepare"],
+    }
     for name in (*TEMPLATED, *filter(optional.get, optional)):
         yield name, render(__package__, f"{name}.j2", **values)
+    for script, server in databases.items():
+        yield f"{DEPENDENCIES}/{script}", render(__package__, f"{DEPENDENCIES}/{script}.j2", server=server, **values)
+    if services.sidecars:
+        yield f"environment/{COMPOSE_FILE}", ComposeFile(services.sidecars, services.hosts).text()
 
 
 def _dependency_files(builds: Sequence[ProjectBuild]) -> Iterator[tuple[str, str]]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from harbor.environments.base import BaseEnvironment
 from harbor.environments.factory import EnvironmentFactory
 from harbor.models.environment_type import EnvironmentType
 from harbor.models.task.config import NetworkMode, TaskConfig
@@ -14,6 +15,7 @@ from harbor.models.trial.config import EnvironmentConfig
 from ownbench.schemas.errors import SandboxUnavailableError
 from ownbench.schemas.records import RemoteSandbox
 from ownbench.schemas.settings.operations import RemoteSandboxSettings
+from ownbench.tasks.sandbox.compose_file import COMPOSE_FILE
 from ownbench.tasks.task_folder import TaskFolder
 
 
@@ -31,6 +33,16 @@ def check(name: RemoteSandbox, settings: RemoteSandboxSettings) -> None:
     """Raises `SandboxUnavailableError` if Harbor's preflight check of the sandbox fails."""
     with explaining_refusals(name):
         EnvironmentFactory.run_preflight(EnvironmentType(name), kwargs=settings.options)
+
+
+def require_compose(name: RemoteSandbox, sandbox: BaseEnvironment, task: TaskFolder) -> None:
+    """Raises `SandboxUnavailableError` if the task has services beside its sandbox, which this one would not start."""
+    if (task.environment / COMPOSE_FILE).is_file() and not sandbox.capabilities.docker_compose:
+        raise SandboxUnavailableError(
+            f"the task {sandbox.environment_name} runs services beside its sandbox, and the {name} sandbox "
+            "has no Docker Compose.",
+            "choose the docker sandbox, or a remote one that has Compose, such as modal",
+        )
 
 
 @contextmanager

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import yaml
-
+from ownbench.tasks.recipes.ci.documents import load_yaml
+from ownbench.tasks.recipes.ci.github import WORKFLOW
+from ownbench.tasks.recipes.ci.limits import UnreadableError
 from ownbench.tasks.recipes.manifests import as_list
 from ownbench.tasks.recipes.python.manifests import table_in
 from ownbench.tasks.recipes.python.requirement_lines import installed_by
 from ownbench.tasks.repo.snapshot import Snapshot
 
-_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _RUNS_TESTS = re.compile(r"\b(py\.?test|unittest|nosetests|runtests|coverage run|(make|\.py) test)\b")
 
 
@@ -41,15 +41,13 @@ def installed_for_tests(snapshot: Snapshot) -> list[str]:
 def _jobs(snapshot: Snapshot) -> Iterator[dict[str, Any]]:
     """Yields every GitHub Actions job, and then .travis.yml as one job."""
     top = snapshot.inside(".")
-    for path in filter(_WORKFLOW.fullmatch, top.files):
+    for path in filter(WORKFLOW.fullmatch, top.files):
         yield from (job for job in table_in(_document(top, path), "jobs").values() if isinstance(job, dict))
     yield _document(top, ".travis.yml")
 
 
 def _document(snapshot: Snapshot, path: str) -> dict[str, Any]:
     try:
-        # Every value stays text, so that 3.10 is not read as 3.1.
-        document = yaml.load(snapshot.text(path), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
+        return load_yaml(snapshot.text(path))
+    except UnreadableError:
         return {}  # CI cannot have run an invalid file
-    return document if isinstance(document, dict) else {}

@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, cast
 
+from docker.types import HostConfig
+
+from ownbench.tasks.runtime.live_log import stderr_listener
 from ownbench.tasks.sandbox.docker.provider import WORKSPACE_LABEL, engine, remove_container
 from ownbench.tasks.sandbox.limits import Excerpt
 
@@ -39,28 +42,35 @@ class Container:
     network: str = NO_NETWORK
     memory_mb: int | None = None
     binds: list[str] = field(default_factory=list)
+    hosts: Sequence[str] = ()
+    """Names that lead to the container's loopback. The first becomes its host name."""
     id: str = ""
     helper_env: dict[str, str] = field(default_factory=lambda: {_HELPER_VARIABLE: secrets.token_hex(16)})
     """The variable that marks ownbench's own processes, which `kill_processes_of` spares. Its value is random."""
     _stdin: Any = None
 
+    @property
+    def labels(self) -> dict[str, str]:
+        return {WORKSPACE_LABEL: self.workspace_id, "ownbench.session": self.purpose}
+
     def start(self, image: str) -> None:
         api = engine().api
-        memory = f"{self.memory_mb}m" if self.memory_mb else None
-        limits = api.create_host_config(
+        config = host_config(
+            self.memory_mb * 2**20 if self.memory_mb else None,
             init=True,
-            auto_remove=True,
             network_mode=self.network,
             binds=self.binds,
-            mem_limit=memory,
-            memswap_limit=memory,
-            pids_limit=MAX_PROCESSES,
-            security_opt=["no-new-privileges"],
+            extra_hosts=dict.fromkeys(self.hosts, "127.0.0.1"),
         )
-        labels = {WORKSPACE_LABEL: self.workspace_id, "ownbench.session": self.purpose}
         # `cat` exits when this process's connection to its stdin closes, so even `kill -9` leaves no container.
         created = api.create_container(
-            image, entrypoint=["cat"], stdin_open=True, host_config=limits, labels=labels, use_config_proxy=False
+            image,
+            entrypoint=["cat"],
+            hostname=self.hosts[0] if self.hosts else None,
+            stdin_open=True,
+            host_config=config,
+            labels=self.labels,
+            use_config_proxy=False,
         )
         self.id = created["Id"]
         self._stdin = api.attach_socket(self.id, params={"stdin": 1, "stream": 1})
@@ -96,6 +106,8 @@ class Container:
             for output, errors in frames:
                 stdout.add(output or b"")
                 stderr.add(errors or b"")
+                if errors and (listener := stderr_listener.get()):
+                    listener(errors)
         status = api.exec_inspect(process)["ExitCode"]
         return ExecOutput(-1 if status is None else status, str(stdout), str(stderr), stdout.is_cut or stderr.is_cut)
 
@@ -114,6 +126,18 @@ class Container:
                 yield archive
             buffer.seek(0)
             engine().api.put_archive(self.id, folder, iter(lambda: buffer.read(2**20), b""))
+
+
+def host_config(memory_bytes: int | None, **options: Any) -> HostConfig:
+    """Returns the limits that each of ownbench's containers has, with further options of the Docker SDK."""
+    return engine().api.create_host_config(
+        auto_remove=True,
+        mem_limit=memory_bytes,
+        memswap_limit=memory_bytes,
+        pids_limit=MAX_PROCESSES,
+        security_opt=["no-new-privileges"],
+        **options,
+    )
 
 
 def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -9,31 +9,36 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from docker.errors import DockerException
-from harbor.environments.base import ExecResult
+from harbor.environments.base import ExecResult, SandboxBuildFailedError
 from harbor.environments.capabilities import EnvironmentCapabilities
 
 from ownbench.schemas.errors import DiskFullError
 from ownbench.tasks.runtime.streams import stream_of
 from ownbench.tasks.runtime.threads import in_thread, in_thread_shielded
-from ownbench.tasks.sandbox.docker.container import ROOT, Container, owned_by_root
-from ownbench.tasks.sandbox.docker.provider import engine, task_image
+from ownbench.tasks.sandbox.compose_file import HOSTNAME, ComposeFile
+from ownbench.tasks.sandbox.docker.container import NO_NETWORK, ROOT, Container, owned_by_root
+from ownbench.tasks.sandbox.docker.provider import engine, pulled_services, task_image
+from ownbench.tasks.sandbox.docker.sidecars import Sidecars
 from ownbench.tasks.sandbox.environment import LOG_FOLDERS, Sandbox
 from ownbench.tasks.sandbox.hide_secrets import without_secrets
 from ownbench.tasks.sandbox.limits import MB, Download, disk_bytes, output_was_cut
+from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.tasks.task_folder import AGENT_USER, TaskFolder
 
 WATCH_DISK = Path(__file__).with_name("watch_disk.sh").read_text(encoding="utf-8")
 # The disk watcher starts this late, so that a quick trial does not pay for it.
 UNWATCHED_SECONDS = 2
 SLACK_BYTES = 200 * MB
+POLL_SECONDS = 0.25
 
 
 class DockerEnvironment(Sandbox[str]):
-    """Runs a task in one container, which has no network and none of the host's folders."""
+    """Runs a task in one container, which has no network and none of the host's folders, beside its services."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.container = Container(self.workspace.id, self.session_id, memory_mb=self.task_env_config.memory_mb)
+        self._services, self._sidecars = ComposeFile(), Sidecars(self.container)
         self._was_short_of_disk = False
         self.image: str | None = None
         """An image to start instead of the task's own."""
@@ -55,10 +60,15 @@ class DockerEnvironment(Sandbox[str]):
         """Accepts any environment, since building its Dockerfile reports any problem."""
 
     def _build(self) -> str:
+        # A container that has a network only installs an agent, and its services would be open to that network.
+        if self.container.network == NO_NETWORK:
+            self._services = pulled_services(self.environment_dir)
         return self.image or task_image(self.workspace, self.environment_dir)[0]
 
     def _start(self, built: str) -> None:
+        self.container.hosts = (HOSTNAME, *self._services.hosts) if self._services.sidecars else ()
         self.container.start(built)
+        self._sidecars.start(self._services.sidecars, built)
         with self.container.uploading() as archive:
             for folder in LOG_FOLDERS:
                 member = tarfile.TarInfo(folder)
@@ -70,7 +80,12 @@ class DockerEnvironment(Sandbox[str]):
                 archive.addfile(member)
 
     async def start(self, force_build: bool) -> None:
-        await super().start(force_build)
+        try:
+            await super().start(force_build)
+            while self._services.sidecars and not await in_thread(self._sidecars.are_ready):
+                await asyncio.sleep(POLL_SECONDS)
+        except EnvironmentBuildError as error:
+            raise SandboxBuildFailedError(error.summary) from error
         self._watcher = asyncio.create_task(self._watch_disk())
 
     async def _watch_disk(self) -> None:
@@ -96,7 +111,13 @@ class DockerEnvironment(Sandbox[str]):
     async def stop(self, delete: bool) -> None:
         if self._watcher:
             self._watcher.cancel()
-        await in_thread_shielded(self.container.stop)
+        await in_thread_shielded(self._remove)
+
+    def _remove(self) -> None:
+        try:
+            self._sidecars.stop()
+        finally:
+            self.container.stop()
 
     async def exec(
         self,

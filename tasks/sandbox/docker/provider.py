@@ -12,7 +12,9 @@ from docker.context import ContextAPI
 from docker.errors import APIError, DockerException, ImageNotFound
 
 from ownbench.schemas.errors import SandboxUnavailableError
+from ownbench.tasks.sandbox.compose_file import ComposeFile
 from ownbench.tasks.sandbox.docker.build import build_image, drop_missing_credential_helpers
+from ownbench.tasks.sandbox.docker.project_containers import ContainerSection, container_sections, write_rest
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.tasks.task_folder import TaskFolder
 from ownbench.warehouse.store.dataset import folder_digest
@@ -66,6 +68,7 @@ class DockerProvider:
         return True
 
     def prepare(self, workspace: Workspace, environment: Path) -> str:
+        pulled_services(environment)
         return task_image(workspace, environment)[1]
 
     def sweep(self, workspace: Workspace) -> int:
@@ -73,6 +76,16 @@ class DockerProvider:
         for container in containers:
             remove_container(container["Id"])
         return len(containers)
+
+
+def pulled_services(environment: Path) -> ComposeFile:
+    """Returns the services that run beside a task's sandbox, after pulling any of their images that are missing."""
+    services = ComposeFile.of(environment) if TaskFolder(environment.parent).is_native else ComposeFile()
+    for name, sidecar in services.sidecars.items():
+        if not DockerProvider().can_have(sidecar.image):
+            summary = f"The image of the service {name} cannot be pulled. Make `docker pull {sidecar.image}` work."
+            raise EnvironmentBuildError(summary, "")
+    return services
 
 
 def remove_container(container_id: str) -> None:
@@ -86,10 +99,11 @@ def remove_container(container_id: str) -> None:
 def remove_images(workspace: Workspace, except_for: Sequence[Path] = ()) -> int:
     """Removes the workspace's images, except those of the environments in `except_for`, and returns how many."""
     kept = [_task_tag(workspace, folder) for folder in except_for]
-    kept += [_shared_tag(workspace, folder) for folder in except_for if TaskFolder(folder.parent).is_native]
+    for folder in (folder for folder in except_for if TaskFolder(folder.parent).is_native):
+        kept += [_shared_tag(workspace, folder), *(_container_tag(workspace, it) for it in container_sections(folder))]
     tags = [tag for image in engine().images.list(_repository(workspace)) for tag in image.tags]
     ours = [tag for tag in tags if tag.startswith(f"{_repository(workspace)}:") and not tag.startswith(tuple(kept))]
-    for tag in sorted(ours, reverse=True):  # `task-` before the `dependencies-` that it is built on
+    for tag in sorted(ours, reverse=True):  # `task-`, `dependencies-`, `container-`: each is built on the next
         _remove_image(tag)
     _remove_untagged_layers(workspace)
     return len(ours)
@@ -137,14 +151,37 @@ def task_image(workspace: Workspace, environment: Path) -> tuple[str, str]:
         return tag, f"Reused the image {tag}.\n"
     if not TaskFolder(environment.parent).is_native:
         return _imported_task_image(workspace, environment, tag)
-    shared = _shared_tag(workspace, environment)
+    if not (sections := container_sections(environment)):
+        return tag, _build_layers(workspace, environment, _shared_tag(workspace, environment), tag)
+    log = "".join(_build_container(workspace, section) for section in sections)
+    with workspace.scratch() as scratch:
+        rest = write_rest(environment, scratch, {it.name: _container_tag(workspace, it) for it in sections})
+        return tag, log + _build_layers(workspace, rest, _shared_tag(workspace, environment), tag)
+
+
+def _build_layers(workspace: Workspace, environment: Path, shared: str, tag: str) -> str:
     log = f"Reused the image {shared}.\n"
     if not has_image(shared):
         # One at a time: two builds at once would each make their own copy of the layers that they share.
         with workspace.lock("dependencies-image"):
             log = log if has_image(shared) else _build(workspace, environment, shared, shared_only=True)
     with workspace.lock(f"image-{tag[-2:]}"):
-        return tag, log if has_image(tag) else log + _build(workspace, environment, tag)
+        return log if has_image(tag) else log + _build(workspace, environment, tag)
+
+
+def _build_container(workspace: Workspace, section: ContainerSection) -> str:
+    tag = _container_tag(workspace, section)
+    with workspace.lock("container-image"), workspace.scratch() as scratch:
+        if has_image(tag):
+            return f"Reused the image {tag}.\n"
+        try:
+            return _build(workspace, section.write_context(scratch, engine().version()["Arch"]), tag)
+        except EnvironmentBuildError as error:
+            raise EnvironmentBuildError(
+                "The project's own container does not build. Name another `dockerfile` or `devcontainer`, or an "
+                f"`image`, in ownbench.toml. The log ends with: {' '.join(error.log.split())[-400:]}",
+                error.log,
+            ) from error
 
 
 def _imported_task_image(workspace: Workspace, environment: Path, tag: str) -> tuple[str, str]:
@@ -166,7 +203,12 @@ def _task_tag(workspace: Workspace, environment: Path) -> str:
 
 def _shared_tag(workspace: Workspace, environment: Path) -> str:
     recipe = (environment / "Dockerfile").read_text(encoding="utf-8") + folder_digest(environment / "dependencies")
+    recipe += "".join(section.digest for section in container_sections(environment))
     return f"{_repository(workspace)}:dependencies-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
+
+
+def _container_tag(workspace: Workspace, section: ContainerSection) -> str:
+    return f"{_repository(workspace)}:container-{section.digest[:16]}"
 
 
 def _repository(workspace: Workspace) -> str:

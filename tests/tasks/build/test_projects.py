@@ -136,6 +136,7 @@ def test_add():
     return repo
 
 
+@pytest.mark.long
 def test_every_sandbox_has_its_own_fresh_postgresql(workspace, tmp_path, docker, outcome_of):
     # The test makes a table, so it passes only in a database where neither it nor the agent has been.
     version = valid_task(workspace, shop_with_a_database(tmp_path / "shop"), docker, WITH_POSTGRESQL)
