@@ -18,6 +18,6 @@ def test_the_docs_and_the_source_name_no_other_model():
     source = (
         f"{folder}/**/*.{kind}" for folder in ("cli", "flows", "schemas", "tasks", "web") for kind in ("py", "j2")
     )
-    texts = (path.read_text() for pattern in ("README.md", "docs/*.md", *source) for path in CHECKOUT.glob(pattern))
+    texts = (path.read_text() for pattern in ("README.md", "docs/**/*.md", *source) for path in CHECKOUT.glob(pattern))
     named = {name for text in texts for name in re.findall(r"(?:anthropic/claude|openai/gpt)-[\w.-]*\d[\w-]*", text)}
     assert named == EXAMPLES

@@ -64,7 +64,7 @@ def go_test(*arguments: str) -> dict[str, PackageRun]:
             if not event.get("Output", "").lstrip().startswith(("=== ", "--- PASS")):
                 print(event.get("Output", ""), end="", flush=True)
             if "Package" in event:
-                packages.setdefault(event["PackageRun"], PackageRun()).note(event)
+                packages.setdefault(event["Package"], PackageRun()).note(event)
     return packages
 
 
