@@ -298,3 +298,11 @@ def test_in_docker_a_package_that_does_not_compile_fails_and_the_agent_can_build
     assert version.pass_to_pass == ("calc.test/calc/other.TestOld",)
     monkeypatch.setitem(BASELINE_AGENTS, "scripted", Scripted("echo 'var Zero int' >>calc.go; go test ./..."))
     assert trial(workspace, "scripted", docker).outcome == "pass"
+
+
+def test_the_runner_groups_go_test_events_by_package(tmp_path, monkeypatch):
+    events = [{"Package": "calc", "Test": "TestAdd", "Action": "pass"}, {"Package": "calc", "Action": "pass"}]
+    (tmp_path / "go").write_text("#!/bin/sh\n" + "".join(f"echo '{json.dumps(event)}'\n" for event in events))
+    (tmp_path / "go").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert run_go.go_test("./...")["calc"].results() == {"TestAdd": "pass"}
