@@ -23,7 +23,7 @@ class CircuitBreaker:
             reporter.get().warn(error.cause)
 
     def count_attempt(self, config: Config, error: str | None) -> None:
-        """Stops a config after repeated environment errors. Otherwise an outage would use up every trial's attempts."""
+        """Stops a config after repeated errors of its model provider, so that an outage does not use up every trial."""
         self._errors_in_a_row[config] = self._errors_in_a_row[config] + 1 if error else 0
         if self._errors_in_a_row[config] == MAX_ERRORS_IN_A_ROW:
             cause = (

@@ -137,7 +137,8 @@ def test_a_typescript_test_is_run_as_what_the_script_compiles_it_to(project, tmp
             "test/other.test.ts": test + "const wrong: string = 1;",
         }
     )
-    assert run("test/calc.test.ts") == {"out/test/calc.test.js::is one": "passed"}
+    # The type error in the other file fails `tsc`, which still writes its output.
+    assert run("test/calc.test.ts") == {"out/test/calc.test.js::is one": "passed", "tsc (outside any test)": "failed"}
     assert files_in_report(tmp_path) == {"test/calc.test.ts"}
 
 
