@@ -40,7 +40,7 @@ def measure(workspace: Path, repeats: int, trials: int) -> tuple[float, ...]:
             with contextlib.suppress(psutil.Error):
                 process = psutil.Process(run.pid)
                 own = max(own, process.memory_info().rss)
-                servers = (child for child in process.children() if "temporary_server" in str(child.cmdline()))
+                servers = (child for child in process.children() if "server_main" in str(child.cmdline()))
                 server = max(server, sum(child.memory_info().rss for child in servers))
             time.sleep(0.5)
         scored = sum(row["trials"] for row in json.loads(run.communicate()[0]))

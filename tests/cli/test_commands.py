@@ -105,7 +105,7 @@ def test_results_print_both_intervals_and_the_cost(cli, workspace):
     lines = [" ".join(line.split()) for line in cli("results").stdout.splitlines()]
     assert "1 a local 75.0% ±49.0 19.0% to 97.7% 2 4 0 0 $1.50" in lines
     assert "1 b local 0.0% ±0.0 0.0% to 74.7% 2 3 0 1 unknown" in lines
-    assert lines[1] == "No winner yet: a has 75.0% on 2 task(s), but cannot be told apart from b."
+    assert lines[1] == "No winner yet: a scores 75.0% on 2 tasks, but cannot be told apart from b."
     assert cli.json("results") == cli.json("sql", "FROM leaderboard")
     assert "the latest runs are run-0" in cli.error("results", "--run", "run-9", status=2)
 

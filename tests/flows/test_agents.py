@@ -126,7 +126,7 @@ def test_a_wrong_model_or_key_stops_its_config_at_once_and_no_other(site, first_
     ]
     assert "has no model own/no-such-model" in first_run.stderr
     assert "the key for own/revoked was refused" in first_run.stderr
-    assert "3 trial(s) are left" in first_run.stderr
+    assert "3 trials are left" in first_run.stderr
 
 
 def test_work_that_a_spend_limit_cut_short_is_not_graded(site, first_run):
@@ -198,7 +198,7 @@ def test_a_budget_stops_a_run_and_counts_a_killed_trial_and_a_resume_completes_i
 
 def test_a_wait_for_a_cap_is_recorded_and_is_none_of_the_agents_time(new_site, monkeypatch):
     def answer(_):
-        wait_for(lambda: any(grant.waited_seconds > 2 for grant in context.gateway._tickets.values()) or waited)
+        wait_for(lambda: any(grant.waited_seconds > 2 for grant in context.gateway._grants.values()) or waited)
         waited.append(True)
         return OK
 

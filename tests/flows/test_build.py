@@ -24,7 +24,7 @@ def test_a_build_goes_on_until_each_tier_is_full_and_says_what_the_tasks_stand_f
         "failed the gate fails_before": 1,
         "was not needed for its tier": 1,
     }
-    assert "stand for 33% of the 3 pull requests examined (2024-06-01 to 2024-06-01), and 20.0% of all 5" in done.stdout
+    assert "covers 33% of the 3 pull requests examined (2024-06-01 to 2024-06-01), and 20.0% of all 5" in done.stdout
 
 
 def test_a_detached_build_runs_on_a_worker_after_the_command_has_ended(flow_cli, prefect_url, workspace, repo):

@@ -81,7 +81,7 @@ def test_try_stops_when_the_image_cannot_be_had(flow_cli, workspace, repo, docke
     repo.commit("Fix add (#1)", FIX)
     configure(workspace, repo, image=f"127.0.0.1:{closed_port()}/absent:1")
     message = flow_cli.error("try", "calc")
-    assert ("absent:1 cannot be had" in message, "--sandbox local" in message) == (True, True)
+    assert ("absent:1 cannot be pulled" in message, "--sandbox local" in message) == (True, True)
     assert "docker pull" in flow_cli.error("build")
 
 

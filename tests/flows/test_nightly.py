@@ -88,7 +88,7 @@ def test_the_baseline_option_must_name_an_existing_run(flow_cli, workspace):
 
 def test_a_second_night_does_not_start_while_the_first_runs(cli, workspace):
     with workspace.exclusively():
-        assert "another ownbench command is at work" in cli.error(*NIGHTLY)
+        assert "another ownbench command is running" in cli.error(*NIGHTLY)
     assert ask(workspace, "FROM alarms") == []
 
 

@@ -150,7 +150,7 @@ def test_a_suite_that_cannot_finish_in_the_time_that_is_set_gives_no_task(worksp
 
 
 def test_a_runner_call_gets_several_times_what_it_takes_with_the_reference(workspace, repo, monkeypatch):
-    monkeypatch.setattr(session, "STAGE_LIMITS", (7, 5000))
+    monkeypatch.setattr(session, "CALL_LIMITS", (7, 5000))
     repo.commit("Add a slow test", {"tests/test_far.py": unit_tests(test_far="time.sleep(2)")})
     repo.commit("Fix add (#1)", FIX)
     version, _ = build_one(workspace, repo)
