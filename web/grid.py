@@ -7,11 +7,12 @@ from itertools import groupby
 from typing import Any
 
 from ownbench.schemas.records import TaskRef, guard_of
-from ownbench.tasks.curation.details import read_sql, trial_files, trial_folder
+from ownbench.tasks.curation.details import trial_files, trial_folder
 from ownbench.tasks.repo.patches import file_patches
 from ownbench.tasks.runtime.text import read_text
 from ownbench.tasks.task_folder import TaskFolder
 from ownbench.tasks.trial.transcript import Step, read_steps
+from ownbench.warehouse import read_sql
 from ownbench.warehouse.analysis.scope import Scope
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.workspace import Workspace
@@ -53,7 +54,7 @@ def build_grid(
     workspace: Workspace, scope: Scope, config_ids: list[str], kinds: Set[PrivateText], *, is_public: bool
 ) -> Grid:
     by_task: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for trial in scope.rows(read_sql(__package__, "grid_attempts"), list(scope.run_ids), MAX_MARKS):
+    for trial in scope.rows(read_sql("grid_attempts", __package__), list(scope.run_ids), MAX_MARKS):
         by_task[trial["task_id"], trial["task_digest"]][trial["config_id"]].append(trial)
     grid = Grid()
     for (task_id, _), by_config in by_task.items():

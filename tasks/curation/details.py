@@ -1,7 +1,6 @@
 """Collects everything that is stored about one task or one trial, for `show` and the web pages."""
 
 import json
-from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,17 +10,12 @@ import duckdb
 from ownbench.schemas.records import Candidate, TaskVersion, Trial
 from ownbench.tasks.runtime.text import read_text
 from ownbench.tasks.task_folder import KEPT_LEFT_OUT, KEPT_PATCH, TEST_RESULTS, TaskFolder, left_out_in
-from ownbench.warehouse import query
+from ownbench.warehouse import query, read_sql
 from ownbench.warehouse.analysis.format import counted, dollars
 from ownbench.warehouse.query import Row
 from ownbench.warehouse.store.catalog import Catalog
 from ownbench.warehouse.store.run_files import is_expired
 from ownbench.warehouse.workspace import Workspace
-
-
-def read_sql(package: str, name: str) -> str:
-    """Reads the query in a package's `sql/<name>.sql`."""
-    return (package_files(package) / "sql" / f"{name}.sql").read_text(encoding="utf-8")
 
 
 def task_details(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> dict[str, Any]:
@@ -64,7 +58,7 @@ def find_trial(database: duckdb.DuckDBPyConnection, trial_id: str) -> Row | None
 
     The row also has the config's name, the first outcome, any overrulings, and the outcome after them.
     """
-    found = query.rows(database, read_sql(__package__, "trial"), [trial_id])
+    found = query.rows(database, read_sql("trial", __package__), [trial_id])
     overrulings = query.rows(database, "FROM overrulings WHERE trial_id = ? ORDER BY overruled_at", [trial_id])
     return found[0] | {"overrulings": overrulings} if found else None
 

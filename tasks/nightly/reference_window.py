@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from importlib.resources import files
 
 import duckdb
 
@@ -10,12 +9,12 @@ from ownbench.schemas.errors import UsageError
 from ownbench.schemas.nights import Acceptance, AlarmKind, Night
 from ownbench.schemas.records import Config, Manifest
 from ownbench.tasks.nightly.alarms import ByTask, Series, TrialScore
-from ownbench.warehouse import query, store
+from ownbench.warehouse import query, read_sql, store
 from ownbench.warehouse.load import load
 from ownbench.warehouse.workspace import Workspace
 
 NIGHTS = 7
-_ATTEMPTS = (files(__package__) / "sql" / "attempts.sql").read_text(encoding="utf-8")
+_ATTEMPTS = read_sql("attempts", __package__)
 
 
 def reference_runs(

@@ -8,15 +8,15 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from ownbench.schemas.errors import UsageError
 from ownbench.tasks.curation.decisions import overrule_trial
-from ownbench.tasks.curation.details import find_trial, read_sql, trial_files, trial_folder, verifier_log
+from ownbench.tasks.curation.details import find_trial, trial_files, trial_folder, verifier_log
 from ownbench.tasks.trial.transcript import read_steps
-from ownbench.warehouse import query
+from ownbench.warehouse import query, read_sql
 from ownbench.warehouse.workspace import Workspace
 from ownbench.web.review.pages import CurrentWorkspace, FormField, page, redirect
 
 MAX_MARKS = 10_000
 MAX_LISTED = 200
-_RUNS, _TRIALS = read_sql(__package__, "runs"), read_sql(__package__, "trials")
+_RUNS, _TRIALS = read_sql("runs", __package__), read_sql("trials", __package__)
 router = APIRouter()
 
 
