@@ -23,7 +23,7 @@ def load(
     from ownbench.warehouse.load.compaction import compact_runs
 
     opened = Workspace.open(workspace)
-    compact_runs(opened, afresh=rebuild)
+    compact_runs(opened, rebuild=rebuild)
     loaded = load_records(opened, rebuild=rebuild)
     with query.connect(opened) as database:
         counts = {

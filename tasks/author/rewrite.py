@@ -105,7 +105,7 @@ class TaskRewriter:
             self._change_notes = [*self._changes(result.proposal), f"The author says: {request.summary}"]
         if (not worse and not result.failed_probes) or self._submissions == MAX_SUBMISSIONS:
             return None
-        verdict = "Not kept." if worse else "Kept. Mend what remains and submit again, or stop."
+        verdict = "Not kept." if worse else "Kept. Fix what remains and submit again, or stop."
         return f"{verdict}\n\n{validation_report(self.builder.workspace, result)}"
 
     def _proposal(self, request: Submit) -> Proposal:

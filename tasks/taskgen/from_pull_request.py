@@ -92,7 +92,7 @@ class PullRequestJob:
 
     @property
     def _kept_version(self) -> TaskVersion | None:
-        """The stored version, if it is to be used in place of a new build."""
+        """Returns the stored version, if the build should use it instead of writing the task again."""
         keeps = self.task_state.keeps_its_task(self.change.settings_digest, even_if_decided=not self.retry_failures)
         version = self.task_state.version
         # An outdated version that never passed its gates can be built again at no loss.

@@ -1,5 +1,5 @@
 # Lists what the agent's sandbox holds, one fact a line. The arguments are names of files to look for,
-# and /logs/telling-lines has the lines to look for in those files.
+# and /logs/lines-to-find has the lines to look for in those files.
 set -eo pipefail
 cd "$OWNBENCH_ROOT/repo"
 git cat-file --batch-all-objects --batch-check='%(objecttype) %(objectname)'
@@ -16,7 +16,7 @@ for name in "$@"; do names+=(-o -name "$name"); done
   while IFS= read -r -d '' path; do
     if [ -r "$path" ]; then
       echo "file $(git hash-object --no-filters -- "$path") ${path#"$OWNBENCH_ROOT"}"
-      { sed 's/^[[:space:]]*//; s/[[:space:]]*$//' "$path" | grep -aFxf "$OWNBENCH_ROOT/logs/telling-lines" || true; } |
+      { sed 's/^[[:space:]]*//; s/[[:space:]]*$//' "$path" | grep -aFxf "$OWNBENCH_ROOT/logs/lines-to-find" || true; } |
         while IFS= read -r line; do printf 'line %s\t%s\n' "${path#"$OWNBENCH_ROOT"}" "$line"; done
     fi
   done

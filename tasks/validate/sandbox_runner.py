@@ -84,7 +84,7 @@ class SandboxRunner:
     async def inventory(self) -> str:
         """Returns the listing that inventory.sh makes of an agent's sandbox."""
         if self._inventory is None:
-            lines = self.scratch / "telling-lines"
+            lines = self.scratch / "lines-to-find"
             lines.write_text(
                 "".join(f"{line}\n" for line in lines_to_search_for(self.task.reference.read_bytes())), "utf-8"
             )

@@ -27,14 +27,14 @@ class UnreadableError(Exception):
     """A Parquet file is damaged, or of a newer format."""
 
 
-def compact_runs(workspace: Workspace, *, afresh: bool = False) -> None:
-    """Compacts each finished run that is not compact yet or, with `afresh`, each one that has not expired.
+def compact_runs(workspace: Workspace, *, rebuild: bool = False) -> None:
+    """Compacts each finished run that is not compact yet or, with `rebuild`, each one that has not expired.
 
     A run with a bad record is skipped, so that each load keeps reporting that record.
     """
     with workspace.lock("load"):
         for run in Reader(workspace).runs:
-            is_due = (run / FINISHED).exists() and not (is_expired(run) if afresh else is_compact(run))
+            is_due = (run / FINISHED).exists() and not (is_expired(run) if rebuild else is_compact(run))
             if is_due and (frames := _valid_frames(workspace, run)) and not _would_lose_trials(run, frames["trials"]):
                 for table, name in FILES.items():
                     write_parquet(run / name, frames[table])

@@ -32,7 +32,7 @@ class UsageMeter:
     """Parses a response chunk by chunk, keeping at most one line of a stream in memory."""
 
     def __init__(self, *, is_stream: bool, input_includes_cache: bool) -> None:
-        """OpenAI's count of input tokens includes cache reads and writes, while Anthropic's leaves them out."""
+        # OpenAI's count of input tokens includes cache reads and writes, while Anthropic's leaves them out.
         self.is_stream, self._input_includes_cache = is_stream, input_includes_cache
         self.model: str | None = None
         self.error: str | None = None

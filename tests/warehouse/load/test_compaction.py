@@ -47,7 +47,7 @@ def test_transcripts_expire_and_results_patches_and_the_months_spending_stay(wor
     assert [len(list(run.glob("*/trial.json"))) for run in (old, unfinished, new)] == [0, 5, 5]
     assert trial_files(old / "t-a-1-1-0")["patch"] == f"{KEPT_PATCH} of t-a-1-1-0"
     assert Budget(workspace, BudgetSettings(month_usd=1), "next").reached().spent_usd == pytest.approx(30)
-    compact_runs(workspace, afresh=True)
+    compact_runs(workspace, rebuild=True)
     shutil.rmtree(workspace.root / "generations")
     assert table_rows(workspace) == before
 
@@ -83,7 +83,7 @@ def test_a_rebuild_keeps_the_trials_whose_folders_were_removed_by_hand(workspace
     compact_runs(workspace)
     before = table_rows(workspace)
     shutil.rmtree(run / "t-a-1-1-0")
-    compact_runs(workspace, afresh=True)
+    compact_runs(workspace, rebuild=True)
     assert table_rows(workspace) == before
 
 
