@@ -140,7 +140,7 @@ def task_image(workspace: Workspace, environment: Path) -> tuple[str, str]:
     shared = _shared_tag(workspace, environment)
     log = f"Reused the image {shared}.\n"
     if not has_image(shared):
-        # One at a time: two builds at once would each make their own copy of the layers that they share.
+        # Builds take turns, since two at once would each make their own copy of the layers that they share.
         with workspace.lock("dependencies-image"):
             log = log if has_image(shared) else _build(workspace, environment, shared, shared_only=True)
     with workspace.lock(f"image-{tag[-2:]}"):

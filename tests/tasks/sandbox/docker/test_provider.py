@@ -1,12 +1,41 @@
+import os
 import re
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
-from ownbench.tasks.sandbox.docker.provider import has_image, remove_images, task_image
+from ownbench.schemas.errors import SandboxUnavailableError
+from ownbench.tasks.sandbox.docker.provider import DockerProvider, has_image, remove_images, task_image
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.warehouse.workspace import Workspace
 from support.machine import IMAGE
+
+
+@contextmanager
+def without_root():
+    """Gives up root's rights for the block, since root may open any file."""
+    user = os.geteuid()
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+
+
+def test_the_check_tells_an_absent_engine_from_one_that_the_user_may_not_use(monkeypatch):
+    with tempfile.TemporaryDirectory() as folder:  # tmp_path can be too long for a socket's address
+        monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/docker.sock")
+        monkeypatch.setenv("DOCKER_CONFIG", folder)
+        with pytest.raises(SandboxUnavailableError, match=f"does not answer at unix://{folder}") as absent:
+            DockerProvider().check()
+        Path(folder).chmod(0)
+        with pytest.raises(SandboxUnavailableError, match="refuses this user") as denied, without_root():
+            DockerProvider().check()
+    assert absent.value.fix.startswith("start Docker")
+    assert denied.value.fix.startswith("add yourself to the `docker` group")
 
 
 @pytest.mark.usefixtures("docker_workspaces")
