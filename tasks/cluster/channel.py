@@ -38,7 +38,7 @@ class Channel:
         self._incoming, self._outgoing = [
             await in_thread(distributed.Queue, name, self._client) for name in self._names
         ]
-        # Threads, so that heartbeats go on while the event loop is busy.
+        # Threads do the sending and receiving, so that heartbeats go on while the event loop is busy.
         self._threads = [threading.Thread(target=work, daemon=True) for work in (self._send_all, self._receive_all)]
         for thread in self._threads:
             thread.start()

@@ -13,6 +13,7 @@ CHUNK_BYTES = 2**20
 
 
 def send_folder(channel: Channel, folder: Path) -> None:
+    """Sends a folder's contents as the chunks of one compressed tar archive."""
     with tempfile.TemporaryFile() as packed:
         with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
             # A resumed run treats an attempt with a result.json as complete, so that file must be unpacked last.
@@ -25,5 +26,6 @@ def send_folder(channel: Channel, folder: Path) -> None:
 
 
 def unpack(chunks: list[Chunk], folder: Path, tar_filter: Literal["tar", "data"]) -> None:
+    """Extracts the chunks that `send_folder` sent into `folder`, with the named extraction filter of `tarfile`."""
     with tarfile.open(fileobj=stream_of(chunk.data for chunk in chunks), mode="r|gz") as archive:
         archive.extractall(folder, filter=tar_filter)

@@ -19,6 +19,7 @@ _claiming = threading.Lock()
 
 
 def worker_workspace() -> Workspace:
+    """Returns this worker process's cache folder, which the first call claims."""
     try:
         with _claiming:
             return _claim()[0]

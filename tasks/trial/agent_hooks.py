@@ -54,7 +54,7 @@ class GatewayLink(Protocol):
         """Tells the gateway that the agent has ended, so that its token expires."""
 
     def report(self, seen: SandboxReport) -> None:
-        """Hands over what was seen in the sandbox, to be stored with the gateway's own observations."""
+        """Passes on the sandbox's report, to be stored with the gateway's own observations."""
 
 
 class AgentHooks:
@@ -134,7 +134,7 @@ class AgentHooks:
 
 
 def _tolerate_unreadable_logs(trial: HarborTrial) -> None:
-    """Makes a log that Harbor's adapter cannot parse, such as one that was cut, cost only the transcript."""
+    """Lets the attempt go on without a transcript if Harbor's adapter cannot parse a log, such as a cut one."""
     read_logs = trial.agent.populate_context_post_run
 
     def read_if_possible(context: AgentContext) -> None:

@@ -25,6 +25,7 @@ class Observations(Frozen):
     pushes: tuple[Push, ...] = ()
 
     def keep(self, trial_folder: Path) -> None:
+        """Writes these observations to the attempt's folder."""
         write_atomically(trial_folder / OBSERVATIONS_FILE, self.model_dump_json(indent=2) + "\n")
 
     @classmethod

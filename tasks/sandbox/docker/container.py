@@ -100,7 +100,7 @@ class Container:
         return ExecOutput(-1 if status is None else status, str(stdout), str(stderr), stdout.is_cut or stderr.is_cut)
 
     def kill_processes_of(self, user: str) -> None:
-        """Kills a user's processes, except the container's own and those of root's that have `helper_env`."""
+        """Kills a user's processes. For root it kills every user's, except the container's own and the helpers."""
         if user in ROOT:
             self.run(["bash", "-c", _KILL_ROOT_PROCESSES, "bash", self.helper_env[_HELPER_VARIABLE]], user)
         else:

@@ -152,7 +152,7 @@ class DockerEnvironment(Sandbox[str]):
         chunks, _ = engine().api.get_archive(self.container.id, source)
         download = Download(source, target)
         with tarfile.open(fileobj=stream_of(chunks), mode="r|", bufsize=2**16) as archive:
-            # Plain files only: a link made in the sandbox must not lead anywhere on the host.
+            # Only plain files are copied, since a link made in the sandbox could lead anywhere on the host.
             while member := archive.next():
                 inside = PurePosixPath(member.name).parts[1:]
                 if member.isfile() and ".." not in inside and (content := archive.extractfile(member)):

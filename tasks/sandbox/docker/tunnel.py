@@ -28,12 +28,10 @@ class Tunnel:
 
     def __init__(self, container: Container, port: int) -> None:
         api, program = engine().api, Path(relay.__file__).read_text(encoding="utf-8")
-        # The relay runs as root, so that the agent cannot kill it.
+        # The relay runs as root, so that the agent cannot kill it. `helper_env` makes `kill_processes_of` spare it.
         command = ["bash", "-c", 'exec python3 -I -S -c "$0" "$1"', program, str(port)]
-        process = api.exec_create(container.id, command, stdin=True, user="root", environment=container.helper_env)[
-            "Id"
-        ]
-        self._stream = cast(Any, api.exec_start(process, socket=True))
+        process = api.exec_create(container.id, command, stdin=True, user="root", environment=container.helper_env)
+        self._stream = cast(Any, api.exec_start(process["Id"], socket=True))
         self._socket: socket.socket = getattr(self._stream, "_sock", self._stream)
         self._socket.settimeout(None)
         self._stderr = b""

@@ -74,7 +74,7 @@ class LocalEnvironment(Sandbox[Layer]):
         script = _SANDBOX_PATH.sub(lambda _: shlex.quote(str(self.root)), command)
         if memory_mb := self.task_env_config.memory_mb:
             script = f"ulimit -d {memory_mb * 1024} 2>/dev/null\n{script}"
-        # Files, not pipes: a service left running in the background would hold a pipe open.
+        # Output goes to files, since a service left running in the background would hold a pipe open.
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
             process = await asyncio.create_subprocess_exec(
                 *("bash", "-c", script),

@@ -61,7 +61,7 @@ def remove_root(root: Path) -> None:
 
 
 def scrubbed_environment(workspace: Workspace, root: Path) -> dict[str, str]:
-    """Returns a sandbox's variables. Of the user's, it keeps `RUSTUP_HOME`, and `PATH` without ownbench's own venv."""
+    """Returns a sandbox's variables. Only `RUSTUP_HOME` and `PATH`, minus ownbench's venv, come from the user."""
     own = Path(sys.prefix) / "bin" if sys.prefix != sys.base_prefix else None
     search = [folder for folder in os.get_exec_path() if Path(folder) != own]
     for folder in ("home", "tmp"):
