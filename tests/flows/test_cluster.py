@@ -76,7 +76,7 @@ def test_limits_hold_across_workers_and_a_killed_one_costs_no_trial(site, dask, 
         has_killed.set()
         stderr = run.communicate()[1]
     assert at_once == {"a": 1, "b": 1}, stderr
-    assert "a Dask cluster of 4 thread(s), 4 at a time" in stderr
+    assert "a Dask cluster of 4 threads, 4 at a time" in stderr
     assert "the budget is spent" in stderr
     assert 4 <= len(site.provider.sent_to("paid")) <= 5
 
