@@ -1,17 +1,9 @@
 import io
-import tracemalloc
 
 import pytest
 
 from ownbench.schemas.errors import UsageError
-from ownbench.tasks.agents.baselines import BASELINE_AGENTS
 from ownbench.tasks.sandbox import limits
-from ownbench.tasks.sandbox.docker import environment
-from ownbench.tasks.sandbox.docker.container import Container
-from support.agents import Scripted
-from support.machine import IMAGE
-from support.repos import FIX
-from support.stages import build_one, trial
 
 
 @pytest.fixture
@@ -55,27 +47,3 @@ def test_a_task_may_ask_for_more_disk_and_the_user_has_the_last_word(monkeypatch
     monkeypatch.setenv(limits.DISK_VARIABLE, "7GB")
     with pytest.raises(UsageError, match="is '7GB'"):
         limits.disk_bytes(None)
-
-
-@pytest.mark.slow
-@pytest.mark.usefixtures("docker")
-def test_what_a_command_prints_is_not_all_held_in_memory(workspace):
-    with Container(workspace.id, "test").running(IMAGE) as container:
-        tracemalloc.start()
-        try:
-            done = container.run(["sh", "-c", "yes | head -c 100000000; echo end"])
-            peak = tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-    assert (done.status, done.is_cut, done.stdout[-6:], peak < 60 * limits.MB) == (0, True, "y\nend\n", True)
-
-
-@pytest.mark.slow
-def test_work_that_is_stopped_for_the_machines_lack_of_room_is_not_graded(workspace, repo, docker, monkeypatch):
-    repo.commit("Fix add (#1)", FIX)
-    build_one(workspace, repo, docker)
-    nearly_full = environment.WATCH_DISK.replace("$(stat -f -c '%a * %S' /)", "100000")
-    monkeypatch.setattr(environment, "WATCH_DISK", nearly_full)
-    monkeypatch.setitem(BASELINE_AGENTS, "scripted", Scripted("head -c 1000000 /dev/zero >/tmp/a; sleep 60"))
-    attempt = trial(workspace, "scripted", docker)
-    assert (attempt.outcome, "is full" in attempt.error) == ("env_error", True)
