@@ -25,8 +25,8 @@ def clean(
 ) -> None:
     """Remove this workspace's containers, images and caches.
 
-    If a retention period is set, remove the transcripts and images older than that instead. Tasks and results are
-    always kept.
+    If a retention period is set, keep the images and caches that were used within it, and also remove older
+    transcripts. Tasks and results are always kept.
     """
     from ownbench.tasks.admin import clean as cleaning
 

@@ -193,7 +193,8 @@ def _explain(path: Path, problem: ErrorDetails) -> UsageError:
     if problem["loc"][:1] == ("config",) and problem["loc"][2:3] == ("files",) and "[key]" not in problem["loc"]:
         return UsageError(
             f"{path} has an invalid entry in `files` under [[config]].",
-            'write it as "AGENTS.md" = "path/of/your/version.md", = { text = "..." }, or = false to remove the file',
+            'give each file a path ("AGENTS.md" = "my/version.md"), a text ("AGENTS.md" = { text = "..." }), or false '
+            "to remove it",
         )
     *table, key = (str(part) for part in problem["loc"] if not isinstance(part, int) and part != "[key]")
     place = f" under [{'.'.join(table)}]" if table else ""

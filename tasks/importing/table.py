@@ -29,8 +29,10 @@ _BY_LETTERS = {name.replace("_", ""): name for name in COLUMNS}
 
 def read_table(path: Path, report: ImportReport) -> pl.DataFrame:
     """Reads a table's known columns with their proper types, and adds its problems to `report`."""
-    if not path.is_file() or path.stat().st_size > MAX_BYTES:
-        raise UsageError(f"{path} is not a file of up to 4 GB.", "give a regular file, and split it if it is larger")
+    if not path.is_file():
+        raise UsageError(f"{path} is not a regular file.", "save the table to a file, and import that")
+    if path.stat().st_size > MAX_BYTES:
+        raise UsageError(f"{path} is larger than 4 GB.", "split it into smaller files")
     with path.open("rb") as file:
         start = file.read(4)
     if start == b"PAR1" or path.suffix.lower() == ".parquet":

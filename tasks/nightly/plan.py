@@ -117,7 +117,7 @@ class NightlyPlan:
         ]
 
     def skip_unrunnable(self, problems: Iterable[TaskProblem | None]) -> list[Unrunnable]:
-        """Leaves the tasks whose sandbox is broken out of tonight's run, and returns their problems."""
+        """Skips, for tonight, the tasks whose sandbox is broken, and returns their problems."""
         unrunnable = [problem for problem in problems if isinstance(problem, Unrunnable)]
         self.skipped.update(problem.task for problem in unrunnable)
         return unrunnable

@@ -37,7 +37,7 @@ def reference_runs(
 
 
 def series_of(workspace: Workspace, run: Manifest, pinned: str | None) -> list[Series]:
-    """Loads each config's attempts from a run and from its reference runs, or from the `pinned` run if one is given."""
+    """Loads each config's attempts from a run and its reference runs. If given, `pinned` is the only reference."""
     from ownbench.tasks.run.manifest_diff import changes_since  # imports Harbor, which `accept` does not need
 
     reader = store.Reader(workspace)
