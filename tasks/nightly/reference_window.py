@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from importlib.resources import files
 
 import duckdb
 
@@ -10,12 +9,12 @@ from ownbench.schemas.errors import UsageError
 from ownbench.schemas.nights import Acceptance, AlarmKind, Night
 from ownbench.schemas.records import Config, Manifest
 from ownbench.tasks.nightly.alarms import ByTask, Series, TrialScore
-from ownbench.warehouse import query, store
+from ownbench.warehouse import query, read_sql, store
 from ownbench.warehouse.load import load
 from ownbench.warehouse.workspace import Workspace
 
 NIGHTS = 7
-_ATTEMPTS = (files(__package__) / "sql" / "attempts.sql").read_text(encoding="utf-8")
+_ATTEMPTS = read_sql("attempts", __package__)
 
 
 def reference_runs(
@@ -38,7 +37,7 @@ def reference_runs(
 
 
 def series_of(workspace: Workspace, run: Manifest, pinned: str | None) -> list[Series]:
-    """Loads each config's attempts from a run and from its reference runs, or from the `pinned` run if one is given."""
+    """Loads each config's attempts from a run and its reference runs. If given, `pinned` is the only reference."""
     from ownbench.tasks.run.manifest_diff import changes_since  # imports Harbor, which `accept` does not need
 
     reader = store.Reader(workspace)
