@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
     from ownbench.api.building import BuildSummary
     from ownbench.tasks.run.cost_estimate import RunEstimate
+    from ownbench.tasks.taskgen.check import ProjectCheck
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,18 @@ class Workspace:
     """The folder that holds ownbench's settings, tasks and results. Get one from `ownbench.open` or `ownbench.init`."""
 
     root: Path
+
+    def check(
+        self,
+        repo: str | PathLike[str] | None = None,
+        *,
+        rev: str = "HEAD",
+        sandbox: Literal["docker", "local"] = "docker",
+    ) -> "list[ProjectCheck]":
+        """Installs each project at one commit and runs its whole suite, and returns what was found or is missing."""
+        from ownbench.api.checking import check
+
+        return check(self.root, repo, rev, sandbox)
 
     def build(
         self,

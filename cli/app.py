@@ -15,6 +15,7 @@ from ownbench.cli import output
 from ownbench.cli.accept import accept
 from ownbench.cli.approve import approve
 from ownbench.cli.build import build
+from ownbench.cli.check import check
 from ownbench.cli.clean import clean
 from ownbench.cli.compare import compare
 from ownbench.cli.doctor import doctor
@@ -48,6 +49,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_mar
 for command in (
     try_,
     init,
+    check,
     build,
     tasks,
     show,

@@ -1,9 +1,7 @@
 """Runs a flow from this process: on the user's Prefect server if one is set, and otherwise on a temporary one."""
 
-import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +17,7 @@ from ownbench.flows.hosting.logging import logging_too
 from ownbench.flows.hosting.server import prefect_server
 from ownbench.schemas.errors import OwnbenchError
 from ownbench.tasks.runtime.progress import reporter
+from ownbench.tasks.runtime.threads import run_to_completion
 from ownbench.warehouse.workspace import Workspace
 
 
@@ -57,27 +56,6 @@ async def flow_run_of[T](
             return await work()
 
     return await planned(workspace.root, request)
-
-
-def run_to_completion[T](call: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """Runs a coroutine on a new event loop. In a notebook, whose own loop is running, that takes another thread."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return asyncio.run(call())
-
-    def run() -> T:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            return runner.run(asyncio.wait_for(task, None))
-
-    with ThreadPoolExecutor(max_workers=1) as thread:  # leaving this waits for the flow to remove its sandboxes
-        loop = thread.submit(asyncio.new_event_loop).result()  # starts the thread before there is work to interrupt
-        task = loop.create_task(call())
-        try:
-            return thread.submit(run).result()
-        except KeyboardInterrupt:
-            loop.call_soon_threadsafe(task.cancel)
-            raise
 
 
 def temporary_server(workspace: Workspace) -> contextlib.AbstractContextManager[str]:

@@ -1,11 +1,12 @@
-"""Runs blocking calls without holding up the event loop."""
+"""Runs blocking calls from coroutines, and coroutines from blocking code."""
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
+from typing import Any
 
 from ownbench.tasks.runtime.progress import cancelled
 
@@ -30,3 +31,24 @@ async def in_thread_shielded[**P, T](function: Callable[P, T], *args: P.args, **
     finally:
         is_cancelled.set()
         await asyncio.wait([call])
+
+
+def run_to_completion[T](call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Runs a coroutine on a new event loop. In a notebook, whose own loop is running, that takes another thread."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return asyncio.run(call())
+
+    def run() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(asyncio.wait_for(task, None))
+
+    with ThreadPoolExecutor(max_workers=1) as thread:  # leaving this waits for the flow to remove its sandboxes
+        loop = thread.submit(asyncio.new_event_loop).result()  # starts the thread before there is work to interrupt
+        task = loop.create_task(call())
+        try:
+            return thread.submit(run).result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)
+            raise

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import ownbench
-from ownbench.flows.hosting.session import run_to_completion
+from ownbench.tasks.runtime.threads import run_to_completion
 from support.machine import api_example
 from support.records import add_run, add_task
 
