@@ -11,6 +11,7 @@ from ownbench.schemas.requests import BuildRequest
 from ownbench.tasks.recipes.languages import projects_at
 from ownbench.tasks.repo.mirror import RepoMirror
 from ownbench.tasks.repo.snapshot import Snapshot
+from ownbench.tasks.runtime.progress import showing_steps
 from ownbench.tasks.runtime.threads import run_to_completion
 from ownbench.tasks.sandbox import PROVIDERS
 from ownbench.tasks.taskgen.check import ProjectCheck, check_project
@@ -37,5 +38,6 @@ async def _check_all(workspace: Workspace, names: tuple[str, ...], rev: str, kin
         repository = RepoMirror.fetch(workspace, settings.source)
         head = Snapshot(repository, repository.resolve(rev))
         for project in projects_at(repository, head.commit, settings.project, and_others=settings.detect_projects):
-            checks.append(await check_project(workspace, name, head, project, kind))
+            with showing_steps(name if project.path == "." else f"{name}/{project.path}", workspace):
+                checks.append(await check_project(workspace, name, head, project, kind))
     return checks

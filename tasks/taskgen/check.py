@@ -64,7 +64,7 @@ class _SuiteRun:
         (suite,) = session.plan.suites
         limit = suite.test_seconds or LONGEST_SUITE_SECONDS
         call = RunnerCall(project=suite.project, name="whole suite", arguments=(), seconds=limit)
-        (report,) = await session.runner.run_tests([call], solved=True)
+        (report,) = await session.runner.run_tests([call], solved=True, rebuilds_all=True)
         self.statuses, self.seconds = report.statuses or {}, report.seconds
         self.skipped_steps, counts = tuple(session.runner.skipped_build_steps), Counter(self.statuses.values())
         if report.timed_out:
@@ -101,9 +101,9 @@ async def check_project(
         passed=sum(status == PASSED for status in run.statuses.values()),
         skipped=sum(status == SKIPPED for status in run.statuses.values()),
         failed_tests=tuple(test for test, status in run.statuses.items() if status == FAILED),
-        error=failed and _error_of(failed),
+        error=_error_of(failed) if failed else None,
         log=log,
-        suggested_settings=failed and suggested_settings(repo, project, log, build.recipe.language),
+        suggested_settings=suggested_settings(repo, project, log, build.recipe.language) if failed else None,
     )
 
 
@@ -124,11 +124,8 @@ async def _try_recipe(
     builds = await in_thread_shielded(pinned_projects, repository, change, workspace.cache, run_uv)
     require_sandbox(sandbox, [build.recipe for build in builds], for_all=True)
     draft = await in_thread_shielded(write_environment, repository, change, builds, folder / "check")
-    session, run, gates = (
-        ValidationSession.of(SandboxRunner(workspace, sandbox, draft.folder, folder)),
-        _SuiteRun({}),
-        [],
-    )
+    session = ValidationSession.of(SandboxRunner(workspace, sandbox, draft.folder, folder))
+    run, gates = _SuiteRun({}), []
     for gate in (environment_builds, run.suite_runs):
         gates.append((await run_gate(gate, session))[1])
         if not gates[-1].passed:

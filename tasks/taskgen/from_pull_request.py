@@ -107,7 +107,7 @@ class PullRequestJob:
 
     async def _build_and_validate(self, scratch: Path) -> Validation:
         task_state, earlier, kept = self.task_state, self._earlier_validation, self._kept_version
-        if earlier and (kept or await in_thread_shielded(self._is_unchanged, scratch)):
+        if earlier is not None and (kept is not None or await in_thread_shielded(self._is_unchanged, scratch)):
             task_state.accept()
             return earlier
         if kept:

@@ -159,6 +159,8 @@ class SandboxRunner:
 
     async def solution(self) -> bytes:
         """Returns the reference as the verifier gets it: applied in a sandbox, and collected like an agent's work."""
+        if self._solution is None and not self.task.reference.stat().st_size:  # as when `check` tries a recipe
+            return b""
         if self._solution is None:
             async with self.agents_sandbox() as sandbox:
                 self._solution = await self._solve(sandbox)

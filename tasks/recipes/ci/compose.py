@@ -145,7 +145,8 @@ def normalised(settings: Table, folder: str, variables: Mapping[str, str]) -> Ta
     settings = dict(settings)
     if "environment" in settings:
         given = settings["environment"]
-        pairs = table(given) or dict((*entry.split("=", 1), None)[:2] for entry in texts(given))
+        listed = (entry.partition("=") for entry in texts(given))
+        pairs = table(given) or {name: value if has_value else None for name, has_value, value in listed}
         passed = {name: variables.get(name) if is_null(value) else value for name, value in pairs.items()}
         settings["environment"] = {name: value for name, value in passed.items() if value is not None}
     if isinstance(settings.get("depends_on"), list):

@@ -43,8 +43,9 @@ def read_image(path: str, context: str, target: str, shell: Shell) -> Image:
         elif keyword.upper() == "ARG":
             arguments |= _assignments(expanded)
         elif keyword.upper() in ("ENTRYPOINT", "CMD"):
-            words = _listed(rest) or ["sh", "-c", rest]
-            stages[name] = replace(image, **{"command" if keyword.upper() == "CMD" else "entrypoint": tuple(words)})  # type: ignore[arg-type]
+            start = tuple(_listed(rest) or ["sh", "-c", rest])
+            is_command = keyword.upper() == "CMD"
+            stages[name] = replace(image, command=start) if is_command else replace(image, entrypoint=start)
         else:
             stages[name] = _apply(image, keyword.upper(), expanded, context, shell)
     return stages.get(target.lower()) or stages.get(name, Image())

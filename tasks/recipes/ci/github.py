@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 from ownbench.schemas.ci import Service
@@ -248,6 +249,6 @@ def _written(shell: Shell, path: str) -> dict[str, str]:
     lines = iter(shell.trace.written.pop(path, "").splitlines())
     for line in lines:
         if match := re.match(r"([\w-]+)(=|<<)(.*)", line):
-            block = iter(lambda end=match[3]: next(lines, end), match[3])  # type: ignore[misc]
+            block = takewhile(match[3].__ne__, lines)
             values[match[1]] = bounded(match[3] if match[2] == "=" else "\n".join(block))
     return values

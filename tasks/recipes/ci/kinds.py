@@ -32,33 +32,42 @@ _DJANGO = r"(manage\.py|django(-admin)?)"
 _FLASK = r"flask( --app \S+)?"
 # Each pattern matches the start of a command. The first match decides. A language limits it to projects in that one.
 _PATTERNS = (
-    (Kind.ROUTINE, "", r".* (--version|--help|-V)$|\S+ (version|-v)$|(pip[\d.]*|pipx|ensurepip|v(irtual)?env|rustup|nvm|corepack"
-     r"|pyenv|conda|gem|uv|poetry|pdm|pipenv|hatch|bundle|composer)(?! (publish|push|upload))|setup\.py (install|develop)"
-     r"|go (mod|get|install|env|list|clean|work)|go build(?!.* -o )|cargo (install|binstall|fetch|update|build|b|clean|tree"
-     r"|generate-lockfile)|(playwright|cypress) install|set|shopt|trap|ulimit|umask|exit|return|wait|break|continue|sleep"
-     r"|command|type|hash|ls|df|du|free|date|id|whoami|printenv|nproc|head|tail|grep|sort|wc|tr|cut|awk|jq|tree|env"
-     r"|git (config|status|log|fetch|rev-parse|describe|submodule|show|branch)|pg_isready|(add-apt-repository|apt-key)"),
-    (Kind.MIGRATION, "python", rf"{_DJANGO} (migrate|migrate_schemas)|alembic( -[cnx] \S+| --config\S*( \S+)?)* upgrade"
+    (Kind.ROUTINE, "",
+     r".* (--version|--help|-V)$|\S+ (version|-v)$|(pip[\d.]*|pipx|ensurepip|v(irtual)?env|rustup|nvm|corepack|pyenv"
+     r"|conda|gem|uv|poetry|pdm|pipenv|hatch|bundle|composer)(?! (publish|push|upload))|setup\.py (install|develop)"
+     r"|go (mod|get|install|env|list|clean|work)|go build(?!.* -o )|(playwright|cypress) install"
+     r"|cargo (install|binstall|fetch|update|build|b|clean|tree|generate-lockfile)"
+     r"|set|shopt|trap|ulimit|umask|exit|return|wait|break|continue|sleep|command|type|hash|ls|df|du|free|date|id"
+     r"|whoami|printenv|nproc|head|tail|grep|sort|wc|tr|cut|awk|jq|tree|env|pg_isready|add-apt-repository|apt-key"
+     r"|git (config|status|log|fetch|rev-parse|describe|submodule|show|branch)"),
+    (Kind.MIGRATION, "python",
+     rf"{_DJANGO} (migrate|migrate_schemas)|alembic( -[cnx] \S+| --config\S*( \S+)?)* upgrade"
      rf"|({_FLASK}|manage\.py) db upgrade|aerich upgrade|yoyo apply"),
-    (Kind.MIGRATION, "javascript", r"prisma (migrate (deploy|dev|reset)|db push)|knex .*migrate:(latest|up)|db-migrate up"
-     r"|sequelize(-cli)? db:(create|migrate)|typeorm\S* .*migration:run|drizzle-kit (migrate|push)|node-pg-migrate up"),
+    (Kind.MIGRATION, "javascript",
+     r"prisma (migrate (deploy|dev|reset)|db push)|knex .*migrate:(latest|up)|db-migrate up|node-pg-migrate up"
+     r"|sequelize(-cli)? db:(create|migrate)|typeorm\S* .*migration:run|drizzle-kit (migrate|push)"),
     (Kind.MIGRATION, "rust", r"(cargo )?sqlx (database (create|setup)|migrate run)|diesel (setup|migration run)"),
     (Kind.MIGRATION, "other", r"(rails|rake) db:\S+|mix ecto\.(create|migrate|setup)|artisan migrate"),
     (Kind.MIGRATION, "", r"(migrate|goose|dbmate) (.* )?up|tern migrate"),
-    (Kind.PUBLISHES, "", r"twine|codecov|coveralls|goveralls|goreleaser|semantic-release|gh|glab|aws|gcloud|gsutil|az|kubectl"
-     r"|helm|terraform|ansible\S*|ssh|scp|rsync .*:.*|fly(ctl)?|heroku|vercel|netlify|firebase|wrangler|serverless"
+    (Kind.PUBLISHES, "",
+     r"twine|codecov|coveralls|goveralls|goreleaser|semantic-release|gh|glab|aws|gcloud|gsutil|az|kubectl|helm"
+     r"|terraform|ansible\S*|ssh|scp|rsync .*:.*|fly(ctl)?|heroku|vercel|netlify|firebase|wrangler|serverless"
      r"|sentry-cli|mkdocs gh-deploy|(git|docker|podman|gem) (.* )?(--)?(push|login)|curl .*(-T|-F|--upload-file)"
      r"|(npm|pnpm|yarn|cargo|uv|poetry|pdm|hatch|flit|lerna|changeset|setup\.py) (.* )?(publish|upload)"),
-    (Kind.CHECKS, "", r"ruff|flake8|pylint|pyflakes|pycodestyle|black|isort|mypy|(based)?pyright|ty|bandit|safety|pip-audit"
+    (Kind.CHECKS, "",
+     r"ruff|flake8|pylint|pyflakes|pycodestyle|black|isort|mypy|(based)?pyright|ty|bandit|safety|pip-audit"
      r"|pre-commit|prek|codespell|(es|style|ox|yaml|markdown|go|dj)lint|golangci-lint|prettier|biome|standard|xo|tsd"
      r"|shellcheck|staticcheck|govulncheck|gofmt|goimports|go (vet|fmt)|cargo (fmt|clippy|check|doc|audit|deny)"
      rf"|(npm|pnpm|yarn) audit|git diff|alembic check|{_DJANGO} (check|makemessages)|.* (--check|--dry-run|--noEmit)"),
-    (Kind.WAITS, "", rf"wait-?(for|on)\S*|dockerize|nc|uvicorn|gunicorn|celery|({_DJANGO}|{_FLASK}) (run(server\S*)?|wait\S*)"),
+    (Kind.WAITS, "",
+     rf"wait-?(for|on)\S*|dockerize|nc|uvicorn|gunicorn|celery|({_DJANGO}|{_FLASK}) (run(server\S*)?|wait\S*)"),
     (Kind.OTHER, "", rf"({_DJANGO}|{_FLASK}) ((db)?shell\S*|dumpdata|sendtestemail)"),
-    (Kind.BUILD, "python", rf"{_DJANGO} (compile\S+|collectstatic)|pybabel compile|setup\.py (build_ext|compile_catalog)"
-     r"|cython(ize)?|grpc_tools\.protoc"),
-    (Kind.BUILD, "javascript", r"tsc|tsup|tsdown|babel|swc|esbuild|rollup|webpack|unbuild|(vite|nest) build|svelte-kit sync"
-     r"|nux[ti] prepare|prisma generate|graphql-codegen"),
+    (Kind.BUILD, "python",
+     rf"{_DJANGO} (compile\S+|collectstatic)|pybabel compile|setup\.py (build_ext|compile_catalog)|cython(ize)?"
+     r"|grpc_tools\.protoc"),
+    (Kind.BUILD, "javascript",
+     r"tsc|tsup|tsdown|babel|swc|esbuild|rollup|webpack|unbuild|(vite|nest) build|svelte-kit sync|nux[ti] prepare"
+     r"|prisma generate|graphql-codegen"),
     (Kind.BUILD, "go", r"go (generate|build)|(sqlc|templ|buf) generate|mockgen|mockery|stringer|wire|swag init"),
     (Kind.BUILD, "", r"protoc|msgfmt"),
     (Kind.SCRIPT, "python", rf"({_DJANGO}|{_FLASK}) \w\S*"),
@@ -97,7 +106,7 @@ def kind_of(command: Command, language: str) -> Kind:
 def kind_by_name(name: str) -> Kind | None:
     """Returns what the name of a step, a target or a script says that it is for, if that is not to prepare tests."""
     parts = name_parts(name)
-    if parts & {"db", "database", "prisma", "schema"} and parts & {"push"} or {"migrate", "deploy"} <= parts:
+    if ("push" in parts and parts & {"db", "database", "prisma", "schema"}) or {"migrate", "deploy"} <= parts:
         return None
     return next((kind for kind, words in _WORDS.items() if parts & words), None)
 

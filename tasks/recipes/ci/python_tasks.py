@@ -3,7 +3,7 @@
 import re
 import shlex
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from ownbench.schemas.errors import UnbuildableError
@@ -81,20 +81,22 @@ def follow_tox(words: Words, shell: Shell) -> bool:
     return len(shell.trace.events) > count
 
 
-def _run_environment(environment: _Environment, posargs: Words, shell: Shell) -> None:
-    folder = shell.cwd
+def _substitution(environment: _Environment, posargs: Words, shell: Shell, folder: str, match: re.Match[str]) -> str:
+    """Returns the value of one of tox's substitutions, such as `{posargs:tests}`."""
+    kind, _, rest = match[1].partition(":")
+    name, has_default, default = rest.partition(":")
+    if kind == "posargs":
+        return shlex.join(posargs) or rest
+    if kind == "env":
+        return shell.env.get(name, default if has_default else "")
+    if reference := re.fullmatch(r"\[(.+)\](\w+)", match[1]):
+        return environment.reference(reference[1], reference[2])
+    known = {"toxinidir": folder, "toxroot": folder, "envpython": "python", "/": "/", "": ":"}
+    return known.get(kind.replace("_", ""), UNKNOWN)
 
-    def substitute(match: re.Match[str]) -> str:
-        kind, _, rest = match[1].partition(":")
-        name, has_default, default = rest.partition(":")
-        if kind == "posargs":
-            return shlex.join(posargs) or rest
-        if kind == "env":
-            return shell.env.get(name, default if has_default else "")
-        if reference := re.fullmatch(r"\[(.+)\](\w+)", match[1]):
-            return environment.reference(reference[1], reference[2])
-        known = {"toxinidir": folder, "toxroot": folder, "envpython": "python", "/": "/", "": ":"}
-        return known.get(kind.replace("_", ""), UNKNOWN)
+
+def _run_environment(environment: _Environment, posargs: Words, shell: Shell) -> None:
+    substitute = partial(_substitution, environment, posargs, shell, shell.cwd)
 
     def expand(line: str) -> str:
         for _ in range(4):  # substitutions nest, and the innermost go first

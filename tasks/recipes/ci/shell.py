@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -269,7 +269,7 @@ def _case(node: Node, shell: Shell) -> None:
         patterns = item.children_by_field_name("value")
         body = item.children[len(patterns) * 2 :]
         if not is_known(value):
-            _perhaps([lambda inner, body=body: _block(body, inner)], shell, item)  # type: ignore[misc]
+            _perhaps([partial(_block, body)], shell, item)
         elif any(fnmatchcase(value, expander.text(pattern)) for pattern in patterns):
             _block(body, shell)
             return

@@ -113,7 +113,7 @@ class Shell:
     def child(self, extra: Mapping[str, str] | None = None, **changes: Any) -> "Shell":
         """Returns a copy, with extra exported variables, whose changes do not reach this shell."""
         self.spend(1 + (len(self.env) + len(self.variables)) // 100)
-        copies = {"env": {**self.env, **(extra or {})}, "variables": dict(self.variables)}
+        copies: dict[str, Any] = {"env": {**self.env, **(extra or {})}, "variables": dict(self.variables)}
         return replace(self, **(copies | changes))
 
     def called(self, name: str, extra: Mapping[str, str] | None = None, **changes: Any) -> "Shell":

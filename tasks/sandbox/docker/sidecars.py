@@ -62,7 +62,7 @@ class _RunningSidecar:
 
     def start(self, sandbox: Container, holder: Container) -> None:
         api, sidecar = engine().api, self._sidecar
-        exposed = api.inspect_image(sidecar.image)["Config"].get("ExposedPorts") or ()
+        exposed = engine().images.get(sidecar.image).attrs["Config"].get("ExposedPorts") or ()
         self._ports = self._ports or {int(port.removesuffix("/tcp")) for port in exposed if port.endswith("/tcp")}
         config = host_config(
             sidecar.mem_limit,
