@@ -180,12 +180,24 @@ class TaskRef(Frozen):
     task_digest: str
 
 
+HUNK_PROBE = "every_hunk_is_tested"
+
+
 class ProbeResult(Frozen):
-    """The result of one fairness check. A failed probe is only a warning, and the task stays valid."""
+    """The result of one check of a valid task's quality. A failed probe gives a warning or a note."""
 
     probe: str
     passed: bool
     detail: str
+
+    @property
+    def is_note(self) -> bool:
+        """Says whether the probe found a weak spot in the tests, which does not hold the task back."""
+        return not self.passed and self.probe == HUNK_PROBE
+
+    @property
+    def is_warning(self) -> bool:
+        return not self.passed and not self.is_note
 
 
 def guard_of(guarding_tests: int, suite_tests: int | None) -> str | None:
@@ -231,6 +243,11 @@ class TaskVersion(LogEntry):
     def guard(self) -> str | None:
         """Says in a sentence how many of the project's tests this version runs, if that is known."""
         return guard_of(len(self.fail_to_pass) + len(self.pass_to_pass), self.suite_tests)
+
+    @property
+    def notes(self) -> list[str]:
+        """Returns what is worth knowing about the task, but does not hold it back as a warning does."""
+        return [probe.detail for probe in self.probes if probe.is_note]
 
     @property
     def is_imported(self) -> bool:

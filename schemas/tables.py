@@ -123,6 +123,7 @@ class Tasks(Table):
     reviewer_model: str = _optional("The model that was asked to review this version.")
     is_outdated: bool = _column("Whether this version contains the grader of an earlier ownbench release.")
     regraded_from: str = _optional("The outdated version that `regrade` made this one from.", str_matches=DIGEST)
+    notes: Texts = _column("What is worth knowing about the task, such as a weak spot, but does not hold it back.")
     built_at: Utc = _column("When this version was built or, if it was regraded, when the original was.")
 
     @pa.dataframe_check(error="a version is listed once")

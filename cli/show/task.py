@@ -114,7 +114,8 @@ def _print_probes(task: TaskVersion) -> None:
     if task.probes:
         output.heading("Probes")
     for probe in task.probes:
-        output.say(f"{'passed' if probe.passed else 'WARNS '}  {probe.probe}: {probe.detail}")
+        result = "passed" if probe.passed else "NOTE" if probe.is_note else "WARNS"
+        output.say(f"{result:6}  {probe.probe}: {probe.detail}")
 
 
 def _print_warnings(warnings: Sequence[str]) -> None:

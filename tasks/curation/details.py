@@ -29,6 +29,7 @@ def task_details(workspace: Workspace, catalog: Catalog, task: TaskVersion) -> d
         "guard": task.guard,
         "is_outdated": task.is_outdated,
         "warnings": catalog.warnings(task.ref),
+        "notes": task.notes,
         "folder": folder.path,
         "editable_folder": editable if editable.is_dir() else None,
         "instruction": read_text(folder.instruction),

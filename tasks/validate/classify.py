@@ -92,6 +92,12 @@ class RunnerResults:
         """Returns the tests of the first run with the reference, so that a test whose id changes counts once."""
         return {test for test in _reported(self.after[0]) if not test.endswith(OUTSIDE_ANY_TEST)}
 
+    @property
+    def has_lost_ids(self) -> bool:
+        """Says whether a test that passed without the reference is not reported with it, as when ids are random."""
+        passed = {test for run in self.before for test in run.statuses or {} if run.status(test) == PASSED}
+        return not passed <= _reported(*self.after)
+
     def classified(self) -> Classification:
         return classify_tests(self.before, self.after, self.facts, now().date())
 

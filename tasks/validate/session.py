@@ -22,6 +22,8 @@ from ownbench.tasks.verifier.junit import FAILED
 
 # The names of the runner calls, which are stored in expected.json.
 CHANGED, REST, AFFECTED = "changed test files", "rest of the suite", "tests that execute the changed files"
+FIXED = "test files that the change fixes"
+MAX_FIXED_FILES = 3
 MAX_FOLDER_DEPTH = 3
 CHANGED_FILES_SECONDS = 1800
 # Coarse steps, so that a task's digest does not depend on how busy the machine was.
@@ -73,11 +75,19 @@ class ValidationSession:
         return self.results
 
     async def rerun(self) -> None:
-        """Runs everything again if a fail-to-pass test has run only once. The grader itself reruns other failures."""
-        calls = {call.key: call for call in self.expected()[0].stages}
-        once = (calls.get(it.call.key) for it in self.results if len(it.after) == 1)
-        if any(call and call.fail_to_pass for call in once):
-            await self._run(self.results)
+        """Runs as few tests again as it takes to see one go from failing to passing twice.
+
+        The grader itself repeats the failures of every later call, so those calls need no second run here.
+        """
+        once = [found for found in self._with_fail_to_pass() if len(found.after) == 1]
+        if not once:
+            return
+        if not any(found.has_lost_ids for found in once):
+            if not self._is_confirmed():
+                await self._confirm_apart(once[0])
+            if self._is_confirmed():
+                return
+        await self._run(self.results)
 
     def expected(self) -> tuple[ExpectedTests, dict[str, str]]:
         """Returns the tests that a solution must pass, and the reason why each other test is left out."""
@@ -117,6 +127,34 @@ class ValidationSession:
             skipped_build_steps=tuple(self.runner.skipped_build_steps),
         ), left_out
 
+    def _with_fail_to_pass(self) -> list[RunnerResults]:
+        keys = {call.key for call in self.expected()[0].stages if call.fail_to_pass}
+        return [found for found in self.results if found.call.key in keys]
+
+    def _is_confirmed(self) -> bool:
+        return any(found.after[1:] for found in self._with_fail_to_pass())
+
+    async def _confirm_apart(self, found: RunnerResults) -> None:
+        """Runs a few of the files that have a call's fail-to-pass tests twice more, as a call that comes first."""
+        if found.call.name in (CHANGED, FIXED):
+            await self._run([found])
+            return
+        suite, known = self._suite(found), found.after[0].files
+        files = sorted({known[test] for test in found.classified().fail_to_pass if test in known})[:MAX_FIXED_FILES]
+        if self.earlier or not files or "{files}" not in suite.command:
+            return
+        fixed = self._add(suite, FIXED, tuple(files))
+        await self._run([fixed])
+        await self._run([fixed])
+        self.results.remove(fixed)
+        # A test that needs the others to run before it behaves differently alone, and is judged in its suite.
+        own, whole = fixed.classified(), found.classified()
+        if own.fail_to_pass and own.left_out.items() <= whole.left_out.items():
+            self.results.insert(self.results.index(found), fixed)
+
+    def _suite(self, found: RunnerResults) -> Suite:
+        return next(suite for suite in self.plan.suites if suite.project == found.call.project)
+
     async def _add_rest(self, suite: Suite) -> None:
         if self.earlier:
             for call in self.earlier.stages:
@@ -132,7 +170,7 @@ class ValidationSession:
 
     async def _drop_crashing_folders(self, rest: RunnerResults) -> None:
         """Runs the suite again without the folders that crash the runner, as a broken conftest.py does."""
-        suite = next(suite for suite in self.plan.suites if suite.project == rest.call.project)
+        suite = self._suite(rest)
         if not (suite.other_files and suite.changed_files):
             return
         by_folder = defaultdict(list)
@@ -161,7 +199,8 @@ class ValidationSession:
             return
         # The first run tries every build step, and each later run of the changed files tries the canary.
         is_first = not any(found.after for found in self.results)
-        calls = [it.call.model_copy(update={"canary": it.call.name == CHANGED and not is_first}) for it in results]
+        with_canary = () if is_first else (CHANGED, FIXED)
+        calls = [it.call.model_copy(update={"canary": it.call.name in with_canary}) for it in results]
         runs = await self.runner.run_tests(calls, solved=True, rebuilds_all=is_first)
         for found, run in zip(results, runs, strict=True):
             found.after.append(run)
@@ -174,8 +213,7 @@ class ValidationSession:
         """Returns the time limit that a runner call gets when a solution is graded."""
         if any(run.timed_out for run in found.before):
             return with_short_timeout(found).seconds
-        given = next(suite.test_seconds for suite in self.plan.suites if suite.project == found.call.project)
-        return given or _first_above(HEADROOM * found.after[0].seconds, CALL_LIMITS)
+        return self._suite(found).test_seconds or _first_above(HEADROOM * found.after[0].seconds, CALL_LIMITS)
 
 
 def with_short_timeout(found: RunnerResults) -> RunnerCall:

@@ -49,8 +49,9 @@ class Grader:
         if any(suite["runs_doctests"] for suite in self.suites.values()):
             add_base_doctests(self.tree, self.changed)
         results = []
+        deciding = next((call for call in self.expected["stages"] if call["fail_to_pass"]), None)
         for call in self.expected["stages"]:
-            results.append(self._run_call(call))
+            results.append(self._run_call(call, call["fail_to_pass"] if call is deciding else []))
             if results[-1]["missed"]:
                 print("== no more tests are run, since these did not pass:", *results[-1]["missed"][:20], sep="\n   ")
                 break
@@ -60,14 +61,15 @@ class Grader:
                 result.update(self._try_canary(call))
         return results
 
-    def _run_call(self, call: dict[str, Any]) -> dict[str, Any]:
+    def _run_call(self, call: dict[str, Any], steady: list[str]) -> dict[str, Any]:
+        """Makes one call, and repeats it to confirm failures, unless one of the tests known to be `steady` failed."""
         report = self._call_runner(call)
         result = {"name": call["name"], "seconds": report.seconds, "timed_out": report.timed_out, "canary": None}
         if self.expected["keep_statuses"]:
             return {**result, "missed": [], "statuses": report.statuses, "files": report.files}
         missed = self._missed(call, report)
         for _ in range(self.expected["confirmations"]):
-            if not missed or report.timed_out or not set(missed).isdisjoint(call["fail_to_pass"]):
+            if not missed or report.timed_out or not set(missed).isdisjoint(steady):
                 break
             # The whole call is repeated, since a test may fail only after others have run.
             print("== tests that pass with the reference failed, so they are run again in case they are flaky")

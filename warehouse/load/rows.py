@@ -61,6 +61,7 @@ def _tasks(reader: Reader, catalog: Catalog) -> Iterator[SourcedRow]:
             "is_current": catalog.current[task.task_id] is version,
             "status": catalog.status(task),
             "warnings": catalog.warnings(task),
+            "notes": version.notes,
             "is_outdated": version.is_outdated,
             "is_edited": version.edit_digest is not None,
             "author_model": authoring.model if authoring and authoring.changed_the_task else None,

@@ -130,7 +130,7 @@ class Catalog:
         """Returns what a user should know before approving a task version."""
         version = self.versions[task]
         objections = [self.reviews[task].objection] if self.opinion(task) is Opinion.UNFAIR else []
-        return [*version.warnings, *(probe.detail for probe in version.probes if not probe.passed), *objections]
+        return [*version.warnings, *(probe.detail for probe in version.probes if probe.is_warning), *objections]
 
     def tasks(self, *statuses: Status) -> list[TaskVersion]:
         """Returns the current task versions that have one of these statuses."""

@@ -1,24 +1,21 @@
-"""Finds hunks of the reference that a solution can leave out and still pass."""
+"""Finds hunks of the reference that the fail-to-pass tests do not need."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ownbench.schemas.records import ProbeResult
+from ownbench.schemas.records import HUNK_PROBE, ProbeResult
 from ownbench.tasks.code.changed_files import changed_files
 from ownbench.tasks.code.normalize import normalized
 from ownbench.tasks.code.syntax import Source
 from ownbench.tasks.repo.patches import FilePatch, file_patches, first_old_line, without_hunks
 from ownbench.tasks.repo.paths import is_source_of
 from ownbench.tasks.runtime.threads import in_thread
-from ownbench.tasks.task_folder import RunnerCall, TaskFolder
-from ownbench.tasks.validate.session import ValidationSession, with_short_timeout
+from ownbench.tasks.task_folder import TaskFolder
+from ownbench.tasks.validate.session import CHANGED, FIXED, ValidationSession, with_short_timeout
 from ownbench.warehouse.analysis.format import some
 
-PROBE = "every_hunk_is_tested"
 MAX_HUNKS = 8
-MAX_SLOW_RUNS = 3
-MAX_SLOW_SECONDS = 180
 TEST_SECONDS = 60
 _TYPE_STUB = re.compile(r"\.(pyi|d\.[cm]?ts)$")
 
@@ -34,40 +31,44 @@ class Hunk:
 
 
 async def every_hunk_is_tested(session: ValidationSession) -> ProbeResult:
-    """Leaves out the reference's largest hunks one at a time, and checks that a test fails each time."""
+    """Leaves out the reference's largest hunks one at a time, and checks that a fail-to-pass test file notices.
+
+    The rest of the suite is not run, since a run for each hunk would cost more than all the gates together.
+    """
     task = session.runner.task
     hunks = await in_thread(lambda: list(behavioural_hunks(task, [suite.project for suite in session.plan.suites])))
     in_all = sum(len(file.hunks) or 1 for file in file_patches(task.reference.read_bytes()))
     if not hunks or in_all == 1:  # without its only hunk, the gates have seen the tests fail
-        return ProbeResult(probe=PROBE, passed=True, detail="The reference has no separate code hunk to leave out.")
+        return ProbeResult(
+            probe=HUNK_PROBE, passed=True, detail="The reference has no separate code hunk to leave out."
+        )
     results = {found.call.key: found for found in session.results}
     calls = [
         call.model_copy(update={"seconds": with_short_timeout(results[call.key]).seconds})
         for call in session.expected()[0].stages
+        if call.fail_to_pass and call.name in (CHANGED, FIXED)
     ]
-    deciding, others = [it for it in calls if it.fail_to_pass], [it for it in calls if not it.fail_to_pass]
-    seconds = sum(results[call.key].after[0].seconds for call in deciding)
+    if not calls:
+        return ProbeResult(
+            probe=HUNK_PROBE, passed=True, detail="No hunk was tried, since each would take the whole suite."
+        )
+    seconds = sum(results[call.key].after[0].seconds for call in calls)
     tried = sorted(hunks, key=lambda hunk: -hunk.size)[: min(MAX_HUNKS, max(2, int(TEST_SECONDS / max(seconds, 1))))]
-
-    async def passes_without(left_out: Collection[Hunk], calls: Sequence[RunnerCall]) -> bool:
-        patch = without_hunks(task.reference.read_bytes(), {(hunk.file, hunk.text) for hunk in left_out})
-        return not calls or await session.runner.passes(patch, calls)
-
-    unnoticed = [hunk for hunk in tried if await passes_without([hunk], deciding)]
-    # The rest of the suite is slow, so it first runs without all the unnoticed hunks at once.
-    groups = ([unnoticed] if len(unnoticed) > 1 else []) + [[hunk] for hunk in unnoticed[:MAX_SLOW_RUNS]]
-    slow_seconds = sum(found.after[0].seconds for found in session.results)
-    groups = groups[: max(1, int(MAX_SLOW_SECONDS / max(slow_seconds, 1)))]
-    for group in groups:
-        if await passes_without(group, others if len(group) == 1 else [*deciding, *others]):
-            detail = (
-                f"Every test passes without the reference's change at {some(sorted(hunk.place for hunk in group))}. "
-                "If that part matters, add a test of it to tests/hidden.patch."
-            )
-            return ProbeResult(probe=PROBE, passed=False, detail=detail)
-    checked = len(tried) - len(unnoticed) + sum(len(group) == 1 for group in groups)
-    detail = f"The tests notice when a hunk is left out. The probe tried {checked} of {len(hunks)}, largest first."
-    return ProbeResult(probe=PROBE, passed=True, detail=detail)
+    reference = task.reference.read_bytes()
+    unnoticed = [
+        hunk.place
+        for hunk in tried
+        if await session.runner.passes(without_hunks(reference, {(hunk.file, hunk.text)}), calls)
+    ]
+    if unnoticed:
+        detail = (
+            "The fail-to-pass tests, and the others in their files, pass without the reference's change at "
+            f"{some(sorted(unnoticed))}. If that part matters and no other test covers it, add a test to "
+            "tests/hidden.patch."
+        )
+        return ProbeResult(probe=HUNK_PROBE, passed=False, detail=detail)
+    detail = f"The tests notice when a hunk is left out. The probe tried {len(tried)} of {len(hunks)}, largest first."
+    return ProbeResult(probe=HUNK_PROBE, passed=True, detail=detail)
 
 
 def behavioural_hunks(task: TaskFolder, projects: Sequence[str]) -> Iterator[Hunk]:

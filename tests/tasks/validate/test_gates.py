@@ -141,6 +141,31 @@ def test_a_change_to_a_fixture_alone_is_found_in_the_rest_of_the_suite(workspace
     assert build_one(workspace, repo)[0].fail_to_pass == ("tests.test_table.T.test_table",)
 
 
+@pytest.mark.parametrize("changes_a_test", [True, False])
+def test_the_whole_suite_runs_twice_even_if_the_change_fixes_some_of_it(workspace, repo, tmp_path, changes_a_test):
+    table = unit_tests(test_table="assert calc.add(1, 2) == int(open('tests/sum.txt').read())")
+    rest = unit_tests(test_rest=counting(tmp_path / "rest"))
+    spaced = "LIMIT = 1\n" + "\n" * 9 + CALC
+    repo.commit("Add a table", {"calc.py": spaced, "tests/test_table.py": table, "tests/sum.txt": "-1"})
+    repo.commit("Count", {"tests/test_rest.py": rest})
+    fix = {"calc.py": spaced.replace("a - b", "a + b").replace("= 1", "= 2"), "tests/sum.txt": "3"}
+    repo.commit("Fix add (#1)", (FIX if changes_a_test else {}) | fix)
+    version, _ = build_one(workspace, repo)
+    assert "tests.test_table.T.test_table" in version.fail_to_pass
+    assert "calc.py:1" in version.notes[0]
+    assert (tmp_path / "rest").read_text() == "xx"
+    assert [trial(workspace, config).outcome for config in ("oracle", "nop")] == ["pass", "fail"]
+
+
+def test_a_fixed_test_that_ran_only_once_is_repeated_when_it_fails_in_a_trial(workspace, repo, tmp_path):
+    repo.commit(
+        "Count", {"tests/test_luck.py": unit_tests(test_luck=f"{counting(tmp_path / 'n')}\nassert runs not in (2, 3)")}
+    )
+    repo.commit("Fix add (#1)", FIX)
+    assert "tests.test_luck.T.test_luck" in build_one(workspace, repo)[0].fail_to_pass
+    assert trial(workspace, "oracle").outcome == "pass"
+
+
 def test_a_suite_that_cannot_finish_in_the_time_that_is_set_gives_no_task(workspace, repo):
     repo.commit("Add a slow test", {"tests/test_far.py": unit_tests(test_far="time.sleep(60)")})
     repo.commit("Fix add (#1)", FIX)

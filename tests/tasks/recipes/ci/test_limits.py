@@ -20,7 +20,7 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" f
         ("jobs: {a: *absent}", "alias that is not defined"),
         ("jobs: {a: text}", "it has no steps"),
         (ALIASES, "it is too large or too deeply nested"),
-        ("jobs: " + "[" * 50_000, "it is too large or too deeply nested"),
+        ("jobs: " + "[" * 500 + "]" * 500, "it is too large or too deeply nested"),
         ("#" * 300_000, "it is too large"),
         (b"\xff\xfe\x00j\x00o", "it is not valid YAML"),
     ],
@@ -62,8 +62,8 @@ def test_a_script_that_never_ends_does_not_keep_the_other_jobs_from_being_read(r
 
 KEYS = """steps run uses with env if services image ports options strategy matrix include exclude container defaults
 working-directory script extends variables parallel rules name build volumes depends_on env_file environment command"""
-WORDS = """pytest make just tox docker compose up run exec -f -e -c -d cd sudo env npm psql cp sed && || | ; > < << ( ) { }
-$ ${ $( ${{ }} matrix.a ' " \\ = A=1 if then fi for in do done case esac [ ] * .. / 5432:5432 postgres test"""
+WORDS = """pytest make just tox docker compose up run exec -f -e -c -d cd sudo env npm psql cp sed && || | ; > < <<
+( ) { } $ ${ $( ${{ }} matrix.a ' " \\ = A=1 if then fi for in do done case esac [ ] * .. / 5432:5432 postgres test"""
 TEXTS = st.lists(st.sampled_from([*WORDS.split(), "\n", "\n\t"]), max_size=12).map(" ".join)
 VALUES = st.recursive(
     TEXTS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS.split()), inner, max_size=4)

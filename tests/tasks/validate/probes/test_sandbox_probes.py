@@ -2,7 +2,7 @@ import pytest
 
 from ownbench.tasks.validate.probes.untested_hunks import behavioural_hunks
 from support.repos import FIX, Repo, unit_tests
-from support.stages import build_one, draft
+from support.stages import ask, build_one, draft
 
 GAP = "\n" + "".join(f"\nCONSTANT_{number} = {number}" for number in range(8)) + "\n\n"
 
@@ -48,7 +48,7 @@ def test_only_hunks_that_can_change_behaviour_are_tried(workspace, repo, tmp_pat
 
 
 @pytest.mark.slow
-def test_a_hunk_that_no_test_needs_is_reported_and_one_that_any_test_needs_is_not(workspace, tmp_path):
+def test_a_hunk_that_the_changed_tests_do_not_need_is_a_note_and_no_warning(workspace, tmp_path):
     def calc(sign, one, spare):
         return module(f"def add(a, b):\n    return a {sign} b", f"def one():\n    return add({one})", spare)
 
@@ -58,10 +58,12 @@ def test_a_hunk_that_no_test_needs_is_reported_and_one_that_any_test_needs_is_no
     repo.commit("Fix add (#1)", {"calc.py": calc("+", "0, 1", "LIMIT = 2"), **new})
     version, validation = build_one(workspace, repo)
     assert validation.failed_gate is None
-    weak = probe(version, "every_hunk_is_tested")
-    assert (weak.passed, "change at calc.py:25. " in weak.detail) == (False, True), weak.detail
+    (row,) = ask(workspace, "SELECT warnings, notes FROM tasks")
+    (note,) = row["notes"]
+    assert ("change at calc.py:14 and calc.py:25. " in note, version.notes) == (True, [note]), note
+    assert note not in row["warnings"]
 
-    new = {"tests/test_times.py": unit_tests(test_times="assert calc.add(2, 3) == 6")}
+    new = {"tests/test_times.py": unit_tests(test_times="assert (calc.add(2, 3), calc.one()) == (6, 1)")}
     repo.commit("Multiply (#2)", {"calc.py": calc("*", "1, 1", "LIMIT = 2"), **new})
     assert probe(build_one(workspace, repo)[0], "every_hunk_is_tested").detail.startswith("The tests notice")
 
