@@ -1,4 +1,4 @@
-"""Checks what a build needs, and then runs its flow. The checks come first, since Prefect takes seconds to start."""
+"""Checks what a build needs while Prefect starts, and then runs its flow."""
 
 import re
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ownbench.api.repos import add_repo, locked_or_created, repo_name
 from ownbench.api.requests import validated
+from ownbench.flows.hosting.server import starting_early
 from ownbench.schemas.errors import SandboxUnavailableError, UsageError
 from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import BuildRequest, Selection
@@ -72,7 +73,7 @@ def try_baselines(
     With no sandbox named it uses Docker. If that fails, the sample runs locally, and so does a repository for which
     `may_run_locally(name, why_not_docker)` is true.
     """
-    with locked_or_created(root) as workspace:
+    with locked_or_created(root) as workspace, starting_early(root):
         name = add_repo(workspace, None) if repo is None else repo_name(workspace, repo)
         request = validated(BuildRequest, repos=(name,), selection=selection, sandbox=sandbox, workers=workers)
         plan = plan_build(workspace, request)

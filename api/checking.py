@@ -8,8 +8,10 @@ from ownbench.api.requests import validated
 from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import SandboxKind
 from ownbench.schemas.requests import BuildRequest
+from ownbench.schemas.settings import ProjectSettings
 from ownbench.tasks.recipes.languages import projects_at
 from ownbench.tasks.repo.mirror import RepoMirror
+from ownbench.tasks.repo.paths import is_test, language_of_file, owner_of, within
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.progress import showing_steps
 from ownbench.tasks.runtime.threads import run_to_completion
@@ -37,7 +39,16 @@ async def _check_all(workspace: Workspace, names: tuple[str, ...], rev: str, kin
         settings = workspace.settings().repo[name]
         repository = RepoMirror.fetch(workspace, settings.source)
         head = Snapshot(repository, repository.resolve(rev))
-        for project in projects_at(repository, head.commit, settings.project, and_others=settings.detect_projects):
+        projects = projects_at(repository, head.commit, settings.project, and_others=settings.detect_projects)
+        for project in _with_own_tests(projects, head):
             with showing_steps(name if project.path == "." else f"{name}/{project.path}", workspace):
                 checks.append(await check_project(workspace, name, head, project, kind))
     return checks
+
+
+def _with_own_tests(projects: list[ProjectSettings], head: Snapshot) -> list[ProjectSettings]:
+    """Leaves out a project whose tests all belong to projects inside it, such as the top of a uv workspace."""
+    folders = [project.path for project in projects]
+    owners = {owner_of(path, folders) for path in head.files if is_test(path) and language_of_file(path)}
+    around = {folder for folder in folders for owner in owners if owner and within(folder, owner)} - owners
+    return [project for project in projects if project.path not in around or project.test or project.test_paths]

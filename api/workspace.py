@@ -20,6 +20,7 @@ from ownbench.api.requests import (
     run_request,
     selection_of,
 )
+from ownbench.flows.hosting.server import starting_early
 from ownbench.schemas.records import Status
 from ownbench.tasks.curation.decisions import approve_pending, decide, pending_with_warnings
 from ownbench.tasks.runtime.progress import reporter
@@ -79,10 +80,12 @@ class Workspace:
         arguments are the options of `ownbench build`. With `pool`, the build is submitted to that Prefect work pool,
         and this returns at once. New tasks are pending until they are approved.
         """
-        from ownbench.api.building import build
-
         selection = selection_of(limit, (easy, medium, hard), numbers=tuple(pr), since=since, revision=rev)
-        return build(self.root, repo, pool, selection=selection, retry_failures=retry, sandbox=sandbox, workers=workers)
+        options = {"selection": selection, "retry_failures": retry, "sandbox": sandbox, "workers": workers}
+        with starting_early(self.root):
+            from ownbench.api.building import build
+
+            return build(self.root, repo, pool, **options)
 
     def approve(self, tasks: Names | None = None, *, with_warnings: bool = False) -> list[str]:
         """Approves tasks, so that runs use them, and returns their ids.
@@ -126,10 +129,11 @@ class Workspace:
         that was cut short resumes its run, as does `resume=True` or `resume=run_id`. If `confirm` is given, it is
         called with the estimate, and the run starts only if it returns true.
         """
-        from ownbench.api.running import run
-
         folder, options = self._folder, {"k": k, "budget_usd": budget_usd, "race": race, "workers": workers}
-        return run(folder, run_request(folder, configs, tasks, resume, sandbox, **options), confirm)
+        with starting_early(self.root):
+            from ownbench.api.running import run
+
+            return run(folder, run_request(folder, configs, tasks, resume, sandbox, **options), confirm)
 
     def estimate(
         self,

@@ -1,6 +1,7 @@
 """Defines the `ownbench` command, and turns errors into messages."""
 
 import errno
+import gc
 import logging
 import os
 import shutil
@@ -110,6 +111,8 @@ def main() -> None:
         explained = error if isinstance(error, OwnbenchError) else _explain(error)
         output.fail(explained.cause, explained.fix)
         sys.exit(explained.exit_status)
+    finally:
+        gc.freeze()  # the last collection would take most of a second to free what the exit frees anyway
 
 
 def _explain(error: OSError) -> OwnbenchError:

@@ -44,7 +44,9 @@ def check(
     for found in () if as_json else checks:
         _print_check(found)
     if not all(found.works for found in checks):
-        output.next_step(f"put the suggested lines in {workspace / 'ownbench.toml'}, and run `ownbench check` again.")
+        advice = f"put the suggested lines in {workspace / 'ownbench.toml'}, and run `ownbench check` again."
+        others = " `ownbench build` can already make tasks from the projects that work."
+        output.next_step(advice + (others if any(found.works for found in checks) else ""))
         raise typer.Exit(1)
     output.next_step("`ownbench build` turns the newest pull requests into tasks.")
 

@@ -45,6 +45,7 @@ def nightly(
     Each option overrides the matching key under [nightly] in the settings.
     """
     from ownbench.cli.progress import follow
+    from ownbench.flows.hosting.server import starting_early
     from ownbench.tasks.nightly import summary
 
     opened, started_at = Workspace.open(workspace), now()
@@ -59,9 +60,12 @@ def nightly(
     with opened.exclusively():  # refuse a second night at once, since Prefect takes seconds to start
         opened.settings()
 
-    from ownbench.flows.nightly import run_without_raising
+    with (
+        summary_file.open("a", encoding="utf-8") if summary_file else contextlib.nullcontext() as page,
+        starting_early(opened.root),
+    ):
+        from ownbench.flows.nightly import run_without_raising
 
-    with summary_file.open("a", encoding="utf-8") if summary_file else contextlib.nullcontext() as page:
         try:
             follow(opened, lambda: run_without_raising(opened.root, request))
         finally:

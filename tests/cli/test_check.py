@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from ownbench.schemas.settings import Settings
-from support.repos import BASE, Repo, unit_tests, workflow
+from support.repos import BASE, Repo, inside, unit_tests, workflow
 
 pytestmark = pytest.mark.slow
 
@@ -32,3 +32,9 @@ def test_a_failed_check_shows_the_real_error_and_settings_that_can_be_pasted(cli
     assert Settings.model_validate(tomllib.loads(settings)).repo["calc"].project[0].env.keys() == {"SHOP_KEY"}
     (tmp_path / ".ownbench/ownbench.toml").write_text(settings)
     assert cli.json("check", "--sandbox", "local")[0]["passed"] == 1
+
+
+def test_a_project_whose_tests_all_belong_to_one_inside_it_is_not_checked(cli, tmp_path):
+    files = {"pyproject.toml": "[tool.ruff]\n", "tool.py": ""} | inside("api", BASE | {"requirements.txt": ""})
+    repo = Repo(tmp_path / "calc", files)
+    assert [(it["project"], it["passed"]) for it in cli.json("check", repo.path, "--sandbox", "local")] == [("api", 1)]

@@ -34,10 +34,10 @@ def test_a_candidate_that_failed_with_every_recipe_is_not_built_again(workspace,
     repo = Repo(tmp_path / "calc", BASE | workflow(test={"env": {"A": "1"}, "steps": [TEST]}))
     repo.commit("Fix add (#1)", FIX | {"tests/test_add.py": unit_tests(test_add="assert False")})
     assert not build(workspace, repo)["calc-1"].is_valid
-    logs = set(workspace.root.glob("records/validations/*"))
+    logs = set(workspace.root.glob("records/gates/*"))
     assert logs
     assert not build(workspace, repo)["calc-1"].is_valid
-    assert set(workspace.root.glob("records/validations/*")) == logs
+    assert set(workspace.root.glob("records/gates/*")) == logs
 
 
 @pytest.mark.long
