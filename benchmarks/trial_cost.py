@@ -13,7 +13,7 @@ from pathlib import Path
 from harness import seconds_for
 from scripted_agent import newest_run, scripted_workspace, trial_times
 
-TARGET = 1 / 8
+TARGET = 1 / 10
 
 
 def measure(folder: Path, trials: int) -> dict[str, tuple[float, float]]:

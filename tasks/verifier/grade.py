@@ -49,7 +49,7 @@ class Grader:
         if any(suite["runs_doctests"] for suite in self.suites.values()):
             add_base_doctests(self.tree, self.changed)
         results = []
-        deciding = next((call for call in self.expected["stages"] if call["fail_to_pass"]), None)
+        deciding: dict[str, Any] = next((call for call in self.expected["stages"] if call["fail_to_pass"]), {})
         for call in self.expected["stages"]:
             results.append(self._run_call(call, call["fail_to_pass"] if call is deciding else []))
             if results[-1]["missed"]:
