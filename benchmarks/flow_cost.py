@@ -7,6 +7,8 @@ from pathlib import Path
 
 from harness import BIN, seconds_for
 
+BUILD = ("build", "--sandbox", "local", "--workspace")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -17,9 +19,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         workspaces = {name: Path(folder, str(number)) for number, name in enumerate(programs)}
         for name, program in programs.items():
-            seconds_for(program, "try", "--workspace", workspaces[name])
+            seconds_for(program, "try", "--sandbox", "local", "--workspace", workspaces[name])
         rounds = [
-            {name: seconds_for(program, "build", "--workspace", workspaces[name]) for name, program in programs.items()}
+            {name: seconds_for(program, *BUILD, workspaces[name]) for name, program in programs.items()}
             for _ in range(options.repeats)
         ]
     ours, theirs = (statistics.median(each[name] for each in rounds) for name in programs)
