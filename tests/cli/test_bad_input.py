@@ -26,7 +26,7 @@ def test_a_language_with_no_recipe_gets_one_to_fill_in(cli, tmp_path):
     for command in ("init", "try"):
         assert "it is written in Ruby" in cli.error(command, "gem")
     settings = tmp_path / ".ownbench/ownbench.toml"
-    before, section = settings.read_text().split("its own commands.")
+    before, section = settings.read_text().split("`ownbench check`.")
     settings.write_text(before + section.replace("\n#", "\n"))
     assert "Ruby, as ownbench.toml says" in cli("init", "gem").stderr
 

@@ -35,6 +35,7 @@ def test_a_failed_check_shows_the_real_error_and_settings_that_can_be_pasted(cli
 
 
 def test_a_project_whose_tests_all_belong_to_one_inside_it_is_not_checked(cli, tmp_path):
-    files = {"pyproject.toml": "[tool.ruff]\n", "tool.py": ""} | inside("api", BASE | {"requirements.txt": ""})
+    api = inside("api", BASE | {"pyproject.toml": "[project]\nname = 'calc'\nversion = '1'\n"})
+    files = {"pyproject.toml": "[tool.uv.workspace]\nmembers = ['api']\n", "tool.py": ""} | api
     repo = Repo(tmp_path / "calc", files)
     assert [(it["project"], it["passed"]) for it in cli.json("check", repo.path, "--sandbox", "local")] == [("api", 1)]

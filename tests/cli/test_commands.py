@@ -29,13 +29,15 @@ def test_init_writes_commented_settings_and_keeps_what_is_there(cli, repo, tmp_p
     assert tomllib.loads(path.read_text())["repo"]["it-s-v1.2"]["source"] == str(odd.path)
 
 
-def test_every_commented_setting_works_once_uncommented(cli, repo, tmp_path):
+@pytest.mark.parametrize("left_out", ["image", "dockerfile"])
+def test_every_commented_setting_works_once_uncommented(cli, repo, tmp_path, left_out):
     cli("init", "calc")
     workspace = Workspace.open(tmp_path / ".ownbench")
     workspace.settings_file.write_text(
-        re.sub(r"(?m)^# (\w+ = |\[\[config)", r"\1", workspace.settings_file.read_text())
+        re.sub(rf"(?m)^# (?!{left_out})(\w+ = |\[\[config)", r"\1", workspace.settings_file.read_text())
     )
-    assert workspace.settings().repo["calc"].project[0].model_fields_set == set(ProjectSettings.model_fields)
+    unset = set(ProjectSettings.model_fields) - workspace.settings().repo["calc"].project[0].model_fields_set
+    assert unset == {left_out, "devcontainer"}  # the three are alternatives
     assert workspace.settings().config[0].harness == ("claude-code",)
 
 

@@ -125,7 +125,7 @@ def test_a_wrong_model_or_key_stops_its_config_at_once_and_no_other(site, first_
         ("env_error", "key refused, HTTP 401")
     ]
     assert "has no model own/no-such-model" in first_run.stderr
-    assert "the key for own/revoked was refused" in first_run.stderr
+    assert "the key for own/revoked is missing or was refused" in first_run.stderr
     assert "3 trials are left" in first_run.stderr
 
 

@@ -82,7 +82,7 @@ def test_nights_build_new_tasks_and_notify_only_when_something_has_changed(
 
 
 def test_the_baseline_option_must_name_an_existing_run(flow_cli, workspace):
-    assert "there is no run absent to test against" in flow_cli.error(*NIGHTLY, "--baseline", "absent")
+    assert "there is no run absent to test against" in flow_cli.error(*NIGHTLY, "--baseline", "absent", status=2)
     assert [alarm["kind"] for alarm in ask(workspace, "FROM alarms")] == ["failure"]
 
 

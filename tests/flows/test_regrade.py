@@ -47,6 +47,7 @@ def old_rows(workspace, tmp_path):
     if archive.returncode:
         pytest.skip("needs a clone with this repository's history")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
+    (tmp_path / "ownbench/__init__.py").touch()  # or Python would prefer the installed package
     repo = Repo(tmp_path / "calc", BASE | {"tables/sum.txt": "0"})
     tests = unit_tests(
         test_add="assert calc.add(1, 2) == int(open('tables/sum.txt').read())",

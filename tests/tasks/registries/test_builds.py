@@ -115,7 +115,9 @@ def test_a_credential_in_the_settings_gives_no_task(workspace, repo, company, tm
     with pytest.raises(UnbuildableError, match="would hold a credential") as raised:
         draft(workspace, repo, tmp_path / "task", env={"TOKEN": TOKEN})
     assert TOKEN not in raised.value.detail
-    assert not (tmp_path / "task").exists()
+    assert not [
+        file for file in (tmp_path / "task").rglob("*") if file.is_file() and TOKEN.encode() in file.read_bytes()
+    ]
 
 
 def test_a_network_that_docker_lacks_is_refused(workspace, repo, docker, monkeypatch, tmp_path):

@@ -139,7 +139,7 @@ def test_a_typescript_test_is_run_as_what_the_script_compiles_it_to(project, tmp
     )
     # The type error in the other file fails `tsc`, which still writes its output.
     assert run("test/calc.test.ts") == {"out/test/calc.test.js::is one": "passed", "tsc (outside any test)": "failed"}
-    assert files_in_report(tmp_path) == {"test/calc.test.ts"}
+    assert files_in_report(tmp_path) == {"test/calc.test.ts", None}  # the failure of `tsc` is in no file
 
 
 PASSES = "it('passes', () => {});"

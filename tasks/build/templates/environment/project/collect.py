@@ -115,7 +115,7 @@ class Base:
         top = (path for path in self.files if "/" not in path and not NOT_CODE.search(path))
         self.top_suffixes = {suffix_of(path) for path in top if not TOOLING.fullmatch(path)}
         self.code_suffixes = {suffix_of(path) for path in self.files if self.is_code(path)}
-        self.given_by_config = lines_of(PRIVATE / "stage/paths")
+        self.given_by_config = lines_of(PRIVATE / "git_remote/paths")
         self.litter = [path for path in (BASE / "info/exclude", PRIVATE / "made-by-services") if path.is_file()]
         listing = home / ".untracked-at-start"
         self.untracked = set(os.fsdecode(listing.read_bytes()).split("\0")) if listing.is_file() else None
