@@ -13,7 +13,7 @@ from support.secrets import hostile
 def test_the_report_leads_with_its_finding_and_a_mark_opens_its_trial(private, cli, page):
     cli("report")
     page.goto((private.root / "report.html").as_uri())
-    assert page.inner_text("h1").startswith("No winner yet: dear has 100.0%")
+    assert page.inner_text("h1").startswith("No winner yet: dear scores 100.0%")
     assert sorted(page.locator(".chart .label").all_text_contents()) == ["cheap", "dear"]
     assert (len("".join(page.locator(".grid i").all_text_contents())), page.locator(".trend").count()) == (3 * 9, 4)
     two = page.locator(".grid tbody tr").nth(1).locator("i").first
@@ -49,7 +49,7 @@ def test_a_tie_has_one_headline_and_the_cheaper_config_comes_first(workspace, cl
     add_run(workspace, {name: {"t": "1", "u": "0"} for name in ("a-dear", "cheap")}, costs={"a-dear": 96, "cheap": 1})
     report = report_of(workspace)
     headline = re.search("<h1>(.*)</h1>", report)[1]
-    assert headline.startswith("No winner yet: cheap has 50.0%")
+    assert headline.startswith("No winner yet: cheap scores 50.0%")
     assert headline.endswith("cheap costs $1.00 a task, and a-dear $96.00.")
     assert (report.count("No winner"), "Use cheap" in report) == (1, False)
     assert report.index("<th>cheap") < report.index("<th>a-dear")

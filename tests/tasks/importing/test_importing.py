@@ -322,7 +322,7 @@ def test_an_imported_task_is_validated_and_then_agents_race_on_it(workspace, doc
     write_harbor_task(tmp_path / "theirs/sum")
     write_harbor_task(tmp_path / "theirs/wrong", solve="echo 5 >answer")
     import_path(workspace.root, tmp_path / "theirs")
-    assert "wrong: failed passes_after: Its solution gets 0" in flow_cli("build").stderr
+    assert "wrong: failed passes_after: Its solution gets a reward of 0" in flow_cli("build").stderr
     flow_cli("approve", "--all")
     agents = {"right": "echo 4 >answer", "idle": "true"}
     workspace.settings_file.write_text(
