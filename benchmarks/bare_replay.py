@@ -81,8 +81,7 @@ class Container:
 
 
 @contextlib.contextmanager
-def _container(image: str) -> Iterator[Container]:
-    network = build_network(docker.from_env(), read_registry_settings())
+def _container(image: str, network: str) -> Iterator[Container]:
     container = Container(_docker("run", "--detach", "--init", f"--network={network}", image, "sleep", "infinity"))
     try:
         yield container
@@ -102,17 +101,22 @@ def replay(recording: Path) -> tuple[float, float]:
     for task in map(TaskFolder, sorted(recording.glob("*/task"))):
         groups[_dockerfile(task)[0], folder_digest(task.environment / "dependencies")].append(task)
     installs = tests = 0.0
+    online = build_network(docker.from_env(), read_registry_settings())
     for (shared, _), tasks in groups.items():
         images = re.findall(r"^FROM (\S+)", shared, re.MULTILINE)
         if len(images) > 1:
             raise SystemExit("This benchmark needs a repository whose tasks are built from one image.")
-        with _container(images[0]) as container:
+        with _container(images[0], online) as container:
             installs += container.install(tasks[0], shared)
-            installed = _docker("commit", container.id)
+            with_dependencies = _docker("commit", container.id)
         for task in tasks:
-            with _container(installed) as container:
-                installs += container.install(task, _dockerfile(task)[1]) + container.start_services(task)
+            with _container(with_dependencies, online) as container:
+                installs += container.install(task, _dockerfile(task)[1])
+                with_project = _docker("commit", container.id)
+            with _container(with_project, "none") as container:
+                installs += container.start_services(task)
                 container.copy(task.tests, "/tests")
                 tests += sum(container.test(task, run) for run in sorted(task.path.parent.glob("run-*")))
-        _docker("rmi", installed)
+            _docker("rmi", "--no-prune", with_project)
+        _docker("rmi", with_dependencies)
     return installs, tests

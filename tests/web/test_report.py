@@ -50,7 +50,7 @@ def test_a_tie_has_one_headline_and_the_cheaper_config_comes_first(workspace, cl
     report = report_of(workspace)
     headline = re.search("<h1>(.*)</h1>", report)[1]
     assert headline.startswith("No winner yet: cheap scores 50.0%")
-    assert headline.endswith("cheap costs $1.00 a task, and a-dear $96.00.")
+    assert headline.endswith("cheap costs $1.00 per task, and a-dear costs $96.00.")
     assert (report.count("No winner"), "Use cheap" in report) == (1, False)
     assert report.index("<th>cheap") < report.index("<th>a-dear")
     assert cli("recommend").stdout.startswith("No winner yet: use cheap for now")

@@ -66,6 +66,7 @@ class Container:
         created = api.create_container(
             image,
             entrypoint=["cat"],
+            healthcheck={"test": ["NONE"]},
             hostname=self.hosts[0] if self.hosts else None,
             stdin_open=True,
             host_config=config,

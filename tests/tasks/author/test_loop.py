@@ -201,6 +201,7 @@ def test_missing_tests_are_written_in_docker_and_never_run_locally(workspace, re
     assert "only the docker sandbox runs" in asyncio.run(edit.run()).detail
 
 
+@pytest.mark.long
 def test_a_repair_is_only_proposed_locally_and_is_tried_in_docker(workspace, repo, provider, build, docker, tmp_path):
     repo.commit("Fix add (#1)\n\nMarmalade.", FIX)
     canary, broken = tmp_path / "canary", {"setup": ["cat missing-file"]}

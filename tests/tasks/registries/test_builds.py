@@ -16,6 +16,7 @@ from ownbench.tasks.sandbox.docker.build_secrets import MARK
 from ownbench.tasks.sandbox.docker.provider import engine, task_image
 from ownbench.tasks.sandbox.provider import EnvironmentBuildError
 from ownbench.warehouse.store.dataset import folder_digest
+from support.machine import long_in_docker
 from support.network import (
     HOST,
     PASSWORD,
@@ -62,6 +63,7 @@ def found_in(chunks, words):
     return found
 
 
+@long_in_docker
 def test_a_private_index_behind_a_proxy_is_reached_and_no_credential_is_kept(workspace, repo, sandbox, company):
     company.pages |= python_package("ours", "THREE = 3") | python_package("tool", "") | {"/Release": b"Suite: ours"}
     check = f"""
@@ -159,6 +161,7 @@ def pins_of(task):
     return (task.environment / "dependencies/1/requirements.txt").read_text().splitlines()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("wanted", ["legacy", f"legacy @ https://{HOST}{ARCHIVE}"], ids=["index", "url"])
 def test_a_setup_script_runs_on_the_host_only_for_the_local_sandbox_and_the_task_is_the_same(
     workspace, repo, docker, publish, mark, tmp_path, wanted
