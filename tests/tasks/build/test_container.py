@@ -20,7 +20,8 @@ from ownbench.tasks.sandbox.docker.provider import engine, remove_images, task_i
 from ownbench.tasks.validate.sandbox_runner import SandboxRunner
 from support.machine import IMAGE
 from support.repos import BASE, CALC, FIX, Repo, inside
-from support.stages import draft, newest_change
+from support.stages import draft as pinned_draft
+from support.stages import newest_change
 
 
 def rewritten(dockerfile, **options):
@@ -245,7 +246,7 @@ def test_a_task_is_built_on_the_projects_container_which_gets_no_credentials(wor
     (repo.path / "link").symlink_to("text")
     repo.commit("Add a link")
     repo.commit("Fix add (#1)", FIX)
-    task = draft(workspace, repo, tmp_path / "task", dockerfile="Dockerfile").folder
+    task = pinned_draft(workspace, repo, tmp_path / "task", dockerfile="Dockerfile").folder
     assert asyncio.run(look(SandboxRunner(workspace, docker, task, tmp_path))).splitlines() == [
         "started",
         "Dockerfile calc.py link start text",
