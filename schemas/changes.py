@@ -78,6 +78,8 @@ class Change:
     """The CI job that each project's recipe follows, by the project's path."""
     repair_packages: tuple[str, ...] = ()
     """The Debian packages without which an install of this repository has failed."""
+    untested_projects: tuple[str, ...] = ()
+    """The folders of the projects that the pull request also changes, and that have no recipe."""
 
     @property
     def settings_digest(self) -> str:

@@ -60,6 +60,10 @@ def write_environment(repository: RepoMirror, change: Change, builds: Sequence[P
     folder = TaskFolder(path)
     folder.tree.parent.mkdir(parents=True, exist_ok=True)
     warnings = [warning for build in builds for warning in build.recipe.warnings]
+    warnings += [
+        f"The change also touches `{folder}`, which has no recipe, so no test checks that part of a solution."
+        for folder in change.untested_projects
+    ]
     warnings += write_tree(repository, change.base_commit, folder.tree)
     builds, containers = write_containers(builds, folder)
     services = plan_services([build.recipe for build in builds], _memory_mb(builds))

@@ -19,7 +19,9 @@ from ownbench.tasks.mine.prefilter import quick_rejection
 from ownbench.tasks.mine.screening import Screen
 from ownbench.tasks.mine.split import DiffEntry, projects_touched, split
 from ownbench.tasks.mine.tree_tracker import TreeTracker
+from ownbench.tasks.recipes.languages import has_recipe
 from ownbench.tasks.repo.mirror import RepoMirror
+from ownbench.tasks.repo.paths import owner_of
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.progress import stop_if_cancelled
 
@@ -125,11 +127,23 @@ def _split_or_reject(
         files = separate_inline_tests(before, after, changed, present)
         roles = roles_of(before, after, present, [file.path for file in files])
         projects = projects_touched(files, roles, present, needs_tests=needs_tests)
-        return split(repository, work, base, files, roles, projects), True
+        return _without_untestable_projects(repository, split(repository, work, base, files, roles, projects)), True
     except UnbuildableError as error:
         return Rejection(error.reason, error.detail), projects is not None
     except GitCommandError as error:
         return _damaged(error), projects is not None
+
+
+def _without_untestable_projects(repository: RepoMirror, change: Change) -> Change:
+    """Leaves out a project that has no recipe, such as a front end with only browser tests, if another can test."""
+    if len(change.projects) == 1:
+        return change
+    kept = tuple(project for project in change.projects if has_recipe(repository, change.pull.merge_commit, project))
+    folders = [project.path for project in change.projects]
+    tested = {owner_of(path, folders) for path in change.test_paths}
+    if tested.isdisjoint(project.path for project in kept):
+        return change
+    return replace(change, projects=kept, untested_projects=tuple(it.path for it in change.projects if it not in kept))
 
 
 def _damaged(error: GitCommandError) -> Rejection:

@@ -116,6 +116,14 @@ def recipe_at(repository: RepoMirror, commit: str, settings: ProjectSettings) ->
         raise OwnbenchError(cause, "fix that and commit, or choose an earlier commit with --rev") from error
 
 
+def has_recipe(repository: RepoMirror, commit: str, settings: ProjectSettings) -> bool:
+    try:
+        recipe_at(repository, commit, settings)
+    except OwnbenchError:
+        return False
+    return True
+
+
 class NoRecipeError(OwnbenchError):
     """Raised when a folder is not a project in any language that ownbench detects."""
 

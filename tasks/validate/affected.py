@@ -12,7 +12,7 @@ from ownbench.tasks.runtime.threads import in_thread
 from ownbench.tasks.task_folder import RunnerCall
 from ownbench.tasks.validate.classify import CallReport
 from ownbench.tasks.validate.sandbox_runner import SandboxRunner
-from ownbench.tasks.verifier.junit import PASSED
+from ownbench.tasks.verifier.junit import FAILED
 
 # Fails only inside a test, or a decorator that runs on import would fail every test. `except Exception` misses it.
 _IN_PYTHON = (
@@ -24,19 +24,23 @@ _IN_BRACES = {".go": b' panic("executed");', ".rs": b' if true { panic!("execute
 _IN_JAVASCRIPT = b' throw new Error("executed");'
 
 
-async def affected_files(runner: SandboxRunner, call: RunnerCall, whole: CallReport) -> tuple[str, ...]:
-    """Returns the test files that execute the changed code, given the report of `call` with the reference.
+async def affected_files(runner: SandboxRunner, call: RunnerCall) -> tuple[tuple[str, ...], CallReport] | None:
+    """Returns the test files that execute the changed code, and a report that lists the tests of all other files.
 
-    The result is empty if that cannot be determined, as for a change to data alone.
+    Returns None if that cannot be determined, as for a change to data alone.
     """
     sources = [file.after for file in await in_thread(changed_files, runner.task) if file.in_reference]
     failing = {source.path: made for source in sources if (made := failing_on_entry(source)) != source.content}
     if not failing:
-        return ()
+        return None
     runner.log.append("#### With every function in the changed files made to fail, in a fresh sandbox\n")
     (run,) = await runner.measure(await runner.solution_with(failing), [call])
-    affected = [test for test, status in (whole.statuses or {}).items() if status == PASSED != run.status(test)]
-    return tuple(sorted({whole.files[test] for test in affected if test in whole.files})) if run.statuses else ()
+    listing = run
+    # A failure in no file, such as that of a whole Go package, hides tests that only a normal run can list.
+    if any(status == FAILED and test not in run.files for test, status in (run.statuses or {}).items()):
+        (listing,) = await runner.run_tests([call], solved=True)
+    files = {file for test, file in listing.files.items() if run.status(test) in (FAILED, None)}
+    return (tuple(sorted(files)), listing) if files else None
 
 
 def failing_on_entry(source: Source) -> bytes:

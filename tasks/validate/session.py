@@ -42,8 +42,8 @@ class ValidationSession:
     reference_names: ReferenceOnlyNames
     results: list[RunnerResults] = field(default_factory=list)
     crashing_folders: list[str] = field(default_factory=list)
-    _full_suite_tests: set[str] = field(default_factory=set)
-    """All the tests of the suites in which only the affected tests are run. They count towards `suite_tests`."""
+    _tests_not_run: set[str] = field(default_factory=set)
+    """The tests that `regression_tests = "affected"` leaves out. They still count towards `suite_tests`."""
     _rest_is_done: bool = False
 
     @classmethod
@@ -120,7 +120,7 @@ class ValidationSession:
         for test in (*self.earlier.fail_to_pass, *self.earlier.pass_to_pass) if self.earlier else ():
             if test not in taken:
                 left_out[test] = LeftOut.DIFFERS_BY_SANDBOX
-        counted = len(self._full_suite_tests.union(*(found.tests for found in self.results)))
+        counted = len(self._tests_not_run.union(*(found.tests for found in self.results)))
         return ExpectedTests(
             stages=tuple(calls),
             suite_tests=self.earlier.suite_tests if self.earlier else counted,
@@ -162,11 +162,12 @@ class ValidationSession:
                     self._add(suite, call.name, call.arguments)
             return
         rest = self._add(suite, REST, suite.rest_arguments)
-        if suite.regression_tests == "affected" and "{files}" in suite.command:
-            (whole,) = await self.runner.run_tests([rest.call], solved=True)
-            if whole.statuses and (files := await affected_files(self.runner, rest.call, whole)):
-                self._full_suite_tests |= RunnerResults(rest.call, rest.facts, after=[whole]).tests
-                rest.call = rest.call.model_copy(update={"name": AFFECTED, "arguments": files})
+        is_narrowed = suite.regression_tests == "affected" and "{files}" in suite.command
+        if is_narrowed and (found := await affected_files(self.runner, rest.call)):
+            files, listing = found
+            listed = RunnerResults(rest.call, rest.facts, after=[listing]).tests
+            self._tests_not_run |= {test for test in listed if listing.files.get(test) not in files}
+            rest.call = rest.call.model_copy(update={"name": AFFECTED, "arguments": files})
 
     async def _drop_crashing_folders(self, rest: RunnerResults) -> None:
         """Runs the suite again without the folders that crash the runner, as a broken conftest.py does."""

@@ -11,7 +11,7 @@ from poetry.core.constraints.version import parse_constraint
 from ownbench.tasks.recipes.python.locks import locked_versions
 from ownbench.tasks.recipes.python.manifests import Manifests
 from ownbench.tasks.recipes.python.tox import Tox
-from ownbench.tasks.recipes.python.workflows import tested_pythons
+from ownbench.tasks.recipes.python.workflows import set_up_for_tests, tested_pythons
 
 # The grader needs Python 3.8, so older projects get 3.8 too.
 RELEASED = {
@@ -64,7 +64,7 @@ def fallback_pythons(python: str, allowed: list[str]) -> list[str]:
 
 def _declared_pythons(project: Manifests) -> set[str]:
     classified = re.findall(r"Programming Language :: Python :: (3\.\d+)", project.packaging_text)
-    return {*classified, *Tox(project).pythons, *tested_pythons(project.snapshot)}
+    return {*classified, *Tox(project).pythons, *tested_pythons(project.snapshot)} or set_up_for_tests(project.snapshot)
 
 
 def _requires_python(project: Manifests) -> SpecifierSet:

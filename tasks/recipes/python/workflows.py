@@ -12,7 +12,7 @@ from ownbench.tasks.recipes.python.manifests import table_in
 from ownbench.tasks.recipes.python.requirement_lines import installed_by
 from ownbench.tasks.repo.snapshot import Snapshot
 
-_RUNS_TESTS = re.compile(r"\b(py\.?test|unittest|nosetests|runtests|coverage run|(make|\.py) test)\b")
+_RUNS_TESTS = re.compile(r"\b(py\.?test|unittest|nosetests|runtests|coverage run|(make|\.py) test|tests?[\w-]*\.sh)\b")
 
 
 def tested_pythons(snapshot: Snapshot) -> set[str]:
@@ -27,15 +27,29 @@ def tested_pythons(snapshot: Snapshot) -> set[str]:
     }
 
 
+def set_up_for_tests(snapshot: Snapshot) -> set[str]:
+    """Returns the Python versions that a step sets up by number in the jobs that run tests."""
+    named = (table_in(step, "with").get("python-version") for job in _test_jobs(snapshot) for step in _steps(job))
+    return {found[0] for version in named if (found := re.match(r"3\.\d+", str(version)))}
+
+
 def installed_for_tests(snapshot: Snapshot) -> list[str]:
     """Returns what pip installs in the first CI job that runs the tests."""
-    for job in _jobs(snapshot) if snapshot.folder == "." else ():
-        steps = [step.get("run") for step in as_list(job.get("steps")) if isinstance(step, dict)]
-        commands = [*steps, *as_list(job.get("install")), *as_list(job.get("script"))]
-        script = "\n".join(command for command in commands if isinstance(command, str))
-        if _RUNS_TESTS.search(re.sub(r".*\binstall\b.*", "", script)):
-            return list(installed_by(script))
-    return []
+    job = next(_test_jobs(snapshot), {}) if snapshot.folder == "." else {}
+    return list(installed_by(_script(job)))
+
+
+def _test_jobs(snapshot: Snapshot) -> Iterator[dict[str, Any]]:
+    return (job for job in _jobs(snapshot) if _RUNS_TESTS.search(re.sub(r".*\binstall\b.*", "", _script(job))))
+
+
+def _steps(job: dict[str, Any]) -> list[dict[str, Any]]:
+    return [step for step in as_list(job.get("steps")) if isinstance(step, dict)]
+
+
+def _script(job: dict[str, Any]) -> str:
+    commands = [*(step.get("run") for step in _steps(job)), *as_list(job.get("install")), *as_list(job.get("script"))]
+    return "\n".join(command for command in commands if isinstance(command, str))
 
 
 def _jobs(snapshot: Snapshot) -> Iterator[dict[str, Any]]:

@@ -80,6 +80,15 @@ def test_a_change_to_two_languages_is_one_task_that_needs_both_halves(workspace,
     assert outcome_of(half, docker) == "fail"
 
 
+def test_a_project_with_no_recipe_is_left_out_of_a_task_that_another_project_can_test(workspace, tmp_path):
+    web = {"package.json": '{"scripts": {"test": "playwright test"}}', "app.js": "", "tests/app.spec.js": ""}
+    repo = Repo(tmp_path / "shop", inside("api", BASE | {"pyproject.toml": ""}) | inside("web", web))
+    repo.commit("Fix add (#1)", inside("api", FIX) | {"web/tests/app.spec.js": "// It adds.\n"})
+    version = valid_task(workspace, repo, SandboxKind.LOCAL, "")
+    assert version.language == "python"
+    assert any("touches `web`, which has no recipe" in it for it in Catalog.of(workspace).warnings(version.ref))
+
+
 @long_in_docker
 def test_commands_and_a_junit_report_are_enough_for_another_language(workspace, tmp_path, sandbox):
     if sandbox is SandboxKind.DOCKER:

@@ -197,6 +197,8 @@ def test_a_smaller_set_is_the_tests_that_execute_the_changed_files_whatever_thei
     assert version.pass_to_pass == ("tests.test_api.T.test_api", "tests.test_same.T.test_same")
     assert ask(workspace, "SELECT suite_tests FROM tasks") == [{"suite_tests": 4}]
     assert version.guard == "Guarded by 3 of the suite's 4 tests."
+    logs = "".join(log.read_text() for log in workspace.root.glob("records/logs/*.log"))
+    assert logs.count(f"== {session.REST}:") == 1
 
 
 def test_other_test_files_in_which_the_runner_finds_nothing_are_a_warning(workspace, repo):

@@ -11,6 +11,10 @@ from ownbench.tasks.repo.mirror import RepoMirror
 from support.repos import BASE, Repo
 
 PROJECT = '[project]\nname = "calc"\nversion = "1"\n'
+ONE_PYTHON = """jobs:
+  lint: {steps: [{uses: actions/setup-python@v5, with: {python-version: "3.11"}}, {run: ruff check tests}]}
+  test: {steps: [{uses: actions/setup-python@v5, with: {python-version: 3.10}}, {run: bash scripts/tests-start.sh}]}
+"""
 
 
 @pytest.fixture
@@ -79,6 +83,7 @@ def test_the_runner_is_the_one_that_the_tests_need(detect, files, runner):
             "3.11",
         ),
         ({".python-version": "3.10.4\n"}, 2024, "3.10"),
+        ({".github/workflows/ci.yml": ONE_PYTHON}, 2024, "3.10"),
         ({}, 2015, "3.8"),
     ],
 )
