@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import BIN, seconds_for
 
-BUILD = ("build", "--sandbox", "local", "--workspace")
+BUILD = ("build", "--limit", 1, "--sandbox", "local", "--workspace")
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         workspaces = {name: Path(folder, str(number)) for number, name in enumerate(programs)}
         for name, program in programs.items():
-            seconds_for(program, "try", "--sandbox", "local", "--workspace", workspaces[name])
+            seconds_for(program, "try", "-k", 1, "--limit", 1, "--sandbox", "local", "--workspace", workspaces[name])
         rounds = [
             {name: seconds_for(program, *BUILD, workspaces[name]) for name, program in programs.items()}
             for _ in range(options.repeats)

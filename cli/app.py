@@ -105,6 +105,7 @@ def main() -> None:
     # Prefect's logs still go to its server, and Harbor's to each trial's folder.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     logging.getLogger().addHandler(logging.NullHandler())
+    gc.set_threshold(50_000)  # importing Prefect and Harbor makes many objects and little garbage
     try:
         app(prog_name="ownbench")
     except (OwnbenchError, OSError) as error:
