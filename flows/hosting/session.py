@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
+import fastapi.encoders  # noqa: F401  (a flow run needs it, and here it loads while the server starts)
 import httpx
 from prefect import Flow, flow
 from prefect.client.orchestration import get_client
