@@ -38,6 +38,8 @@ def main() -> None:
             seconds_for("python", recorder, folder / name, *build, "--workspace", folder / "workspace")
             for name in ("first", "second")
         )
+        valid = len(list(folder.glob("workspace/tasks/*/task.toml")))
+        print(f"{valid} valid tasks were built in {first:.0f} s. Now their installs and tests run bare.", flush=True)
         installs, tests = replay(folder / "first")
         calls = {name: [calls_in(task) for task in folder.glob(f"{name}/*")] for name in ("first", "second")}
     print(f"first build   {first:7.1f}s   {sum(map(len, calls['first']))} calls of the test runner")
