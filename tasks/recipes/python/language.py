@@ -20,16 +20,13 @@ from ownbench.tasks.recipes.recipe import Recipe, UvRunner
 from ownbench.tasks.repo.paths import is_source, main_language
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.templating import render
+from ownbench.tasks.task_folder import AGENT_USER
 
 UV_RELEASE = "0.13.15"
 PYTEST_REPORT_OPTION = r"(?<!\S)(?=--junit-?xml)"
 CATALOGUES = "compile-catalogues"
 REINSTALL = 'python -I "$OWNBENCH_ROOT/tests/run_reinstall.py"'
-_INSTALLED = (
-    "build-tools",
-    "venv/bin",
-    *(f"venv/lib/*/site-packages{it}" for it in ("", "/__pycache__", "/*.dist-info")),
-)
+_INSTALLED = ("build-tools", "venv/bin", "venv/lib/*/site-packages", "venv/lib/*/site-packages/__pycache__")
 _HELPERS = {"run_unittest.py": ("run_unittest.py",), "run_django.py": ("run_unittest.py", "run_django.py")}
 
 
@@ -102,7 +99,7 @@ def _recipe(project: PythonProject) -> Recipe:
         test_file_pattern=runner.test_file_pattern,
         skip_argument="--ignore={file}" if calls_pytest or command == UNITTEST else None,
         rebuild=(REINSTALL + " --always" * (has_extensions or any(map(has_build_steps, local))),) if local else (),
-        rebuild_tools=render(__package__, "rebuild_tools.sh.j2") if local else "",
+        rebuild_tools=render(__package__, "rebuild_tools.sh.j2", agent_user=AGENT_USER) if local else "",
         rebuild_folders=tuple(f"opt/ownbench/installed/*/{folder}" for folder in _INSTALLED) if local else (),
         runs_doctests=runner.runs_doctests or "doctest" in command,
         helpers=tuple(map(Path(__file__).with_name, helpers)),

@@ -155,6 +155,24 @@ def test_an_extension_and_an_entry_point_are_rebuilt_from_the_agents_work(task, 
     assert (broken.outcome, "run_reinstall" in broken.results.failed_build_step) == ("fail", True)
 
 
+@long_in_docker
+def test_a_package_that_installs_nested_folders_is_reinstalled_from_the_agents_work(task, workspace, sandbox):
+    def packaging(scripts):
+        return {
+            "pyproject.toml": '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+            f'[project]\nname = "calc"\nversion = "1"\n[project.scripts]\n{scripts}\n'
+            '[tool.hatch.build.targets.wheel]\nonly-include = ["calc.py"]\n'
+            'force-include = { "LICENSE" = "calc_data/text/LICENSE" }\n'
+            'shared-data = { "LICENSE" = "share/calc/LICENSE" }\n'
+        }
+
+    tests = unit_tests(test_add="assert calc.add(1, 2) == 3", test_script="assert os.system('calc-pid') == 0")
+    base, with_script = {"calc.py": CALC, "LICENSE": "Free.\n"} | packaging(""), packaging('calc-pid = "os:sync"')
+    grade = task(base, {"calc.py": FIXED, "tests/test_add.py": tests} | with_script, sandbox)
+    assert not any("run_reinstall" in warning for warning in Catalog.of(workspace).warnings(grade.version.ref))
+    assert [grade(RIGHT | with_script).outcome, grade(RIGHT).outcome] == ["pass", "fail"]
+
+
 def test_a_django_project_is_tested_by_its_own_runner(task):
     def checks(body):
         return f"import calc\nfrom django.conf import settings\nfrom django.test import SimpleTestCase\n" \
