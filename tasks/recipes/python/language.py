@@ -17,7 +17,7 @@ from ownbench.tasks.recipes.python.project import PythonProject
 from ownbench.tasks.recipes.python.runner import UNITTEST
 from ownbench.tasks.recipes.python.scripts import has_catalogues_to_compile, install_script, setup_script
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
-from ownbench.tasks.repo.paths import is_source, main_language
+from ownbench.tasks.repo.paths import is_source, is_test, main_language
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.templating import render
 from ownbench.tasks.task_folder import AGENT_USER
@@ -43,7 +43,9 @@ class Python:
         holds_projects = any(
             path.endswith(("/pyproject.toml", "/setup.py")) and is_source(path) for path in snapshot.files
         )
-        return main_language(snapshot.files) == "Python" and not holds_projects
+        # An application's vendored scripts can outnumber its own code, but they come without tests.
+        languages = (main_language(snapshot.files), main_language(filter(is_test, snapshot.files)))
+        return "Python" in languages and not holds_projects
 
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings, job: CiJob) -> Recipe:
         project = PythonProject(Manifests(base), Manifests(merged), settings, job.commands)

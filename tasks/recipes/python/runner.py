@@ -31,6 +31,7 @@ _PLUGINS = {
 _NOT_FOR_TESTS = re.compile(
     r"(COV|PIP_|UV_|VIRTUAL|OWNBENCH|BASH|PYTEST_|LC_|LANG|PYTHON(?!WARNINGS)).*|PATH|HOME|TMP.*"
 )
+_TEST_SETTINGS = re.compile(r"(?!src/)(\w+/){1,2}settings[/_]test(s|ing)?\.py")
 _NAMES_DJANGO_SETTINGS = re.compile(rf"""(?:{DJANGO_SETTINGS}['"\]]*\s*[,=:]\s*['"]?|--(?:settings|ds)[= ])([\w.]+)""")
 
 
@@ -166,7 +167,8 @@ class PythonTestRunner:
         texts += [snapshot.text(path) for path in sorted(scripts, key=lambda path: "test" not in path)]
         named = (match[1] for text in texts for match in _NAMES_DJANGO_SETTINGS.finditer(text))
         usual = ("tests.settings", "tests.test_settings", "test_settings", "test.settings")
-        paths = ((module, module.replace(".", "/")) for module in (*named, *usual))
+        beside_others = (path[:-3].replace("/", ".") for path in snapshot.files if _TEST_SETTINGS.fullmatch(path))
+        paths = ((module, module.replace(".", "/")) for module in (*named, *usual, *sorted(beside_others, key=len)))
         return next(
             (name for name, path in paths if snapshot.files.keys() & {f"{path}.py", f"{path}/__init__.py"}), None
         )

@@ -32,6 +32,8 @@ WATCH_DISK = Path(__file__).with_name("watch_disk.sh").read_text(encoding="utf-8
 UNWATCHED_SECONDS = 2
 SLACK_BYTES = 200 * MB
 POLL_SECONDS = 0.25
+# Harbor runs these just before the grader. In a fresh sandbox all three go as one command, which shortens each trial.
+BEFORE_THE_GRADER = ("rm -f -- /logs/verifier/reward.txt /logs/verifier/reward.json", "chmod +x /tests/test.sh")
 
 
 class DockerEnvironment(Sandbox[str]):
@@ -50,6 +52,7 @@ class DockerEnvironment(Sandbox[str]):
         self._watcher: asyncio.Task[None] | None = None
         self._users: set[str] = set()
         self._is_unused = True
+        self._held_back: list[str] = []
 
     @staticmethod
     def type() -> str:
@@ -144,6 +147,10 @@ class DockerEnvironment(Sandbox[str]):
         timeout_sec: int | None = None,
         user: str | int | None = None,
     ) -> ExecResult:
+        if command in BEFORE_THE_GRADER and self._is_native and not self._users and self.default_user is None:
+            self._held_back.append(command)
+            return ExecResult(return_code=0)
+        command, self._held_back = " && ".join([*self._held_back, command]), []
         name = str(self._resolve_user(user) or "root")
         self._users.add(name)
         self._is_unused = False

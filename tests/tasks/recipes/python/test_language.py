@@ -101,3 +101,30 @@ def test_settings_override_what_is_detected(detect):
 def test_a_broken_manifest_is_named(detect, manifest):
     with pytest.raises(OwnbenchError, match="malformed"):
         detect({"pyproject.toml": manifest})
+
+
+def test_an_application_with_more_vendored_scripts_than_code_is_a_python_project(detect):
+    vendored = {f"static/vendor/{number}.js": "" for number in range(9)}
+    assert detect(vendored | {"package.json": "{}", "requirements.txt": "six"}).language == "python"
+
+
+@pytest.mark.parametrize(
+    ("default", "path", "module"),
+    [
+        ("", "shop/settings/test.py", "shop.settings.test"),
+        ("", "shop/settings_testing.py", "shop.settings_testing"),
+        (
+            "os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'shop.settings.base')",
+            "shop/settings/test.py",
+            "shop.settings.base",
+        ),
+    ],
+)
+def test_django_uses_the_settings_that_the_project_names_or_else_those_for_tests(detect, default, path, module):
+    files = {
+        "requirements.txt": "django",
+        "manage.py": f"import django\n{default}",
+        "shop/settings/base.py": "",
+        path: "",
+    }
+    assert f"export DJANGO_SETTINGS_MODULE={module}\n" in detect(files).activate

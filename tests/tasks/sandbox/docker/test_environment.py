@@ -7,6 +7,7 @@ from ownbench.schemas.errors import UsageError
 from ownbench.schemas.records import SandboxKind
 from ownbench.tasks.agents.baselines import BASELINE_AGENTS
 from ownbench.tasks.sandbox.docker import environment
+from ownbench.tasks.sandbox.docker.container import Container
 from ownbench.tasks.sandbox.environment import new_sandbox, started
 from ownbench.tasks.sandbox.limits import DISK_VARIABLE
 from support.agents import Scripted
@@ -67,3 +68,20 @@ def test_work_that_is_stopped_because_the_disk_is_full_is_not_graded(workspace, 
     monkeypatch.setitem(BASELINE_AGENTS, "scripted", Scripted("head -c 1000000 /dev/zero >/tmp/a; sleep 60"))
     attempt = trial(workspace, "scripted", docker)
     assert (attempt.outcome, "is full" in attempt.error) == ("env_error", True)
+
+
+@pytest.mark.slow
+def test_the_grader_and_harbors_preparations_for_it_run_as_one_command(workspace, repo, docker, monkeypatch):
+    repo.commit("Fix add (#1)", FIX)
+    build_one(workspace, repo, docker)
+    commands, run = [], Container.run
+
+    def recorded(container, arguments, *others, **options):
+        if container.purpose.endswith("__verifier") and "/tests/test.sh" in arguments[-1]:
+            commands.append(arguments[-1])
+        return run(container, arguments, *others, **options)
+
+    monkeypatch.setattr(Container, "run", recorded)
+    assert trial(workspace, "oracle", docker).outcome == "pass"
+    (command,) = commands
+    assert command.startswith(" && ".join(environment.BEFORE_THE_GRADER))
