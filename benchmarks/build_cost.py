@@ -24,6 +24,10 @@ def calls_in(recording: Path) -> list[str]:
     return [call.name for run in runs for call in run.stages]
 
 
+def seconds_in(file: Path) -> float:
+    return sum(map(float, file.read_text(encoding="utf-8").split()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("repository", type=Path)
@@ -42,10 +46,18 @@ def main() -> None:
         print(f"{valid} valid tasks were built in {first:.0f} s. Now their installs and tests run bare.", flush=True)
         installs, tests = replay(folder / "first")
         calls = {name: [calls_in(task) for task in folder.glob(f"{name}/*")] for name in ("first", "second")}
-    print(f"first build   {first:7.1f}s   {sum(map(len, calls['first']))} calls of the test runner")
-    print(f"bare          {installs + tests:7.1f}s   installs {installs:.1f}s, tests {tests:.1f}s")
-    print(f"ratio         {first / (installs + tests):7.2f}")
-    print(f"second build  {second:7.1f}s   {sum(map(len, calls['second']))} calls of the test runner")
+        images, sandboxes = (seconds_in(folder / f"first.{part}") for part in ("images", "tests"))
+    print(f"{'':14}{'ownbench':>9}{'bare':>9}{'ratio':>7}")
+    for name, ours, bare in (
+        ("first build", first, installs + tests),
+        ("  installs", images, installs),
+        ("  tests", sandboxes, tests),
+    ):
+        print(f"{name:14}{ours:8.1f}s{bare:8.1f}s{ours / bare:7.2f}")
+    print(f"{'  the rest':14}{first - images - sandboxes:8.1f}s")
+    print(f"{'second build':14}{second:8.1f}s")
+    for name, tasks in calls.items():
+        print(f"calls of the test runner in the {name} build: {sum(map(len, tasks))}")
     print("runs of the whole suite, for each task:", *(names.count(REST) for names in calls["first"]))
 
 

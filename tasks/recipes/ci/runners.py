@@ -96,7 +96,7 @@ class RunnerCall:
 def tool_words(words: Words) -> list[str]:
     """Returns a command with its tool first, so that `python -m flask run` and `bin/flask run` read alike."""
     if words[0] in ("python", "php") and words[1:]:
-        words = words[2:] if words[1] == "-m" else words[1:]
+        words = ["manage.py", *words[3:]] if words[1:3] == ["-m", "manage"] else words[1 + (words[1] == "-m") :]
     return [program_of(words), *(word for word in words[1:] if not re.fullmatch(r"\+\S+", word))]
 
 
@@ -118,7 +118,8 @@ def runner_call(command: Command) -> RunnerCall | None:
         arguments = [*shell.env.get("PYTEST_ADDOPTS", "").split(), *arguments]
     folder = shell.cwd
     if words[0] == "manage.py":
-        folder = posixpath.dirname(shell.path(next(word for word in command.words if word.endswith("manage.py"))))
+        script = next((word for word in command.words if word.endswith("manage.py")), "manage.py")
+        folder = posixpath.dirname(shell.path(script))
     elif manifest := parse_options(arguments, "--manifest-path", anywhere=True).last("--manifest-path"):
         folder = posixpath.dirname(shell.path(manifest))
     return RunnerCall(runner, arguments, shell, folder)

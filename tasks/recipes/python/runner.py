@@ -62,16 +62,15 @@ class PythonTestRunner:
         snapshot, in_ci = self.project.snapshot, {command.runner for command in self.ci_commands}
         if Runner.DJANGO in in_ci and Runner.PYTEST not in in_ci and self._manage_py:
             return False
+        # In a Django project that never names pytest, a plain function or class is a helper of its tests.
+        signs = "^(import|from) pytest" + ("" if self._manage_py else "|^(async )?def test|^class Test[^(]*:")
         return (
             Runner.PYTEST in in_ci
             or any(name.startswith("pytest") for name in self.packages)
             or bool(self._settings or (self._django_settings and not self._manage_py))
             or bool(re.search(r"py\.?test", " ".join([self.project.packaging_text, *self.tox.setting("commands")])))
             or any(PurePosixPath(path).name in ("conftest.py", "pytest.ini") for path in snapshot.files)
-            or any(
-                path.endswith(".py") and is_test(path)
-                for path in snapshot.files_matching(r"^(import pytest|from pytest|(async )?def test|class Test[^(]*:)")
-            )
+            or any(path.endswith(".py") and is_test(path) for path in snapshot.files_matching(signs))
         )
 
     @property

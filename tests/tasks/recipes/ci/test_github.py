@@ -47,6 +47,12 @@ def test_each_entry_of_a_matrix_that_differs_is_a_job_and_the_simplest_comes_fir
     assert with_server.prepare == ("createuser -h localhost -U postgres -s runner",)
 
 
+def test_manage_py_may_be_run_as_a_module(read):
+    steps = "python -m manage compilemessages\n          coverage run --module manage test"
+    (job,) = read({PATH: f"on: push\njobs:\n  t:\n    steps:\n      - run: |\n          {steps}", "manage.py": ""}).jobs
+    assert (job.commands, job.setup) == ((RunnerCommand(Runner.DJANGO),), ("python -m manage compilemessages",))
+
+
 def test_a_workflow_saved_with_crlf_and_a_byte_order_mark_reads_like_a_clean_one(read):
     jobs = read({PATH: "\ufeff" + MATRIX.replace("\n", "\r\n"), "manage.py": ""}).jobs
     assert [job.env["DB"] for job in jobs] == ["sqlite", "postgres"]

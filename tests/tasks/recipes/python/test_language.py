@@ -128,3 +128,9 @@ def test_django_uses_the_settings_that_the_project_names_or_else_those_for_tests
         path: "",
     }
     assert f"export DJANGO_SETTINGS_MODULE={module}\n" in detect(files).activate
+
+
+@pytest.mark.parametrize(("helper", "runner"), [("class TestBase:", "manage.py test"), ("import pytest", "pytest")])
+def test_a_django_project_keeps_its_own_runner_unless_it_names_pytest(detect, helper, runner):
+    files = {"requirements.txt": "django", "manage.py": "import django", "shop/tests.py": helper}
+    assert detect(files).summary.endswith(f"tested with {runner}")
