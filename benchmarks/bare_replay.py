@@ -23,6 +23,7 @@ from ownbench.warehouse.store.dataset import folder_digest
 OWN_LAYERS = "\nCOPY project "
 GIT = "git --git-dir=/opt/ownbench/base.git --work-tree=."
 ACTIVATED = "--env=BASH_ENV=/opt/ownbench/dependencies/activate.sh"
+ONLY_THE_CANARY = "--env=OWNBENCH_ONLY_TEST=canary"
 
 
 def _docker(*arguments: object, may_fail: bool = False) -> str:
@@ -77,6 +78,8 @@ class Container:
             options = (ACTIVATED, f"--user={AGENT_USER}", f"--workdir=/repo/{call.project}")
             command = command.replace("{files}", shlex.join(call.arguments))
             seconds += self.run(*limited, command, options=options, may_fail=True)
+            if call.canary:  # the grader calls the runner once more, which in Go and Rust runs only the canary
+                seconds += self.run(*limited, command, options=(*options, ONLY_THE_CANARY), may_fail=True)
         return seconds
 
 

@@ -41,7 +41,9 @@ async def recorded(runner: SandboxRunner, patch: bytes, expected: ExpectedTests)
     (run / "agent.patch").write_bytes(patch)
     with timed("tests"):
         results = await grade(runner, patch, expected)
-    write_json(run / "calls.json", ExpectedTests(stages=expected.stages[: len(results.stages)]))
+    made = zip(expected.stages, results.stages, strict=False)
+    calls = tuple(call.model_copy(update={"canary": report.canary is not None}) for call, report in made)
+    write_json(run / "calls.json", ExpectedTests(stages=calls))
     return results
 
 
