@@ -15,6 +15,7 @@ from ownbench.tasks.recipes.ci.options import parse_options, program_of
 from ownbench.tasks.recipes.ci.python_tasks import follow_script, follow_tox
 from ownbench.tasks.recipes.ci.services import machine_service
 from ownbench.tasks.recipes.ci.shell import MAX_CALL_DEPTH, run_script
+from ownbench.tasks.recipes.ci.taskfile import follow_taskfile
 from ownbench.tasks.recipes.ci.trace import Command, Package, Shell, Words, quoted
 from ownbench.tasks.recipes.ci.values import ASSIGNMENT, UNKNOWN, is_known
 
@@ -148,6 +149,8 @@ def _python(words: Words, shell: Shell) -> bool:
     else:
         options = parse_options(words[1:], "-W -X -c")
         command = ["-c", options.last("-c")] if options.has("-c") else options.operands
+        if not command and options.has("-V --version"):
+            return True
     shell.trace.events.append(Command(["python", *command], shell))
     return True
 
@@ -186,6 +189,13 @@ def _apt(words: Words, shell: Shell) -> bool:
         # Installing a server starts it.
         shell.trace.events.append(machine_service(name) or Package(name.partition("=")[0]))
     return True
+
+
+def _dpkg(words: Words, shell: Shell) -> bool:
+    """Takes Debian's own build of each package that a job downloads and installs."""
+    files = [posixpath.basename(word) for word in words if word.endswith(".deb") and {"-i", "--install"} & set(words)]
+    shell.trace.events += [Package(re.split(r"_|-v?\d|\.deb$", name)[0]) for name in files]
+    return bool(files)
 
 
 def _start_service(words: Words, shell: Shell) -> bool:
@@ -232,16 +242,18 @@ _FOLLOWERS: dict[str, Follower] = {
     **_named("systemctl service postgresql mysql.server", _start_service),
     **_named("cp mv ln", _copy),
     **_named("dotenv env-cmd", _dotenv),
-    **_named("poe task", lambda words, shell: follow_script(program_of(words), words[1:], shell)),
     "mysql": lambda words, shell: words[0].startswith("/etc/init.d/") and _start_service(words, shell),
     "redis-server": partial(_start_server, "redis"),
     "pg_ctlcluster": partial(_start_server, "postgresql"),
     "bundle": lambda words, shell: words[1:2] == ["exec"] and _wrapper("", words[1:], shell),
     "coverage": _coverage,
+    "dpkg": _dpkg,
     "just": follow_just,
+    "poe": lambda words, shell: follow_script("poe", words[1:], shell),
     "python": _python,
     "su": _su,
     "sudo": _sudo,
+    "task": lambda words, shell: follow_script("task", words[1:], shell) or follow_taskfile(words, shell),
     "timeout": _timeout,
     "tox": follow_tox,
 }

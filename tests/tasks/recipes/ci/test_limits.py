@@ -74,12 +74,13 @@ TABLES = st.dictionaries(st.sampled_from(KEYS.split()), VALUES, max_size=3)
 @settings(max_examples=30, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(table=TABLES, script=TEXTS)
 def test_no_shape_of_a_file_hides_the_job_that_is_sound(read, table, script):
-    steps = [table, {"run": script}, {"run": "docker compose up; make; just; pytest"}]
+    steps = [table, {"run": script}, {"run": "docker compose up; make; just; task; pytest"}]
     files = {
         OTHER: json.dumps({"jobs": {"odd": {"steps": steps, **table}}}),
         ".gitlab-ci.yml": json.dumps({"odd": {"script": [script, "pytest"], **table}}),
         "compose.yml": json.dumps({"services": {"db": {"image": "postgres", **table}}}),
         "Makefile": f"all:\n\t{script}",
         "justfile": f"all:\n  {script}",
+        "Taskfile.yml": json.dumps({"vars": table, "tasks": {"default": {"cmds": [script, table], **table}}}),
     }
     assert read(GOOD | files).jobs[0].commands

@@ -25,6 +25,21 @@ assets:
 test *args="-q": assets
     uv run pytest {{args}}
 """
+TASKFILE = """
+version: "3"
+vars: {FOLDER: wrong}
+env: {MODE: wrong}
+tasks:
+  assets: ["mkdir {{.FOLDER}}"]
+  py:test:
+    aliases: [test]
+    env: {MODE: '{{.MODE_NAME | default "test"}}'}
+    deps: [{task: assets, vars: {FOLDER: build}}]
+    cmds:
+      - {cmd: mkdir windows, platforms: [windows]}
+      - defer: mkdir afterwards
+      - uv run pytest {{ .CLI_ARGS }}
+"""
 TOX = (
     "[testenv]\nsetenv =\n    MODE = test\ncommands_pre = mkdir build\ncommands = coverage run -m pytest {posargs:-q}\n"
 )
@@ -44,6 +59,7 @@ PDM = '[tool.pdm.scripts]\ntest = {shell = "mkdir build && pytest {args:-q}", en
     [
         ("make -j 2 test", {"Makefile": MAKEFILE}),
         ("just test", {"justfile": JUSTFILE}),
+        ("task test -- -q", {"Taskfile.yml": TASKFILE}),
         ("python -m tox -e py312", {"tox.ini": TOX}),
         ("./scripts/test.sh -q", {"scripts/test.sh": SCRIPT}),
         ("bash scripts/test.sh -q", {"scripts/test.sh": SCRIPT.replace("\n", "\r\n")}),
@@ -78,3 +94,14 @@ def test_every_language_gets_its_variables_and_the_steps_that_prepare_its_tests(
 
 def test_a_job_that_runs_the_tests_of_another_language_is_not_used(read):
     assert read({".gitlab-ci.yml": "test: {script: [go test ./...]}"}).jobs == ()
+
+
+def test_a_package_that_ci_downloads_is_taken_from_debian(job_of):
+    job = job_of("python --version; sudo dpkg -i pandoc-2.17.1.1-1-amd64.deb /tmp/libfoo2_1.0_amd64.deb", "pytest")
+    assert (job.packages, job.skipped) == (("pandoc", "libfoo2"), ())
+
+
+def test_a_malformed_or_endless_taskfile_leaves_the_rest_of_the_job(job_of):
+    assert "Taskfile.yml" in job_of("task assets", "pytest", files={"Taskfile.yml": "tasks: ["}).skipped[0]
+    endless = {"Taskfile.yml": "tasks: {assets: {cmds: [mkdir build, {task: assets}]}}"}
+    assert job_of("task assets", "pytest", files=endless).setup == ("mkdir -p build",)
