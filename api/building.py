@@ -159,7 +159,10 @@ def _checked_plan(workspace: Workspace, repo: str | PathLike[str] | None, reques
     has_imports = repo is None and any(task.is_imported for task in Catalog.of(workspace).current.values())
     numbers = request.selection.numbers
     if not (names or has_imports):
-        raise UsageError(f"{workspace.settings_file} names no repository.", "add one with `ownbench init REPO`")
+        raise UsageError(
+            f"{workspace.settings_file} names no repository.",
+            "add one with `ownbench init REPO`, or uncomment the lines that it wrote there",
+        )
     if numbers and len(names) > 1:
         raise UsageError("--pr needs to know the repository.", f"name one, as in `ownbench build {names[0]} --pr N`")
     plan = plan_build(

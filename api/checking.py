@@ -28,7 +28,10 @@ def check(root: Path, repo: str | PathLike[str] | None, rev: str, sandbox: str) 
     with locked_or_created(root) as workspace:
         names = workspace.settings().measured_repos if repo is None else (repo_name(workspace, repo),)
         if not names:
-            raise UsageError(f"{workspace.settings_file} names no repository.", "add one with `ownbench init REPO`")
+            raise UsageError(
+                f"{workspace.settings_file} names no repository.",
+                "add one with `ownbench init REPO`, or uncomment the lines that it wrote there",
+            )
         PROVIDERS[kind].check()
         return run_to_completion(lambda: _check_all(workspace, names, rev, kind))
 

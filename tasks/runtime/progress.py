@@ -74,6 +74,7 @@ reporter: ContextVar[ProgressReporter] = ContextVar("reporter", default=Progress
 cancelled: ContextVar[threading.Event] = ContextVar("cancelled", default=threading.Event())  # noqa: B039  (never set)
 """Tells a thread that its step was cancelled, since Ctrl-C reaches only the main one."""
 _activity: ContextVar[Activity | None] = ContextVar("activity", default=None)
+_statuses_began: ContextVar[float | None] = ContextVar("statuses_began", default=None)
 
 
 @contextmanager
@@ -93,18 +94,23 @@ def showing_steps(name: str, workspace: Workspace | None = None) -> Iterator[Act
 
 @contextmanager
 def repeating_status(describe: Callable[[], str]) -> Iterator[None]:
-    """Reports a status at intervals while the block runs. A thread does so, since the event loop may be blocked."""
-    is_over = threading.Event()
+    """Reports a status at intervals while the block runs. A thread does so, since the event loop may be blocked.
+
+    A block inside another keeps the outer one's times, so that a batch of short items still shows their steps.
+    """
+    is_over, began = threading.Event(), _statuses_began.get() or time.monotonic()
 
     def repeat() -> None:
-        while not is_over.wait(SECONDS_BETWEEN_STATUSES):
+        while not is_over.wait((began - time.monotonic()) % SECONDS_BETWEEN_STATUSES):
             reporter.get().status(describe())
 
     thread = threading.Thread(target=copy_context().run, args=(repeat,), name="ownbench-status", daemon=True)
     thread.start()
+    token = _statuses_began.set(began)
     try:
         yield
     finally:
+        _statuses_began.reset(token)
         is_over.set()
         thread.join()
 

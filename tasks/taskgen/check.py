@@ -95,7 +95,7 @@ async def check_project(
     return described(
         failed is None,
         parts=tuple(parts_of(build, result.change)),
-        not_used=(*found.skipped, *(job.skipped if job else ()), *unused),
+        not_used=tuple(dict.fromkeys((*found.skipped, *(job.skipped if job else ()), *unused))),
         install_seconds=result.gates[0].seconds,
         test_seconds=run.seconds,
         passed=sum(status == PASSED for status in run.statuses.values()),

@@ -122,6 +122,8 @@ class _Workflow:
             with self.reading.tolerating(source):
                 if not table(job).keys() & {"steps", "uses"}:
                     raise UnreadableError("it has no steps")
+                if not all(table(it) and isinstance(it.get("run", ""), str) for it in items(job.get("steps"))):
+                    raise UnreadableError("one of its steps is malformed")
                 if scope.holds(job.get("if")) is not False and not _is_for_tags(text(job.get("if"))):
                     self._follow_entries(job, source, scope)
 

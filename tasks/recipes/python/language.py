@@ -17,7 +17,7 @@ from ownbench.tasks.recipes.python.project import PythonProject
 from ownbench.tasks.recipes.python.runner import UNITTEST
 from ownbench.tasks.recipes.python.scripts import has_catalogues_to_compile, install_script, setup_script
 from ownbench.tasks.recipes.recipe import Recipe, UvRunner
-from ownbench.tasks.repo.paths import is_source, is_test, main_language
+from ownbench.tasks.repo.paths import is_source, is_test, language_of_file, main_language
 from ownbench.tasks.repo.snapshot import Snapshot
 from ownbench.tasks.runtime.templating import render
 from ownbench.tasks.task_folder import AGENT_USER
@@ -44,8 +44,9 @@ class Python:
             path.endswith(("/pyproject.toml", "/setup.py")) and is_source(path) for path in snapshot.files
         )
         # An application's vendored scripts can outnumber its own code, but they come without tests.
-        languages = (main_language(snapshot.files), main_language(filter(is_test, snapshot.files)))
-        return "Python" in languages and not holds_projects
+        vendored = "JavaScript" if main_language(filter(is_test, snapshot.files)) == "Python" else None
+        own = (path for path in snapshot.files if language_of_file(path) != vendored)
+        return main_language(own) == "Python" and not holds_projects
 
     def detect(self, base: Snapshot, merged: Snapshot, settings: ProjectSettings, job: CiJob) -> Recipe:
         project = PythonProject(Manifests(base), Manifests(merged), settings, job.commands)

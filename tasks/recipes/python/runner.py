@@ -62,8 +62,8 @@ class PythonTestRunner:
         snapshot, in_ci = self.project.snapshot, {command.runner for command in self.ci_commands}
         if Runner.DJANGO in in_ci and Runner.PYTEST not in in_ci and self._manage_py:
             return False
-        # In a Django project that never names pytest, a plain function or class is a helper of its tests.
-        signs = "^(import|from) pytest" + ("" if self._manage_py else "|^(async )?def test|^class Test[^(]*:")
+        # In a Django project that never names pytest, a plain class is a mixin for its test cases.
+        signs = "^(import|from) pytest|^(async )?def test" + ("" if self._manage_py else "|^class Test[^(]*:")
         return (
             Runner.PYTEST in in_ci
             or any(name.startswith("pytest") for name in self.packages)

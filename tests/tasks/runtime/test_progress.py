@@ -92,6 +92,16 @@ def test_a_step_and_its_time_are_shown_while_the_event_loop_is_blocked(monkeypat
     wait_for(lambda: set(threading.enumerate()) <= threads)
 
 
+def test_an_item_that_starts_late_in_a_batch_shows_its_step_at_the_batchs_next_status(monkeypatch):
+    printed, clock = screen(monkeypatch, False), [1.0]
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_STATUSES", 3600)
+    monkeypatch.setattr(progress, "time", mock.Mock(monotonic=lambda: clock[0]))
+    with listening(TerminalReporter()), progress.repeating_status(lambda: "Building"):
+        clock[0] += 3599.99
+        with showing_steps("calc-2"):
+            wait_for(lambda: "calc-2: starting" in printed.getvalue())
+
+
 def test_a_step_reaches_the_log_of_a_flow(monkeypatch):
     from ownbench.flows.hosting import logging as flow_logging
 

@@ -47,6 +47,12 @@ def test_each_entry_of_a_matrix_that_differs_is_a_job_and_the_simplest_comes_fir
     assert with_server.prepare == ("createuser -h localhost -U postgres -s runner",)
 
 
+@pytest.mark.parametrize("step", [1, None, {"run": ["pytest"]}])
+def test_a_job_with_a_malformed_step_is_named_as_skipped(read, step):
+    found = read(workflow(odd={"steps": [step]}, test={"steps": [{"run": "pytest"}]}))
+    assert (len(found.jobs), "job odd, because one of its steps is malformed" in found.skipped[0]) == (1, True)
+
+
 def test_manage_py_may_be_run_as_a_module(read):
     steps = "python -m manage compilemessages\n          coverage run --module manage test"
     (job,) = read({PATH: f"on: push\njobs:\n  t:\n    steps:\n      - run: |\n          {steps}", "manage.py": ""}).jobs

@@ -130,7 +130,12 @@ def test_django_uses_the_settings_that_the_project_names_or_else_those_for_tests
     assert f"export DJANGO_SETTINGS_MODULE={module}\n" in detect(files).activate
 
 
-@pytest.mark.parametrize(("helper", "runner"), [("class TestBase:", "manage.py test"), ("import pytest", "pytest")])
-def test_a_django_project_keeps_its_own_runner_unless_it_names_pytest(detect, helper, runner):
+@pytest.mark.parametrize(("helper", "runner"), [("class TestBase:", "manage.py test"), ("def test_a(): 1", "pytest")])
+def test_a_django_project_keeps_its_own_runner_unless_its_tests_need_pytest(detect, helper, runner):
     files = {"requirements.txt": "django", "manage.py": "import django", "shop/tests.py": helper}
     assert detect(files).summary.endswith(f"tested with {runner}")
+
+
+def test_a_project_in_another_language_is_not_python_for_having_tests_in_python(detect):
+    with pytest.raises(OwnbenchError, match="written in Java"):
+        detect({f"src/main/{name}.java": "" for name in "ABCDEFG"} | {"pom.xml": ""})
