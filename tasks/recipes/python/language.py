@@ -44,7 +44,8 @@ class Python:
             path.endswith(("/pyproject.toml", "/setup.py")) and is_source(path) for path in snapshot.files
         )
         # An application's vendored scripts can outnumber its own code, but they come without tests.
-        vendored = "JavaScript" if main_language(filter(is_test, snapshot.files)) == "Python" else None
+        tests = [language_of_file(path) for path in snapshot.files if is_test(path)]
+        vendored = "JavaScript" if tests.count("Python") > tests.count("JavaScript") else None
         own = (path for path in snapshot.files if language_of_file(path) != vendored)
         return main_language(own) == "Python" and not holds_projects
 
