@@ -44,7 +44,7 @@ def check(
     for found in () if as_json else checks:
         _print_check(found)
     if sandbox is SandboxKind.LOCAL and not as_json:
-        output.say("\nThe local sandbox uses this machine's tools and language versions, and no image or package.")
+        output.say("\nThe local sandbox uses this machine's tools and language versions, not the image's.")
     if not all(found.works for found in checks):
         advice = f"put the suggested lines in {workspace / 'ownbench.toml'}, and run `ownbench check` again."
         others = " `ownbench build` can already make tasks from the projects that work."

@@ -95,8 +95,10 @@ class RunnerCall:
 
 def tool_words(words: Words) -> list[str]:
     """Returns a command with its tool first, so that `python -m flask run` and `bin/flask run` read alike."""
-    if words[0] in ("python", "php") and words[1:]:
-        words = ["manage.py", *words[3:]] if words[1:3] == ["-m", "manage"] else words[1 + (words[1] == "-m") :]
+    if list(words[:3]) == ["python", "-m", "manage"]:
+        words = ["manage.py", *words[3:]]
+    elif words[0] in ("python", "php") and words[1:]:
+        words = words[2:] if words[1] == "-m" else words[1:]
     return [program_of(words), *(word for word in words[1:] if not re.fullmatch(r"\+\S+", word))]
 
 

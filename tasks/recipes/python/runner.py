@@ -166,8 +166,8 @@ class PythonTestRunner:
         texts += [snapshot.text(path) for path in sorted(scripts, key=lambda path: "test" not in path)]
         named = (match[1] for text in texts for match in _NAMES_DJANGO_SETTINGS.finditer(text))
         usual = ("tests.settings", "tests.test_settings", "test_settings", "test.settings")
-        beside_others = (path[:-3].replace("/", ".") for path in snapshot.files if _TEST_SETTINGS.fullmatch(path))
-        paths = ((module, module.replace(".", "/")) for module in (*named, *usual, *sorted(beside_others, key=len)))
+        for_tests = (path[:-3].replace("/", ".") for path in snapshot.files if _TEST_SETTINGS.fullmatch(path))
+        paths = ((module, module.replace(".", "/")) for module in (*named, *usual, *sorted(for_tests, key=len)))
         return next(
             (name for name, path in paths if snapshot.files.keys() & {f"{path}.py", f"{path}/__init__.py"}), None
         )
